@@ -1,0 +1,1 @@
+"""Deterministic simulation and conformance checks for agent delegation."""

@@ -1,0 +1,1 @@
+"""Subjects, suites of claims, verdicts and the gate."""

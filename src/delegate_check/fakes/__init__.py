@@ -1,0 +1,1 @@
+"""Backends as state machines. A fake does no I/O."""

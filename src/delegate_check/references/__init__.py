@@ -1,0 +1,1 @@
+"""Correct implementations. They import only `delegate_check.contract`, so they can be copied out."""

@@ -1,0 +1,1 @@
+"""Turns evidence into what people and CI systems read."""
