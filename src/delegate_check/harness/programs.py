@@ -1,0 +1,33 @@
+"""What a fake command-line program is to the harness. Like a fake service, it does no I/O of its own."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class Files(Protocol):
+    """The file system that a program sees. Paths are absolute, and failures are `OSError`."""
+
+    def read(self, path: str) -> bytes: ...
+
+    def write(self, path: str, data: bytes) -> None: ...
+
+    def exists(self, path: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One run of a program."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: str
+    files: Files
+    read_stdin: Callable[[], Awaitable[bytes]]
+    """Everything up to the end of input, so it waits for as long as the caller keeps the pipe open."""
+    write_stdout: Callable[[bytes], None]
+    write_stderr: Callable[[bytes], None]
+
+
+Program = Callable[[Invocation], Awaitable[int]]
+"""Runs on the harness's event loop and returns the exit code. A kill cancels it."""
