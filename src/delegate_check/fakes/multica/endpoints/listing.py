@@ -1,0 +1,249 @@
+"""The list of issues: its filters, orders and pages."""
+
+import re
+from collections.abc import Callable, Collection
+from operator import attrgetter
+
+from delegate_check.harness.service import Response
+
+from ..call import Call
+from ..records import ACTOR_TYPES, Issue
+from ..table import SORTS
+from ..wire import (
+    Refusal,
+    Unsupported,
+    count,
+    decode_object,
+    parse_integer,
+    parse_uuid,
+    reply,
+    require_time,
+    require_uuid,
+)
+from . import metadata
+
+Test = Callable[[Issue], bool]
+
+PAGE_LIMIT = 100
+_MAX_QUERY_BODY_BYTES = 2**20
+_NUMBER_QUERY = re.compile(r"[A-Za-z]+-([0-9]+)")
+_OPEN_ONLY_PARAMETERS = (
+    *("open_only", "priority", "assignee_id", "assignee_ids", "creator_id", "project_id", "involves_user_id"),
+    *("metadata", "properties"),
+)
+_PARAMETERS = (
+    *_OPEN_ONLY_PARAMETERS,
+    *("limit", "offset", "sort", "direction", "q", "date_field", "date_start", "date_end", "ids", "label_ids"),
+    *("status", "statuses", "status_category", "status_categories", "priorities", "top_level_only", "scheduled"),
+    *("project_ids", "include_no_project", "assignee_types", "assignee_filters", "include_no_assignee"),
+    "creator_filters",
+)
+_USE_SEARCH = "To find text in a description, use GET /api/issues/search?q=TEXT&include_closed=true."
+_ADVICE = {
+    **dict.fromkeys(("query", "search", "text", "title", "description", "filter"), _USE_SEARCH),
+    **dict.fromkeys(
+        ("updated_after", "updated_since", "since", "after", "updated_before", "created_after", "created_before"),
+        "The time filter is `date_field=updated_at` (or `created_at`) with both `date_start` and `date_end`.",
+    ),
+    **dict.fromkeys(
+        ("page", "per_page", "page_size", "cursor"), f"Page with `limit` (at most {PAGE_LIMIT}) and `offset`."
+    ),
+    **dict.fromkeys(
+        ("order", "order_by", "sort_by"), "Order with `sort` and `direction`, as in `sort=updated_at&direction=desc`."
+    ),
+    "assignee": "Filter with `assignee_id` and a UUID.",
+    "include_closed": "The list includes closed issues anyway; only search hides them.",
+}
+
+
+def queried_number(text: str) -> int | None:
+    """`7` and `any-7` both ask for issue number 7, whatever the workspace's prefix is."""
+    match = _NUMBER_QUERY.fullmatch(text.strip())
+    return parse_integer(match[1] if match else text.strip())
+
+
+def query_issues(call: Call) -> Response:
+    call.reads((), dict.fromkeys(_PARAMETERS, "This endpoint takes it in the JSON body."))
+    text = call.request.body[:_MAX_QUERY_BODY_BYTES].decode(errors="replace")
+    body = decode_object(text, "invalid request body", trailing_data=True)
+    if not all(isinstance(value, str | None) for value in body.values()):
+        raise Refusal(400, "invalid request body", "Every value in this body must be a string, numbers included.")
+    call.query = {name: value or "" for name, value in body.items()}
+    return list_issues(call)
+
+
+def list_issues(call: Call) -> Response:
+    call.reads(_PARAMETERS, _ADVICE)
+    tests = _shared_tests(call)
+    date_tests = _date_tests(call)
+    if call.flag("open_only"):
+        return _open_issues(call, tests)
+    offset, limit = call.page(PAGE_LIMIT, PAGE_LIMIT)
+    sort, descending = _order(call)
+    tests += date_tests + _status_tests(call) + _relation_tests(call) + _title_tests(call)
+    table = call.workspace.table
+    if tests:
+        matches = _passing(table.in_order(sort, descending), tests)
+        page, total = matches[offset : offset + limit], len(matches)
+    else:
+        page, total = table.in_order(sort, descending, offset, limit), len(table.by_id)
+    call.note_next_page(offset, len(page), total)
+    if len(page) < total and sort == "position":
+        call.note(
+            "The default order is the position on the board, which people change, so a new issue can be on any page. "
+            "For the most recently changed first, send `sort=updated_at&direction=desc`."
+        )
+    return _reply(call, page, total)
+
+
+def _reply(call: Call, page: list[Issue], total: int) -> Response:
+    render = call.render
+    body = render.record(issues=[render.issue(issue, labels=[]) for issue in page], total=total)
+    return reply(200, body, count(total, "issue") if len(page) == total else f"{len(page)} of {count(total, 'issue')}")
+
+
+def _passing(issues: list[Issue], tests: list[Test]) -> list[Issue]:
+    for test in tests:
+        issues = list(filter(test, issues))
+    return issues
+
+
+def _open_issues(call: Call, tests: list[Test]) -> Response:
+    for name in call.query:
+        if name in _PARAMETERS and name not in _OPEN_ONLY_PARAMETERS:
+            call.note(f"Multica ignored `{name}`: `open_only=true` returns all open issues at once, by position.")
+    if priority := call.text("priority"):
+        tests.append(_one_of("priority", [priority]))
+    tests.append(lambda issue: not call.workspace.is_closed(issue))
+    issues = _passing(call.workspace.table.in_order("position", False), tests)
+    call.note("`open_only=true` leaves out issues that are done or cancelled.")
+    return _reply(call, issues, len(issues))
+
+
+def _order(call: Call) -> tuple[str, bool]:
+    sort, direction = call.text("sort") or "position", call.text("direction").lower()
+    if sort.startswith("property:") and parse_uuid(sort.removeprefix("property:")):
+        call.note("The workspace has no such custom property, so Multica sorted by position.")
+        sort = "position"
+    if sort not in SORTS:
+        raise Refusal(400, "invalid sort value", f"`sort` is one of {', '.join(SORTS)}; `direction` is asc or desc.")
+    if sort == "position":
+        if direction:
+            call.note("Multica ignored `direction`, as it does when sorting by position, the default. Send `sort` too.")
+        return sort, False
+    if direction not in ("", "asc", "desc"):
+        raise Refusal(400, "invalid direction value", "`direction` is asc or desc.")
+    if not direction and sort in ("created_at", "updated_at"):
+        call.note(f"`sort={sort}` puts the oldest first unless you add `direction=desc`.")
+    return sort, direction == "desc" if direction else sort == "last_activity"
+
+
+def _one_of(name: str, values: Collection[object]) -> Test:
+    read, allowed = attrgetter(name), set(values)
+    return lambda issue: read(issue) in allowed
+
+
+def _never(issue: Issue) -> bool:
+    return False
+
+
+def _uuids(call: Call, name: str) -> list[str]:
+    return [require_uuid(item, name) for item in call.items(name)]
+
+
+def _uuid(call: Call, name: str) -> str | None:
+    return require_uuid(call.text(name), name) if call.text(name) else None
+
+
+def _shared_tests(call: Call) -> list[Test]:
+    """The filters that `open_only` honours too."""
+    tests = []
+    if assignee_id := _uuid(call, "assignee_id"):
+        tests.append(_one_of("assignee_id", [assignee_id]))
+    if assignee_ids := _uuids(call, "assignee_ids"):
+        tests.append(_one_of("assignee_id", assignee_ids))
+    if _uuid(call, "creator_id") not in (None, call.site.user_id):
+        tests.append(_never)
+    if project_id := _uuid(call, "project_id"):
+        tests.append(_one_of("project_id", [project_id]))
+    if user_id := _uuid(call, "involves_user_id"):
+        tests.append(_one_of("assignee_type", ["agent"]) if user_id == call.site.user_id else _never)
+    if call.text("metadata") and (wanted := metadata.parse_filter(call.text("metadata"))):
+        tests.append(lambda issue: all(metadata.holds(issue, key, value) for key, value in wanted.items()))
+    if call.text("properties"):
+        raise Unsupported("the `properties` filter of the issue list")
+    return tests
+
+
+def _date_tests(call: Call) -> list[Test]:
+    name, start_text, end_text = given = [call.text(name).strip() for name in ("date_field", "date_start", "date_end")]
+    if not any(given):
+        return []
+    if not all(given):
+        note = "For a range with no end, send a `date_end` far in the future."
+        raise Refusal(400, "date_field, date_start, and date_end are required together", note)
+    if name not in ("created_at", "updated_at"):
+        raise Refusal(400, "invalid date_field", "`date_field` is created_at or updated_at.")
+    start, end = require_time(start_text, "invalid date_start"), require_time(end_text, "invalid date_end")
+    if start >= end:
+        raise Refusal(400, "date_start must be before date_end")
+    return [lambda issue: start <= SORTS[name](issue) < end]
+
+
+def _status_tests(call: Call) -> list[Test]:
+    workspace, tests = call.workspace, []
+    if keys := call.items("statuses") or call.items("status"):
+        tests.append(_one_of("status", keys))
+        if unknown := [key for key in keys if key not in workspace.statuses]:
+            call.note(f"`{unknown[0][:40]}` matches nothing. The statuses are {', '.join(workspace.statuses)}.")
+        if any(status.category in keys and status.key not in keys for status in workspace.statuses.values()):
+            call.note("The `status` filter compares exact keys and leaves custom statuses out. Use `status_category`.")
+    if categories := set(call.items("status_categories") or call.items("status_category")):
+        tests.append(lambda issue: workspace.category(issue.status) in categories)
+    if priorities := call.items("priorities") or call.items("priority"):
+        tests.append(_one_of("priority", priorities))
+    return tests
+
+
+def _actors(call: Call, name: str) -> set[tuple[str | None, str | None]]:
+    parts = [item.partition(":") for item in call.items(name)]
+    if any(kind not in ACTOR_TYPES for kind, _, _ in parts):
+        raise Refusal(400, f"invalid {name}", f"Each item of `{name}` is member:UUID, agent:UUID or squad:UUID.")
+    return {(kind, require_uuid(actor_id.strip(), name)) for kind, _, actor_id in parts}
+
+
+def _relation_tests(call: Call) -> list[Test]:
+    tests = []
+    if types := call.items("assignee_types"):
+        if not set(types) <= set(ACTOR_TYPES):
+            raise Refusal(400, "invalid assignee_types")
+        tests.append(_one_of("assignee_type", types))
+    assignees = _actors(call, "assignee_filters")
+    if call.flag("include_no_assignee"):
+        assignees.add((None, None))
+    if assignees:
+        tests.append(lambda issue: (issue.assignee_type, issue.assignee_id) in assignees)
+    if (creators := _actors(call, "creator_filters")) and ("member", call.site.user_id) not in creators:
+        tests.append(_never)
+    if projects := [*_uuids(call, "project_ids"), *([None] if call.flag("include_no_project") else [])]:
+        tests.append(_one_of("project_id", projects))
+    if _uuids(call, "label_ids"):
+        tests.append(_never)
+    if "ids" in call.query:
+        tests.append(_one_of("id", _uuids(call, "ids")))
+    if call.flag("top_level_only"):
+        tests.append(_one_of("parent_issue_id", [None]))
+    if call.flag("scheduled"):
+        tests.append(lambda issue: bool(issue.start_date or issue.due_date))
+    return tests
+
+
+def _title_tests(call: Call) -> list[Test]:
+    text = call.text("q")
+    if "\0" in text:
+        raise Refusal(500, "failed to list issues", "Multica's database refuses the character U+0000.")
+    words, number = text.lower().split(), queried_number(text)
+    if not words:
+        return []
+    call.note(f"On the list, `q` matches titles only, never descriptions or comments. {_USE_SEARCH}")
+    return [lambda issue: issue.number == number or all(word in issue.title.lower() for word in words)]
