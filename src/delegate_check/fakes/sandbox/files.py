@@ -1,0 +1,100 @@
+"""An in-memory file system: directories and plain files, with no owners, modes or links."""
+
+import errno
+import os
+import posixpath
+from typing import TypeAlias
+
+MAX_FILE_BYTES = 64 * 2**20
+MAX_PATH_BYTES = 4096
+
+Directory: TypeAlias = "dict[str, Directory | bytearray]"
+
+
+def os_error(number: int, path: str) -> OSError:
+    return OSError(number, os.strerror(number), path)
+
+
+def append(content: bytearray, data: bytes, path: str) -> None:
+    if len(content) + len(data) > MAX_FILE_BYTES:
+        raise os_error(errno.EFBIG, path)
+    content += data
+
+
+class MemoryFiles:
+    """Paths are absolute. A file is a `bytearray`, so whoever has it open follows it through a rename."""
+
+    def __init__(self) -> None:
+        self._root: Directory = {}
+
+    def find(self, path: str) -> "Directory | bytearray | None":
+        entry: Directory | bytearray | None = self._root
+        for name in _names(path):
+            entry = entry.get(name) if isinstance(entry, dict) else None
+        return entry
+
+    def exists(self, path: str) -> bool:
+        return self.find(path) is not None
+
+    def is_directory(self, path: str) -> bool:
+        return isinstance(self.find(path), dict)
+
+    def read(self, path: str) -> bytes:
+        entry = self.find(path)
+        if not isinstance(entry, bytearray):
+            raise os_error(errno.ENOENT if entry is None else errno.EISDIR, path)
+        return bytes(entry)
+
+    def write(self, path: str, data: bytes) -> None:
+        append(self.open(path, truncate=True), data, path)
+
+    def open(self, path: str, *, truncate: bool) -> bytearray:
+        directory, name = self._place(path)
+        entry = directory.setdefault(name, bytearray())
+        if isinstance(entry, dict):
+            raise os_error(errno.EISDIR, path)
+        if truncate:
+            entry.clear()
+        return entry
+
+    def make_directory(self, path: str) -> None:
+        directory, name = self._place(path)
+        if name in directory:
+            raise os_error(errno.EEXIST, path)
+        directory[name] = {}
+
+    def make_directories(self, path: str) -> None:
+        directory = self._root
+        for name in _names(path):
+            entry = directory.setdefault(name, {})
+            if not isinstance(entry, dict):
+                raise os_error(errno.ENOTDIR, path)
+            directory = entry
+
+    def remove(self, path: str) -> "Directory | bytearray":
+        directory, name = self._place(path)
+        if name not in directory:
+            raise os_error(errno.ENOENT, path)
+        return directory.pop(name)
+
+    def rename(self, source: str, target: str) -> None:
+        directory, name = self._place(target)
+        if _names(target)[: len(_names(source))] == _names(source):
+            raise os_error(errno.EINVAL, target)
+        directory[name] = self.remove(source)
+
+    def _place(self, path: str) -> tuple[Directory, str]:
+        """The directory that holds, or would hold, a path, and its name there."""
+        names = _names(path)
+        if not names:
+            raise os_error(errno.EPERM, path)
+        directory = self.find("/" + "/".join(names[:-1]))
+        if not isinstance(directory, dict):
+            raise os_error(errno.ENOENT if directory is None else errno.ENOTDIR, path)
+        return directory, names[-1]
+
+
+def _names(path: str) -> list[str]:
+    if len(path) > MAX_PATH_BYTES:
+        raise os_error(errno.ENAMETOOLONG, path[:80])
+    return [name for name in posixpath.normpath(path).split("/") if name]

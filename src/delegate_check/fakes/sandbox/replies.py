@@ -1,0 +1,82 @@
+"""What a CLI's model can do next. A scenario speaks in these; each CLI turns them into its own events."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens of one model request. `cached` is part of `input`, and `reasoning` part of `output`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    reasoning: int = 0
+
+    def __add__(self, other: Self) -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cached + other.cached,
+            self.reasoning + other.reasoning,
+        )
+
+
+@dataclass(frozen=True)
+class ShellCall:
+    """A call of the CLI's shell tool. Its outcome is scripted, and nothing runs."""
+
+    command: str
+    output: str = ""
+    exit_code: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class WriteCall:
+    """A call of the CLI's file tool. `path` is relative to the working directory."""
+
+    path: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Response:
+    """One response of the model. The turn goes on after a tool call or a broken stream."""
+
+    texts: tuple[str, ...] = ()
+    tool: ShellCall | WriteCall | None = None
+    usage: Usage | None = Usage(100, 10)
+    reasoning: str | None = None
+    token_limit: bool = False
+
+
+@dataclass(frozen=True)
+class BrokenStream:
+    """A response that stops early: the connection is `dropped`, or the body ends `unfinished`."""
+
+    how: Literal["dropped", "unfinished"] = "dropped"
+    whole_text: str | None = None
+    partial_text: str = "Half a sen"
+
+
+@dataclass(frozen=True)
+class HttpError:
+    status: int
+    message: str
+    retry_after_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Stall:
+    """A response begins, and nothing more comes until the next reply."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The CLI ends at once, without a closing event."""
+
+    code: int = 0
+
+
+Reply = Response | BrokenStream | HttpError | Stall | Exit

@@ -1,0 +1,75 @@
+"""The conversations of both CLIs. A turn runs for as long as nobody tells it what its model says."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from delegate_check.fakes.sandbox.replies import Reply, Response, Usage
+
+TurnState = Literal["running", "completed", "failed", "killed"]
+
+
+@dataclass(eq=False)
+class Turn:
+    """One run of a CLI that got as far as asking its model."""
+
+    thread: "Thread"
+    prompt: str
+    """As the model sees it."""
+    given: str
+    """As the CLI was given it. opencode puts quotes around an argument, which is not the adapter's doing."""
+    state: TurnState = "running"
+    usage: Usage = field(default_factory=Usage)
+    _replies: asyncio.Queue[Reply] = field(default_factory=asyncio.Queue)
+
+    def tell(self, *replies: Reply) -> None:
+        """The CLI acts on these in order, the next time that the event loop runs it."""
+        for reply in replies:
+            self._replies.put_nowait(reply)
+
+    async def next_reply(self) -> Reply:
+        reply = await self._replies.get()
+        if isinstance(reply, Response) and reply.usage:
+            self.usage += reply.usage
+        return reply
+
+
+@dataclass(eq=False)
+class Thread:
+    """A codex thread or an opencode session."""
+
+    id: str
+    cli: str
+    home: str
+    """Where the real CLI would keep its history. Only a run with the same home can resume it."""
+    cwd: str
+    turns: list[Turn] = field(default_factory=list)
+    deleted: bool = False
+
+
+class Threads:
+    """Every thread and turn, oldest first. With `autopilot`, each turn gets its replies as it starts."""
+
+    def __init__(self, autopilot: Callable[[Turn], Sequence[Reply]] | None = None) -> None:
+        self.by_id: dict[str, Thread] = {}
+        self.turns: list[Turn] = []
+        self.autopilot = autopilot
+        self.waiting_on_stdin = 0
+        """How many runs have not reached their model because their standard input is still open."""
+        self.refusals: list[str] = []
+        """A sentence for each run that ended without a turn, saying why."""
+
+    def resumable(self, cli: str, home: str) -> list[Thread]:
+        """The threads that a run can see, the one used last first."""
+        used = dict.fromkeys(turn.thread for turn in reversed(self.turns))
+        return [thread for thread in used if (thread.cli, thread.home) == (cli, home) and not thread.deleted]
+
+    def start_turn(self, thread: Thread, prompt: str, given: str) -> Turn:
+        turn = Turn(thread, prompt, given)
+        self.by_id[thread.id] = thread
+        thread.turns.append(turn)
+        self.turns.append(turn)
+        if self.autopilot:
+            turn.tell(*self.autopilot(turn))
+        return turn
