@@ -1,0 +1,6 @@
+"""A fake language model: a graph of scripted turns, served over four wire protocols."""
+
+from delegate_check.fakes.model.graph import Graph
+from delegate_check.fakes.model.scripted import Exchange, FakeModel
+
+__all__ = ["Exchange", "FakeModel", "Graph"]

@@ -1,0 +1,56 @@
+"""A request and a reply, with the wire protocol taken away."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    """For an assistant, also the arguments of its calls."""
+    call_ids: tuple[str, ...] = ()
+    """The calls that an assistant made, or the one that a tool result answers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What one request offered and contained."""
+
+    protocol: Literal["chat", "responses", "messages", "generate"]
+    model: str
+    messages: tuple[Message, ...]
+    tools: tuple[str, ...] = ()
+    stream: bool = False
+
+    @property
+    def text(self) -> str:
+        return "\n".join(message.text for message in self.messages)
+
+    @property
+    def is_plain_text(self) -> bool:
+        """History, tools and task are all in one string."""
+        return self.protocol == "generate"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON, unless the turn is malformed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    id: str
+    created: int
+    input_tokens: int
+    output_tokens: int
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    token_limit: bool = False
+
+
+def estimate_tokens(text: str) -> int:
+    return len(text) // 4 + 1

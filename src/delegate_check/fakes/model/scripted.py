@@ -1,0 +1,146 @@
+"""Serves a graph, and records what each request offered and contained."""
+
+import asyncio
+import json
+from collections import Counter, defaultdict, deque
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from random import Random
+
+from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall, estimate_tokens
+from delegate_check.fakes.model.graph import Cut, Graph, HttpError, Turn
+from delegate_check.fakes.model.routing import Position, Router
+from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
+from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell
+from delegate_check.harness.service import Chunk, Clock, Response
+
+MAX_FAILING_ATTEMPTS = 200
+MAX_EXCHANGES_KEPT = 10_000
+
+
+@dataclass
+class Exchange:
+    """One request, and where it was routed."""
+
+    prompt: Prompt
+    arrived_at: float
+    node: str | None = None
+    nonce: str | None = None
+    """Tells apart the conversations that one node answers."""
+    turn: int = 0
+    """How many replies the conversation had had."""
+    reply: Reply | None = None
+    """None where the answer was an HTTP error."""
+
+
+class FakeModel(ModelServer):
+    def __init__(self, clock: Clock, choices: Random, graph: Graph | None = None, *, token: str | None = None) -> None:
+        super().__init__(clock, choices, token=token)
+        self.load(graph or Graph(nodes={"default": [Turn(text="Done.")]}, start="default"))
+
+    def load(self, graph: Graph) -> None:
+        """Serve `graph` from now on, and forget what came before."""
+        self.graph = graph
+        self.exchanges: deque[Exchange] = deque(maxlen=MAX_EXCHANGES_KEPT)
+        self._router = Router(graph)
+        self._attempts: Counter[tuple[str, int]] = Counter()
+        self._holds: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+
+    def release(self, hold: str) -> None:
+        """Let the turns with this `hold` be served, now and from now on."""
+        self._holds[hold].set()
+
+    def answer(self, prompt: Prompt) -> Response | Awaitable[Response]:
+        exchange = Exchange(prompt, self.clock.now())
+        self.exchanges.append(exchange)
+        if self.graph.without_tools is not None and not prompt.tools:
+            exchange.reply = self._reply(prompt, Position("aside", []), Turn(text=self.graph.without_tools))
+            return replace(reply_response(prompt, exchange.reply), summary="no tools offered")
+        position = self._router.locate(prompt)
+        if position is None:
+            return _unmatched(prompt, "Its task has no nonce such as [node:NAME], and the graph has no `start`.")
+        if position.node not in self.graph.nodes:
+            return _unmatched(prompt, f"Its task names the node {position.node!r}, which the graph does not have.")
+        exchange.node, exchange.nonce, exchange.turn = position.node, position.nonce, position.turn
+        turn = self._router.turn_at(position)
+        if turn is None:
+            return _unmatched(prompt, f"It asks node {position.node!r} for turn {position.turn + 1}, past its end.")
+        response = self._serve(exchange, position, turn)
+        response.summary = f"{position.node}, turn {position.turn + 1}: {response.summary}"
+        response.delay_seconds = turn.delay_seconds
+        return response if turn.hold is None else self._after_release(turn.hold, response)
+
+    async def _after_release(self, hold: str, response: Response) -> Response:
+        await self._holds[hold].wait()
+        return response
+
+    def _serve(self, exchange: Exchange, position: Position, turn: Turn) -> Response:
+        prompt = exchange.prompt
+        attempt = 0
+        if turn.error or turn.cut or turn.malformed:
+            self._attempts[position.nonce, position.turn] += 1
+            attempt = self._attempts[position.nonce, position.turn]
+        if attempt > MAX_FAILING_ATTEMPTS + _times(turn.error) + _times(turn.cut):
+            return _unmatched(prompt, f"It repeats a failing turn of node {position.node!r} without end.")
+        if turn.error and (turn.error.times is None or attempt <= turn.error.times):
+            response = error_response(prompt.protocol, turn.error.status, turn.error.message)
+            response.headers.extend(turn.error.headers.items())
+            return response
+        exchange.reply = reply = self._reply(prompt, position, turn)
+        response = reply_response(prompt, self._as_text(reply) if prompt.is_plain_text else reply)
+        response.summary = ", ".join(f"{call.name}()" for call in reply.calls) or "answers"
+        if turn.cut and (turn.cut.times is None or attempt <= turn.cut.times + _times(turn.error)):
+            return _cut_short(response, turn.cut)
+        if turn.malformed:
+            response.summary = f"malformed {turn.malformed}"
+        if turn.malformed == "body":
+            garbage = b'data: {"not json\n\n' if prompt.stream else b'{"not json'
+            return replace(response, body=garbage, chunks=None)
+        self._router.delivered(prompt, position)
+        return response
+
+    def _reply(self, prompt: Prompt, position: Position, turn: Turn) -> Reply:
+        text, calls, nonces = "", [], []
+        if turn.malformed != "empty":
+            number = str(position.turn + 1)
+            text = (turn.text or "").replace("{turn}", number)
+            for index, call in enumerate(turn.calls):
+                call_id = "call_" + digest(position.nonce, call.id or (position.turn, index))
+                name, values = spell(call, call_id, self.graph.dialect)
+                arguments = json.dumps(values, ensure_ascii=False).replace("{turn}", number)
+                calls.append(ToolCall(call_id, name, arguments[:-1] + ",," if turn.malformed else arguments))
+                nonces.extend(child_nonces(call, call_id))
+        self._router.issued(position, [call.id for call in calls], nonces)
+        output = text + "".join(call.arguments for call in calls)
+        return Reply(
+            id=digest(position.nonce, position.turn, len(prompt.messages)),
+            created=int(self.clock.now()),
+            input_tokens=turn.usage.input_tokens if turn.usage else estimate_tokens(prompt.text),
+            output_tokens=turn.usage.output_tokens if turn.usage else estimate_tokens(output),
+            text=text,
+            calls=tuple(calls),
+            token_limit=turn.token_limit,
+        )
+
+    def _as_text(self, reply: Reply) -> Reply:
+        template = self.graph.dialect.text_call
+        calls = [fill(template, {"name": json.dumps(call.name), "arguments": call.arguments}) for call in reply.calls]
+        return replace(reply, text="\n".join(filter(None, [reply.text, *calls])), calls=())
+
+
+def _times(failure: HttpError | Cut | None) -> int:
+    return (failure.times or 0) if failure else 0
+
+
+def _cut_short(response: Response, cut: Cut) -> Response:
+    """Keep half, which on every protocol stops short of the closing event."""
+    if response.chunks is None:
+        chunks = [Chunk(response.body[: len(response.body) // 2])]
+    else:
+        chunks = list(response.chunks[: len(response.chunks) // 2])
+    return replace(response, body=b"", chunks=chunks, cut=not cut.clean, summary="cut short")
+
+
+def _unmatched(prompt: Prompt, why: str) -> Response:
+    message = f"The model's script has no answer to this request. {why}"
+    return replace(error_response(prompt.protocol, 400, message), unmatched=message, summary="no scripted answer")

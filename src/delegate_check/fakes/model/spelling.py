@@ -1,0 +1,56 @@
+"""Turns a scripted call into the call that a client understands."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from delegate_check.fakes.model.graph import Call, Dialect
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=5).hexdigest()
+
+
+def marked(nonce: str, task: str) -> str:
+    """The task, with the nonce that routes it. A node's name alone is a nonce too."""
+    return f"[node:{nonce}] {task}"
+
+
+def fill(template: Any, values: Mapping[str, Any]) -> Any:
+    """Replace `{name}` throughout. A string that is only a placeholder takes the value's own type."""
+    if isinstance(template, dict):
+        return {key: fill(value, values) for key, value in template.items()}
+    if isinstance(template, list):
+        return [fill(value, values) for value in template]
+    if not isinstance(template, str):
+        return template
+    if (whole := PLACEHOLDER.fullmatch(template)) and whole[1] in values:
+        return values[whole[1]]
+    return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template)
+
+
+def child_nonces(call: Call, call_id: str) -> list[str]:
+    return [f"{member.delegate}.{digest(call_id, index)}" for index, member in enumerate(call.delegations)]
+
+
+def spell(call: Call, call_id: str, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+    """The tool's name and arguments."""
+    if call.tool is not None:
+        spelling = dialect.tools.get(call.tool)
+        if spelling is None:
+            return call.tool, call.arguments
+        return spelling.tool, fill(spelling.arguments, call.arguments)
+    tasks = [
+        {
+            "agent": member.agent or member.delegate,
+            "task": marked(nonce, member.task) if member.task.strip() else member.task,
+        }
+        for member, nonce in zip(call.delegations, child_nonces(call, call_id), strict=True)
+    ]
+    if call.batch is None:
+        return fill(dialect.delegate.tool, tasks[0]), fill(dialect.delegate.arguments, tasks[0]) | call.arguments
+    items = [fill(dialect.batch_item, task) | member.arguments for task, member in zip(tasks, call.batch, strict=True)]
+    return dialect.batch.tool, fill(dialect.batch.arguments, {"tasks": items}) | call.arguments

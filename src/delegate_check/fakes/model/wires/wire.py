@@ -1,0 +1,60 @@
+"""What a wire protocol provides, and the pieces that the protocols share."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from delegate_check.fakes.model.dialogue import Prompt, Reply
+
+Json = dict[str, Any]
+
+
+class Unsupported(Exception):
+    """The request uses something that the real API has and the fake does not."""
+
+
+class Wire(Protocol):
+    stream_type: str
+    needs_token: bool
+
+    def read(self, body: Json) -> Prompt:
+        """Raises `KeyError`, `TypeError`, `AttributeError` or `ValueError` for a body of the wrong shape."""
+
+    def whole(self, prompt: Prompt, reply: Reply) -> Json: ...
+
+    def stream(self, prompt: Prompt, reply: Reply) -> Iterator[bytes]: ...
+
+    def error(self, status: int, message: str) -> Json: ...
+
+
+def string(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {type(value).__name__}")
+    return value
+
+
+def text_of(content: Any) -> str:
+    """Content is a string, null, or a list of parts, of which only the text counts."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    return "\n".join(part["text"] for part in content if part.get("text") is not None)
+
+
+def halves(text: str) -> list[str]:
+    """Streams send text in two pieces, so a client that keeps only one of them shows it."""
+    middle = (len(text) + 1) // 2
+    return [piece for piece in (text[:middle], text[middle:]) if piece]
+
+
+def named_event(kind: str, **fields: Any) -> bytes:
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
+
+
+class OpenAiWire:
+    stream_type = "text/event-stream"
+    needs_token = True
+
+    def error(self, status: int, message: str) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
+        return {"error": {"message": message, "type": kind, "code": code, "param": None}}
