@@ -122,7 +122,9 @@ class FakeMultica:
         return self._workspaces[workspace_id]
 
     def _dispatch(self, request: Request, workspace: Workspace) -> Response:
-        methods, variables = routes.find(request.method, request.path)
+        sent_path = request.target.partition("?")[0]
+        # Go's router does not take an escaped slash for a separator.
+        methods, variables = routes.find(request.method, sent_path if "%2f" in sent_path.lower() else request.path)
         if request.method not in methods:
             return _wrong_method(request, list(methods)) if methods else _no_route()
         endpoint = methods[request.method]

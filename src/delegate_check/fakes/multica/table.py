@@ -45,6 +45,8 @@ class IssueTable:
         self._children: dict[str, dict[str, Issue]] = defaultdict(dict)
         # Built on first use, since most boards are never sorted in more than one way.
         self._orders: dict[tuple[str, bool], SortedList[tuple[Any, ...]]] = {}
+        self.last_listing: tuple[object, list[Issue]] | None = None
+        """A filtered list and its query, kept until the next write so that paging through it filters only once."""
 
     def add(self, issue: Issue) -> None:
         self.by_id[issue.id] = self.by_number[issue.number] = issue
@@ -68,6 +70,7 @@ class IssueTable:
                 self._index(issue)
 
     def _index(self, issue: Issue) -> None:
+        self.last_listing = None
         self._positions[issue.status].add(issue.position)
         self._titles[_title_key(issue.project_id, issue.parent_issue_id, issue.title)][issue.id] = issue
         if issue.parent_issue_id:
@@ -76,6 +79,7 @@ class IssueTable:
             entries.add(_entry(issue, *order))
 
     def _unindex(self, issue: Issue) -> None:
+        self.last_listing = None
         self._positions[issue.status].remove(issue.position)
         key = _title_key(issue.project_id, issue.parent_issue_id, issue.title)
         del self._titles[key][issue.id]
@@ -97,11 +101,19 @@ class IssueTable:
     def children(self, issue: Issue) -> list[Issue]:
         return list(self._children.get(issue.id, {}).values())
 
-    def in_order(self, sort: str, descending: bool, offset: int = 0, limit: int | None = None) -> list[Issue]:
+    def _entries(self, sort: str, descending: bool) -> "SortedList[tuple[Any, ...]]":
         order = sort, descending
         if order not in self._orders:
             self._orders[order] = SortedList(_entry(issue, *order) for issue in self.by_id.values())
-        entries = self._orders[order]
+        return self._orders[order]
+
+    def between(self, sort: str, descending: bool, start_micros: int, end_micros: int) -> list[Issue]:
+        """The issues whose sorted time is from the start up to, but not including, the end."""
+        bounds = (descending, start_micros), (descending, end_micros)
+        return [entry[-1] for entry in self._entries(sort, descending).irange(*bounds, reverse=descending)]
+
+    def in_order(self, sort: str, descending: bool, offset: int = 0, limit: int | None = None) -> list[Issue]:
+        entries = self._entries(sort, descending)
         size = len(entries)
         start, stop = min(offset, size), size if limit is None else min(offset + limit, size)
         if descending:

@@ -51,9 +51,9 @@ def create(call: Call) -> Response:
         call.note(f"The Idempotency-Key header was ignored. {_NO_IDEMPOTENCY}")
     body = call.body(_CREATE, _BODY_ADVICE)
     fields = _new_fields(call, body)
+    if "\0" in fields["title"]:
+        raise Refusal(500, f"failed to create issue: duplicate guard: {_NUL_ERROR}", _NUL_NOTE)
     if not body.get("allow_duplicate"):
-        if "\0" in fields["title"]:
-            raise Refusal(500, f"failed to create issue: duplicate guard: {_NUL_ERROR}", _NUL_NOTE)
         _guard_against_duplicate(call, fields)
     if _has_nul(fields):
         raise Refusal(500, f"failed to create issue: create issue: {_NUL_ERROR}", _NUL_NOTE)

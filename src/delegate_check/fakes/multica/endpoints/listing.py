@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from operator import attrgetter
+from typing import NamedTuple
 
 from delegate_check.harness.service import Response
 
@@ -56,6 +57,15 @@ _ADVICE = {
 }
 
 
+class _Period(NamedTuple):
+    field: str
+    start_micros: int
+    end_micros: int
+
+    def holds(self, issue: Issue) -> bool:
+        return bool(self.start_micros <= SORTS[self.field](issue) < self.end_micros)
+
+
 def queried_number(text: str) -> int | None:
     """`7` and `any-7` both ask for issue number 7, whatever the workspace's prefix is."""
     match = _NUMBER_QUERY.fullmatch(text.strip())
@@ -75,15 +85,15 @@ def query_issues(call: Call) -> Response:
 def list_issues(call: Call) -> Response:
     call.reads(_PARAMETERS, _ADVICE)
     tests = _shared_tests(call)
-    date_tests = _date_tests(call)
+    period = _period(call)
     if call.flag("open_only"):
         return _open_issues(call, tests)
     offset, limit = call.page(PAGE_LIMIT, PAGE_LIMIT)
     sort, descending = _order(call)
-    tests += date_tests + _status_tests(call) + _relation_tests(call) + _title_tests(call)
+    tests += _status_tests(call) + _relation_tests(call) + _title_tests(call)
     table = call.workspace.table
-    if tests:
-        matches = _passing(table.in_order(sort, descending), tests)
+    if tests or period:
+        matches = _matches(call, sort, descending, period, tests)
         page, total = matches[offset : offset + limit], len(matches)
     else:
         page, total = table.in_order(sort, descending, offset, limit), len(table.by_id)
@@ -94,6 +104,18 @@ def list_issues(call: Call) -> Response:
             "For the most recently changed first, send `sort=updated_at&direction=desc`."
         )
     return _reply(call, page, total)
+
+
+def _matches(call: Call, sort: str, descending: bool, period: _Period | None, tests: list[Test]) -> list[Issue]:
+    table = call.workspace.table
+    query = {name: value for name, value in call.query.items() if name not in ("offset", "limit")}
+    if not table.last_listing or table.last_listing[0] != query:
+        if period and period.field == sort:
+            issues = table.between(sort, descending, period.start_micros, period.end_micros)
+        else:
+            issues = _passing(table.in_order(sort, descending), [period.holds] if period else [])
+        table.last_listing = query, _passing(issues, tests)
+    return table.last_listing[1]
 
 
 def _reply(call: Call, page: list[Issue], total: int) -> Response:
@@ -175,10 +197,10 @@ def _shared_tests(call: Call) -> list[Test]:
     return tests
 
 
-def _date_tests(call: Call) -> list[Test]:
+def _period(call: Call) -> _Period | None:
     name, start_text, end_text = given = [call.text(name).strip() for name in ("date_field", "date_start", "date_end")]
     if not any(given):
-        return []
+        return None
     if not all(given):
         note = "For a range with no end, send a `date_end` far in the future."
         raise Refusal(400, "date_field, date_start, and date_end are required together", note)
@@ -187,7 +209,7 @@ def _date_tests(call: Call) -> list[Test]:
     start, end = require_time(start_text, "invalid date_start"), require_time(end_text, "invalid date_end")
     if start >= end:
         raise Refusal(400, "date_start must be before date_end")
-    return [lambda issue: start <= SORTS[name](issue) < end]
+    return _Period(name, start, end)
 
 
 def _status_tests(call: Call) -> list[Test]:
