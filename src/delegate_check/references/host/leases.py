@@ -1,0 +1,21 @@
+"""The two columns that give a row one writer. The token fences; the time only says when another may take over."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+RELEASED: Mapping[str, Any] = {"owner_token": None, "lease_expires_at": None}
+
+
+def new_lease(lease_seconds: float) -> dict[str, Any]:
+    return {"owner_token": uuid.uuid4().hex, "lease_expires_at": time.time() + lease_seconds}
+
+
+def is_held(row: Mapping[str, Any]) -> bool:
+    return row["owner_token"] is not None and row["lease_expires_at"] > time.time()
+
+
+def iso_time(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")

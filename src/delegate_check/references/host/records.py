@@ -1,0 +1,125 @@
+"""The store of delegations. Every change of state happens under the row's lock, and is decided there."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, or_, select, tuple_
+
+from delegate_check.contract import DelegationError
+from delegate_check.references.host.database import Database
+from delegate_check.references.host.leases import RELEASED, is_held, new_lease
+from delegate_check.references.host.tables import delegations
+
+Record = dict[str, Any]
+columns = delegations.c
+
+
+class Records:
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self.database = database
+        self.lease_seconds = lease_seconds
+
+    async def add(self, intent: Record) -> Record | None:
+        """Store a `pending` record, leased to the caller. None if the operation is already there."""
+        values = {**intent, "dispatch_state": "pending", "attempts": 1, "created_at": time.time()}
+
+        def work(connection: Connection) -> Record | None:
+            statement = self.database.insert_if_new(delegations).returning(delegations)
+            row = connection.execute(statement, values | new_lease(self.lease_seconds)).mappings().first()
+            return None if row is None else dict(row)
+
+        return await self.database.write(work)
+
+    async def find(self, operation_id: str) -> Record | None:
+        query = select(delegations).where(columns.operation_id == operation_id)
+        row = await self.database.read(lambda connection: connection.execute(query).mappings().first())
+        return None if row is None else dict(row)
+
+    async def of_project(self, project_id: str, after: Record | None, limit: int) -> list[Record]:
+        order = (columns.created_at, columns.operation_id)
+        query = select(delegations).where(columns.project_id == project_id).order_by(*order).limit(limit)
+        if after is not None:
+            query = query.where(tuple_(*order) > (after["created_at"], after["operation_id"]))
+        return await self.database.read(lambda connection: [dict(row) for row in connection.execute(query).mappings()])
+
+    async def unsettled(self) -> list[tuple[str, str]]:
+        """The id and state of each record that is open and has no live owner."""
+        query = (
+            select(columns.operation_id, columns.dispatch_state)
+            .where(columns.dispatch_state.in_(("pending", "dispatched", "collecting")))
+            .where(or_(columns.owner_token.is_(None), columns.lease_expires_at <= time.time()))
+            .order_by(columns.created_at, columns.operation_id)
+        )
+        return await self.database.read(lambda connection: [(row[0], row[1]) for row in connection.execute(query)])
+
+    async def claim_for_dispatch(self, operation_id: str) -> Record | None:
+        def decide(record: Record) -> Mapping[str, Any] | None:
+            if record["dispatch_state"] != "pending" or not self.is_free(record):
+                return None
+            return {"attempts": record["attempts"] + 1, **new_lease(self.lease_seconds)}
+
+        return await self.change(operation_id, decide)
+
+    async def claim_for_collect(self, operation_id: str) -> Record | None:
+        def decide(record: Record) -> Mapping[str, Any] | None:
+            if not self.is_collectable(record) or not self.is_free(record):
+                return None
+            return {"dispatch_state": "collecting", **new_lease(self.lease_seconds)}
+
+        return await self.change(operation_id, decide)
+
+    async def free_abandoned_collect(self, operation_id: str) -> Record | None:
+        def decide(record: Record) -> Mapping[str, Any] | None:
+            abandoned = record["dispatch_state"] == "collecting" and self.is_free(record)
+            return {"dispatch_state": "dispatched", **RELEASED} if abandoned else None
+
+        return await self.change(operation_id, decide)
+
+    async def renew(self, claimed: Record) -> None:
+        await self.write_as_owner(claimed, lambda: {"lease_expires_at": time.time() + self.lease_seconds})
+
+    async def write_as_owner(self, claimed: Record, changes: Callable[[], Mapping[str, Any]]) -> Record:
+        """`changes` runs under the lock, and only while the lease is still ours, so its side effects are fenced too."""
+        operation_id = claimed["operation_id"]
+        written = await self.change(operation_id, lambda record: changes() if self.owns(claimed, record) else None)
+        if written is None:
+            raise DelegationError(f"Another worker has taken over {operation_id}.", "delegation_lease_lost")
+        return written
+
+    async def project_status(self, operation_id: str, status: str, read_at: float) -> Record | None:
+        """Note what the remote said, unless a later reading or a result is already there."""
+
+        def decide(record: Record) -> Mapping[str, Any] | None:
+            if record["dispatch_state"] != "dispatched" or (record["remote_status_at"] or 0) > read_at:
+                return None
+            return self.projection(status, read_at)
+
+        return await self.change(operation_id, decide)
+
+    def projection(self, status: str, read_at: float) -> Mapping[str, Any]:
+        return {"remote_status": status, "remote_status_at": read_at}
+
+    def is_free(self, record: Record) -> bool:
+        return not is_held(record)
+
+    def is_collectable(self, record: Record) -> bool:
+        return record["dispatch_state"] in ("dispatched", "collecting")
+
+    def owns(self, claimed: Record, current: Record) -> bool:
+        # An owner whose lease ran out, but whom nobody replaced, may finish: dropping its handle would help no one.
+        return bool(current["owner_token"] == claimed["owner_token"])
+
+    async def change(self, operation_id: str, decide: Callable[[Record], Mapping[str, Any] | None]) -> Record | None:
+        """Lock the row and apply what `decide` returns. Gives the new record, or None if it declined."""
+        this_row = columns.operation_id == operation_id
+
+        def work(connection: Connection) -> Record | None:
+            record = dict(connection.execute(select(delegations).where(this_row).with_for_update()).mappings().one())
+            changes = decide(record)
+            if changes is None:
+                return None
+            connection.execute(delegations.update().where(this_row), dict(changes))
+            return {**record, **changes}
+
+        return await self.database.write(work)
