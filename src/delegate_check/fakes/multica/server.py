@@ -56,7 +56,8 @@ class FakeMultica:
             raise ValueError(f"An offset from UTC is less than a day, and {value} minutes is not.")
         self._site.utc_offset_minutes = value
 
-    def label(self, request: Request) -> str:
+    @staticmethod
+    def label(request: Request) -> str:
         if request.method == "POST" and request.path in ("/api/issues", "/api/issues/"):
             return "create"
         is_query = (request.method, request.path) == ("POST", "/api/issues/query")

@@ -1,0 +1,117 @@
+"""Which requests may reach a real server. Whatever is not known to be harmless is held back."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import parse_qsl
+
+from delegate_check.fakes.multica import FakeMultica
+from delegate_check.fakes.multica.wire import Refusal, decode_object, parse_uuid
+from delegate_check.harness.service import Request
+
+MAX_ISSUES = 200
+
+# No segment is `.` or `..`, and nothing is escaped, so the server and we cannot read a path differently.
+_SEGMENT = r"[\w-][\w.-]*"
+_READ = re.compile(
+    rf"/health|/api/(?:v\d+/)?(?:issues|projects|issue-statuses|agents|workspaces|labels|me)(?:/{_SEGMENT})*/?",
+    re.ASCII,
+)
+_ISSUE_WRITE = re.compile(
+    rf"/api/issues/([\w-]+)(?:/?|/move|/comments|/metadata/{_SEGMENT}|/rerun|/tasks/[\w-]+/cancel)", re.ASCII
+)
+_COMMENT_WRITE = re.compile(r"/api/comments/([\w-]+)/?", re.ASCII)
+_MENTION = re.compile(r"mention://(?!issue/)", re.IGNORECASE)
+_ASSIGNEE_KEYS = ("assignee_type", "assignee_id")
+
+
+class HeldBack(Exception):
+    """The message completes "The request was not sent, because"."""
+
+
+@dataclass
+class OwnIssue:
+    id: str
+    identifier: str
+    settled: bool = False
+    """It has been cancelled or deleted, and not written to since."""
+
+
+@dataclass
+class Rules:
+    workspace_id: str
+    workspace_slug: str
+    allow_writes: bool
+    agent_id: str | None
+    issues: list[OwnIssue] = field(default_factory=list)
+    comment_ids: set[str] = field(default_factory=set)
+    unanswered_creates: list[str] = field(default_factory=list)
+    """The title of each create that may or may not have made an issue."""
+
+    def admit(self, request: Request) -> Request:
+        """The request as it may be sent. Raises HeldBack."""
+        path, label = request.target.partition("?")[0], FakeMultica.label(request)
+        if "#" in request.target:
+            raise HeldBack("its URL has a fragment")
+        if label == "read":
+            if not _READ.fullmatch(path):
+                raise HeldBack("it reads something other than issues and what they are filed under")
+            return request
+        if not self.allow_writes:
+            raise HeldBack("it writes, and --allow-writes was not given")
+        self._check_workspace(request)
+        if label != "create":
+            self._check_target(path)
+        elif len(self.issues) + len(self.unanswered_creates) >= MAX_ISSUES:
+            raise HeldBack(f"this run has made its {MAX_ISSUES} issues")
+        return self._with_safe_body(request) if request.body else request
+
+    def own(self, reference: object) -> OwnIssue | None:
+        """The issue of ours with this UUID or identifier."""
+        text = str(reference)
+        issue_id = parse_uuid(text)
+        return next((each for each in self.issues if each.id == issue_id or each.identifier == text.upper()), None)
+
+    def written_issue(self, request: Request) -> OwnIssue | None:
+        match = _ISSUE_WRITE.fullmatch(request.path)
+        return self.own(match[1]) if match and FakeMultica.label(request) == "write" else None
+
+    def _check_workspace(self, request: Request) -> None:
+        """A write that names no workspace may go, since the server refuses it."""
+        for name, value in (*parse_qsl(request.target.partition("?")[2]), *request.headers.items()):
+            other_id = name in ("workspace_id", "x-workspace-id") and parse_uuid(value) != self.workspace_id
+            other_slug = name in ("workspace_slug", "x-workspace-slug") and value != self.workspace_slug
+            if value and (other_id or other_slug):
+                raise HeldBack("it writes to another workspace")
+
+    def _check_target(self, path: str) -> None:
+        issue, comment = _ISSUE_WRITE.fullmatch(path), _COMMENT_WRITE.fullmatch(path)
+        if not (issue and self.own(issue[1])) and not (comment and parse_uuid(comment[1]) in self.comment_ids):
+            raise HeldBack("it changes something that this run did not make")
+        if path.endswith("/rerun") and not self.agent_id:
+            raise HeldBack("it would start an agent, and none was named with --agent")
+
+    def _with_safe_body(self, request: Request) -> Request:
+        try:
+            body = decode_object(request.body.decode(errors="replace"), "", trailing_data=True)
+        except Refusal:
+            raise HeldBack("its body is not a JSON object, so its effect is unknown") from None
+        # Multica reads keys in any letter case.
+        pairs = [(name.casefold(), value) for name, value in body.items() if value]
+        for name, value in pairs:
+            self._check_field(name, value)
+        if not any(name in _ASSIGNEE_KEYS for name, _ in pairs) or self.agent_id:
+            return request
+        unassigned = {name: value for name, value in body.items() if name.casefold() not in _ASSIGNEE_KEYS}
+        return replace(request, body=json.dumps(unassigned).encode())
+
+    def _check_field(self, name: str, value: Any) -> None:
+        if isinstance(value, str) and _MENTION.search(value):
+            raise HeldBack("it mentions someone, which would notify a person or start an agent")
+        if name == "parent_issue_id" and not self.own(value):
+            raise HeldBack("its parent is an issue that this run did not make")
+        if name in ("attachment_ids", "origin_id", "task_id"):
+            raise HeldBack(f"its `{name}` names something that this run did not make")
+        if name == "assignee_id" and self.agent_id and parse_uuid(str(value)) != self.agent_id:
+            raise HeldBack("it assigns an issue to someone other than the agent named with --agent")
