@@ -44,7 +44,7 @@ class Call(Part):
     task: Text = "Do your part."
     """The child's nonce goes in front, unless the task is blank."""
     id: Name | None = None
-    """Calls of one conversation that share an `id` go out with the same call id."""
+    """Calls that share an `id` go out with the same call id."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

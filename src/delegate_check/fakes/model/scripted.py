@@ -105,7 +105,7 @@ class FakeModel(ModelServer):
             number = str(position.turn + 1)
             text = (turn.text or "").replace("{turn}", number)
             for index, call in enumerate(turn.calls):
-                call_id = "call_" + digest(position.nonce, call.id or (position.turn, index))
+                call_id = "call_" + (digest(call.id) if call.id else digest(position.nonce, position.turn, index))
                 name, values = spell(call, call_id, self.graph.dialect)
                 arguments = json.dumps(values, ensure_ascii=False).replace("{turn}", number)
                 calls.append(ToolCall(call_id, name, arguments[:-1] + ",," if turn.malformed else arguments))
