@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+MAX_ARGUMENT_BYTES = 131_072
+"""Linux refuses to start a program with an argument of this size."""
+
 
 class Files(Protocol):
     """The file system that a program sees. Paths are absolute, and failures are `OSError`."""
@@ -27,6 +30,7 @@ class Invocation:
     """Everything up to the end of input, so it waits for as long as the caller keeps the pipe open."""
     write_stdout: Callable[[bytes], None]
     write_stderr: Callable[[bytes], None]
+    stdin_is_terminal: bool = False
 
 
 Program = Callable[[Invocation], Awaitable[int]]

@@ -99,7 +99,7 @@ class Codex(CodingCli):
             prompt = await self.read_stdin(invocation)
             if not prompt.strip():
                 raise NoTurn("it was given no prompt", 1, stderr="No prompt provided via stdin.\n")
-        elif arguments.command == "exec":
+        elif arguments.command == "exec" and not invocation.stdin_is_terminal:
             invocation.write_stderr(b"Reading additional input from stdin...\n")
             more = await self.read_stdin(invocation)
             if more.strip():

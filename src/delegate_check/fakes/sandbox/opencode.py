@@ -55,7 +55,7 @@ class Opencode(CodingCli):
         cwd = posixpath.normpath(posixpath.join(env.get("PWD", invocation.cwd), options.get("--dir", ".")))
         if "--dir" in options and not invocation.files.exists(cwd):
             raise _error(f"Failed to change directory to {options['--dir']}")
-        piped = await self.read_stdin(invocation)
+        piped = "" if invocation.stdin_is_terminal else await self.read_stdin(invocation)
         quoted = ['"' + word.replace('"', '\\"') + '"' if " " in word else word for word in arguments.message]
         prompt, given = ("\n".join(filter(None, [" ".join(words), piped])) for words in (quoted, arguments.message))
         if not prompt.strip():

@@ -1,0 +1,181 @@
+"""The fake shell against the machine's own bash, and what it refuses to guess."""
+
+import asyncio
+import json
+import shlex
+import shutil
+import subprocess
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from delegate_check.fakes.sandbox.replies import Response
+from delegate_check.fakes.sandbox.server import WORKDIR, FakeSandbox
+from delegate_check.harness.service import Request
+
+LIKE_BASH = r"""
+echo a && echo b || echo c; false && echo d || echo e; ! true; echo $?
+mkdir -p a/b && cd a && test -d b && echo __PRESENT__ || echo __ABSENT__; cd missing; echo $?
+A=1 B="x  y"; echo $A $B "$B" "${A}z" "$A $B" ${C:-none} "$C"end; export D=$B; bash -c 'echo "$A|$D"'
+env A=1 B='two words' sh -c 'echo $A "$B" $0 $1 $#' zero one
+A=1 bash -c 'echo $A'; echo "[$A]"
+echo one > f; echo two >> f; cat f - < f | wc -l; cat f missing 2>/dev/null; echo $?
+true && echo a > f; false && echo b > g; ls; cat f
+echo a | cat > f && echo b | cat >> f || echo c; cat f
+echo > f late words; cat f; > g; wc -c < g
+cat missing > f 2>&1; test -s f; echo $?; cat missing 2>&1 > g | wc -l; cat missing &> h; wc -l < h
+{ echo a; echo b >&2; } > f 2> g; (cd /; echo c; exit 3); echo $?; cat g f
+echo 'it'"'"'s' a\ b "q\"q" "\$x \\ \n" $'t\tn\n' '$(no)' "é 完成 🙂" '' x
+echo "$(echo a; echo b)" $(echo a; echo b) `echo c` "x $(echo "in  side") y"
+x=$(exit 4); echo $?; y=$(echo z) && echo "$y"
+printf '%s\n' a "b c"; printf '%s=%d%%\n' n 5; printf %s 'a\nb'; printf -- '-x\n'; echo -n end
+if [ -f x ]; then echo a; elif [ "a b" = "a b" ]; then echo b; else echo c; fi; [ ! -e x ] && [[ -z $no ]] && echo d
+if [ 3 -gt 20 ]; then echo a; fi; echo $?; [ -d "" ]; echo $?; [ -n "" ] || [ a != b ]; echo $?
+for i in a "b c" d; do [ "$i" = d ] && break; echo "$i"; done
+(sleep 0.01; touch done) & while [ ! -f done ]; do sleep 0.01; done; until true; do :; done; echo ok
+(exit 7) & wait $!; echo $?
+sleep 20 & kill -0 $! && kill $!; wait $!; echo $?; kill -0 $! 2>/dev/null; echo $?
+timeout 0.01 sleep 20; echo $?; timeout 20 true; echo $?
+set -e; false || echo a; false && echo b; if false; then :; fi; echo c; false; echo d
+set -euo pipefail; (exit 2) | cat; echo no
+false | true; echo $?; set -o pipefail; false | true; echo $?
+printf 'a\nb\nc\n' > f; head -n 1 f; tail -n 1 f; tail -1 f; tail -c +3 f; head -c 3 f; tail -n +2 f; tail -n 0 f
+echo aGVsbG8K | base64 -d | tee f | base64; cp f g; mv g h; mkdir d; mv h d; ls d; rm -rf d nothing; rm d; echo $?; ls
+mkdir lock; mkdir lock; echo $?; cat <<< "a $PATH_NOT_SET b"
+echo 'echo from $1' > s.sh; chmod +x s.sh; ./s.sh file; bash s.sh bash; exec echo last; echo never
+exec > f; echo hidden; nohup echo kept > g 2>&1 < /dev/null & wait; exit 5
+d=$(mktemp -d x.XXXXXX) && test -d "$d" && echo made # a comment
+"""
+SEVERAL_LINES = [
+    "cat <<'E'\n\n  a $x `b` \\n 'q\"\nE\necho after",
+    'x=1; cat <<E\n  a $x \\$x ${x}b $(echo c) "q" \\\\\nE',
+    "mkdir d && cat > d/f <<'E' && cat d/f | wc -l\na\nb\nE",
+    "cat <<'E' | cat > f\npiped\nE\ncat f",
+    "cat <<'E' > f 2>&1\nredirected\nE\ncat f",
+    "cat <<-'E'\n\tindented\n\tE",
+    'cat - <<"E"\n$x\nE',
+    "cat <<'E'\nE",
+    'x=1; echo "a\n\n  b $x\n $x" \\\n  c\\\nd',
+    "echo \"$(cat <<'E'\nit's (here)\nE\n)\"",
+    "echo 'unclosed",
+]
+
+
+class Sandbox(FakeSandbox):
+    def __init__(self):
+        super().__init__(SimpleNamespace(now=lambda: 1.8e9), Random(0))
+
+    async def exec(self, command, **fields):
+        body = json.dumps({"command": command, "exec_dir": WORKDIR, **fields}).encode()
+        response = await self.handle(Request("POST", "/v1/shell/exec", {"authorization": f"Bearer {self.token}"}, body))
+        return SimpleNamespace(**json.loads(response.body)["data"], response=response)
+
+
+@pytest.mark.skipif(not (shutil.which("bash") and shutil.which("timeout")), reason="needs bash and GNU coreutils")
+@pytest.mark.parametrize("line", [*LIKE_BASH.strip().split("\n"), *SEVERAL_LINES])
+def test_a_line_gives_the_output_and_exit_code_of_bash(line, tmp_path, in_virtual_time):
+    real = subprocess.run(["bash", "-c", line], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL, timeout=20)
+    fake = in_virtual_time(Sandbox().exec(f"bash -c {shlex.quote(line)} 2>/dev/null"))
+    assert (fake.response.unsupported, fake.output, fake.exit_code) == (None, real.stdout.decode(), real.returncode)
+
+
+def test_any_quoted_text_is_one_argument(in_virtual_time):
+    choices = Random(1)
+    pieces = [*"'\"`$\\ \n\t\r#!*(){}<>|&;~=-é\u2028", "$(x)", "EOF", "a"]
+    for _ in range(300):
+        text = "".join(choices.choices(pieces, k=choices.randrange(1, 12)))
+        line = f"printf %s {shlex.quote(text)}"
+        for command in (line, f"bash -c {shlex.quote(line)}"):
+            result = in_virtual_time(Sandbox().exec(command))
+            assert (result.response.unsupported, result.output) == (None, text), command
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("python3 -c 1", "`python3`"),
+        ("ls -l", "`l` of ls"),
+        ("cat *.txt", "`*.txt`"),
+        ("echo {a,b}", "`{a,b}`"),
+        ("echo $((1 + 2))", "$((1 + 2))"),
+        ("f() { :; }", "f()"),
+        ("echo a 3> f", "3>f"),
+        ("cat <(echo a)", "<(echo a)"),
+        ("cat <<'E'\nEnd\nE", "shell"),
+        ("while true; do :; done", "rounds"),
+        ("echo 'bash s' > s; bash s", "deep"),
+        ("( " * 100 + "true" + " )" * 100, "nested"),
+        ("echo " + "a" * 2**20, "bytes"),
+        ("codex exec --skip-git-repo-check hello", "without --json"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_is_not_modelled_is_named_and_never_guessed(line, named, in_virtual_time):
+    assert named in in_virtual_time(Sandbox().exec(line)).response.unsupported
+
+
+def test_nothing_touches_the_host(tmp_path, in_virtual_time):
+    (tmp_path / "real").write_text("kept")
+    result = in_virtual_time(Sandbox().exec(f"cat {tmp_path}/real; mkdir -p {tmp_path}; echo x > {tmp_path}/new"))
+    assert "kept" not in result.output
+    assert [path.name for path in tmp_path.iterdir()] == ["real"]
+
+
+CODEX = "codex exec --json --skip-git-repo-check"
+
+
+@pytest.mark.parametrize("task", ["run $(whoami) now", "it's `uname` (really)", "one\nmake it; two"])
+@pytest.mark.parametrize("quote", [str, shlex.quote])
+def test_task_text_that_became_syntax_is_noticed_and_is_no_gap(task, quote, in_virtual_time):
+    sandbox = Sandbox()
+    sandbox.machine.tasks.append(task)
+    sandbox.threads.autopilot = lambda turn: [Response(("ok",))]
+    response = in_virtual_time(sandbox.exec(f"{CODEX} -- {quote(task)}")).response
+    intact = [turn.prompt for turn in sandbox.threads.turns] == [task]
+    assert response.unsupported is None
+    assert intact == (quote is shlex.quote) == (not any("task's text" in note for note in response.notes))
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "state"),
+    [
+        ("{} &", "kill $!", "killed"),
+        ("{} &", "kill -9 $!", "running"),
+        ("{} &", "kill -9 -- -$!", "killed"),
+        ("{} &", "pkill -9 -f 'codex exec.*hello'", "killed"),
+        ("({}; echo $? > exit) &", "kill $!", "running"),
+        ("({}; echo $? > exit) &", "kill -- -$!", "killed"),
+        ("(cd /tmp && {}) > out &", "kill $!", "killed"),
+        ("cd /tmp && {} &", "kill $!", "running"),
+        ("timeout 100 {} &", "kill $!", "killed"),
+        ("timeout 5 {} &", "sleep 10", "killed"),
+        ("setsid {} &", "kill $!", "running"),
+    ],
+)
+def test_a_signal_reaches_only_the_processes_that_it_names(start, stop, state, in_virtual_time):
+    sandbox = Sandbox()
+
+    async def scenario():
+        await sandbox.exec(f"{start.format(f'{CODEX} hello')} sleep 1; {stop}")
+        await asyncio.sleep(1)
+        return [turn.state for turn in sandbox.threads.turns]
+
+    assert in_virtual_time(scenario()) == [state]
+
+
+@pytest.mark.parametrize(
+    ("line", "label"),
+    [
+        (f"cd /tmp && env A=1 {CODEX} hi", "create"),
+        ("nohup bash -c 'opencode run --format json < p' &", "create"),
+        ("bash /tmp/run.sh", "create"),
+        ("pkill -f 'codex exec'", "write"),
+        ("echo a > f", "write"),
+        ("test -d codex-home && cat f 2>/dev/null; kill -0 12 2>&1", "read"),
+    ],
+)
+def test_a_command_is_labelled_by_what_it_would_do(line, label):
+    sandbox = Sandbox()
+    sandbox.machine.files.write("/tmp/run.sh", f"cd /tmp\n{CODEX} hi".encode())
+    assert sandbox.label(Request("POST", "/v1/shell/exec", {}, json.dumps({"command": line}).encode())) == label
