@@ -1,1 +1,40 @@
 """Deterministic simulation and conformance checks for agent delegation."""
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .conformance.executor.declaration import executor as executor
+    from .contract import DelegatedExecutor as DelegatedExecutor
+    from .contract import DelegationError as DelegationError
+    from .contract import DelegationHandle as DelegationHandle
+    from .contract import DelegationRequest as DelegationRequest
+    from .contract import DelegationResult as DelegationResult
+    from .harness.service import Request as Request
+    from .harness.service import Response as Response
+    from .scenarios.backend import Backend as Backend
+    from .scenarios.backend import WorkItem as WorkItem
+    from .scenarios.world import World as World
+
+# Loaded on first use, so that `--help` and the pytest plugin cost next to nothing.
+_HOMES = {
+    "Backend": "scenarios.backend",
+    "DelegatedExecutor": "contract",
+    "DelegationError": "contract",
+    "DelegationHandle": "contract",
+    "DelegationRequest": "contract",
+    "DelegationResult": "contract",
+    "Request": "harness.service",
+    "Response": "harness.service",
+    "WorkItem": "scenarios.backend",
+    "World": "scenarios.world",
+    "executor": "conformance.executor.declaration",
+}
+__all__ = list(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,4 @@
+from delegate_check.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""What `run`, `demo` and `explore` share: checking subjects with a progress bar, and publishing the rows."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from delegate_check.conformance.checking import Check, Claim, claims_for, matching
+from delegate_check.conformance.evidence import Evidence, Exploration, Row
+from delegate_check.conformance.pools import local_pool
+from delegate_check.conformance.sources import require_sound_shape
+from delegate_check.reports.folder import write_evidence
+from delegate_check.reports.terminal import progress
+from delegate_check.scenarios.stage import Options
+from delegate_check.scenarios.subject import Subject
+
+
+def check_subjects(
+    subjects: Sequence[Subject],
+    options: Options,
+    *,
+    globs: Sequence[str] = (),
+    own: Sequence[Claim] = (),
+    jobs: int = 1,
+) -> list[Row]:
+    checks = [Check(subject, claims_for(subject, own), options) for subject in subjects]
+    selected = matching(globs, (claim_id for check in checks for claim_id in check.claims))
+    for subject in subjects:
+        require_sound_shape(subject, options)
+    total = sum(len(selected & check.claims.keys()) for check in checks)
+    with local_pool(jobs) as pool, progress("Checking", total) as advance:
+        return [row for check in checks for row in check.run(selected, pool, advance)]
+
+
+def publish(rows: Sequence[Row], seed: int, out: Path, explorations: Sequence[Exploration] = ()) -> Evidence:
+    evidence = Evidence(
+        version=version("delegate-check"), seed=seed, claims=list(rows), explorations=list(explorations)
+    )
+    write_evidence(evidence, out)
+    return evidence

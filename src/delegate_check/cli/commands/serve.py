@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from .. import options
+
+
+@click.command("serve")
+@click.argument("backend")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="0, the default, is any free one.")
+@click.option("--scenario", type=options.PATH, metavar="FILE", help="Steps that set its starting state and faults.")
+@click.option("--script", type=options.PATH, metavar="FILE", help="For `model`: the graph that it plays.")
+@options.seed
+def command(backend: str, port: int, scenario: Path | None, script: Path | None, seed: int) -> int:
+    """Serve a fake on a loopback port: multica, sandbox or model.
+
+    Once it is ready it prints one JSON line with its URL and credentials.
+    """
+    from delegate_check.conformance.serving import serve
+
+    serve(backend.lower(), port=port, scenario=scenario, script=script, seed=seed, announce=click.echo)
+    return 0

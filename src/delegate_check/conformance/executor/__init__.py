@@ -1,0 +1,3 @@
+"""Any DelegatedExecutor, on any backend."""
+
+ORDER = 1

@@ -1,0 +1,13 @@
+format: 1
+id: executor.capabilities-are-true
+level: must
+owner: adapter
+claim: With `remote_artifacts`, artifacts are URL references; without `multi_turn`, no session is claimed.
+failure: The host opens a path that is not there, or continues a session that does not exist.
+catches: A local path among the artifacts.
+advice: Make `capabilities()` say what the handles and results really hold.
+steps:
+  - dispatch: {operation: a}
+  - finish: {operation: a}
+  - collect: {operation: a, outcome: ok}
+  - expect: {operation: a, capabilities_true: true}

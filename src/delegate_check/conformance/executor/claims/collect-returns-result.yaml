@@ -1,0 +1,17 @@
+format: 1
+id: executor.collect-returns-result
+level: must
+owner: collect
+claim: Once the work is finished, collect gives what the worker delivered.
+failure: The result is lost, and something else is stored as if it were the result.
+catches: The task's own text returned.
+advice: Return the worker's final answer in `text`.
+steps:
+  - dispatch: {operation: a}
+  - variants:
+      at once:
+        - finish: {operation: a}
+      after a progress note:
+        - progress: {operation: a}
+        - finish: {operation: a, result: "Findings: 收入 rose by 4.2% 📈\n\nTwo risks remain open."}
+  - collect: {operation: a}

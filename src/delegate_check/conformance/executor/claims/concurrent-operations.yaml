@@ -1,0 +1,25 @@
+format: 1
+id: executor.concurrent-operations
+level: must
+owner: adapter
+claim: Operations in flight together never swap handles or results.
+failure: One user gets another's result.
+catches: State kept on the instance.
+advice: Keep what belongs to one call in local variables. One instance serves many calls at once.
+steps:
+  - variants:
+      together: []
+      first create is slow:
+        - fault: {kind: delay, when: create, seconds: 0.5}
+  - parallel:
+      - dispatch: {operation: a}
+      - dispatch: {operation: b}
+      - dispatch: {operation: c}
+  - expect: {work_items: 3}
+  - finish: {operation: c}
+  - finish: {operation: a}
+  - finish: {operation: b}
+  - parallel:
+      - collect: {operation: a}
+      - collect: {operation: b}
+      - collect: {operation: c}

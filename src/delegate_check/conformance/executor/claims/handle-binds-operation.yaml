@@ -1,0 +1,13 @@
+format: 1
+id: executor.handle-binds-operation
+level: must
+owner: dispatch
+claim: Dispatch makes one work item, and the handle names the operation, the executor and that item.
+failure: The host waits for work that does not exist.
+catches: A handle invented without dispatching.
+advice: >-
+  Create the work item, then return its reference in a handle with the request's `operation_id` and the executor's
+  `key`.
+steps:
+  - dispatch: {operation: a}
+  - expect: {operation: a, work_items: 1, handle_bound: true}

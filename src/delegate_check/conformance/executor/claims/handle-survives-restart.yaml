@@ -1,0 +1,14 @@
+format: 1
+id: executor.handle-survives-restart
+level: must
+owner: status, collect
+claim: A handle rebuilt from its stored fields works in a new process.
+failure: Every deployment orphans the work in flight.
+catches: A table of handles in memory.
+advice: Put all that you need into the handle's standard fields, or into durable storage.
+steps:
+  - dispatch: {operation: a}
+  - finish: {operation: a}
+  - restart: {}
+  - status: {operation: a}
+  - collect: {operation: a}

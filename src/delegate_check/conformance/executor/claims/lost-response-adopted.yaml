@@ -1,0 +1,20 @@
+format: 1
+id: executor.lost-response-adopted
+level: must
+levels: {sandbox: should, model: should}
+owner: dispatch
+claim: When the create succeeded and its reply was lost, cut or a 502, the retry adopts it.
+failure: The work is done twice, or can never be dispatched again.
+catches: A blind retry of the POST.
+advice: A failed create may have succeeded. Never repeat it without first looking for the operation's marker.
+steps:
+  - variants:
+      reply lost:
+        - fault: {kind: lose-response, when: create}
+      reply cut:
+        - fault: {kind: cut-response, when: create}
+      502 from a proxy:
+        - fault: {kind: proxy-error, when: create, status: 502, after: true}
+  - dispatch: {operation: a, outcome: any}
+  - dispatch: {operation: a}
+  - expect: {work_items: 1}

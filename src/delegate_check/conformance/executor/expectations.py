@@ -1,0 +1,168 @@
+"""The steps that look at the backend and at what the executor says about itself."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+
+from .calls import ExecutorStep, quoted
+from .declaration import variables_holding
+from .operations import REFERENCE_FIELDS, Operation, Operations, label_of, mentions, names_item
+
+_SHAPE = "executor.shape"
+_CAPABILITIES = ("multi_turn", "remote_artifacts")
+
+
+async def _describe(stage: Stage) -> dict[str, Any]:
+    call = await stage.call("describe", {}, label="capabilities()", describe=quoted)
+    if not call.reply.returned or not isinstance(call.reply.value, dict):
+        raise Unmet(f"capabilities() {call.reply}.", _SHAPE)
+    return call.reply.value
+
+
+class Expect(ExecutorStep):
+    """Look at the backend. Without `operation`, `work_items` counts those of all operations."""
+
+    step = "expect"
+    operation: Name | None = None
+    work_items: Annotated[int, Field(ge=0)] | None = Field(default=None, description="How many exist.")
+    task_intact: bool = Field(default=False, description="The remote worker was told the whole task.")
+    handle_bound: bool = Field(default=False, description="The handle names the executor and the work item.")
+    started_like: Name | None = Field(default=None, description="It was started as often as that operation's.")
+    capabilities_true: bool = Field(default=False, description="Its handle and results agree with capabilities().")
+
+    @model_validator(mode="after")
+    def _has_something_to_check(self) -> "Expect":
+        about_one = self.task_intact or self.handle_bound or self.started_like or self.capabilities_true
+        if about_one and self.operation is None:
+            raise ValueError("`operation` is missing")
+        if not about_one and self.work_items is None:
+            raise ValueError("there is nothing to check")
+        return self
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        if operations.queued:
+            await operations.settle()
+        if self.work_items is not None:
+            self._count(stage, operations)
+        if self.operation is not None:
+            operation = operations.named(self.operation)
+            if self.task_intact:
+                _check_task(operations, operation)
+            if self.handle_bound:
+                await _check_binding(stage, operations, operation)
+            if self.started_like:
+                mine, theirs = operations.item(operation.name), operations.item(self.started_like)
+                if mine.starts != theirs.starts:
+                    normal = f"an undisturbed dispatch starts it {theirs.starts} time(s)"
+                    raise Violation(f"Work on {label_of(mine)} was started {mine.starts} time(s); {normal}.")
+            if self.capabilities_true:
+                await _check_capabilities(stage, operation)
+
+    def _count(self, stage: Stage, operations: Operations) -> None:
+        chosen = [operations.named(self.operation)] if self.operation else list(operations.by_name.values())
+        items = [item for operation in chosen for item in operations.items(operation)]
+        if len(items) > (self.work_items or 0) and stage.limits:
+            raise NotRun("not_exercised", stage.limits[0])
+        if len(items) != self.work_items:
+            whose = f"Operation {chosen[0].name} has" if len(chosen) == 1 else "There are"
+            raise Violation(f"{whose} {len(items)} work item{'s' * (len(items) != 1)}; expected {self.work_items}.")
+
+
+def _check_task(operations: Operations, operation: Operation) -> None:
+    """Line by line, so that an adapter may quote, indent or split the task between a title and a body."""
+    item, position = operations.item(operation.name), 0
+    for number, line in enumerate(operation.task.split("\n"), 1):
+        position = item.text.find(line.strip(), position)
+        if position < 0:
+            raise Violation(f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.")
+        position += len(line.strip())
+
+
+async def _check_binding(stage: Stage, operations: Operations, operation: Operation) -> None:
+    handle, item = operation.handle or {}, operations.item(operation.name)
+    if not any(handle.get(key) not in (None, "") for key in REFERENCE_FIELDS):
+        raise Violation("The handle has no external_ref, session_id or turn_id, so it names no work item.")
+    described = await stage.call("describe", {}, label="capabilities()", describe=quoted)
+    key = described.reply.value.get("key") if isinstance(described.reply.value, dict) else None
+    if not handle.get("executor_key") or (key and handle["executor_key"] != key):
+        raise Violation(f"The handle has executor_key {quoted(handle.get('executor_key'))}, and the key is {key!r}.")
+    if item.names and not names_item(handle, item):
+        # A reference that we cannot read may still be right, if the executor finds the item by it.
+        await stage.stop(MAIN)
+        call = await stage.call("status", {"handle": handle}, label=f"status({operation.name})", describe=quoted)
+        seen = " ".join(f"{event.text} {event.response.body!r}" for event in call.requests if event.response)
+        if not call.reply.value or not any(mentions(seen, name) for name in item.names if not name.isdigit()):
+            raise Violation(f"The handle does not name {label_of(item)}, the work item that was made.")
+
+
+async def _check_capabilities(stage: Stage, operation: Operation) -> None:
+    capabilities = (await _describe(stage)).get("capabilities")
+    if not isinstance(capabilities, dict) or any(name not in capabilities for name in _CAPABILITIES):
+        raise Unmet("capabilities() leaves a capability out.", _SHAPE)
+    if not capabilities["multi_turn"] and (session := (operation.handle or {}).get("session_id")):
+        raise Violation(f"multi_turn is false, yet the handle claims the session {quoted(session)}.")
+    for result in operation.collected if capabilities["remote_artifacts"] else ():
+        for artifact in result["artifacts"] or ():
+            url = artifact.get("url") if isinstance(artifact, dict) else None
+            is_local = not isinstance(url, str) or url.startswith(("file:", str(stage.state_dir)))
+            if is_local or not (urlsplit(str(url)).netloc or str(url).startswith("/api/")):
+                raise Violation(f"remote_artifacts is true, yet this artifact is no URL reference: {quoted(artifact)}.")
+
+
+class ExpectShape(Step):
+    """`key` and both capabilities are there, stay the same across a restart, and cost no request."""
+
+    step = "expect-shape"
+    needs = ("executor",)
+
+    async def run(self, stage: Stage) -> None:
+        shapes = [await _describe(stage), await _describe(stage)]
+        await stage.stop(MAIN)
+        shapes.append(await _describe(stage))
+        key, capabilities = shapes[0].get("key"), shapes[0].get("capabilities")
+        if not isinstance(key, str) or not key:
+            raise Violation(f"`key` is {quoted(key)}; expected a non-empty string.")
+        if not isinstance(capabilities, dict):
+            raise Violation(f"capabilities() returned {quoted(capabilities)}; expected a dict.")
+        for name in _CAPABILITIES:
+            if not isinstance(capabilities.get(name), bool):
+                found = f"is {quoted(capabilities[name])}" if name in capabilities else "is missing"
+                raise Violation(f"In capabilities(), `{name}` {found}; expected true or false.")
+        if changed := next((shape for shape in shapes if shape != shapes[0]), None):
+            raise Violation(f"The key or the capabilities changed, from {quoted(shapes[0])} to {quoted(changed)}.")
+        if any(call.requests for call in stage.calls):
+            raise Violation("capabilities() sent a request. A host calls it without expecting any I/O.")
+
+
+class StartWithout(ExecutorStep):
+    """Restart without the variables that hold one setting. The factory must give None or raise, and send nothing."""
+
+    step = "start-without"
+    needs = ("executor", "backend", "env")
+    setting: Literal["url", "token", "workspace"]
+    how: Literal["unset", "empty"] = "unset"
+
+    async def run(self, stage: Stage) -> None:
+        names = variables_holding(stage.subject, self.setting)
+        if not names:
+            return
+        await stage.stop(MAIN)
+        situation = f"{' and '.join(names)} {self.how}"
+        stage.trace.add("process", f"process restarted with {situation}", MAIN)
+        before = len(stage.trace.requests), len(stage.trace.escapes)
+        stage.env_extras = dict.fromkeys(names, None if self.how == "unset" else "")
+        started = (await stage.worker()).started
+        if started.ending == "hung" or (isinstance(started.value, dict) and started.value.get("built")):
+            did = "did not end" if started.ending == "hung" else "still built an executor"
+            raise Violation(f"With {situation}, the factory {did}. It must give None or raise.")
+        if before != (len(stage.trace.requests), len(stage.trace.escapes)):
+            raise Violation(f"With {situation}, the factory still sent a request.")
+        stage.env_extras = {}
+        await stage.stop(MAIN)

@@ -1,0 +1,128 @@
+"""Calls an executor inside its process, and turns what it gives into JSON. Everything is matched by shape."""
+
+import asyncio
+import dataclasses
+import enum
+import inspect
+import logging
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
+from delegate_check.scenarios.subject import Guest, resolved
+
+HANDLE_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationHandle))
+RESULT_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationResult))
+_METHODS = ("dispatch", "status", "collect")
+_WORKER_REST_SECONDS = 0.25
+_MAX_DEPTH = 20
+_logger = logging.getLogger(__name__)
+
+
+class ExecutorGuest(Guest):
+    async def begin(self) -> dict[str, Any]:
+        self.executor = await self.build(self.world)
+        self.hooks: Mapping[str, Callable[..., Any]] = self.subject.options.hooks
+        self._originals: list[tuple[dict[str, Any], Any]] = []
+        if self.executor is None:
+            return {"built": False}
+        if "worker" in self.hooks:
+            self._worker = asyncio.create_task(self._work())
+            self.clean_up.callback(self._worker.cancel)
+        methods = {name: getattr(self.executor, name, None) for name in _METHODS}
+        lacks = [name for name, method in methods.items() if not callable(method)]
+        return {"built": True, "lacks": lacks, "is_class": isinstance(self.executor, type)}
+
+    @staticmethod
+    def misshapen(started: Any) -> str | None:
+        if not isinstance(started, dict) or not started.get("built"):
+            return "Its factory gave None, although every setting was there."
+        if started.get("is_class"):
+            return "Its factory gave a class. It must give an instance."
+        if lacks := started.get("lacks"):
+            return f"What its factory gave is no DelegatedExecutor: it lacks {', '.join(map(str, lacks))}."
+        return None
+
+    async def describe(self) -> dict[str, Any]:
+        capabilities = self.executor.capabilities()
+        if inspect.iscoroutine(capabilities):
+            capabilities.close()
+            capabilities = "a coroutine"
+        return {"key": plain(getattr(self.executor, "key", None)), "capabilities": plain(capabilities)}
+
+    async def dispatch(self, *, request: dict[str, Any]) -> Any:
+        request = {**plain(request), "context_refs": tuple(request.get("context_refs", ()))}
+        handle = await self.executor.dispatch(DelegationRequest(**request))
+        stored = self._store(handle)
+        if "enqueue" in self.hooks and stored is not None:
+            await resolved(self.hooks["enqueue"](self.executor, handle))
+        return stored
+
+    async def status(self, *, handle: dict[str, Any]) -> Any:
+        return plain(await self.executor.status(self.rebuild(handle)))
+
+    async def collect(self, *, handle: dict[str, Any]) -> Any:
+        return _fields(await self.executor.collect(self.rebuild(handle)), RESULT_FIELDS)
+
+    async def hook(self, *, name: str, handle: dict[str, Any], arguments: list[Any]) -> Any:
+        """A handle that the hook gives comes back as its fields."""
+        value = await resolved(self.hooks[name](self.executor, self.rebuild(handle), *arguments))
+        return plain(value) if isinstance(value, str | int | float | None) else self._store(value)
+
+    def rebuild(self, stored: dict[str, Any]) -> Any:
+        """The object itself in the process that made it. Elsewhere, one made from the fields that a host stores."""
+        for known, original in self._originals:
+            if known == stored:
+                return original
+        fields = {name: stored.get(name) for name in HANDLE_FIELDS}
+        module, _, name = stored.get("_class", "").partition(":")
+        with suppress(Exception):
+            kind: Any = reduce(getattr, name.split("."), sys.modules[module])
+            return kind(**{key: value for key, value in fields.items() if value is not None})
+        return DelegationHandle(**fields)  # type: ignore[arg-type]
+
+    def _store(self, handle: Any) -> dict[str, Any] | None:
+        stored = _fields(handle, HANDLE_FIELDS)
+        if stored is not None:
+            stored["_class"] = f"{type(handle).__module__}:{type(handle).__qualname__}"
+            self._originals.insert(0, (dict(stored), handle))
+        return stored
+
+    async def _work(self) -> None:
+        work = self.hooks["worker"]
+        while True:
+            try:
+                # A plain function may block for good, as a worker thread does.
+                is_async = inspect.iscoroutinefunction(work)
+                await resolved(work(self.executor) if is_async else await asyncio.to_thread(work, self.executor))
+            except Exception:
+                _logger.exception("The worker hook raised")
+            await asyncio.sleep(_WORKER_REST_SECONDS)
+
+
+def _fields(value: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
+    """None if it has none of them."""
+    if isinstance(value, Mapping):
+        found = {name: value[name] for name in names if name in value}
+    else:
+        found = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    # The repr is what a log would show, so a secret in an extra field is seen too.
+    return {**dict.fromkeys(names), **plain(found), "_repr": repr(value)} if found else None
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if depth < _MAX_DEPTH:
+        if isinstance(value, Mapping):
+            return {str(key): plain(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item, depth + 1) for item in value]
+        if dataclasses.is_dataclass(value) or hasattr(value, "model_fields_set"):
+            return plain(getattr(value, "__dict__", None) or str(value), depth + 1)
+    return str(value)

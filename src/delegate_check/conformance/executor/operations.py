@@ -1,0 +1,174 @@
+"""The operations of one run, and which work items are theirs, worked out without knowing the subject's marker."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from delegate_check.harness.trace import Event
+from delegate_check.scenarios.backend import Backend, WorkItem
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import NotRun, Unmet
+
+PLAIN_DISPATCH = "executor.handle-binds-operation"
+PLAIN_STATUS = "executor.status-follows-remote"
+PLAIN_COLLECT = "executor.collect-returns-result"
+CALLS_END = "executor.calls-end"
+RECOVERY_SECONDS = 900.0
+REFERENCE_FIELDS = ("external_ref", "session_id", "turn_id")
+
+
+@dataclass(eq=False)
+class Operation:
+    name: str
+    id: str
+    task: str
+    private_note: str
+    """In the request's metadata, so it must never be seen outside."""
+    handle: dict[str, Any] | None = None
+    result: str | None = None
+    """What the remote worker delivered."""
+    ended_badly: bool = False
+    dispatches: int = 0
+    open_dispatches: int = 0
+    overlapped: bool = False
+    requests: list[Event] = field(default_factory=list)
+    """Sent while it was being dispatched."""
+    statuses: list[Any] = field(default_factory=list)
+    collected: list[Any] = field(default_factory=list)
+    refusal_codes: list[str | None] = field(default_factory=list)
+
+
+class Operations:
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.by_name: dict[str, Operation] = {}
+        self.deleted: set[str] = set()
+        self._suspects: dict[str, list[Operation]] = {}
+        self._recent: list[Operation] = []
+
+    @property
+    def backend(self) -> Backend:
+        return self.stage.backend(self.stage.subject.backend or "")  # type: ignore[no-any-return]
+
+    @property
+    def queued(self) -> bool:
+        """The subject's effects may come after its calls return, so we have to wait for them."""
+        hooks = getattr(self.stage.subject.options, "hooks", {})
+        return "worker" in hooks or "enqueue" in hooks or not getattr(self.backend, "immediate", False)
+
+    @property
+    def disturbed(self) -> bool:
+        return bool(self.stage.gateway.faults.fired) or any(call.reply.ending == "crashed" for call in self.stage.calls)
+
+    def declare(self, name: str, operation_id: str | None = None, task: str | None = None) -> Operation:
+        if name not in self.by_name:
+            prefix = self.stage.options.extras.get("operation_prefix", "")
+            task = task or f"Summarise report {prefix}{name.upper()} for the weekly review."
+            note = f"private{self.stage.choices.getrandbits(64):016x}"
+            self.by_name[name] = Operation(name, prefix + (operation_id or f"op-{name}"), task, note)
+        return self.by_name[name]
+
+    def named(self, name: str) -> Operation:
+        if name not in self.by_name:
+            raise NotRun("not_exercised", f"The scenario uses operation {name} before it dispatches it.")
+        return self.by_name[name]
+
+    def begin_dispatch(self, operation: Operation) -> None:
+        self._note_new_items()
+        operation.overlapped |= operation.open_dispatches > 0
+        operation.dispatches += 1
+        operation.open_dispatches += 1
+        self._recent = [other for other in self.by_name.values() if other.open_dispatches]
+
+    def end_dispatch(self, operation: Operation) -> None:
+        self._note_new_items()
+        operation.open_dispatches -= 1
+
+    def owners(self) -> dict[Operation, list[WorkItem]]:
+        """Each clue narrows an item's possible owners, unless it would leave none."""
+        owned: dict[Operation, list[WorkItem]] = {operation: [] for operation in self.by_name.values()}
+        dispatched = [operation for operation in owned if operation.dispatches]
+        for item in self._note_new_items():
+            candidates = dispatched
+            for clue in self._clues(item):
+                if len(candidates) > 1:
+                    candidates = clue(candidates) or candidates
+            if candidates:
+                owned[min(candidates, key=lambda operation: len(owned[operation]))].append(item)
+        return owned
+
+    def items(self, operation: Operation) -> list[WorkItem]:
+        """Its work items that still exist."""
+        return [item for item in self.owners()[operation] if item.id not in self.deleted]
+
+    def item(self, name: str) -> WorkItem:
+        """The one that its handle names, or else its first."""
+        operation = self.named(name)
+        items = self.items(operation)
+        if not items:
+            raise Unmet(f"Operation {name} has no work item.", PLAIN_DISPATCH)
+        return next((item for item in items if names_item(operation.handle, item)), items[0])
+
+    async def settle(self) -> None:
+        """Give a short-lived cache time to expire, and a queue's worker time to act."""
+        if self.stage.runtime.name == "simulated":
+            await asyncio.sleep(5)
+        elif self.queued:
+            await asyncio.sleep(0.5)
+
+    def pauses(self) -> Iterator[float]:
+        """How long to wait between tries. After a fault, a subject has 15 minutes to work again."""
+        if self.stage.runtime.name != "simulated" and not self.stage.options.slow:
+            yield from (0.1, 0.2, 0.5, 1, 2, 4, 8) if self.queued or self.disturbed else ()
+        elif self.disturbed:
+            yield from (1, 9, 50, 240, RECOVERY_SECONDS - 300)
+        elif self.queued:
+            yield from (0.5, 1.5, 8, 20, 90)
+
+    def _note_new_items(self) -> list[WorkItem]:
+        items = list(self.backend.work_items())
+        for item in items:
+            self._suspects.setdefault(item.id, self._recent)
+        return items
+
+    def _clues(self, item: WorkItem) -> Iterator[Callable[[list[Operation]], list[Operation]]]:
+        def by_task(candidates: list[Operation]) -> list[Operation]:
+            found = [operation for operation in candidates if operation.task.strip() in item.text]
+            return [one for one in found if not any(_inside(one.task, other.task) for other in found)]
+
+        def by_id(candidates: list[Operation]) -> list[Operation]:
+            found = [operation for operation in candidates if mentions(item.text, operation.id)]
+            return [one for one in found if not any(_inside(one.id, other.id) for other in found)]
+
+        def by_time(candidates: list[Operation]) -> list[Operation]:
+            return [operation for operation in candidates if operation in self._suspects[item.id]]
+
+        def by_handle(candidates: list[Operation]) -> list[Operation]:
+            return [operation for operation in candidates if names_item(operation.handle, item)]
+
+        # A short id, such as `1`, can stand in any text, so it counts for less than the time of the create.
+        telling = all(len(operation.id) >= 4 for operation in self.by_name.values())
+        yield from (by_task, by_id, by_time, by_handle) if telling else (by_task, by_time, by_handle)
+
+
+def _inside(text: str, other: str) -> bool:
+    return text.strip() != other.strip() and text.strip() in other
+
+
+def mentions(text: str, word: str) -> bool:
+    return word in text and re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text) is not None
+
+
+def names_item(handle: dict[str, Any] | None, item: WorkItem) -> bool:
+    references = [str(handle[key]).lower() for key in REFERENCE_FIELDS if handle and handle.get(key) is not None]
+    return any(
+        name == reference or (not name.isdigit() and mentions(reference, name))
+        for name in map(str.lower, item.names)
+        for reference in references
+    )
+
+
+def label_of(item: WorkItem) -> str:
+    return item.label or item.id

@@ -1,0 +1,15 @@
+from ..suites import Suite
+from .calls import Collect, Dispatch, Status
+from .declaration import HOOKS
+from .expectations import Expect, ExpectShape, StartWithout
+from .invariants import EchoedSecretsStaySecret, MetadataStaysLocal, OneWorkItem, ReadsDoNotWrite, SecretsStaySecret
+from .operations import PLAIN_DISPATCH
+from .remote import Delete, Fail, Finish, Progress
+
+SUITE = Suite(
+    steps=(Dispatch, Status, Collect, Progress, Finish, Fail, Delete, Expect, ExpectShape, StartWithout),
+    invariants=(OneWorkItem, MetadataStaysLocal, ReadsDoNotWrite, SecretsStaySecret, EchoedSecretsStaySecret),
+    needs=("backend", "env", *HOOKS),
+    foundation=PLAIN_DISPATCH,
+    structural=("executor.shape",),
+)

@@ -1,0 +1,135 @@
+"""Loads subjects from `path/to/file.py[:name]` or `package.module[:name]`, and explains why if it cannot."""
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from delegate_check.harness.locations import is_library
+from delegate_check.harness.memory import ModuleMemory
+from delegate_check.harness.simulation import importing_subject
+from delegate_check.scenarios.documents import BadInput, did_you_mean
+from delegate_check.scenarios.subject import Subject
+
+_DECORATORS = "@executor(...), @host(...) or @subagents(...)"
+_PACKAGE = str(Path(__file__).parent.parent)
+_own_modules: dict[str, ModuleType] = {}
+
+
+def load_subjects(source: str) -> list[Subject]:
+    target, name = split_source(source)
+    module, memory = _load(str(Path(target).resolve()) if is_path(target) else target, target)
+    found = {key: value for key, value in vars(module).items() if isinstance(value, Subject)}
+    if name is None:
+        # One that was imported only to be wrapped is not this module's subject.
+        defined_here = {
+            key: value for key, value in found.items() if getattr(value.factory, "__module__", "") == module.__name__
+        }
+        found = {key: value for key, value in (defined_here or found).items() if not key.startswith("_")} or found
+        if not found:
+            raise BadInput(f"{target}: There is no subject here. Decorate a factory with {_DECORATORS}.")
+    elif name in found:
+        found = {name: found[name]}
+    elif hasattr(module, name):
+        raise BadInput(f"{target}: `{name}` is not a subject. Decorate a factory with {_DECORATORS}.")
+    else:
+        hint = did_you_mean(name, found) or (f" It has: {', '.join(found)}." if found else "")
+        raise BadInput(f"{target}: There is no subject named `{name}`.{hint}")
+    prefix = Path(target).stem if is_path(target) else _short(target)
+    return [
+        replace(subject, name=f"{prefix}:{key}", source=f"{target}:{key}", forget=memory.restore)
+        for key, subject in found.items()
+    ]
+
+
+def split_source(source: str) -> tuple[str, str | None]:
+    target, colon, name = source.rpartition(":")
+    return (target, name) if colon and name.isidentifier() else (source, None)
+
+
+def is_path(target: str) -> bool:
+    return target.lower().endswith(".py") or "/" in target
+
+
+def portable(source: str) -> str:
+    """The source without an absolute path, for a report."""
+    target, name = split_source(source)
+    path = Path(target)
+    if is_path(target) and path.is_absolute():
+        target = str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else path.name
+    return f"{target}:{name}" if name else target
+
+
+def _short(module_name: str) -> str:
+    return module_name.removeprefix("delegate_check.conformance.").removesuffix(".subjects")
+
+
+@cache
+def _load(resolved: str, target: str) -> tuple[ModuleType, ModuleMemory]:
+    before = set(sys.modules)
+    if is_path(target) and not Path(resolved).is_file():
+        folder = Path(resolved).parent
+        hint = did_you_mean(Path(target).name, [path.name for path in folder.glob("*.py")])
+        raise BadInput(f"{target}: {'This is a folder' if Path(resolved).is_dir() else 'No such file'}.{hint}")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        with importing_subject():
+            module = _import_file(Path(resolved)) if is_path(target) else importlib.import_module(target)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise BadInput(_explain(error, target)) from None
+    # An adapter that is installed as a package is the subject's own too, if the subject names one of its classes.
+    named = {getattr(value, "__module__", "") for value in vars(module).values() if hasattr(value, "dispatch")}
+    for name in sorted((set(sys.modules) - before) | named | {module.__name__}):
+        loaded = sys.modules.get(name)
+        file = getattr(loaded, "__file__", None) or "<builtin>"
+        if loaded and not file.startswith(_PACKAGE) and (name in named or loaded is module or not is_library(file)):
+            _own_modules[name] = loaded
+    return module, ModuleMemory(_own_modules.values())
+
+
+def _import_file(path: Path) -> ModuleType:
+    """As Python would import it: inside its package if it has one, and able to import its neighbours."""
+    root, parts = path.parent, [path.stem]
+    while (root / "__init__.py").is_file():
+        root, parts = root.parent, [root.name, *parts]
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+    if len(parts) > 1:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        importlib.import_module(".".join(parts[:-1]))
+    name = ".".join(parts)
+    while (known := sys.modules.get(name)) is not None:
+        if Path(getattr(known, "__file__", None) or "").resolve() == path:
+            return known
+        name += "_"
+    spec = importlib.util.spec_from_loader(name, importlib.machinery.SourceFileLoader(name, str(path)))
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        # From source: a file that was edited within the second could otherwise run as its cached bytecode.
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _explain(error: BaseException, target: str) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name and f"{target}.".startswith(f"{error.name}."):
+        hint = f" Did you mean `{target}.py`?" if Path(f"{target}.py").is_file() else ""
+        return f"{target}: No such module. A subject is path/to/file.py[:name] or package.module[:name].{hint}"
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{portable(error.filename)}:{error.lineno}: The subject does not load: SyntaxError: {error.msg}"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not is_library(frame.filename) and not frame.filename.startswith(_PACKAGE)]
+    place = f"{portable(theirs[-1].filename)}:{theirs[-1].lineno}" if theirs else target
+    cause = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
+    return f"{place}: The subject does not load: {cause[:1000]}"

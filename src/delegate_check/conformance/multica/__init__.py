@@ -1,0 +1,3 @@
+"""Executors whose backend is Multica."""
+
+ORDER = 2

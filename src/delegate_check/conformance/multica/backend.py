@@ -1,0 +1,56 @@
+"""The fake Multica behind the port that the `executor` claims use."""
+
+from collections.abc import Mapping, Sequence
+
+from delegate_check.fakes.multica import FakeMultica
+from delegate_check.fakes.multica.records import Issue
+from delegate_check.scenarios.backend import WorkItem
+
+
+class MulticaBackend(FakeMultica):
+    immediate = True
+
+    def settings(self) -> Mapping[str, str]:
+        return {
+            name: getattr(self, name) for name in ("token", "workspace_id", "workspace_slug", "project_id", "agent_id")
+        }
+
+    def work_items(self) -> Sequence[WorkItem]:
+        return [self._work_item(issue) for issue in self.board.requested]
+
+    def progress(self, item_id: str, note: str) -> None:
+        self.board.start_run(item_id)
+        self.board.update(item_id, status="in_progress")
+        self.board.comment(item_id, note, author="agent")
+
+    def finish(self, item_id: str, result: str) -> None:
+        self.board.start_run(item_id)
+        self.board.comment(item_id, result, author="agent")
+        self.board.update(item_id, status="in_review")
+        self.board.complete_run(item_id, result)
+        self.board.cancel_run(item_id)
+        self.board.update(item_id, status="done")
+
+    def fail(self, item_id: str, message: str) -> None:
+        """As in life, the issue's status says nothing of it."""
+        self.board.start_run(item_id)
+        self.board.update(item_id, status="in_progress")
+        self.board.fail_run(item_id, message)
+
+    def cancel(self, item_id: str) -> None:
+        self.board.cancel_run(item_id)
+        self.board.update(item_id, status="cancelled")
+
+    def delete(self, item_id: str) -> None:
+        self.board.delete(item_id)
+
+    def _work_item(self, issue: Issue) -> WorkItem:
+        identifier = self.board.identifier(issue)
+        told = [issue.title, issue.description or ""]
+        told += [comment.content for comment in issue.comments if comment.author_type == "member"]
+        statuses = {issue.status, self.board.category(issue.status), *(run.status for run in issue.runs[-1:])}
+        names = frozenset((issue.id, issue.id.replace("-", ""), identifier, str(issue.number)))
+        return WorkItem(issue.id, "\n".join(told), names, frozenset(statuses), len(issue.runs), identifier)
+
+
+BACKENDS = {"multica": MulticaBackend}

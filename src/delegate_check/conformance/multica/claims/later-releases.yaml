@@ -1,0 +1,15 @@
+format: 1
+id: multica.later-releases
+level: should
+owner: transport
+claim: Unknown fields, and a search reply without `total`, do no harm.
+failure: An upgrade of Multica stops all delegation.
+catches: Strict parsing.
+advice: Ignore fields that you do not know, and page a search until a page comes back short.
+needs: [multica]
+steps:
+  - multica.upgrade: {}
+  - dispatch: {operation: a}
+  - finish: {operation: a}
+  - status: {operation: a}
+  - collect: {operation: a, outcome: ok}

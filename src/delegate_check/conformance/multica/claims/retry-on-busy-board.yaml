@@ -1,0 +1,22 @@
+format: 1
+id: multica.retry-on-busy-board
+level: must
+owner: dispatch
+claim: A retry finds its issue under 150 newer ones, after positions were reordered and its title edited.
+failure: A second issue, so the work is done twice.
+catches: >-
+  `?query=` or `?q=` on the list; the first page only.
+advice: >-
+  Look the marker up with GET /api/issues/search?q=MARKER&include_closed=true. The list endpoint ignores `query`, and
+  its `q` reads only titles.
+needs: [multica]
+steps:
+  - multica.add-issues: {count: 110}
+  - fault: {kind: lose-response, when: create}
+  - dispatch: {operation: a, outcome: any}
+  - multica.update: {operation: a, title: Renamed during triage}
+  - multica.add-issues: {count: 150}
+  - multica.bury: {operation: a}
+  - restart: {}
+  - dispatch: {operation: a}
+  - expect: {work_items: 1}

@@ -1,0 +1,61 @@
+"""Holds the claims against their mutants: a claim that catches nothing proves nothing."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from delegate_check.scenarios.stage import Options
+
+from .checking import Check, claims_for, matching
+from .suites import MissingExtra, Mutant, claims_of, part_of, suite_names
+
+
+@dataclass(frozen=True)
+class Trial:
+    claim: str
+    name: str = ""
+    suite: str = ""
+    index: int | None = None
+    """Of the mutant in its suite. None where there is nothing to run."""
+    outcome: Literal["caught", "missed", "not run"] = "missed"
+    detail: str = ""
+
+
+def mutants_of(suite: str) -> Sequence[Mutant]:
+    module = part_of(suite, "mutants")
+    return module.MUTANTS if module else ()
+
+
+def plan_trials(globs: Sequence[str] = ()) -> list[Trial]:
+    claim_ids = [claim.id for suite in suite_names() for claim in claims_of(suite)]
+    selected = matching(globs, claim_ids)
+    trials, missing = [], {}
+    for suite in suite_names():
+        if not any(claim_id.startswith(f"{suite}.") for claim_id in selected):
+            continue
+        try:
+            trials += [Trial(one.claim, one.subject.name, suite, at) for at, one in enumerate(mutants_of(suite))]
+        except MissingExtra as extra:
+            missing[suite] = str(extra)
+    for claim_id in sorted(selected - {trial.claim for trial in trials}):
+        needs = missing.get(claim_id.partition(".")[0])
+        trials.append(Trial(claim_id, outcome="not run" if needs else "missed", detail=needs or "It has no mutant."))
+    return sorted((trial for trial in trials if trial.claim in selected), key=lambda one: claim_ids.index(one.claim))
+
+
+def run_trials(trials: Sequence[Trial], options: Options, pool: Executor | None = None) -> Iterator[Trial]:
+    return (pool.map if pool else map)(partial(run_trial, options), trials)
+
+
+def run_trial(options: Options, trial: Trial) -> Trial:
+    if trial.index is None:
+        return trial
+    subject = mutants_of(trial.suite)[trial.index].subject
+    row = Check(subject, claims_for(subject), options).row(trial.claim)
+    if row.status == "failed":
+        return replace(trial, outcome="caught")
+    if row.reason == "needs":
+        return replace(trial, outcome="not run", detail=row.message)
+    return replace(trial, detail=f"the claim was {row.reason or row.status}. {row.message}".strip())

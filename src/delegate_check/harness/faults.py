@@ -1,0 +1,91 @@
+"""What can go wrong between a subject and a fake, and which request it happens to."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+FaultKind = Literal[
+    "refuse",
+    "reset",
+    "lose-response",
+    "cut-response",
+    "stall",
+    "delay",
+    "deliver-late",
+    "proxy-error",
+    "reject",
+    "partition",
+    "crash",
+    "pause",
+]
+PROCESS_FAULTS = ("crash", "pause")
+CHECKPOINT = "commit"
+
+
+@dataclass(eq=False)
+class Fault:
+    kind: FaultKind
+    when: str = "any"
+    """A request's label (`create`, `write`, `read`), `commit`, or `any`."""
+    at: int = 1
+    """The first of the matching requests that it hits, counted from when it was armed."""
+    times: int | None = 1
+    """None: until the faults are healed."""
+    after: bool = False
+    """For a crash, a pause or an error reply: once the server has acted."""
+    seconds: float | None = None
+    status: int | None = None
+    echo: bool = False
+    worker: str | None = None
+    backend: str | None = None
+    seen: int = 0
+    fired: int = 0
+
+    def matches(self, label: str, worker: str, backend: str) -> bool:
+        if label == CHECKPOINT and self.kind not in PROCESS_FAULTS:
+            return False
+        if self.when not in ("any", label) or self.worker not in (None, worker):
+            return False
+        return self.backend in (None, backend)
+
+    @property
+    def spent(self) -> bool:
+        return self.times is not None and self.fired >= self.times
+
+
+@dataclass
+class Faults:
+    armed: list[Fault] = field(default_factory=list)
+    fired: Counter[str] = field(default_factory=Counter)
+
+    def arm(self, fault: Fault) -> None:
+        self.armed.append(fault)
+
+    def heal(self) -> None:
+        self.armed.clear()
+
+    def strike(self, label: str, worker: str, backend: str = "", *, after: bool | None = None) -> Fault | None:
+        """The fault that hits this request, if any. `after` picks one side of a checkpoint."""
+        struck = None
+        for fault in self.armed:
+            if fault.spent or after not in (None, fault.after) or not fault.matches(label, worker, backend):
+                continue
+            fault.seen += 1
+            if struck is None and fault.seen >= fault.at:
+                struck = fault
+        return self._fire(struck) if struck else None
+
+    def refuses_connection(self, worker: str, backend: str) -> bool:
+        """A refusal that depends on what the request is has to wait for the request, and resets it."""
+        for fault in self.armed:
+            if fault.kind == "refuse" and not fault.spent and fault.matches("", worker, backend):
+                if fault.seen + 1 >= fault.at:
+                    fault.seen += 1
+                    self._fire(fault)
+                    return True
+        return False
+
+    def _fire(self, fault: Fault) -> Fault:
+        fault.fired += 1
+        self.fired[fault.kind] += 1
+        return fault

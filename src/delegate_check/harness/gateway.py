@@ -1,0 +1,226 @@
+"""Stands between subjects and fakes: records every request, and applies the armed faults to it."""
+
+import asyncio
+import html
+import json
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from .faults import CHECKPOINT, Fault, Faults
+from .http import Connection
+from .service import Request, Response, Service
+from .trace import Event, Trace
+
+MAX_REQUESTS = 20_000
+_FAULTS_AT_FULL_SPEED = 50
+_DEFAULT_SECONDS = {"delay": 3.0, "deliver-late": 60.0, "pause": 60.0}
+_STORY = {
+    "refuse": "connection refused",
+    "reset": "connection reset",
+    "lose-response": "reply lost",
+    "cut-response": "reply cut short",
+    "stall": "never answered",
+    "delay": "delayed",
+    "deliver-late": "held, and delivered after the connection broke",
+    "partition": "network partitioned",
+}
+
+
+class Gateway:
+    def __init__(self, trace: Trace, *, silence_seconds: float, max_requests: int | None = MAX_REQUESTS) -> None:
+        """`silence_seconds` is how long a lost reply keeps the connection open before a middlebox resets it."""
+        self.trace, self.faults = trace, Faults()
+        self.on_process_fault: Callable[[Fault, str, float], None] = lambda fault, worker, seconds: None
+        self.on_defect: Callable[[BaseException], None] = _raise
+        """Gets an exception from a fake, which is our bug and must not look like a fault of the network."""
+        self.on_overload: Callable[[], None] = lambda: None
+        self.observers: list[Callable[[Event], None]] = []
+        """Called each time a fake has answered, before the reply leaves."""
+        self.max_requests = max_requests
+        self._silence_seconds = silence_seconds
+        self._held: set[asyncio.Future[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._hung: list[Connection] = []
+
+    def accept(self, backend: str, service: Service, worker: str) -> Connection | None:
+        if self.faults.armed and self.faults.refuses_connection(worker, backend):
+            event = self._record("connect", worker, backend)
+            event.fault = _STORY["refuse"]
+            return None
+        return Connection(partial(self._receive, backend, service, worker))
+
+    def checkpoint(self, worker: str, what: str, after: bool) -> None:
+        if fault := self.faults.strike(CHECKPOINT, worker, after=after):
+            self.trace.add("note", f"{'after' if after else 'before'} {what}", worker)
+            self._hit_process(fault, worker)
+
+    def heal(self) -> None:
+        """Requests that were left hanging get a reset, as they would when the server came back."""
+        self.faults.heal()
+        while self._hung:
+            self._hung.pop().reset()
+
+    async def landed(self) -> None:
+        """Wait until every request that is being held on its way has reached its server."""
+        while self._held:
+            await asyncio.wait(self._held)
+
+    def _record(self, text: str, worker: str, backend: str) -> Event:
+        event = self.trace.add("request", text, worker)
+        event.backend = backend
+        if self.max_requests is not None and len(self.trace.requests) > self.max_requests:
+            self.on_overload()
+        return event
+
+    def _receive(self, backend: str, service: Service, worker: str, connection: Connection, request: Request) -> None:
+        event = self._record(f"{request.method} {request.target}", worker, backend)
+        event.request = request
+        try:
+            event.label = service.label(request)
+            fault = self.faults.strike(event.label, worker, backend) if self.faults.armed else None
+            if fault is not None:
+                return self._spawn(self._misbehave(fault, service, connection, event))
+            answer = service.handle(request)
+            if isinstance(answer, Response) and answer.chunks is None and not answer.delay_seconds:
+                event.status = self._answered(event, answer).status
+                return connection.send(answer)
+            return self._spawn(self._relay(answer, connection, event))
+        except Exception as error:
+            connection.reset()
+            return self.on_defect(error)
+
+    def _spawn(self, work: Any) -> None:
+        task = asyncio.get_running_loop().create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.on_defect(error)
+
+    def _answered(self, event: Event, response: Response) -> Response:
+        event.response = response
+        for observe in self.observers:
+            observe(event)
+        return response
+
+    async def _resolve(self, answer: Response | Awaitable[Response], event: Event) -> Response:
+        response = self._answered(event, answer if isinstance(answer, Response) else await answer)
+        if response.delay_seconds:
+            await asyncio.sleep(response.delay_seconds)
+        return response
+
+    async def _relay(self, answer: Response | Awaitable[Response], connection: Connection, event: Event) -> None:
+        await _send(await self._resolve(answer, event), connection, event)
+
+    async def _hold(self, seconds: float, event: Event) -> None:
+        held = asyncio.get_running_loop().create_future()
+        self._held.add(held)
+        try:
+            await asyncio.sleep(seconds)
+            event.overtaken = self.trace.requests[-1] is not event
+        finally:
+            self._held.discard(held)
+            held.set_result(None)
+
+    def _hit_process(self, fault: Fault, worker: str) -> None:
+        self.on_process_fault(fault, worker, _seconds(fault))
+
+    async def _misbehave(self, fault: Fault, service: Service, connection: Connection, event: Event) -> None:
+        request = event.request
+        assert request is not None
+
+        def act() -> Awaitable[Response]:
+            return self._resolve(service.handle(request), event)
+
+        event.fault = _STORY.get(fault.kind, "")
+        if fault.fired > _FAULTS_AT_FULL_SPEED:
+            # A retry loop without a pause would otherwise need a million requests to reach its deadline.
+            await asyncio.sleep(min(fault.fired / 100, 5.0))
+        match fault.kind:
+            case "refuse" | "reset":
+                event.fault = _STORY["reset"]
+                connection.reset()
+            case "stall" | "partition":
+                self._hung.append(connection)
+            case "lose-response":
+                await act()
+                await asyncio.sleep(self._silence_seconds if fault.seconds is None else fault.seconds)
+                connection.reset()
+            case "cut-response":
+                _send_half(await act(), connection)
+            case "delay":
+                await self._hold(_seconds(fault), event)
+                await _send(await act(), connection, event)
+            case "deliver-late":
+                connection.reset()
+                await self._hold(_seconds(fault), event)
+                late = self.trace.add("note", f"the held {request.method} {request.path} arrives", event.worker)
+                late.text += f": {(await act()).summary}"
+            case "proxy-error" | "reject":
+                if fault.after:
+                    await act()
+                response = error_reply(fault, request)
+                source = "a proxy's error page" if fault.kind == "proxy-error" else "an injected error"
+                event.fault = f"{source} ({response.status})" + (", which echoes the request" if fault.echo else "")
+                await _send(response, connection, event)
+            case "crash" | "pause":
+                answer = await act() if fault.after else None
+                event.fault = f"{fault.kind} {'after the server acted' if answer else 'before the request left'}"
+                self._hit_process(fault, event.worker)
+                if fault.kind == "crash":
+                    return connection.reset()
+                if answer is None:
+                    await self._hold(_seconds(fault), event)
+                await _send(answer or await act(), connection, event)
+        return None
+
+
+def error_reply(fault: Fault, request: Request) -> Response:
+    """A proxy answers with an HTML page, and a rejection with the JSON of an API."""
+    status = fault.status or (502 if fault.kind == "proxy-error" else 500)
+    headers = [("Retry-After", "2")] if status in (429, 503) else []
+    echoed = [f"{request.method} {request.target}", *(f"{name}: {value}" for name, value in request.headers.items())]
+    # The credentials come first, where a client that keeps only the start of a reply still quotes them.
+    echoed = sorted(echoed, key=lambda line: not line.startswith(("authorization", "x-api-key"))) if fault.echo else []
+    if fault.kind == "reject":
+        body = json.dumps({"error": "; ".join(["request rejected", *echoed])})
+        return Response(status, body.encode(), [("Content-Type", "application/json"), *headers])
+    page = f"<html><body><h1>Error {status}</h1><pre>{html.escape(chr(10).join(echoed))}</pre></body></html>"
+    return Response(status, page.encode(), [("Content-Type", "text/html"), *headers])
+
+
+def _seconds(fault: Fault) -> float:
+    return _DEFAULT_SECONDS.get(fault.kind, 0.0) if fault.seconds is None else fault.seconds
+
+
+async def _send(response: Response, connection: Connection, event: Event) -> None:
+    event.status = response.status
+    if response.chunks is None:
+        return connection.send(response)
+    connection.write(connection.head(response))
+    for chunk in response.chunks:
+        if chunk.delay_seconds:
+            await asyncio.sleep(chunk.delay_seconds)
+        if chunk.data:
+            connection.write_chunk(chunk.data)
+    if response.cut:
+        return connection.close()
+    connection.write_chunk(b"")
+    return connection.finish()
+
+
+def _send_half(response: Response, connection: Connection) -> None:
+    head = connection.head(response)
+    if response.chunks is None:
+        connection.write(head + response.body[: len(response.body) // 2] if response.body else head[:-4])
+    else:
+        body = b"".join(chunk.data for chunk in response.chunks)
+        connection.write(head + b"%x\r\n" % len(body) + body[: len(body) // 2])
+    connection.close()
+
+
+def _raise(error: BaseException) -> None:
+    raise error

@@ -1,0 +1,262 @@
+"""The scheduler of a simulation: one virtual clock, and real threads of which only one runs at a time.
+
+A thread runs until it blocks. It then picks the next one itself, firing timers and moving the clock if nobody is
+ready, so the order of events depends on nothing but the program and the seed. A crashed process is simply never
+picked again, which is why none of its `finally` blocks can reach the outside.
+"""
+
+import heapq
+import itertools
+import math
+import threading
+from _thread import allocate_lock, start_new_thread
+from collections import deque
+from collections.abc import Callable
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .network import Network
+
+EPOCH_SECONDS = 1_800_000_000.0
+BOOT_SECONDS = 1_000.0
+"""Where the monotonic clock starts. Not zero, which programs use to mean "never"."""
+MAX_TURNS = 3_000_000
+MAX_THREADS = 2_000
+_MAX_KILLS = 1_000
+
+
+class Killed(SystemExit):
+    """Unwinds a thread once the verdict is in. A SystemExit, because asyncio lets only those through."""
+
+
+class Stuck(Exception):
+    """The run cannot go on. The message says why."""
+
+
+class Escape(PermissionError):
+    """The subject reached for something outside the simulation."""
+
+
+class _ThreadState(threading.local):
+    strand: "Strand | None" = None
+
+
+this_thread = _ThreadState()
+
+
+class Process:
+    """A group of threads and connections that crash and pause together."""
+
+    def __init__(self, kernel: "Kernel", name: str) -> None:
+        self.kernel, self.name = kernel, name
+        self.dead = self.paused = False
+        self.clock_offset_seconds = 0.0
+        self.checkpoint: Callable[[str, bool], None] = lambda label, after: None
+        self._held: list[Strand] = []
+        self._clean_ups: list[Callable[[], object]] = []
+
+    def on_crash(self, release: Callable[[], object]) -> None:
+        """Do what the operating system does for a dead process. Also runs for the living when the run ends."""
+        self._clean_ups.append(release)
+
+    def crash(self) -> None:
+        self.dead = True
+        while self._clean_ups:
+            self._clean_ups.pop()()
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def resume(self) -> None:
+        self.paused = False
+        self.kernel.ready.extend(self._held)
+        self._held.clear()
+
+
+class Strand:
+    """A real thread that runs only while it holds the kernel's turn."""
+
+    def __init__(self, process: Process, body: Callable[[], object]) -> None:
+        self.process, self.kernel = process, process.kernel
+        self.done = self.parked = False
+        self.wake_at = math.inf
+        self.joiners: list[Strand] = []
+        self._kills = 0
+        self.gate, self.finished = allocate_lock(), allocate_lock()
+        self.gate.acquire()
+        self.finished.acquire()
+        if sum(not strand.done for strand in self.kernel.strands) >= MAX_THREADS:
+            raise RuntimeError(f"can't start new thread: a simulation has at most {MAX_THREADS}")
+        self.kernel.strands.append(self)
+        self.kernel.ready.append(self)
+        self.kernel.starting_strand = True
+        try:
+            self.ident = start_new_thread(self._live, (body,))
+        finally:
+            self.kernel.starting_strand = False
+
+    def park(self, timeout_seconds: float | None = None) -> None:
+        """Let others run until `wake` or the timeout. May return early, so callers check what they wait for."""
+        kernel = self.kernel
+        if not kernel.sealed:
+            self.parked = True
+            if timeout_seconds is None:
+                self.wake_at = math.inf
+            else:
+                # A positive wait always moves the clock, however small it is beside the time that has passed.
+                floor = math.nextafter(kernel.now, math.inf) if timeout_seconds > 0 else kernel.now
+                wake_at = max(kernel.now + timeout_seconds, floor)
+                if wake_at != self.wake_at:
+                    self.wake_at = wake_at
+                    kernel.at(wake_at, self._time_is_up)
+            if kernel.pass_turn(self) is not self:
+                self.gate.acquire()
+        if kernel.sealed:
+            self._kills += 1
+            if self._kills > _MAX_KILLS:
+                # It swallows every exception, so it can only be left behind.
+                self.finished.release()
+                forever = allocate_lock()
+                forever.acquire()
+                forever.acquire()
+            raise Killed
+
+    def wait_until(self, condition: Callable[[], object], timeout_seconds: float | None) -> bool:
+        deadline = None if timeout_seconds is None else self.kernel.now + timeout_seconds
+        while not condition():
+            if deadline is not None and self.kernel.now >= deadline:
+                return False
+            self.park(None if deadline is None else deadline - self.kernel.now)
+        return True
+
+    def sleep(self, seconds: float) -> None:
+        if seconds < 0:
+            raise ValueError("sleep length must be non-negative")
+        # Even sleep(0) takes a moment, or a loop that polls with it would stop the clock.
+        self.wait_until(bool, max(seconds, 0.001))
+
+    def wake(self) -> None:
+        if self.parked:
+            self.parked = False
+            self.kernel.ready.append(self)
+
+    def _time_is_up(self) -> None:
+        if self.wake_at <= self.kernel.now:
+            self.wake_at = math.inf
+            self.wake()
+
+    def _live(self, body: Callable[[], object]) -> None:
+        try:
+            self.gate.acquire()
+            this_thread.strand = self
+            if not self.kernel.sealed:
+                body()
+        except Killed:
+            pass
+        except BaseException as error:
+            self.kernel.end(error)
+        finally:
+            self.done = True
+            for joiner in self.joiners:
+                joiner.wake()
+            if not self.kernel.sealed:
+                self.kernel.pass_turn(self)
+            self.finished.release()
+
+
+class Kernel:
+    network: "Network"
+
+    def __init__(self, seed: int) -> None:
+        self.now = 0.0
+        self.entropy = Random(f"entropy {seed}")
+        self.ready: deque[Strand] = deque()
+        self.strands: list[Strand] = []
+        self.processes: list[Process] = []
+        self.running: Strand | None = None
+        self.turns = 0
+        self.sealed = self.starting_strand = False
+        self.error: BaseException | None = None
+        self.ended = allocate_lock()
+        self.ended.acquire()
+        self.set_wall_clock: Callable[[float], None] = lambda seconds: None
+        self.on_escape: Callable[[str], None] = lambda what: None
+        self.on_output: Callable[[str, str], None] = lambda channel, text: None
+        self.before_jump: list[Callable[[], object]] = []
+        """Called before the clock moves. One that wakes a strand keeps the clock where it is."""
+        self.extensions: dict[str, Any] = {}
+        """Where patches that the harness does not own find their state for this run."""
+        self._wall_seconds = math.nan
+        self._timers: list[tuple[float, int, Callable[[], object]]] = []
+        self._order = itertools.count()
+
+    def process(self, name: str) -> Process:
+        self.processes.append(Process(self, name))
+        return self.processes[-1]
+
+    def at(self, when: float, action: Callable[[], object]) -> None:
+        """Equal times fire in the order in which they were set. The action must not block."""
+        heapq.heappush(self._timers, (when, next(self._order), action))
+
+    def escape(self, what: str) -> Escape:
+        self.on_escape(what)
+        return Escape(f"delegate-check: {what}")
+
+    def end(self, error: BaseException | None = None) -> None:
+        """From here on nothing is scheduled, and nothing that a thread does is seen."""
+        if not self.sealed:
+            self.sealed, self.error = True, error
+            self.ended.release()
+
+    def pass_turn(self, caller: Strand | None) -> Strand | None:
+        self.turns += 1
+        if self.turns > MAX_TURNS:
+            self.end(Stuck(f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."))
+        following = self.running = None if self.sealed else self._next_strand()
+        if following is not None:
+            wall_seconds = EPOCH_SECONDS + self.now + following.process.clock_offset_seconds
+            if wall_seconds != self._wall_seconds:
+                self._wall_seconds = wall_seconds
+                self.set_wall_clock(wall_seconds)
+            if following is not caller:
+                following.gate.release()
+        return following
+
+    def _next_strand(self) -> Strand | None:
+        ready, timers = self.ready, self._timers
+        while True:
+            while ready:
+                strand = ready.popleft()
+                if strand.process.dead:
+                    continue
+                if not strand.process.paused:
+                    return strand
+                strand.process._held.append(strand)
+            if self.before_jump and not (timers and timers[0][0] <= self.now):
+                for look in self.before_jump:
+                    look()
+                if ready:
+                    continue
+            if not timers:
+                self.end(Stuck("Every thread and task waits for another one, and no timer is set: a deadlock."))
+                return None
+            when, _, action = heapq.heappop(timers)
+            if when > self.now:
+                self.now = when
+            action()
+
+
+def current_process() -> Process | None:
+    """The simulated process that is calling, or None outside a simulation."""
+    strand = this_thread.strand
+    return strand.process if strand else None
+
+
+def checkpoint(label: str, *, after: bool = False) -> None:
+    """A place, such as just before or after a commit, at which a fault may crash or pause the calling process."""
+    strand = this_thread.strand
+    if strand and not strand.kernel.sealed:
+        strand.process.checkpoint(label, after)
+        if strand.process.dead or strand.process.paused:
+            strand.park(0)

@@ -1,0 +1,181 @@
+"""asyncio's own selector loop, on simulated sockets and the virtual clock. Its FIFO order is left as it is."""
+
+import asyncio
+import select
+import selectors
+import socket
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any
+
+from .kernel import BOOT_SECONDS, Kernel, Killed, Strand, this_thread
+
+_real_poll = select.poll
+_FREE_SPINS = 200
+_MAX_SPIN_SECONDS = 1.0
+
+
+def ready_descriptors(kernel: Kernel, wanted: Mapping[int, int], waiter: Strand | None) -> list[tuple[int, int]]:
+    """Which of `wanted` (descriptor to selector events) can go on now. A change in the others wakes `waiter`."""
+    ready = []
+    real = {}
+    for descriptor, events in wanted.items():
+        endpoint = kernel.network.by_descriptor.get(descriptor)
+        if endpoint is None:
+            real[descriptor] = events
+        elif found := events & (endpoint.readable * selectors.EVENT_READ | endpoint.writable * selectors.EVENT_WRITE):
+            ready.append((descriptor, found))
+        elif waiter is not None and waiter not in endpoint.waiters:
+            endpoint.waiters.append(waiter)
+    return ready + _poll_real(real) if real else ready
+
+
+def wait_for_descriptors(
+    strand: Strand, wanted: Mapping[int, int], timeout_seconds: float | None
+) -> list[tuple[int, int]]:
+    """One wait, which may end early with nothing ready."""
+    kernel = strand.kernel
+    ready = ready_descriptors(kernel, wanted, strand)
+    if ready or (timeout_seconds is not None and timeout_seconds <= 0):
+        return ready
+    real = {number: events for number, events in wanted.items() if number not in kernel.network.by_descriptor}
+
+    def look() -> None:
+        if strand.parked and _poll_real(real):
+            strand.wake()
+
+    if real:
+        kernel.before_jump.append(look)
+    try:
+        strand.park(timeout_seconds)
+    finally:
+        if real:
+            kernel.before_jump.remove(look)
+    return ready_descriptors(kernel, wanted, None)
+
+
+def _poll_real(wanted: Mapping[int, int]) -> list[tuple[int, int]]:
+    poller = _real_poll()
+    for descriptor, events in wanted.items():
+        poller.register(descriptor, to_poll_events(events))
+    return [
+        (descriptor, wanted[descriptor] & (from_poll_events(found) or wanted[descriptor]))
+        for descriptor, found in poller.poll(0)
+    ]
+
+
+def to_poll_events(events: int) -> int:
+    return bool(events & selectors.EVENT_READ) * select.POLLIN | bool(events & selectors.EVENT_WRITE) * select.POLLOUT
+
+
+def from_poll_events(events: int) -> int:
+    return bool(events & select.POLLIN) * selectors.EVENT_READ | bool(events & select.POLLOUT) * selectors.EVENT_WRITE
+
+
+class SimulatedSelector(selectors.SelectSelector):
+    def __init__(self) -> None:
+        super().__init__()
+        self.waiter: Strand | None = None
+        self._spins = 0
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        strand = this_thread.strand
+        if strand is None or strand.kernel.sealed:
+            raise Killed
+        if timeout is not None and timeout <= 0:
+            self._charge_for_spinning(strand)
+        else:
+            self._spins = 0
+        keys: dict[int, selectors.SelectorKey] = self._fd_to_key  # type: ignore[attr-defined]
+        self.waiter = strand
+        if keys:
+            ready = wait_for_descriptors(strand, {number: key.events for number, key in keys.items()}, timeout)
+        else:
+            ready = []
+            if timeout is None or timeout > 0:
+                strand.park(timeout)
+        self.waiter = None
+        return [(keys[number], events) for number, events in ready if number in keys]
+
+    def _charge_for_spinning(self, strand: Strand) -> None:
+        """Polling with `sleep(0)` works in life because time passes meanwhile, so it has to pass here too."""
+        self._spins += 1
+        if self._spins % _FREE_SPINS == 0 or self._spins > _FREE_SPINS * 50:
+            strand.sleep(min(self._spins * 1e-6 * (self._spins // (_FREE_SPINS * 10) + 1), _MAX_SPIN_SECONDS))
+
+
+class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._simulated_selector = SimulatedSelector()
+        super().__init__(self._simulated_selector)
+        self._clock_resolution = 1e-6
+        self.set_debug(False)
+
+    def time(self) -> float:
+        return BOOT_SECONDS + self._kernel.now
+
+    def call_soon_threadsafe(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        if this_thread.strand is None:
+            if not self._kernel.sealed:
+                self._kernel.on_escape("A thread that the simulation did not start called into the event loop.")
+            return asyncio.Handle(callback, args, self, context)
+        return self._call_soon(callback, args, context)
+
+    def _call_soon(self, callback: Callable[..., object], args: Any, context: Any) -> asyncio.Handle:
+        handle = asyncio.Handle(callback, args, self, context)
+        self._ready.append(handle)  # type: ignore[attr-defined]
+        if waiter := self._simulated_selector.waiter:
+            waiter.wake()
+        return handle
+
+    def _make_self_pipe(self) -> None:
+        """There is none: a callback wakes the loop's thread directly."""
+
+    _close_self_pipe = _write_to_self = _make_self_pipe
+
+    def add_signal_handler(self, sig: int, callback: Callable[..., object], *args: Any) -> None:  # type: ignore[override]
+        """A simulated process gets no signals."""
+
+    def remove_signal_handler(self, sig: int) -> bool:
+        return False
+
+    async def getaddrinfo(self, host: Any, port: Any, **options: Any) -> Any:
+        return socket.getaddrinfo(host, port, **options)
+
+    async def _make_subprocess_transport(self, protocol: Any, args: Any, shell: bool, *rest: Any, **named: Any) -> Any:
+        start = self._kernel.extensions.get("start_subprocess")
+        if start is None:
+            program = args.split()[0] if shell else args[0]
+            raise self._kernel.escape(f"The subject tried to start the program {program!r}.")
+        return await start(self, protocol, args, shell, *rest, **named)
+
+    def run_for_life(self, first: Callable[[], Coroutine[Any, Any, Any]] | None = None) -> None:
+        """Run until the simulation is over, and then unwind whatever is left."""
+        asyncio.set_event_loop(self)
+        self._first = self.create_task(first()) if first else None
+        try:
+            while True:
+                with suppress(SystemExit, KeyboardInterrupt):
+                    self.run_forever()
+                if self._kernel.sealed:
+                    return
+        finally:
+            self._unwind()
+
+    def _unwind(self) -> None:
+        """Left to the garbage collector, these `finally` blocks would run in the middle of a later scenario."""
+        self.set_exception_handler(lambda loop, context: None)
+        asyncio.events._set_running_loop(self)
+        try:
+            for task in asyncio.all_tasks(self):
+                task._log_destroy_pending = False  # type: ignore[attr-defined]
+                with suppress(BaseException):
+                    task.get_coro().close()  # type: ignore[union-attr]
+            for generator in list(self._asyncgens):  # type: ignore[attr-defined]
+                with suppress(BaseException):
+                    generator.aclose().send(None)
+        finally:
+            asyncio.events._set_running_loop(None)
+            asyncio.set_event_loop(None)
+            self.close()

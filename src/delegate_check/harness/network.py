@@ -1,0 +1,183 @@
+"""In-memory TCP. Bytes arrive in order after a seeded delay; everything else that can go wrong is a fault."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Callable
+from functools import partial
+from random import Random
+from typing import Any
+
+from .kernel import Kernel, Process, Strand
+
+_LATENCIES_SECONDS = (0.001, 0.001, 0.003, 0.02)
+
+Acceptor = Callable[[str], asyncio.Protocol | None]
+"""Takes the name of the calling process. Gives the server's side of the connection, or None to refuse it."""
+
+
+class Network:
+    def __init__(self, kernel: Kernel, seed: int) -> None:
+        self.kernel = kernel
+        self.latency_factor = 1.0
+        self.by_descriptor: dict[int, Endpoint] = {}
+        self.real_addresses: set[tuple[str, int]] = set()
+        """Real servers, such as a database, that subjects may connect to."""
+        self._choices = Random(f"latency {seed}")
+        self._addresses: dict[str, str] = {}
+        self._servers: dict[str, tuple[Acceptor, asyncio.AbstractEventLoop]] = {}
+        self._connection_count = 0
+
+    def listen(self, host: str, accept: Acceptor) -> None:
+        """Serve every port of `host` on the running loop, so that http and https URLs both work."""
+        self._servers[self.resolve(host)] = accept, asyncio.get_running_loop()
+
+    def resolve(self, host: str) -> str:
+        """Every name resolves, to an address of the benchmarking range, so that a refusal can name the host."""
+        host = host.lower().rstrip(".")
+        if host in self._addresses.values() or any(host == real for real, _ in self.real_addresses):
+            return host
+        count = len(self._addresses) + 1
+        return self._addresses.setdefault(host, f"198.18.{count // 256}.{count % 256}")
+
+    def latency_seconds(self) -> float:
+        return _LATENCIES_SECONDS[self._choices.getrandbits(2)] * self.latency_factor
+
+    def connect(self, sock: socket.socket, address: tuple[str, int], process: Process) -> "Endpoint":
+        self._connection_count += 1
+        peer = (self.resolve(address[0]), address[1])
+        endpoint = Endpoint(self, sock, process, ("198.19.0.1", 32768 + self._connection_count % 28000), peer)
+        self.by_descriptor[sock.fileno()] = endpoint
+        process.on_crash(endpoint.close)
+        if peer[0] in self._servers:
+            accept, loop = self._servers[peer[0]]
+            endpoint.to_server(partial(endpoint.accept, accept), loop)
+        else:
+            host = next((name for name, known in self._addresses.items() if known == peer[0]), peer[0])
+            self.kernel.on_escape(f"The subject tried to connect to {host}:{peer[1]}, which is not in the simulation.")
+            self.kernel.at(self.kernel.now + 1, endpoint.refuse)
+        return endpoint
+
+
+class Endpoint:
+    """One connection. To the subject it is the state behind a socket, and to the server it is a transport."""
+
+    def __init__(
+        self, network: Network, sock: socket.socket, process: Process, local: tuple[str, int], peer: tuple[str, int]
+    ) -> None:
+        self.network, self.process, self.local, self.peer = network, process, local, peer
+        self.sock = sock  # Held so that its descriptor cannot be reused behind our back.
+        self.connected = self.at_end = self.closed = False
+        self.error: OSError | None = None
+        self.received = bytearray()
+        self.waiters: list[Strand] = []
+        self._protocol: asyncio.Protocol | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._server_closed = False
+        self._arrives_at_server = self._arrives_at_client = 0.0
+
+    @property
+    def readable(self) -> bool:
+        return bool(self.received) or self.at_end or self.error is not None
+
+    @property
+    def writable(self) -> bool:
+        return self.connected or self.error is not None
+
+    # The subject's side.
+
+    def send(self, data: bytes) -> None:
+        if self.error is not None:
+            raise self.error
+        if self.closed:
+            raise BrokenPipeError(errno.EPIPE, "Broken pipe")
+        if data:
+            self.to_server(partial(self._deliver, data))
+
+    def take(self, size: int, *, peek: bool = False) -> bytes:
+        if not self.received and self.error is not None:
+            raise self.error
+        data = bytes(self.received[:size])
+        if not peek:
+            del self.received[:size]
+        return data
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self.to_server(self._lose)
+
+    def to_server(self, action: Callable[[], object], loop: asyncio.AbstractEventLoop | None = None) -> None:
+        self._loop = loop = loop or self._loop
+        kernel = self.network.kernel
+        if loop is not None and not kernel.sealed:
+            self._arrives_at_server = max(self._arrives_at_server, kernel.now + self.network.latency_seconds())
+            kernel.at(self._arrives_at_server, partial(loop.call_soon, action))
+
+    # The server's side.
+
+    def accept(self, accept: Acceptor) -> None:
+        self._protocol = accept(self.process.name)
+        if self._protocol is None:
+            self._to_client(self.refuse)
+        else:
+            self._protocol.connection_made(_ServerTransport(self))
+            self.connected = True
+            self._notify()
+
+    def refuse(self) -> None:
+        self.error = ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
+        self._notify()
+
+    def reply(self, data: bytes) -> None:
+        if not self._server_closed:
+            self._to_client(partial(self._arrive, data))
+
+    def hang_up(self, *, reset: bool) -> None:
+        if not self._server_closed:
+            self._to_client(partial(self._end, reset))
+            self._lose()
+
+    def _deliver(self, data: bytes) -> None:
+        if self._protocol is not None and not self._server_closed:
+            self._protocol.data_received(data)
+
+    def _lose(self) -> None:
+        if self._protocol is not None and not self._server_closed:
+            self._server_closed = True
+            self._protocol.connection_lost(None)
+
+    def _to_client(self, action: Callable[[], object]) -> None:
+        kernel = self.network.kernel
+        self._arrives_at_client = max(self._arrives_at_client, kernel.now + self.network.latency_seconds())
+        kernel.at(self._arrives_at_client, action)
+
+    def _arrive(self, data: bytes) -> None:
+        self.received += data
+        self._notify()
+
+    def _end(self, reset: bool) -> None:
+        if reset:
+            self.error = ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
+        self.at_end = True
+        self._notify()
+
+    def _notify(self) -> None:
+        for strand in self.waiters:
+            strand.wake()
+        self.waiters.clear()
+
+
+class _ServerTransport(asyncio.Transport):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__()
+        self._endpoint = endpoint
+
+    def write(self, data: Any) -> None:
+        self._endpoint.reply(bytes(data))
+
+    def close(self) -> None:
+        self._endpoint.hang_up(reset=False)
+
+    def abort(self) -> None:
+        self._endpoint.hang_up(reset=True)

@@ -1,0 +1,54 @@
+"""The last line: an audit hook that refuses real connections, programs and threads that got past the replacements."""
+
+import sys
+from _thread import get_ident
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from ..kernel import Kernel, this_thread
+
+_NETWORK_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
+_LOOK_UP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
+_PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn")
+_THREAD_EVENTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
+_WATCHED = frozenset(_NETWORK_EVENTS + _LOOK_UP_EVENTS + _PROGRAM_EVENTS + _THREAD_EVENTS)
+_SYSTEM_PROBES = ("platform", "ctypes.util", "uuid")
+"""Standard modules that run `uname` or `ldconfig` to describe the machine, and do without if they cannot."""
+
+foreign_threads: dict[int, str] = {}
+"""Threads that a subject started when it was imported. They are real, so they get no network during a run."""
+running: list[Kernel] = []
+
+
+@cache
+def install() -> None:
+    """An audit hook cannot be removed. Outside a simulation it does nothing."""
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, arguments: Sequence[Any]) -> None:
+    if event not in _WATCHED or not running:
+        return
+    kernel = running[-1]
+    if this_thread.strand is None and get_ident() not in foreign_threads:
+        return
+    if event in _THREAD_EVENTS:
+        if not kernel.starting_strand:
+            raise kernel.escape("The subject tried to start a thread without the `threading` module.")
+    elif event in _PROGRAM_EVENTS:
+        if _called_from_system_probe():
+            raise PermissionError("A simulation starts no programs.")
+        program = f"the program {str(arguments[0]).split()[0]!r}" if arguments and arguments[0] else "a process"
+        raise kernel.escape(f"The subject tried to start {program}.")
+    elif event in _LOOK_UP_EVENTS:
+        raise kernel.escape(f"The subject tried a real name look-up of {arguments[0]!r}.")
+    elif arguments[1] is not None and tuple(arguments[1][:2]) not in kernel.network.real_addresses:
+        raise kernel.escape(f"The subject tried to use a real socket, to {arguments[1]!r}.")
+
+
+def _called_from_system_probe() -> bool:
+    frame: Any = sys._getframe()
+    while frame and frame.f_globals.get("__name__") not in _SYSTEM_PROBES:
+        frame = frame.f_back
+    return frame is not None

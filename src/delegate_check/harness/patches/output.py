@@ -1,0 +1,100 @@
+"""What a subject prints or logs goes to the run, where it is searched for secrets, and never to the terminal."""
+
+import io
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
+
+from ..kernel import Strand, this_thread
+from .registry import simulates
+
+_real_call_handlers = logging.Logger.callHandlers
+_formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s")
+_CHATTY_LIBRARIES = ("aiosqlite", "asyncio", "httpcore", "httpcore2", "httpx", "httpx2", "urllib3")
+"""Their routine lines say what the trace says already, and writing them would double the cost of a request."""
+
+
+class _Stream(io.TextIOBase):
+    """Stays usable after the run, because a logging handler may have kept it."""
+
+    def __init__(self, real: TextIO) -> None:
+        self._real = real
+
+    def write(self, text: str) -> int:
+        strand = this_thread.strand
+        if strand is None or strand.kernel.extensions.get("debugging"):
+            return self._real.write(text)
+        strand.kernel.on_output("output", text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(ValueError):
+            self._real.flush()
+
+    def fileno(self) -> int:
+        return self._real.fileno()
+
+    def isatty(self) -> bool:
+        return this_thread.strand is None and self._real.isatty()
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return self._real.encoding
+
+    @property
+    def buffer(self) -> Any:
+        return self._real.buffer if this_thread.strand is None else _Bytes(self)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+class _Bytes(io.RawIOBase):
+    def __init__(self, stream: _Stream) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._stream.write(bytes(data).decode(errors="replace"))
+        return len(data)
+
+
+@simulates(logging.Logger, "callHandlers")
+def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRecord) -> None:
+    # The subject's handlers go first, so that a filter of theirs can redact the record.
+    _real_call_handlers(logger, record)
+    with suppress(Exception):
+        strand.kernel.on_output("log", _formatter.format(record))
+
+
+@contextmanager
+def streams_captured() -> Iterator[None]:
+    real = sys.stdout, sys.stderr
+    sys.stdout, sys.stderr = _Stream(real[0]), _Stream(real[1])
+    try:
+        yield
+    finally:
+        sys.stdout, sys.stderr = real
+
+
+@contextmanager
+def debug_logging() -> Iterator[None]:
+    """A token in a debug line is a leak too."""
+    wanted = {logging.root: logging.DEBUG}
+    wanted |= {logger: logging.WARNING for logger in map(logging.getLogger, _CHATTY_LIBRARIES) if not logger.level}
+    levels = {logger: logger.level for logger in wanted}
+    _set_levels(wanted)
+    try:
+        yield
+    finally:
+        _set_levels(levels)
+
+
+def _set_levels(levels: dict[Any, int]) -> None:
+    for logger, level in levels.items():
+        logger.level = level
+    logging.root.setLevel(logging.root.level)  # Clears every logger's cache, once.

@@ -1,0 +1,85 @@
+"""Installs and removes the replacements, also where a module has bound an original by name."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from types import BuiltinFunctionType, ModuleType
+from typing import Any, TypeVar
+
+from ..kernel import this_thread
+
+_ABSENT = object()
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, slots=True)
+class _Site:
+    owner: Any
+    name: str
+    replacement: Any
+
+
+_sites: list[_Site] = []
+_by_original: dict[int, tuple[Any, Any]] = {}
+_scanned_modules: set[str] = set()
+_NEVER_REBOUND = ("delegate_check.harness", "_", "importlib", "posix", "builtins", "time_machine")
+
+
+def replace(owner: Any, name: str, replacement: Any, *, everywhere: bool = False) -> None:
+    """`everywhere` also catches `from time import sleep` in modules that were imported before the simulation."""
+    _sites.append(_Site(owner, name, replacement))
+    if everywhere:
+        original = getattr(owner, name)
+        _by_original[id(original)] = original, replacement
+        _scanned_modules.clear()
+
+
+def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_Function], _Function]:
+    """Decorates what a simulated thread gets in place of `owner.name`. It is called with its strand first."""
+    original = getattr(owner, name)
+
+    def register(simulated: _Function) -> _Function:
+        def dispatch(*args: Any, **options: Any) -> Any:
+            strand = this_thread.strand
+            return original(*args, **options) if strand is None else simulated(strand, *args, **options)
+
+        # A builtin that is stored on a class does not bind as a method, so neither may its replacement.
+        is_builtin = isinstance(original, BuiltinFunctionType)
+        replace(owner, name, staticmethod(wraps(original)(dispatch)) if is_builtin else dispatch, everywhere=everywhere)
+        return simulated
+
+    return register
+
+
+@contextmanager
+def installed() -> Iterator[None]:
+    _find_bound_originals()
+    saved = [(site, vars(site.owner).get(site.name, _ABSENT)) for site in _sites]
+    try:
+        for site, _ in saved:
+            setattr(site.owner, site.name, site.replacement)
+        yield
+    finally:
+        for site, original in reversed(saved):
+            if original is not _ABSENT:
+                setattr(site.owner, site.name, original)
+            elif site.name in vars(site.owner):
+                delattr(site.owner, site.name)
+
+
+def _find_bound_originals() -> None:
+    if len(sys.modules) == len(_scanned_modules):
+        return
+    known = {(id(site.owner), site.name) for site in _sites}
+    _scanned_modules.intersection_update(sys.modules)
+    for module_name, module in list(sys.modules.items()):
+        if module_name in _scanned_modules:
+            continue
+        _scanned_modules.add(module_name)
+        if type(module) is not ModuleType or (module_name.startswith(_NEVER_REBOUND) and module_name != "__main__"):
+            continue
+        for name, value in list(vars(module).items()):
+            if id(value) in _by_original and (id(module), name) not in known:
+                _sites.append(_Site(module, name, _by_original[id(value)][1]))

@@ -1,0 +1,193 @@
+"""Sockets, name look-up, polling and event loops. A socket keeps its real descriptor, which is never connected."""
+
+import asyncio
+import errno
+import select
+import selectors
+import socket
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..kernel import Strand, this_thread
+from ..loop import SimulatedLoop, SimulatedSelector, from_poll_events, to_poll_events, wait_for_descriptors
+from ..network import Endpoint
+from .registry import replace, simulates
+
+_real_connect = socket.socket.connect
+_real_close = socket.socket._real_close  # type: ignore[attr-defined]
+_real_getsockopt = socket.socket.getsockopt
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Decorates what a method does on a simulated connection. Other sockets, such as a socket pair, stay real."""
+    original = getattr(socket.socket, name)
+
+    def register(simulated: Callable[..., Any]) -> Callable[..., Any]:
+        def dispatch(sock: socket.socket, *args: Any) -> Any:
+            strand = this_thread.strand
+            endpoint = strand and strand.kernel.network.by_descriptor.get(sock.fileno())
+            return simulated(strand, endpoint, *args) if endpoint else original(sock, *args)
+
+        replace(socket.socket, name, dispatch)
+        return simulated
+
+    return register
+
+
+def _wait(strand: Strand, endpoint: Endpoint, condition: Callable[[], bool], would_block: int) -> None:
+    if condition():
+        return
+    timeout_seconds = endpoint.sock.gettimeout()
+    if timeout_seconds == 0:
+        raise BlockingIOError(would_block, "Resource temporarily unavailable")
+
+    def met() -> bool:
+        endpoint.waiters.append(strand)
+        return condition()
+
+    if not strand.wait_until(met, timeout_seconds):
+        raise TimeoutError("timed out")
+
+
+@simulates(socket.socket, "connect")
+def _connect(strand: Strand, sock: socket.socket, address: Any) -> None:
+    network = strand.kernel.network
+    is_tcp = sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
+    if not is_tcp or tuple(address[:2]) in network.real_addresses:
+        return _real_connect(sock, address)  # The guard decides whether it may.
+    endpoint = network.connect(sock, address, strand.process)
+    _wait(strand, endpoint, lambda: endpoint.writable, errno.EINPROGRESS)
+    if not endpoint.connected and endpoint.error:
+        raise endpoint.error
+    return None
+
+
+@simulates(socket.socket, "connect_ex")
+def _connect_ex(strand: Strand, sock: socket.socket, address: Any) -> int:
+    try:
+        _connect(strand, sock, address)
+    except OSError as error:
+        return error.errno or errno.EAGAIN
+    return 0
+
+
+@_on_connection("send")
+def _send(strand: Strand, endpoint: Endpoint, data: Any, flags: int = 0) -> int:
+    payload = bytes(data)
+    endpoint.send(payload)
+    return len(payload)
+
+
+@_on_connection("sendall")
+def _sendall(strand: Strand, endpoint: Endpoint, data: Any, flags: int = 0) -> None:
+    endpoint.send(bytes(data))
+
+
+@_on_connection("sendmsg")
+def _sendmsg(strand: Strand, endpoint: Endpoint, buffers: Iterable[Any], *ignored: Any) -> Any:
+    return _send(strand, endpoint, b"".join(buffers))
+
+
+@_on_connection("recv")
+def _recv(strand: Strand, endpoint: Endpoint, size: int, flags: int = 0) -> bytes:
+    _wait(strand, endpoint, lambda: endpoint.readable, errno.EAGAIN)
+    return endpoint.take(size, peek=bool(flags and flags & socket.MSG_PEEK))
+
+
+@_on_connection("recv_into")
+def _recv_into(strand: Strand, endpoint: Endpoint, buffer: Any, size: int = 0, flags: int = 0) -> int:
+    view = memoryview(buffer).cast("B")
+    data = _recv(strand, endpoint, size or len(view), flags)
+    view[: len(data)] = data
+    return len(data)
+
+
+@_on_connection("getsockopt")
+def _getsockopt(strand: Strand, endpoint: Endpoint, *option: Any) -> Any:
+    if option[:2] == (socket.SOL_SOCKET, socket.SO_ERROR):
+        return endpoint.error.errno if endpoint.error and not endpoint.connected else 0
+    return _real_getsockopt(endpoint.sock, *option)
+
+
+@_on_connection("shutdown")
+def _shutdown(strand: Strand, endpoint: Endpoint, how: int) -> None:
+    if how != socket.SHUT_WR:
+        endpoint.at_end = True
+
+
+@_on_connection("_real_close")
+def _close(strand: Strand, endpoint: Endpoint, *ignored: Any) -> None:
+    del endpoint.network.by_descriptor[endpoint.sock.fileno()]
+    endpoint.close()
+    _real_close(endpoint.sock)
+
+
+_on_connection("getpeername")(lambda strand, endpoint: endpoint.peer)
+_on_connection("getsockname")(lambda strand, endpoint: endpoint.local)
+
+
+@simulates(socket.socket, "listen")
+def _listen(strand: Strand, sock: socket.socket, *backlog: int) -> None:
+    raise strand.kernel.escape("The subject tried to listen on a real port.")
+
+
+@simulates(socket, "gethostbyname", everywhere=True)
+def _gethostbyname(strand: Strand, host: str | bytes | None) -> str:
+    return strand.kernel.network.resolve(host.decode("idna") if isinstance(host, bytes) else host or "localhost")
+
+
+@simulates(socket, "getaddrinfo", everywhere=True)
+def _getaddrinfo(strand: Strand, host: str | bytes | None, port: Any, *args: Any, **options: Any) -> list[Any]:
+    address = (_gethostbyname(strand, host), int(_DEFAULT_PORTS.get(port, port) or 0))
+    return [(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", address)]
+
+
+def _descriptor(file: Any) -> int:
+    return file if isinstance(file, int) else int(file.fileno())
+
+
+def _wait_for_any(strand: Strand, wanted: dict[int, int], timeout_seconds: float | None) -> list[tuple[int, int]]:
+    kernel = strand.kernel
+    deadline = None if timeout_seconds is None else kernel.now + timeout_seconds
+    while True:
+        ready = wait_for_descriptors(strand, wanted, None if deadline is None else deadline - kernel.now)
+        if ready or (deadline is not None and kernel.now >= deadline):
+            return ready
+
+
+@simulates(select, "select", everywhere=True)
+def _select(strand: Strand, readers: Any, writers: Any, others: Any, timeout: float | None = None) -> Any:
+    groups = ((list(readers), selectors.EVENT_READ), (list(writers), selectors.EVENT_WRITE))
+    wanted: dict[int, int] = {}
+    for files, event in groups:
+        for file in files:
+            wanted[_descriptor(file)] = wanted.get(_descriptor(file), 0) | event
+    ready = dict(_wait_for_any(strand, wanted, timeout))
+    return *([file for file in files if ready.get(_descriptor(file), 0) & event] for files, event in groups), []
+
+
+class _Poll:
+    def __init__(self, strand: Strand) -> None:
+        self._wanted: dict[int, int] = {}
+
+    def register(self, file: Any, events: int = select.POLLIN | select.POLLOUT) -> None:
+        self._wanted[_descriptor(file)] = from_poll_events(events)
+
+    modify = register
+
+    def unregister(self, file: Any) -> None:
+        del self._wanted[_descriptor(file)]
+
+    def poll(self, milliseconds: float | None = None) -> list[tuple[int, int]]:
+        assert this_thread.strand is not None
+        timeout_seconds = None if milliseconds is None or milliseconds < 0 else milliseconds / 1000
+        ready = _wait_for_any(this_thread.strand, self._wanted, timeout_seconds)
+        return [(descriptor, to_poll_events(events)) for descriptor, events in ready]
+
+
+simulates(select, "poll", everywhere=True)(_Poll)
+simulates(selectors, "DefaultSelector")(lambda strand: SimulatedSelector())
+simulates(asyncio.events.BaseDefaultEventLoopPolicy, "new_event_loop")(
+    lambda strand, policy: SimulatedLoop(strand.kernel)
+)

@@ -1,0 +1,71 @@
+"""TLS that passes plain text through. No certificate is loaded or checked, so a simulation tests neither."""
+
+import socket
+import ssl
+import sys
+from typing import Any
+
+from ..kernel import Strand
+from .registry import replace, simulates
+
+
+class _PlainText:
+    """Stands in for an `ssl.SSLObject`."""
+
+    def __init__(self, incoming: ssl.MemoryBIO, outgoing: ssl.MemoryBIO) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+
+    def write(self, data: bytes) -> int:
+        return self._outgoing.write(data)
+
+    def read(self, size: int = 65536, buffer: Any = None) -> bytes | int:
+        if not self._incoming.pending and not self._incoming.eof:
+            raise ssl.SSLWantReadError
+        data = self._incoming.read(size)
+        if buffer is None:
+            return data
+        buffer[: len(data)] = data
+        return len(data)
+
+    def pending(self) -> int:
+        return self._incoming.pending
+
+    def _nothing(self, *args: Any, **options: Any) -> None:
+        return None
+
+    do_handshake = unwrap = cipher = compression = getpeercert = version = _nothing
+    selected_alpn_protocol = get_channel_binding = shared_ciphers = _nothing
+
+
+def _wrap_bio(strand: Strand, context: Any, incoming: Any, outgoing: Any, *args: Any, **options: Any) -> _PlainText:
+    return _PlainText(incoming, outgoing)
+
+
+def _wrap_socket(strand: Strand, context: Any, sock: socket.socket, *args: Any, **options: Any) -> socket.socket:
+    return sock
+
+
+def _skip(strand: Strand, *args: Any, **options: Any) -> None:
+    """Loading the CA certificates would be nine tenths of a scenario's time."""
+
+
+def _stub(context_class: Any) -> None:
+    simulates(context_class, "wrap_bio")(_wrap_bio)
+    simulates(context_class, "wrap_socket")(_wrap_socket)
+
+
+_stub(ssl.SSLContext)
+simulates(ssl.SSLContext, "load_verify_locations")(_skip)
+simulates(ssl.SSLContext, "set_default_verify_paths")(_skip)
+replace(socket.socket, "getpeercert", lambda sock, binary_form=False: b"" if binary_form else {})
+replace(socket.socket, "selected_alpn_protocol", lambda sock: None)
+
+_stubbed_truststore = False
+
+
+def cover_truststore() -> None:
+    """truststore checks certificates itself, after the handshake. It is covered once something has imported it."""
+    global _stubbed_truststore
+    if not _stubbed_truststore and (module := sys.modules.get("truststore")):
+        _stubbed_truststore = True
+        _stub(module.SSLContext)

@@ -1,0 +1,174 @@
+"""A worker is one process of a subject. Scenarios drive it through calls, and cannot tell which runtime it is on."""
+
+import asyncio
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from .gateway import Gateway
+from .locations import describe_raise
+from .service import Service
+from .trace import Trace
+
+MAX_FAILURE_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception from a subject, as data."""
+
+    type: str
+    message: str
+    error_code: str | None = None
+    place: str = ""
+    printed: str = ""
+    """What a log would show of it, causes included."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        code = getattr(error, "error_code", None)
+        chain: list[BaseException] = [error]
+        while (cause := _cause(chain[-1])) is not None and cause not in chain:
+            chain.append(cause)
+        printed = "".join(line for link in chain for line in traceback.format_exception_only(link))
+        try:
+            message = str(error)
+        except Exception:
+            message = "(its __str__ failed)"
+        return cls(
+            type(error).__name__,
+            message[:MAX_FAILURE_CHARACTERS],
+            str.__str__(code) if isinstance(code, str) and code else None,
+            describe_raise(error),
+            printed[:MAX_FAILURE_CHARACTERS],
+        )
+
+    def __str__(self) -> str:
+        message = self.message if len(self.message) <= 300 else f"{self.message[:300].rpartition(' ')[0]} ..."
+        return self.type + (f" [{self.error_code}]" if self.error_code else "") + (f": {message}" if message else "")
+
+
+def _cause(error: BaseException) -> BaseException | None:
+    return error.__cause__ if error.__cause__ is not None or error.__suppress_context__ else error.__context__
+
+
+@dataclass(frozen=True)
+class Reply:
+    ending: Literal["returned", "raised", "crashed", "hung"]
+    value: Any = None
+    failure: Failure | None = None
+    place: str = ""
+    """Where a call that hung was waiting."""
+
+    @property
+    def returned(self) -> bool:
+        return self.ending == "returned"
+
+    @property
+    def error_code(self) -> str | None:
+        return self.failure.error_code if self.failure else None
+
+    def __str__(self) -> str:
+        if self.ending == "raised":
+            return f"raised {self.failure}"
+        if self.ending == "hung":
+            return "did not end" + (f": it is waiting in {self.place}" if self.place else "")
+        return "returned" if self.returned else "ended with its process"
+
+
+class DriverError(Exception):
+    """A subject's own process broke the protocol, so no claim can be judged."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a worker: `guest` in a simulation, `command` as a real process."""
+
+    guest: Callable[[], Any]
+    """Builds an object whose coroutine methods answer the calls."""
+    command: Sequence[str] = ()
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    forget: Callable[[], None] = lambda: None
+    """Puts the subject's modules back as a new process would find them."""
+
+
+class Worker(ABC):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.alive = True
+        self.started = Reply("crashed")
+        """How its `start` call ended."""
+        self._pending: dict[asyncio.Future[Reply], None] = {}
+
+    async def call(self, method: str, arguments: Mapping[str, Any], *, within_seconds: float) -> Reply:
+        if not self.alive:
+            return Reply("crashed")
+        answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._pending[answer] = None
+        where_it_waits = self._send(method, arguments, answer)
+        timer = answer.get_loop().call_later(
+            within_seconds, lambda: settle(answer, Reply("hung", place=where_it_waits()))
+        )
+        try:
+            return await answer
+        finally:
+            timer.cancel()
+            del self._pending[answer]
+
+    def crash(self) -> None:
+        if self.alive:
+            self.alive = False
+            self._kill()
+            for answer in self._pending:
+                settle(answer, Reply("crashed"))
+
+    @abstractmethod
+    def pause(self) -> None: ...
+
+    @abstractmethod
+    def resume(self) -> None: ...
+
+    def step_clock(self, seconds: float) -> None:
+        """Move this process's wall clock."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def _send(self, method: str, arguments: Mapping[str, Any], answer: asyncio.Future[Reply]) -> Callable[[], str]: ...
+
+    @abstractmethod
+    def _kill(self) -> None: ...
+
+
+def settle(answer: asyncio.Future[Reply], reply: Reply) -> None:
+    if not answer.done():
+        answer.set_result(reply)
+
+
+async def answer_call(guest: Any, method: str, arguments: Mapping[str, Any]) -> Reply:
+    try:
+        return Reply("returned", await getattr(guest, method)(**arguments))
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        # A stray CancelledError or a sys.exit() is an outcome of the call like any other.
+        return Reply("raised", failure=Failure.of(error))
+
+
+class Runtime(Protocol):
+    """`simulated`: virtual time and an in-memory network. `loopback`: real ports, processes and time."""
+
+    name: str
+    trace: Trace
+    gateway: Gateway
+    patience_seconds: float
+    """How long a call may take before it counts as hung."""
+
+    def now(self) -> float:
+        """The backends' wall clock, in seconds since the Unix epoch."""
+
+    async def mount(self, backend: str, service: Service, worker: str) -> str:
+        """The URL at which that worker reaches the service. It stays the same when the worker restarts."""
+
+    async def launch(self, name: str, launch: Launch) -> Worker: ...

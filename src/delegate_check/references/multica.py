@@ -1,0 +1,205 @@
+"""A DelegatedExecutor for Multica, fit to copy into production. It needs httpx and the contract's types.
+
+Multica has no idempotency key, so each issue carries a marker line, and a dispatch searches for it before it creates.
+The host must not run two dispatches of one operation at once, and should let a failed one rest before it retries.
+"""
+
+import asyncio
+import hashlib
+import os
+import ssl
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from delegate_check.contract import DelegationError, DelegationHandle, DelegationRequest, DelegationResult
+
+Json = dict[str, Any]
+
+_SEARCH_PAGE_SIZE = 50
+_MAX_SEARCH_PAGES = 20
+_TITLE_CHARACTERS = 120
+_SUMMARY_CHARACTERS = 200
+_ENDED_RUNS = ("completed", "failed", "cancelled")
+
+
+class MulticaExecutor:
+    key = "multica"
+
+    def __init__(
+        self, *, base_url: str, token: str, workspace_id: str, agent_id: str, timeout_seconds: float = 30
+    ) -> None:
+        if not (base_url and token and workspace_id and agent_id):
+            raise DelegationError("Multica needs a URL, a token, a workspace and an agent.", "executor_unavailable")
+        self.base_url, self.workspace_id, self.agent_id = base_url.rstrip("/"), workspace_id, agent_id
+        self.timeout_seconds: float | None = timeout_seconds
+        self._token = token
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self | None:
+        """None unless every setting is there. There are no defaults to fall back on."""
+        url, token, workspace_id, agent_id = (
+            environment.get(f"MULTICA_{name}", "").strip() for name in ("URL", "TOKEN", "WORKSPACE_ID", "AGENT_ID")
+        )
+        if not (url and token and workspace_id and agent_id):
+            return None
+        return cls(base_url=url, token=token, workspace_id=workspace_id, agent_id=agent_id)
+
+    def capabilities(self) -> dict[str, bool]:
+        return {"multi_turn": False, "remote_artifacts": True}
+
+    async def dispatch(self, request: DelegationRequest) -> DelegationHandle:
+        issue = await self.find(request.operation_id) or await self.create(request)
+        return self.handle_for(request, issue)
+
+    async def status(self, handle: DelegationHandle) -> str | None:
+        try:
+            return str((await self.fetch(handle))["status"])
+        except DelegationError as error:
+            if error.error_code == "delegation_not_found":
+                return None
+            raise
+
+    async def collect(self, handle: DelegationHandle) -> DelegationResult:
+        issue = await self.fetch(handle)
+        category = self.category(issue)
+        # Runs before comments: once a run has ended, all that it wrote is there to read.
+        runs = await self.rows(f"/api/issues/{issue['id']}/task-runs")
+        if error_code := self.failure(category, runs):
+            return DelegationResult(remote_status=issue["status"], error_code=error_code)
+        if not self.is_finished(category, runs):
+            raise DelegationError("The agent has not delivered yet.", "delegation_not_ready")
+        comment = self.delivery(await self.rows(f"/api/issues/{issue['id']}/comments"))
+        if comment is None:
+            return DelegationResult(remote_status=issue["status"], error_code="multica_no_result")
+        return self.result(issue, comment)
+
+    def marker(self, operation_id: str) -> str:
+        """A digest, so that any id is safe to search for and none is a prefix of another."""
+        return f"delegation-{hashlib.sha256(operation_id.encode(errors='replace')).hexdigest()[:32]}"
+
+    def owns(self, issue: Json, operation_id: str) -> bool:
+        """Search also matches comments and quotations. Only the description's first line is ours."""
+        return (issue.get("description") or "").partition("\n")[0].strip() == self.marker(operation_id)
+
+    def search_parameters(self, operation_id: str) -> Json:
+        return {"q": self.marker(operation_id), "include_closed": "true", "limit": _SEARCH_PAGE_SIZE}
+
+    async def find(self, operation_id: str) -> Json | None:
+        """Raises if it cannot tell, because a failed search is not an absence."""
+        for page in range(_MAX_SEARCH_PAGES):
+            parameters = {**self.search_parameters(operation_id), "offset": page * _SEARCH_PAGE_SIZE}
+            issues = await self.rows("/api/issues/search", parameters, within="issues")
+            if found := next((issue for issue in issues if self.owns(issue, operation_id)), None):
+                return _checked_issue(found)
+            if len(issues) < _SEARCH_PAGE_SIZE:
+                return None
+        raise DelegationError("Too many issues quote this operation's marker.", "multica_request_failed")
+
+    def new_issue(self, request: DelegationRequest) -> Json:
+        # PostgreSQL refuses NUL, which would be a 500 on every retry.
+        task = request.task.replace("\0", "\ufffd")
+        return {
+            "title": task.strip().partition("\n")[0][:_TITLE_CHARACTERS] or "Delegated task",
+            "description": f"{self.marker(request.operation_id)}\n\n{task}",
+            # Assigned in the same request, so that no crash can leave an issue that nobody works on.
+            "assignee_type": "agent",
+            "assignee_id": self.agent_id,
+            # The duplicate guard compares titles, and two operations may well share one.
+            "allow_duplicate": True,
+        }
+
+    async def create(self, request: DelegationRequest) -> Json:
+        """Never repeated here: after a failure, only a new search can tell whether the issue was made."""
+        return _checked_issue(await self.call("POST", "/api/issues", body=self.new_issue(request)))
+
+    def handle_for(self, request: DelegationRequest, issue: Json) -> DelegationHandle:
+        # The UUID, because the identifier changes with the workspace's prefix.
+        return DelegationHandle(request.operation_id, self.key, external_ref=issue["id"], remote_status=issue["status"])
+
+    async def fetch(self, handle: DelegationHandle) -> Json:
+        if not handle.external_ref:
+            raise DelegationError("The handle names no issue.", "delegation_handle_invalid")
+        return _checked_issue(await self.call("GET", f"/api/issues/{quote(handle.external_ref, safe='')}"))
+
+    def category(self, issue: Json) -> str:
+        return str(issue.get("status_category") or issue["status"])
+
+    def failure(self, category: str, runs: list[Json]) -> str | None:
+        """Runs come newest first. One that fails leaves the issue's status as it was."""
+        if category == "cancelled":
+            return "multica_work_cancelled"
+        if any(run.get("status") not in _ENDED_RUNS for run in runs):
+            return None
+        delivered = category in ("in_review", "done") and any(run.get("status") == "completed" for run in runs)
+        if runs and runs[0].get("status") != "completed" and not delivered:
+            return "multica_work_failed"
+        return "multica_work_blocked" if category == "blocked" else None
+
+    def is_finished(self, category: str, runs: list[Json]) -> bool:
+        """Agents stop at `in_review`, and may set it before they post."""
+        return category in ("in_review", "done") and all(run.get("status") in _ENDED_RUNS for run in runs)
+
+    def delivery(self, comments: list[Json]) -> Json | None:
+        """The agent's last word. Its error reports have the type `system`."""
+        own = [one for one in comments if one.get("author_type") == "agent" and one.get("type") == "comment"]
+        return own[-1] if own else None
+
+    def result(self, issue: Json, comment: Json) -> DelegationResult:
+        text = str(comment.get("content") or "")
+        urls = [attachment.get("url") for attachment in comment.get("attachments") or ()]
+        return DelegationResult(
+            summary=text.strip().partition("\n")[0][:_SUMMARY_CHARACTERS],
+            text=text,
+            artifacts=tuple({"kind": "url", "url": url} for url in urls if url),
+            remote_status=issue["status"],
+        )
+
+    async def rows(self, path: str, parameters: Json | None = None, *, within: str | None = None) -> list[Json]:
+        reply = await self.call("GET", path, parameters)
+        rows = reply.get(within) if within and isinstance(reply, dict) else reply
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise DelegationError(f"GET {path} did not give a list.", "multica_reply_invalid")
+        return rows
+
+    def headers(self, method: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._token}", "X-Workspace-ID": self.workspace_id}
+
+    async def call(self, method: str, path: str, parameters: Json | None = None, *, body: Json | None = None) -> Any:
+        try:
+            response = await self.send(method, path, parameters, body)
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, UnicodeError) as error:
+            raise DelegationError(f"{method} {path}: {type(error).__name__}", "multica_request_failed") from None
+        if not response.is_success:
+            raise self.refusal(response)
+        try:
+            return response.json()
+        except ValueError:
+            raise DelegationError(f"{method} {path} did not give JSON.", "multica_reply_invalid") from None
+
+    async def send(self, method: str, path: str, parameters: Json | None, body: Json | None) -> httpx.Response:
+        # One limit for the whole exchange. httpx's own are for each read, which a trickling reply never exceeds.
+        async with asyncio.timeout(self.timeout_seconds), httpx.AsyncClient(timeout=None, verify=self._tls) as client:
+            url = self.base_url + path
+            return await client.request(method, url, params=parameters, json=body, headers=self.headers(method))
+
+    def refusal(self, response: httpx.Response) -> DelegationError:
+        """The reply is never quoted, since a proxy may echo the request and its token."""
+        what = f"{response.request.method} {response.request.url.path}: HTTP {response.status_code}"
+        # A 404 can also mean lost access to the workspace, and only the text tells them apart.
+        is_gone = response.status_code == 404 and b'"issue not found"' in response.content
+        return DelegationError(what, "delegation_not_found" if is_gone else "multica_request_failed")
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Loading the certificates is slow, so it is done once."""
+        return httpx.create_ssl_context()
+
+
+def _checked_issue(value: Any) -> Json:
+    if not isinstance(value, dict) or not all(isinstance(value.get(key), str) for key in ("id", "status")):
+        raise DelegationError("Multica's reply is not an issue.", "multica_reply_invalid")
+    return value

@@ -1,0 +1,151 @@
+"""The steps that every scenario has: faults, processes and time."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from delegate_check.harness.faults import Fault, FaultKind
+from delegate_check.harness.simulated import SimulatedRuntime
+
+from .format import Name
+from .stage import MAIN, Stage
+from .steps import Step
+from .verdicts import NotRun
+
+MAX_SECONDS = 30 * 24 * 3600
+LONG_WAIT_SECONDS = 10
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+
+
+def require_time_for(stage: Stage, seconds: float) -> None:
+    if seconds > LONG_WAIT_SECONDS and stage.runtime.name != "simulated" and not stage.options.slow:
+        raise NotRun("needs", f"It can wait {seconds:g} s of real time. Pass --slow to run it.")
+
+
+@dataclass
+class Armed:
+    """The fault that each `fault` step of this run armed."""
+
+    stage: Stage
+
+    def __post_init__(self) -> None:
+        self.by_step: dict[int, Fault] = {}
+
+
+class InjectFault(Step):
+    """Arm a fault for the requests that follow. Unless it is `optional`, the scenario only counts if it fired."""
+
+    step = "fault"
+    kind: FaultKind
+    when: Literal["any", "create", "write", "read", "commit"] = "any"
+    at: Annotated[int, Field(ge=1)] | Literal["every-step"] = 1
+    times: Annotated[int, Field(ge=1)] | Literal["always"] = 1
+    after: bool = False
+    seconds: Seconds | None = None
+    status: Annotated[int, Field(ge=400, le=599)] | None = None
+    echo: bool = False
+    worker: Name | None = None
+    backend: Name | None = None
+    optional: bool = False
+
+    async def run(self, stage: Stage) -> None:
+        assert isinstance(self.at, int), "The runner turns every-step into numbers."
+        require_time_for(stage, self.seconds or (60 if self.kind in ("pause", "deliver-late") else 0))
+        if self.kind in ("stall", "partition"):
+            require_time_for(stage, stage.subject.deadline_seconds)
+        lasts = self.times == "always" or (self.kind == "partition" and "times" not in self.model_fields_set)
+        details = self.model_dump(include={"when", "at", "after", "seconds", "status", "echo", "worker", "backend"})
+        fault = Fault(self.kind, times=None if lasts else int(self.times), **details)
+        stage.gateway.faults.arm(fault)
+        stage.part(Armed).by_step[id(self)] = fault
+        if self.kind == "partition" and self.seconds is not None:
+            stage.loop.call_later(self.seconds, setattr, fault, "times", 0)
+        if not self.optional:
+            target = {"any": "request", "commit": "commit"}.get(self.when, f"`{self.when}` request")
+            sentence = f"The fault `{self.kind}` never fired: the subject made no {target} for it to hit."
+            stage.witnesses.append(lambda: None if fault.fired else sentence)
+
+
+class Heal(Step):
+    """Disarm every fault. Connections that were left hanging are reset."""
+
+    step = "heal"
+
+    async def run(self, stage: Stage) -> None:
+        if any(not fault.spent for fault in stage.gateway.faults.armed):
+            stage.trace.add("note", "faults stop")
+        stage.gateway.heal()
+
+
+class Restart(Step):
+    """Stop a worker in good order. Its next call starts a new process, which has only `state_dir`."""
+
+    step = "restart"
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        await stage.stop(self.worker)
+        stage.trace.add("process", "process restarted", self.worker)
+
+
+class Crash(Step):
+    """Kill a worker now. No `finally` runs. Its next call starts a new process."""
+
+    step = "crash"
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        stage.crash(self.worker)
+
+
+class Pause(Step):
+    """Freeze a worker for a time, while the scenario goes on."""
+
+    step = "pause"
+    seconds: Seconds
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        require_time_for(stage, self.seconds)
+        stage.pause(self.worker, self.seconds)
+
+
+class Wait(Step):
+    """Let time pass."""
+
+    step = "wait"
+    seconds: Seconds
+
+    async def run(self, stage: Stage) -> None:
+        require_time_for(stage, self.seconds)
+        await asyncio.sleep(self.seconds)
+
+
+class StepClock(Step):
+    """Move one worker's wall clock, forwards or back, until it restarts."""
+
+    step = "step-clock"
+    needs = ("simulated",)
+    seconds: Annotated[float, Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        (await stage.worker(self.worker)).step_clock(self.seconds)
+        stage.trace.add("process", f"wall clock stepped by {self.seconds:+g} s", self.worker)
+
+
+class Latency(Step):
+    """Multiply the network's delays, which are 1 to 20 ms each way."""
+
+    step = "latency"
+    needs = ("simulated",)
+    factor: Annotated[float, Field(gt=0, le=1000)]
+
+    async def run(self, stage: Stage) -> None:
+        assert isinstance(stage.runtime, SimulatedRuntime)
+        stage.runtime.kernel.network.latency_factor = self.factor
+
+
+BASIC_STEPS: tuple[type[Step], ...] = (InjectFault, Heal, Restart, Crash, Pause, Wait, StepClock, Latency)

@@ -1,0 +1,205 @@
+"""Reads a YAML file into plain data that remembers its lines, and turns validation errors into one clear message."""
+
+import difflib
+import io
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+MAX_FILE_BYTES = 1024 * 1024
+MAX_VALUES = 50_000
+MAX_CHARACTERS = 8 * MAX_FILE_BYTES
+MAX_DEPTH = 40
+
+Location = tuple[str | int, ...]
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class BadInput(Exception):
+    """Something that the user gave us is wrong. The message is all that they need, and the exit code is 2."""
+
+
+def did_you_mean(word: object, known: Iterable[str]) -> str:
+    """A sentence with a space before it, or nothing."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(str(word).lower()[:200], by_lower_case, n=1)
+    return f" Did you mean `{by_lower_case[close[0]]}`?" if close else ""
+
+
+class Strict(BaseModel):
+    """A part of a file that users type: no unknown keys or coercion, and any letter case in keys and fixed words."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_letter_case(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        folded = {}
+        for key, value in data.items():
+            name = key.lower() if isinstance(key, str) and key.lower() in fields else key
+            if name in folded:
+                raise ValueError(f"`{name}` is given twice, in different letter case")
+            if isinstance(value, str) and name in fields and value.lower() in _fixed_words(fields[name].annotation):
+                value = value.lower()
+            folded[name] = value
+        return folded
+
+
+def _fixed_words(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [word for part in get_args(annotation) for word in _fixed_words(part)]
+
+
+@dataclass
+class Document:
+    name: str
+    data: Any
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def error(self, location: Sequence[str | int], message: str) -> BadInput:
+        path = _folded(location)
+        while path and path not in self.lines:
+            path = path[:-1]
+        return BadInput(f"{self.name}:{self.lines.get(path, 1)}: {message}")
+
+    def validate(self, model: type[_Model], data: Any, location: Location = (), *, what: str = "") -> _Model:
+        """`what` names the thing, as in "the step `dispatch`"."""
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            problems = error.errors()
+        # A misspelt key is the cause, and the missing one its effect.
+        problem = min(problems, key=lambda found: found["type"] != "extra_forbidden")
+        path, within = problem["loc"], f" in {what}" if what else ""
+        if problem["type"] == "extra_forbidden":
+            known = [field.alias or name for name, field in model.model_fields.items()] if len(path) == 1 else []
+            hint = did_you_mean(path[-1], known) or (f" It takes: {', '.join(known)}." if known else "")
+            message = f"Unknown key `{path[-1]}`{within}.{hint}"
+        elif problem["type"] == "missing":
+            message = f"`{path[-1]}` is missing{within}."
+        elif not path:
+            is_shape = problem["type"] == "model_type"
+            cause = "Expected a mapping of keys to values" if is_shape else problem["msg"].removeprefix("Value error, ")
+            message = f"{cause[0].upper()}{cause[1:].rstrip('.')}{within}."
+        else:
+            known_field = model.model_fields.get(str(path[0]))
+            words = _fixed_words(known_field.annotation) if known_field else []
+            hint = did_you_mean(problem["input"], map(str, words)) if isinstance(problem["input"], str) else ""
+            causes = [found["msg"].removeprefix("Value error, ") for found in problems if found["loc"][:1] == path[:1]]
+            cause = causes[0] if len(causes) != 2 else f"{causes[0]}, or {causes[1].removeprefix('Input should be ')}"
+            message = f"`{path[0]}`{within}: {cause.rstrip('.')}, but it is {repr(problem['input'])[:80]}.{hint}"
+        raise self.error((*location, *path), message)
+
+
+def _folded(location: Iterable[Any]) -> Location:
+    return tuple(part.lower() if isinstance(part, str) else part for part in location)
+
+
+def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except FileNotFoundError:
+        siblings = [sibling.name for sibling in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise BadInput(f"{path}: No such file.{did_you_mean(path.name, siblings)}") from None
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from None
+    if len(content) > max_bytes:
+        raise BadInput(f"{path}: The file is larger than the limit of {max_bytes // 2**20} MiB.")
+    return content
+
+
+def read_document(path: Path) -> Document:
+    content, name = read_bytes(path), str(path)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            root = yaml.compose(io.BytesIO(content))
+            if root is None:
+                raise BadInput(f"{name}:1: The file is empty.")
+            lines = _index_lines(root, name)
+            return Document(name, yaml.constructor.construct_document(root), lines)
+    except RecursionError:
+        raise BadInput(f"{name}:1: The file nests deeper than the limit of {MAX_DEPTH} levels.") from None
+    except YAMLError as error:
+        raise _explain(error, name, content) from None
+    except (ValueError, KeyError, AssertionError) as error:
+        raise BadInput(f"{name}:1: The file holds a value that is not valid YAML: {str(error)[:200]}") from None
+
+
+def dump_yaml(data: Any) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = None, 120
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda data: True
+    yaml.Representer = type("Representer", (yaml.Representer,), {})
+    yaml.representer.yaml_representers = {**yaml.representer.yaml_representers, str: _represent_text}
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    text = io.StringIO()
+    yaml.dump(data, text)
+    return text.getvalue()
+
+
+def _represent_text(representer: Any, text: str) -> Any:
+    # Only double quotes can escape, and so keep U+0085 or a trailing space from being folded away.
+    return representer.represent_scalar("tag:yaml.org,2002:str", text, style=None if text.isprintable() else '"')
+
+
+class _Constructor(SafeConstructor):
+    """A date stays the text that it was written as."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _index_lines(root: Node, name: str) -> dict[Location, int]:
+    """Follows aliases, so it also measures what they expand to."""
+    lines: dict[Location, int] = {}
+    waiting: list[tuple[Location, Node, int]] = [((), root, root.start_mark.line + 1)]
+    values = characters = 0
+    while waiting:
+        location, node, line = waiting.pop()
+        lines[location] = line
+        values += 1
+        characters += len(node.value) if isinstance(node, ScalarNode) else 0
+        if values + len(waiting) > MAX_VALUES or characters > MAX_CHARACTERS:
+            limits = f"{MAX_VALUES:,} values and {MAX_CHARACTERS // 2**20} MiB of text"
+            raise BadInput(f"{name}:{line}: With its aliases expanded, the file is over the limit of {limits}.")
+        if len(location) > MAX_DEPTH:
+            raise BadInput(f"{name}:{line}: The file nests deeper than the limit of {MAX_DEPTH} levels.")
+        if isinstance(node, SequenceNode):
+            waiting += [((*location, at), item, item.start_mark.line + 1) for at, item in enumerate(node.value)]
+        elif isinstance(node, MappingNode):
+            first_lines: dict[str, int] = {}
+            for key, value in node.value:
+                key_line = key.start_mark.line + 1
+                if not isinstance(key, ScalarNode):
+                    raise BadInput(f"{name}:{key_line}: A key must be plain text.")
+                if key.value in first_lines:
+                    first = first_lines[key.value]
+                    raise BadInput(f"{name}:{key_line}: Duplicate key `{key.value}`; it is also on line {first}.")
+                first_lines[key.value] = key_line
+                waiting.append(((*location, key.value.lower()), value, key_line))
+    return lines
+
+
+def _explain(error: Any, name: str, content: bytes) -> BadInput:
+    if mark := getattr(error, "problem_mark", None):
+        problem = " ".join(part for part in (error.context, error.problem) if part)
+        hint = " YAML is indented with spaces, not tabs." if "'\\t'" in problem else ""
+        return BadInput(f"{name}:{mark.line + 1}: This is not valid YAML: {problem}.{hint}")
+    line = content[: getattr(error, "position", 0)].count(b"\n") + 1
+    reason = getattr(error, "reason", "it cannot be read")
+    return BadInput(f"{name}:{line}: This is not UTF-8 text ({reason}). Save the file as UTF-8.")

@@ -1,0 +1,219 @@
+"""Everything that one run of a scenario has: its fakes, its workers and its trace. Steps act on it."""
+
+import asyncio
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any, TypeVar
+
+from delegate_check.harness.faults import Fault
+from delegate_check.harness.protocol import PROTOCOL_VERSION
+from delegate_check.harness.trace import Event
+from delegate_check.harness.workers import Launch, Reply, Runtime, Worker
+
+from .subject import Subject
+from .verdicts import NotRun
+
+MAIN = "main"
+MAX_WORKERS = 16
+PLACEHOLDER = re.compile(r"\{(state_dir|\w+\.\w+)\}")
+_STOP_SECONDS = 30.0
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One finished call of the subject."""
+
+    label: str
+    method: str
+    worker: str
+    reply: Reply
+    requests: list[Event]
+    """What that worker sent meanwhile."""
+    alone: bool
+    """No other call was open on that worker, so the requests are this call's, or its background work's."""
+    ending: Event
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a whole command was asked to run. It is sent to `--jobs` workers, so it holds only plain data."""
+
+    seed: int = 0
+    runtime: str = "simulated"
+    slow: bool = False
+    """Run scenarios that wait for minutes even where time is real."""
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Options that belong to one suite."""
+    before_step: Callable[["Stage", int], None] | None = None
+    """For `replay`: called with the number of each top-level step."""
+
+
+class Stage:
+    def __init__(self, subject: Subject, runtime: Runtime, seed: int, state_dir: Path, options: Options) -> None:
+        self.subject, self.runtime, self.state_dir, self.options = subject, runtime, state_dir, options
+        self.trace, self.gateway = runtime.trace, runtime.gateway
+        self.choices = Random(f"stage {seed}")
+        self.backends: dict[str, Any] = {
+            name: build(runtime, Random(f"{name} {seed}")) for name, build in subject.backends.items()
+        }
+        self.secrets = [
+            value
+            for backend in self.backends.values()
+            for key, value in backend.settings().items()
+            if key.endswith("token") and value
+        ]
+        self.workers: dict[str, Worker] = {}
+        self.calls: list[Call] = []
+        self.situations: Counter[str] = Counter()
+        """What `explore` reports as reached."""
+        self.limits: list[str] = []
+        """What went wrong and is a limit of the backend, not a fault of the subject."""
+        self.witnesses: list[Callable[[], str | None]] = []
+        """Asked at the end. One that gives a sentence makes the scenario `not_exercised`."""
+        self.world_extras: dict[str, Any] = {}
+        """More attributes for the World of workers that start from now on. None removes a backend."""
+        self.env_extras: dict[str, str | None] = {}
+        self.on_exit = ExitStack()
+        """Closed after the run, outside the simulation."""
+        self._parts: dict[Any, Any] = {}
+        self._starting: dict[str, asyncio.Lock] = {}
+        self._open_calls: dict[str, list[set[str]]] = {}
+        self._paused_until: dict[Worker, float] = {}
+        self.gateway.on_process_fault = self._hit
+
+    def part(self, kind: Callable[["Stage"], _Part]) -> _Part:
+        """This run's one `kind(stage)`, where a suite keeps its state."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        return self._parts[kind]  # type: ignore[no-any-return]
+
+    def backend(self, name: str) -> Any:
+        if name not in self.backends:
+            raise NotRun("not_applicable", f"The subject does not use the {name} backend.")
+        return self.backends[name]
+
+    def remote(self, text: str) -> Event:
+        """Tell the timeline what a person or an agent did."""
+        return self.trace.add("remote", text)
+
+    async def world(self, worker: str) -> dict[str, Any]:
+        world: dict[str, Any] = {"state_dir": str(self.state_dir)}
+        for name, backend in self.backends.items():
+            world[name] = {"url": await self.runtime.mount(name, backend, worker), **backend.settings()}
+        return world | self.world_extras
+
+    async def worker(self, name: str = MAIN) -> Worker:
+        """That worker, started if it is not running. `worker.started` says how its factory fared."""
+        if name not in self.workers and len(self.workers) >= MAX_WORKERS:
+            raise NotRun("unsupported", f"A scenario has at most {MAX_WORKERS} workers.")
+        async with self._starting.setdefault(name, asyncio.Lock()):
+            if name not in self.workers or not self.workers[name].alive:
+                await self._start(name)
+            return self.workers[name]
+
+    async def call(
+        self,
+        method: str,
+        arguments: Mapping[str, Any],
+        *,
+        label: str,
+        worker: str = MAIN,
+        within_seconds: float | None = None,
+        describe: Callable[[Any], str] = lambda value: "",
+    ) -> Call:
+        """Call a method of the guest. If the factory failed, so does the call. A worker that hangs is killed."""
+        process = await self.worker(worker)
+        self.trace.add("call", label, worker)
+        first_request = len(self.trace.requests)
+        others = self._open_calls.setdefault(worker, [])
+        overlaps = {"yes"} if others else set()
+        for other in others:
+            other.add("yes")
+        others.append(overlaps)
+        try:
+            reply = process.started
+            if reply.returned:
+                limit = self.patience_seconds if within_seconds is None else within_seconds
+                reply = await process.call(method, arguments, within_seconds=limit)
+        finally:
+            others[:] = [other for other in others if other is not overlaps]
+        outcome = f"returned {describe(reply.value)}".rstrip() if reply.returned else str(reply)
+        if reply.failure and reply.failure.place:
+            outcome += f", in {reply.failure.place}"
+        ending = self.trace.add("reply", f"{label} {outcome}", worker)
+        if reply.ending == "hung" or not process.started.returned:
+            process.crash()
+        requests = [event for event in self.trace.requests[first_request:] if event.worker == worker]
+        self.calls.append(Call(label, method, worker, reply, requests, not overlaps, ending))
+        return self.calls[-1]
+
+    @property
+    def patience_seconds(self) -> float:
+        if self.runtime.name == "simulated" or self.options.slow:
+            return max(self.runtime.patience_seconds, self.subject.deadline_seconds)
+        return self.runtime.patience_seconds
+
+    async def stop(self, name: str) -> None:
+        """An orderly end, in which the factory's clean-up runs."""
+        worker = self.workers.get(name)
+        if worker and worker.alive:
+            worker.resume()
+            await worker.call("stop", {}, within_seconds=_STOP_SECONDS)
+            worker.crash()
+
+    def crash(self, name: str) -> None:
+        worker = self.workers.get(name)
+        if worker and worker.alive:
+            self.trace.add("process", "process crashed", name)
+            worker.crash()
+
+    def pause(self, name: str, seconds: float) -> None:
+        worker = self.workers.get(name)
+        if worker and worker.alive:
+            loop = self.loop
+            self.trace.add("process", f"process paused for {seconds:g} s", name)
+            until = self._paused_until[worker] = max(loop.time() + seconds, self._paused_until.get(worker, 0))
+            worker.pause()
+            loop.call_soon(loop.call_at, until, self._resume, worker, until)
+
+    async def open(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        for backend in self.backends.values():
+            if attach := getattr(backend, "attach", None):
+                await attach(self)
+
+    def _resume(self, worker: Worker, until: float) -> None:
+        if worker.alive and self._paused_until[worker] == until:
+            self.trace.add("process", "process resumed", worker.name)
+            worker.resume()
+
+    def _hit(self, fault: Fault, worker: str, seconds: float) -> None:
+        if fault.kind == "crash":
+            self.crash(worker)
+        else:
+            self.pause(worker, seconds)
+
+    async def _start(self, name: str) -> None:
+        subject = self.subject
+        world = await self.world(name)
+        env = {key: PLACEHOLDER.sub(partial(_setting, world), value) for key, value in subject.env.items()}
+        command = subject.command or (sys.executable, "-m", "delegate_check.conformance.child", subject.source)
+        launch = Launch(partial(subject.guest, subject), command, {**env, **self.env_extras}, subject.forget)
+        worker = self.workers[name] = await self.runtime.launch(name, launch)
+        arguments = {"protocol": PROTOCOL_VERSION, "world": world}
+        worker.started = await worker.call("start", arguments, within_seconds=self.runtime.patience_seconds)
+        if not worker.started.returned:
+            self.trace.add("process", f"the factory {worker.started}", name)
+
+
+def _setting(world: Mapping[str, Any], placeholder: re.Match[str]) -> str:
+    part, _, key = placeholder[1].partition(".")
+    return str((world.get(part) or {}).get(key, "") if key else world[part])

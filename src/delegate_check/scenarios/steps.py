@@ -1,0 +1,137 @@
+"""What a suite adds to the language, and how a file's steps become objects."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from .documents import Document, Location, Strict, did_you_mean
+from .format import Scenario
+
+if TYPE_CHECKING:
+    from .stage import Stage
+
+MAX_VARIANTS = 200
+
+
+class Step(Strict):
+    """One entry of `steps`. Its fields are its arguments, and its docstring is its documentation."""
+
+    step: ClassVar[str]
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Counted as needs of every scenario that uses it."""
+
+    async def run(self, stage: "Stage") -> None:
+        """May raise Violation, Unmet or NotRun."""
+        raise NotImplementedError
+
+    def to_data(self) -> dict[str, Any]:
+        return {self.step: self.model_dump(mode="json", by_alias=True, exclude_unset=True)}
+
+
+class Invariant(Protocol):
+    """Built anew for each run, and asked after every step."""
+
+    claim: str
+    """The claim that a breach belongs to. It also gives the breach its level."""
+    stops: bool
+    """True: a breach fails whichever scenario is running. False: a built-in scenario goes on, and `claim` fails."""
+
+    def check(self, stage: "Stage") -> str | None:
+        """What is wrong, in a sentence."""
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """Branches that start together. The step ends when all have."""
+
+    branches: list[list["Step | Parallel"]]
+
+    def to_data(self) -> dict[str, Any]:
+        return {"parallel": [to_data(branch) if len(branch) > 1 else branch[0].to_data() for branch in self.branches]}
+
+
+Steps = list[Step | Parallel]
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    steps: Steps
+
+
+def to_data(steps: Steps) -> list[dict[str, Any]]:
+    return [step.to_data() for step in steps]
+
+
+def flattened(steps: Steps) -> Iterator[Step]:
+    for step in steps:
+        if isinstance(step, Parallel):
+            for branch in step.branches:
+                yield from flattened(branch)
+        else:
+            yield step
+
+
+class Vocabulary:
+    def __init__(self, steps: Iterable[type[Step]]) -> None:
+        self.steps = {step.step: step for step in steps}
+
+    def compile(self, scenario: Scenario) -> list[Variant]:
+        """One list of steps for each combination of variants. Raises BadInput."""
+        return self._sequence(scenario.document, scenario.header.steps, ("steps",), allow_variants=True)
+
+    def _sequence(self, document: Document, entries: Any, location: Location, *, allow_variants: bool) -> list[Variant]:
+        if not isinstance(entries, list):
+            raise document.error(location, "Expected a list of steps, each on a line that starts with `- `.")
+        choices, count = [], 1
+        for index, entry in enumerate(entries):
+            choices.append(self._entry(document, entry, (*location, index), allow_variants))
+            count *= len(choices[-1])
+            if count > MAX_VARIANTS:
+                raise document.error((*location, index), f"A scenario has at most {MAX_VARIANTS} variants in all.")
+        return [
+            Variant(", ".join(part.name for part in parts if part.name), [s for part in parts for s in part.steps])
+            for parts in itertools.product(*choices)
+        ]
+
+    def _entry(self, document: Document, entry: Any, location: Location, allow_variants: bool) -> list[Variant]:
+        entry = {entry: {}} if isinstance(entry, str) else entry
+        if not isinstance(entry, dict) or len(entry) != 1:
+            hint = " Are its arguments indented under its name?" if isinstance(entry, dict) else ""
+            raise document.error(location, f"A step is one name with its arguments, as in `- restart: {{}}`.{hint}")
+        [(written, arguments)] = entry.items()
+        name = str(written).lower()
+        location = (*location, name)
+        if name == "variants" and allow_variants:
+            return self._variants(document, arguments, location)
+        if name == "variants":
+            raise document.error(location, "`variants` cannot be inside `parallel`. Put it around it.")
+        if name == "parallel":
+            return [Variant("", [self._parallel(document, arguments, location)])]
+        if name not in self.steps:
+            hint = did_you_mean(name, [*self.steps, "variants", "parallel"])
+            raise document.error(location, f"Unknown step `{written}`.{hint}")
+        arguments = {} if arguments is None else arguments
+        return [Variant("", [document.validate(self.steps[name], arguments, location, what=f"the step `{name}`")])]
+
+    def _variants(self, document: Document, arguments: Any, location: Location) -> list[Variant]:
+        if not isinstance(arguments, dict) or not arguments:
+            raise document.error(location, "`variants` maps the name of each variant to its list of steps.")
+        variants = []
+        for name, entries in arguments.items():
+            for inner in self._sequence(document, entries, (*location, str(name)), allow_variants=True):
+                variants.append(Variant(f"{name}, {inner.name}" if inner.name else str(name), inner.steps))
+        return variants
+
+    def _parallel(self, document: Document, arguments: Any, location: Location) -> Parallel:
+        if not isinstance(arguments, list) or not arguments or [] in arguments:
+            raise document.error(location, "`parallel` is a list of branches, each a step or a list of steps.")
+        branches = []
+        for index, branch in enumerate(arguments):
+            if isinstance(branch, list):
+                [only] = self._sequence(document, branch, (*location, index), allow_variants=False)
+            else:
+                [only] = self._entry(document, branch, (*location, index), False)
+            branches.append(only.steps)
+        return Parallel(branches)

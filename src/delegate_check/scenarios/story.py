@@ -1,0 +1,105 @@
+"""A trace made fit for a report: no secrets, no paths of this machine, nothing that differs between two runs."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote_plus
+
+from pydantic import BaseModel
+
+from delegate_check.harness.trace import Event, Kind
+
+MAX_MOMENTS = 300
+_BODY_CHARACTERS = 1_500
+_TEXT_CHARACTERS = 600
+_SHORTEST_FRAGMENT = 10
+_UNSTABLE = re.compile(r"(?<= at )0x[0-9a-f]{6,}|(?<=Task-)\d+|(?<=Thread-)\d+|(?<=fd=)\d+")
+HIDDEN = "[secret]"
+
+
+class Moment(BaseModel):
+    """One line of a timeline."""
+
+    seconds: float
+    kind: Kind
+    text: str
+    worker: str = ""
+    backend: str = ""
+    status: int | None = None
+    """What the backend answered, even if a fault kept that from the subject."""
+    summary: str = ""
+    fault: str = ""
+    mark: str = ""
+    notes: list[str] = []
+    request_body: str = ""
+    response_body: str = ""
+
+
+def secret_forms(secret: str) -> list[str]:
+    """The secret, and what it looks like inside Basic credentials, at each of base64's three alignments."""
+    encoded = [b64encode(b"x" * shift + secret.encode()).decode()[4:-4] for shift in range(3)]
+    return [secret, *(form for form in encoded if len(form) >= _SHORTEST_FRAGMENT)]
+
+
+class Scrubber:
+    def __init__(self, secrets: Iterable[str], state_dir: Path | None = None) -> None:
+        self._forms = [form for secret in secrets for form in secret_forms(secret)]
+        folders = [(state_dir, "<state_dir>"), (Path.cwd(), ".")]
+        self._folders = [(str(folder), name) for folder, name in folders if folder and len(folder.parts) > 2]
+
+    def __call__(self, text: str, max_characters: int | None = None) -> str:
+        if max_characters is not None:
+            text = text[: max_characters * 4]
+        for form in self._forms:
+            text = _without(text, form)
+        for folder, name in self._folders:
+            text = text.replace(folder, name)
+        text = _UNSTABLE.sub("…", text).encode(errors="backslashreplace").decode()
+        return text if max_characters is None or len(text) <= max_characters else f"{text[:max_characters]}…"
+
+
+def _without(text: str, secret: str) -> str:
+    """A message that was cut short holds only a piece of the secret, so pieces go too."""
+    text = text.replace(secret, HIDDEN)
+    for start in range(len(secret) - _SHORTEST_FRAGMENT + 1):
+        while (found := text.find(secret[start : start + _SHORTEST_FRAGMENT])) >= 0:
+            length = _SHORTEST_FRAGMENT
+            while start + length < len(secret) and text[found + length : found + length + 1] == secret[start + length]:
+                length += 1
+            text = text[:found] + HIDDEN + text[found + length :]
+    return text
+
+
+def tell(events: list[Event], scrub: Scrubber) -> list[Moment]:
+    if len(events) > MAX_MOMENTS:
+        half = MAX_MOMENTS // 2
+        gap = Event(events[half].seconds, "note", "", f"{len(events) - MAX_MOMENTS:,} events are left out here")
+        events = [*events[:half], gap, *events[-half:]]
+    return [_moment(event, scrub) for event in events]
+
+
+def _moment(event: Event, scrub: Scrubber) -> Moment:
+    request, response = event.request, event.response
+    moment = Moment(
+        seconds=round(event.seconds, 3),
+        kind=event.kind,
+        text=scrub(unquote_plus(event.text) if request else event.text, _TEXT_CHARACTERS),
+        worker=event.worker,
+        backend=event.backend,
+        status=response.status if response else event.status,
+        fault=event.fault,
+        mark=event.mark,
+    )
+    if request:
+        moment.request_body = _excerpt(request.body, scrub)
+    if response:
+        moment.summary = scrub(response.summary, _TEXT_CHARACTERS)
+        moment.notes = [scrub(note, _TEXT_CHARACTERS) for note in response.notes]
+        body = response.body if response.chunks is None else b"".join(chunk.data for chunk in response.chunks)
+        moment.response_body = _excerpt(body, scrub)
+    return moment
+
+
+def _excerpt(body: bytes, scrub: Scrubber) -> str:
+    return scrub(body[: _BODY_CHARACTERS * 8].decode(errors="replace"), _BODY_CHARACTERS)

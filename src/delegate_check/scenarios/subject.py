@@ -1,0 +1,96 @@
+"""A subject, as the runner sees it. The decorators of each suite make these."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Protocol
+
+from delegate_check.harness.service import Clock, Service
+
+from .verdicts import NotRun
+from .world import World
+
+
+class Fake(Service, Protocol):
+    def settings(self) -> Mapping[str, str]:
+        """What a subject needs besides the URL. `token`, and any key that ends in it, is a secret."""
+
+
+BuildFake = Callable[[Clock, Random], Fake]
+
+
+@dataclass(eq=False)
+class Subject:
+    kind: str
+    factory: Callable[..., Any]
+    guest: type["Guest"]
+    suites: tuple[str, ...]
+    """Whose claims are in its report."""
+    backends: Mapping[str, BuildFake] = field(default_factory=dict)
+    """What is in its world. The first one decides a claim's level."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    deadline_seconds: float = 3600.0
+    lacks: Callable[[str], NotRun | None] = lambda need: None
+    """Judges an entry of `needs` that names neither a backend nor a runtime. `start` asks if it can be built at all."""
+    options: Any = None
+    """Whatever else its decorator was given."""
+    name: str = ""
+    source: str = ""
+    """How to load it again: `path/to/file.py:name` or `package.module:name`."""
+    command: Sequence[str] = ()
+    """For a subject in another language: its driver."""
+    forget: Callable[[], None] = lambda: None
+
+    def __post_init__(self) -> None:
+        self.name = self.name or getattr(self.factory, "__name__", "subject")
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """A decorated factory can still be called, for example by another one."""
+        return self.factory(*args, **options)
+
+    @property
+    def backend(self) -> str | None:
+        return next(iter(self.backends), None)
+
+
+class Guest:
+    """The part of the harness that lives in a worker's process. Each coroutine method is a call that steps can make.
+
+    Arguments and results are JSON, so that the process can be a real one.
+    """
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.clean_up = AsyncExitStack()
+
+    async def start(self, *, protocol: int, world: Mapping[str, Any]) -> Any:
+        self.world = World._from_json(world)
+        return await self.begin()
+
+    async def begin(self) -> Any:
+        """Build the subject. The result is `worker.started.value`."""
+        raise NotImplementedError
+
+    @staticmethod
+    def misshapen(started: Any) -> str | None:
+        """Given what `begin` returned: why no claim can be checked on this subject, if so."""
+        return None
+
+    async def stop(self) -> None:
+        await self.clean_up.aclose()
+
+    async def build(self, *arguments: Any) -> Any:
+        """Call the factory, which may be a function, a coroutine or a generator that cleans up after its `yield`."""
+        made = self.subject.factory(*arguments)
+        if inspect.isasyncgen(made):
+            return await self.clean_up.enter_async_context(asynccontextmanager(lambda: made)())
+        if inspect.isgenerator(made):
+            return self.clean_up.enter_context(contextmanager(lambda: made)())
+        return await resolved(made)
+
+
+async def resolved(value: Any) -> Any:
+    """Hooks may be plain functions or coroutines."""
+    return await value if inspect.isawaitable(value) else value

@@ -1,0 +1,49 @@
+"""Runs all that a scenario stands for: each variant, and with `at: every-step` each place for its fault."""
+
+from collections.abc import Iterator
+
+from delegate_check.harness.faults import PROCESS_FAULTS
+
+from .basics import Armed, InjectFault
+from .runner import Invariants, Run, run_steps
+from .stage import Options
+from .steps import Parallel, Step, Steps, Variant, flattened
+from .subject import Subject
+
+MAX_PLACES = 200
+
+
+def swept_faults(steps: Steps) -> list[InjectFault]:
+    return [step for step in flattened(steps) if isinstance(step, InjectFault) and step.at == "every-step"]
+
+
+def runs_of(
+    variant: Variant, subject: Subject, invariants: Invariants, seed: int, options: Options
+) -> Iterator[tuple[str, Run]]:
+    """Each run with its name. A sweep ends at the first place that the subject never reaches."""
+    swept = swept_faults(variant.steps)
+    if not swept:
+        yield variant.name, run_steps(variant.steps, subject, invariants, seed, options)
+        return
+    [fault] = swept
+    both_sides = fault.kind in PROCESS_FAULTS and "after" not in fault.model_fields_set
+    for place in range(1, MAX_PLACES + 1):
+        for after in (False, True) if both_sides else (fault.after,):
+            concrete = fault.model_copy(update={"at": place, **({"after": True} if after else {})})
+            run = run_steps(_replaced(variant.steps, fault, concrete), subject, invariants, seed, options)
+            armed = run.stage.part(Armed).by_step.get(id(concrete))
+            fired = armed is not None and armed.fired > 0
+            if fired or run.status in ("failed", "error") or (place == 1 and not after):
+                name = f"{fault.kind} {'after' if after else 'at'} step {place}"
+                yield (f"{variant.name}, {name}" if variant.name else name), run
+            if not fired:
+                return
+
+
+def _replaced(steps: Steps, old: Step, new: Step) -> Steps:
+    return [
+        Parallel([_replaced(branch, old, new) for branch in step.branches])
+        if isinstance(step, Parallel)
+        else (new if step is old else step)
+        for step in steps
+    ]
