@@ -3,6 +3,7 @@
 import errno
 import os
 import posixpath
+from collections.abc import Callable
 from typing import TypeAlias
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -46,16 +47,16 @@ class MemoryFiles:
         return bytes(entry)
 
     def write(self, path: str, data: bytes) -> None:
-        append(self.open(path, truncate=True), data, path)
+        self.appender(path, truncate=True)(data)
 
-    def open(self, path: str, *, truncate: bool) -> bytearray:
+    def appender(self, path: str, *, truncate: bool) -> Callable[[bytes], None]:
         directory, name = self._place(path)
         entry = directory.setdefault(name, bytearray())
         if isinstance(entry, dict):
             raise os_error(errno.EISDIR, path)
         if truncate:
             entry.clear()
-        return entry
+        return lambda data: append(entry, data, path)
 
     def make_directory(self, path: str) -> None:
         directory, name = self._place(path)

@@ -14,7 +14,6 @@ from pydantic import ValidationError
 
 from delegate_check.fakes.sandbox import bodies
 from delegate_check.fakes.sandbox.codex import Codex
-from delegate_check.fakes.sandbox.files import append
 from delegate_check.fakes.sandbox.labels import label_command
 from delegate_check.fakes.sandbox.opencode import Opencode
 from delegate_check.fakes.sandbox.sessions import HOME, MAX_OUTPUT_CHARACTERS, Run, Session
@@ -69,19 +68,18 @@ class FakeSandbox:
         except Refusal as refusal:
             response = _reply(None, refusal.message, refusal.status, notes=[f"{refusal.message}."])
         except NotModelled as gap:
-            response = _reply(None, f"delegate-check does not model {gap}", 501, unsupported=str(gap))
-        response.notes += self.take_notes()
-        if self.machine.gaps:
-            response.unsupported = self.machine.gaps[0]
-            self.machine.gaps.clear()
+            self.machine.gaps.append(str(gap))
+            response = _reply(None, f"delegate-check does not model {gap}", 501)
+        self.add_findings(response)
         return response
 
-    def take_notes(self) -> list[str]:
-        """What the shell and the CLIs have noticed since this was last asked."""
-        notes = [*self.machine.leaks, *self.threads.refusals]
-        self.machine.leaks.clear()
-        self.threads.refusals.clear()
-        return notes
+    def add_findings(self, response: Response) -> None:
+        """Hands over what the shell and the CLIs have noticed since the last reply."""
+        response.notes += [*self.machine.leaks, *self.threads.refusals]
+        if self.machine.gaps:
+            response.unsupported = f"The fake sandbox does not model {self.machine.gaps[0]}."
+        for findings in (self.machine.leaks, self.threads.refusals, self.machine.gaps):
+            findings.clear()
 
     async def _route(self, request: Request) -> Response:
         if request.headers.get("authorization") != f"Bearer {self.token}":
@@ -94,7 +92,7 @@ class FakeSandbox:
         if (request.method, request.path) == ("GET", "/v1/file/download") and "path" in request.query:
             return Response(200, self._content(request.query["path"]), [("Content-Type", "application/octet-stream")])
         if request.method != "POST" or request.path not in self._routes:
-            raise NotModelled(f"{request.method} {request.path[:80]} of the sandbox")
+            raise NotModelled(f"{request.method} {request.path[:80]}")
         if "text/event-stream" in request.headers.get("accept", ""):
             raise NotModelled(f"{request.path} as a stream of events")
         shape, endpoint = self._routes[request.path]
@@ -201,7 +199,7 @@ class FakeSandbox:
         try:
             data = base64.b64decode(body.content) if body.encoding == "base64" else text.encode()
             files.make_directories(posixpath.dirname(path))
-            append(files.open(path, truncate=not body.append), data, path)
+            files.appender(path, truncate=not body.append)(data)
         except (OSError, ValueError) as error:
             raise Refusal(400, f"The file cannot be written: {error}") from None
         return _reply({"file": body.file, "bytes_written": len(data)}, summary=_brief(body.file), changed=True)

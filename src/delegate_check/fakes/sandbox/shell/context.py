@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from delegate_check.fakes.sandbox.files import append
 from delegate_check.fakes.sandbox.shell.machine import Machine, Process
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes
 
@@ -98,9 +97,7 @@ class Context:
         devices = {NULL_DEVICE: discard, "/dev/stdout": self.streams.stdout, "/dev/stderr": self.streams.stderr}
         if name in devices:
             return devices[name]
-        files = self.machine.files
-        content = files.open(self.path(name), truncate=truncate)
-        return lambda data: append(content, data, name)
+        return self.machine.files.appender(self.path(name), truncate=truncate)
 
 
 class Leave(Exception):

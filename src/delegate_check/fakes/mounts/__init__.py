@@ -1,0 +1,1 @@
+"""Puts fakes where code under test looks for the real things."""

@@ -1,0 +1,87 @@
+"""Fake programs as real executables in a directory, for subjects in a process of their own."""
+
+import asyncio
+import json
+import os
+import shlex
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from signal import SIGKILL
+
+from delegate_check.fakes.mounts import path_stub
+from delegate_check.harness.program_endings import Kill
+from delegate_check.harness.program_io import readable, run_on_descriptors
+from delegate_check.harness.programs import Program
+
+_MAX_CALL_BYTES = 16 * 2**20
+
+
+class PathMount:
+    """Built on the loop that is to run the programs. A program that is still running when the loop ends is killed."""
+
+    def __init__(self, programs: Mapping[str, Program], on_defect: Callable[[BaseException], None]) -> None:
+        self._programs, self._on_defect = programs, on_defect
+        self._scratch = tempfile.TemporaryDirectory(prefix="dc-path-")
+        self.directory = Path(self._scratch.name)
+        address = str(self.directory / ".socket")
+        for name in programs:
+            command = shlex.join([sys.executable, "-I", "-S", path_stub.__file__, address, name])
+            (self.directory / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
+            (self.directory / name).chmod(0o700)
+        self._listener = socket.create_server(address, family=socket.AF_UNIX)
+        self._listener.setblocking(False)
+        self._runs: set[asyncio.Task[None]] = set()
+        asyncio.get_running_loop().add_reader(self._listener, self._accept)
+
+    def close(self) -> None:
+        """Call it once the loop has ended."""
+        self._listener.close()
+        self._scratch.cleanup()
+
+    def _accept(self) -> None:
+        with suppress(BlockingIOError):
+            run = asyncio.ensure_future(self._serve(self._listener.accept()[0]))
+            self._runs.add(run)
+            run.add_done_callback(self._ended)
+
+    def _ended(self, run: asyncio.Task[None]) -> None:
+        self._runs.discard(run)
+        if not run.cancelled() and (error := run.exception()) and not isinstance(error, ConnectionError):
+            self._on_defect(error)
+
+    async def _serve(self, stub: socket.socket) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(stub)
+            await readable(stub.fileno())
+            descriptors = socket.recv_fds(stub, 1, 3)[1]
+            for descriptor in descriptors:
+                stack.callback(os.close, descriptor)
+            reader, writer = await asyncio.open_unix_connection(sock=stub, limit=_MAX_CALL_BYTES)
+            stack.callback(writer.close)
+            if (call := await reader.readline()).endswith(b"\n"):
+                argv, env, cwd = json.loads(call)
+                run = asyncio.create_task(run_on_descriptors(self._programs[argv[0]], argv, env, cwd, descriptors))
+                writer.write(b"%d\n" % await _exit_code(run, reader))
+
+
+async def _exit_code(run: asyncio.Task[int], signals: asyncio.StreamReader) -> int:
+    # A stub that vanishes was killed, and one whose harness is ending has to go too.
+    signal: int = SIGKILL
+
+    async def receive() -> None:
+        nonlocal signal
+        with suppress(ConnectionError):
+            signal = int(await signals.readline() or signal)
+
+    received = asyncio.create_task(receive())
+    try:
+        await asyncio.wait([run, received], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        received.cancel()
+        Kill(signal).send(run)
+        await asyncio.wait([run])
+    return -signal if run.cancelled() else run.result()

@@ -1,0 +1,108 @@
+"""Runs a fake program as a child of the subject: on real descriptors and the host's files, in either runtime."""
+
+import asyncio
+import os
+import select
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from .program_endings import NotModelled
+from .programs import Invocation, Program
+
+_READ_BYTES = 2**16
+
+
+class HostFiles:
+    """A scenario must never change a user's own files, so only the temporary directory can be written."""
+
+    def read(self, path: str) -> bytes:
+        return Path(path).read_bytes()
+
+    def write(self, path: str, data: bytes) -> None:
+        self.writable(path).write_bytes(data)
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(path)
+
+    def writable(self, path: str) -> Path:
+        resolved = Path(path).resolve()
+        if not resolved.is_relative_to(Path(tempfile.gettempdir()).resolve()):
+            raise NotModelled("a program that writes outside the temporary directory")
+        return resolved
+
+
+async def run_on_descriptors(
+    program: Program, argv: Sequence[str], env: Mapping[str, str], cwd: str, descriptors: Sequence[int]
+) -> int:
+    """`descriptors` are standard input, output and error. The caller closes them afterwards."""
+    stdin, stdout, stderr = descriptors
+    output = _Output(stdout)
+    errors = output if os.path.sameopenfile(stdout, stderr) else _Output(stderr)
+    files, terminal = HostFiles(), os.isatty(stdin)
+    try:
+        code = await program(Invocation(argv, env, cwd, files, lambda: _read(stdin), output.add, errors.add, terminal))
+        # Like a real process, it cannot end while it is stuck on a pipe that nobody reads.
+        await output.written.wait()
+        await errors.written.wait()
+        return code
+    finally:
+        output.abandon()
+        errors.abandon()
+
+
+def _is_ready(descriptor: int, event: int) -> bool:
+    """Asking first avoids O_NONBLOCK, which would also change the descriptor for the subject that shares it."""
+    poller = select.poll()
+    poller.register(descriptor, event)
+    return bool(poller.poll(0))
+
+
+async def readable(descriptor: int) -> None:
+    if not _is_ready(descriptor, select.POLLIN):
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(descriptor, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(descriptor)
+
+
+async def _read(descriptor: int) -> bytes:
+    data = bytearray()
+    while True:
+        await readable(descriptor)
+        if not (piece := os.read(descriptor, _READ_BYTES)):
+            return bytes(data)
+        data += piece
+
+
+class _Output:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._loop = descriptor, asyncio.get_running_loop()
+        self._waiting, self._abandoned = bytearray(), False
+        self.written = asyncio.Event()
+        self.written.set()
+
+    def add(self, data: bytes) -> None:
+        if not self._abandoned:
+            self._waiting += data
+            self._write()
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        self._waiting.clear()
+        self._write()
+
+    def _write(self) -> None:
+        try:
+            while self._waiting and _is_ready(self._descriptor, select.POLLOUT):
+                del self._waiting[: os.write(self._descriptor, self._waiting[: select.PIPE_BUF])]
+        except OSError:
+            self._waiting.clear()
+        if self._waiting and self.written.is_set():
+            self.written.clear()
+            self._loop.add_writer(self._descriptor, self._write)
+        elif not self._waiting and not self.written.is_set():
+            self.written.set()
+            self._loop.remove_writer(self._descriptor)

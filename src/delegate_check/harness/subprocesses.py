@@ -1,0 +1,255 @@
+"""Children of a simulated subject: fake programs that run on the harness's loop, in virtual time.
+
+Only starting, waiting and signalling are replaced. The pipes are real, and so is everything that `subprocess` and
+asyncio build on them, down to a full pipe that blocks and a line that is too long for a `StreamReader`.
+"""
+
+import asyncio
+import errno
+import io
+import os
+import select
+import selectors
+import shutil
+import subprocess
+from asyncio import unix_events
+from collections.abc import Callable, Mapping
+from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
+from typing import Any
+
+from .kernel import Kernel, Process, Strand, checkpoint, this_thread
+from .loop import SimulatedLoop, SimulatedSelector, wait_for_descriptors
+from .patches.registry import replace, simulates
+from .program_endings import Kill
+from .program_io import run_on_descriptors
+from .programs import MAX_ARGUMENT_BYTES, Program
+
+_SUBJECT_GROUP = 5_000_000
+"""Ids from here on are above those of any real process, so a stray signal can reach nothing."""
+_FATAL_SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM)
+_real_which, _real_kill, _real_killpg, _real_getpgid = shutil.which, os.kill, os.killpg, os.getpgid
+_real_execute_child = subprocess.Popen._execute_child  # type: ignore[attr-defined]
+
+
+class Child:
+    def __init__(self, pid: int, group: int, descriptors: list[int]) -> None:
+        self.pid, self.group, self.descriptors = pid, group, descriptors
+        self.exit_code: int | None = None
+        self.on_exit: list[Callable[[], object]] = []
+        self.task: asyncio.Task[int]
+        self.signal = 0
+
+    def close_descriptors(self) -> None:
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+    def kill(self, kill: Kill) -> None:
+        self.signal = kill.signal
+        kill.send(self.task)
+
+
+class Children:
+    """Built on the harness's loop. From then on the subjects of `kernel` can start `programs`, by name or by path."""
+
+    def __init__(
+        self, kernel: Kernel, programs: Mapping[str, Program], on_defect: Callable[[BaseException], None]
+    ) -> None:
+        self.programs, self.on_defect = programs, on_defect
+        self.by_pid: dict[int, Child] = {}
+        self.loop = asyncio.get_running_loop()
+        assert this_thread.strand is not None
+        self._harness = this_thread.strand.process
+        kernel.extensions.update(children=self, start_subprocess=_start_for_asyncio)
+
+    def start(self, argv: list[str], env: dict[str, str], cwd: str, descriptors: list[int], leads: bool) -> Child:
+        pid = _SUBJECT_GROUP + 1 + len(self.by_pid)
+        child = self.by_pid[pid] = Child(pid, pid if leads else _SUBJECT_GROUP, descriptors)
+        program = self.programs[os.path.basename(argv[0])]
+
+        def begin() -> None:
+            child.task = self.loop.create_task(run_on_descriptors(program, argv, env, cwd, descriptors))
+            child.task.add_done_callback(end)
+
+        def end(task: asyncio.Task[int]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                return self.on_defect(error)
+            child.exit_code = -child.signal if task.cancelled() else task.result()
+            child.close_descriptors()
+            for notify in child.on_exit:
+                notify()
+            return None
+
+        self._harness.on_crash(child.close_descriptors)
+        self.loop.call_soon_threadsafe(begin)
+        return child
+
+    def signal(self, target: int, signal: int) -> None:
+        """`target` is a process or, if negative, a group."""
+        found = [
+            child for child in self.by_pid.values() if child.exit_code is None and target in (child.pid, -child.group)
+        ]
+        if not found:
+            raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
+        for child in found if signal else []:
+            self.loop.call_soon_threadsafe(child.kill, Kill(signal, whole_group=target < 0))
+
+
+def _children(strand: Strand) -> Children | None:
+    return strand.kernel.extensions.get("children")
+
+
+class _PipeEnd(io.FileIO):
+    """Waits by giving up the simulation's turn, where a plain file would block the whole simulation."""
+
+    read, readall = io.RawIOBase.read, io.RawIOBase.readall  # type: ignore[assignment]
+
+    def readinto(self, buffer: Any) -> int | None:
+        self._wait(selectors.EVENT_READ)
+        return super().readinto(buffer)
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), select.PIPE_BUF):
+            self._wait(selectors.EVENT_WRITE)
+            super().write(view[start : start + select.PIPE_BUF])
+        return len(view)
+
+    def _wait(self, event: int) -> None:
+        strand = this_thread.strand
+        if strand is None:
+            raise BrokenPipeError(errno.EPIPE, "The simulation has ended.")
+        while not wait_for_descriptors(strand, {self.fileno(): event}, None):
+            pass
+
+
+def _with_simulated_waits(stream: Any, owner: Process) -> Any:
+    """The same pipe, buffered and decoded as `stream` is."""
+    binary = getattr(stream, "buffer", stream)
+    raw = _PipeEnd(os.dup(stream.fileno()), "w" if stream.writable() else "r")
+    owner.on_crash(raw.close)
+    wrapped = raw if isinstance(binary, io.FileIO) else type(binary)(raw)
+    if isinstance(stream, io.TextIOWrapper):
+        flushing = {"line_buffering": stream.line_buffering, "write_through": stream.write_through}
+        wrapped = io.TextIOWrapper(wrapped, stream.encoding, stream.errors, **flushing)  # type: ignore[arg-type]
+    stream.close()
+    return wrapped
+
+
+@simulates(subprocess.Popen, "_execute_child")
+def _execute_child(strand: Strand, popen: Any, *values: Any) -> None:
+    code = _real_execute_child.__code__
+    given = dict(zip(code.co_varnames[1 : code.co_argcount], values, strict=True))
+    args, children = given["args"], _children(strand)
+    argv = [os.fsdecode(word) for word in ([args] if isinstance(args, str | bytes | os.PathLike) else args)]
+    argv = ["/bin/sh", "-c", *argv] if given["shell"] else argv
+    argv[0] = os.fsdecode(given["executable"] or argv[0])
+    if children is None or os.path.basename(argv[0]) not in children.programs:
+        return _real_execute_child(popen, *values)  # type: ignore[no-any-return]  # The guard refuses it.
+    cwd = os.path.abspath(os.fsdecode(given["cwd"] or "."))
+    _check_as_exec_would(argv, cwd)
+    env = {os.fsdecode(name): os.fsdecode(value) for name, value in _environment(given["env"]).items()}
+    checkpoint(f"starting {os.path.basename(argv[0])}")
+    # What a child would inherit is taken to be /dev/null, as it is for a service.
+    ends = [given[name] for name in ("p2cread", "c2pwrite", "errwrite")]
+    descriptors = [os.dup(end) if end > 2 else os.open(os.devnull, os.O_RDWR) for end in ends]
+    popen._close_pipe_fds(
+        *(given[name] for name in ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite"))
+    )
+    for name in ("stdin", "stdout", "stderr"):
+        if stream := getattr(popen, name):
+            setattr(popen, name, _with_simulated_waits(stream, strand.process))
+    leads = given["start_new_session"] or given["process_group"] == 0 or given["preexec_fn"] in (os.setsid, os.setpgrp)
+    _adopt(popen, children.start(argv, env, cwd, descriptors, leads))
+    return checkpoint(f"starting {os.path.basename(argv[0])}", after=True)
+
+
+def _environment(given: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
+    return os.environ if given is None else given
+
+
+def _check_as_exec_would(argv: list[str], cwd: str) -> None:
+    if any("\0" in word for word in argv):
+        raise ValueError("embedded null byte")
+    if any(len(os.fsencode(word)) >= MAX_ARGUMENT_BYTES for word in argv):
+        raise OSError(errno.E2BIG, os.strerror(errno.E2BIG), argv[0])
+    if not os.path.isdir(cwd):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), cwd)
+
+
+def _adopt(popen: Any, child: Child) -> None:
+    def poll(**ignored: Any) -> int | None:
+        popen.returncode = child.exit_code
+        return child.exit_code
+
+    def wait(timeout: float | None) -> int | None:
+        if strand := this_thread.strand:
+            child.on_exit.append(strand.wake)
+            if not strand.wait_until(lambda: child.exit_code is not None, timeout):
+                raise subprocess.TimeoutExpired(popen.args, timeout or 0)
+        return poll()
+
+    popen.pid, popen._internal_poll, popen._wait = child.pid, poll, wait
+
+
+async def _start_for_asyncio(loop: SimulatedLoop, protocol: Any, *args: Any, **options: Any) -> Any:
+    connected = loop.create_future()
+    transport = unix_events._UnixSubprocessTransport(loop, protocol, *args, waiter=connected, **options)  # type: ignore[attr-defined]
+    child = loop._kernel.extensions["children"].by_pid[transport.get_pid()]
+
+    def exited() -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(transport._process_exited, child.exit_code)
+
+    def abandon() -> None:
+        """Left open, these would turn to the closed loop whenever the garbage collector got to them."""
+        transport._closed = True
+        for pipe in filter(None, transport._pipes.values()):
+            pipe.pipe._pipe = None
+
+    assert this_thread.strand is not None
+    this_thread.strand.process.on_crash(abandon)
+    if child.exit_code is None:
+        child.on_exit.append(exited)
+    else:
+        exited()
+    await connected
+    return transport
+
+
+replace(SimulatedLoop, "_make_read_pipe_transport", unix_events._UnixSelectorEventLoop._make_read_pipe_transport)  # type: ignore[attr-defined]
+replace(SimulatedLoop, "_make_write_pipe_transport", unix_events._UnixSelectorEventLoop._make_write_pipe_transport)  # type: ignore[attr-defined]
+simulates(subprocess, "_PopenSelector")(lambda strand: SimulatedSelector())
+
+
+@simulates(os, "kill", everywhere=True)
+def _kill(strand: Strand, target: int, signal: int) -> None:
+    children = _children(strand)
+    if children is None or abs(target) < _SUBJECT_GROUP:
+        return _real_kill(target, signal)
+    if target == -_SUBJECT_GROUP:
+        raise strand.kernel.escape("The subject signalled its own process group: its child leads no group of its own.")
+    if signal and signal not in _FATAL_SIGNALS:
+        raise strand.kernel.escape(f"The subject sent a child signal {signal}, which is not simulated.")
+    return children.signal(target, signal)
+
+
+@simulates(os, "killpg", everywhere=True)
+def _killpg(strand: Strand, group: int, signal: int) -> None:
+    return _real_killpg(group, signal) if group < _SUBJECT_GROUP else _kill(strand, -group, signal)
+
+
+@simulates(os, "getpgid", everywhere=True)
+def _getpgid(strand: Strand, pid: int) -> int:
+    children = _children(strand)
+    if children is None or pid not in children.by_pid:
+        return _real_getpgid(pid)
+    children.signal(pid, 0)
+    return children.by_pid[pid].group
+
+
+@simulates(shutil, "which", everywhere=True)
+def _which(strand: Strand, cmd: Any, *args: Any, **options: Any) -> Any:
+    children = _children(strand)
+    if children and os.path.basename(cmd) in children.programs:
+        return os.path.join("/usr/local/bin", cmd)
+    return _real_which(cmd, *args, **options)
