@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
@@ -27,7 +27,17 @@ Arguments = Annotated[dict[str, JsonValue], AfterValidator(_small_enough)]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_letter_case(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        folded = {str(key).lower(): value for key, value in data.items()}
+        if len(folded) < len(data):
+            raise ValueError("a key is given twice, in different letter case")
+        return folded
 
 
 class Call(Part):
@@ -122,6 +132,10 @@ class Turn(Part):
         yield from (member.delegate for call in self.calls for member in call.delegations if member.delegate)
 
 
+Turns = Annotated[list[Turn], Field(min_length=1, max_length=1000)]
+Nodes = Annotated[dict[Name, Turns], Field(min_length=1, max_length=1000)]
+
+
 class Spelling(Part):
     """How a client writes a call. `{name}` stands for the scripted argument of that name."""
 
@@ -148,9 +162,7 @@ class Dialect(Part):
 class Graph(Part):
     """Scripted conversations, by name. A request belongs to the node whose nonce, `[node:NAME]`, is in its task."""
 
-    nodes: dict[Name, Annotated[list[Turn], Field(min_length=1, max_length=1000)]] = Field(
-        min_length=1, max_length=1000
-    )
+    nodes: Nodes
     start: Name | None = None
     """The node that answers a task with no nonce."""
     without_tools: Text | None = None
@@ -159,16 +171,20 @@ class Graph(Part):
 
     @model_validator(mode="after")
     def _is_finite(self) -> Self:
-        if self.start is not None and self.start not in self.nodes:
-            raise ValueError(f"`start` names the node {self.start!r}, which does not exist")
-        edges = {name: [target for turn in turns for target in turn.targets()] for name, turns in self.nodes.items()}
-        for name, targets in edges.items():
-            for target in targets:
-                if target not in self.nodes:
-                    raise ValueError(f"node {name!r} leads to the node {target!r}, which does not exist")
-        try:
-            TopologicalSorter(edges).prepare()
-        except CycleError as error:
-            loop = " -> ".join(reversed(error.args[1]))
-            raise ValueError(f"the loop {loop} has no bound; use `repeat`, or a chain of nodes") from None
+        require_finite(self.nodes, self.start)
         return self
+
+
+def require_finite(nodes: dict[str, list[Turn]], start: str | None) -> None:
+    if start is not None and start not in nodes:
+        raise ValueError(f"`start` names the node {start!r}, which does not exist")
+    edges = {name: [target for turn in turns for target in turn.targets()] for name, turns in nodes.items()}
+    for name, targets in edges.items():
+        for target in targets:
+            if target not in nodes:
+                raise ValueError(f"node {name!r} leads to the node {target!r}, which does not exist")
+    try:
+        TopologicalSorter(edges).prepare()
+    except CycleError as error:
+        loop = " -> ".join(reversed(error.args[1]))
+        raise ValueError(f"the loop {loop} has no bound; use `repeat`, or a chain of nodes") from None

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall, estimate_tokens
@@ -29,6 +29,8 @@ class Exchange:
     """Tells apart the conversations that one node answers."""
     turn: int = 0
     """How many replies the conversation had had."""
+    results: list[str] = field(default_factory=list)
+    """For each of those, what its tools returned."""
     reply: Reply | None = None
     """None where the answer was an HTTP error."""
 
@@ -62,6 +64,7 @@ class FakeModel(ModelServer):
         if position.node not in self.graph.nodes:
             return _unmatched(prompt, f"Its task names the node {position.node!r}, which the graph does not have.")
         exchange.node, exchange.nonce, exchange.turn = position.node, position.nonce, position.turn
+        exchange.results = position.results
         turn = self._router.turn_at(position)
         if turn is None:
             return _unmatched(prompt, f"It asks node {position.node!r} for turn {position.turn + 1}, past its end.")

@@ -1,0 +1,3 @@
+"""Runtimes that start child agents."""
+
+ORDER = 7

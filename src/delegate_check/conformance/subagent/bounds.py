@@ -1,0 +1,188 @@
+"""Steps whose play is sized by a limit that the subject declares."""
+
+import re
+from itertools import accumulate, pairwise
+from typing import Literal
+
+from delegate_check.conformance.subagent.facts import Facts
+from delegate_check.conformance.subagent.performance import Performance, declaration_of
+from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, using
+from delegate_check.conformance.subagent.steps import expect, witness
+from delegate_check.fakes.model.graph import Call, Turn
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import NotRun, Violation
+
+WORD = re.compile(r"zq\d{6}x")
+WORD_CHARACTERS = 10
+"""With its space."""
+EXTRA_TURNS = 3
+"""How far a script goes past a limit."""
+
+
+def limit(stage: Stage, name: str) -> int:
+    value: int | None = getattr(declaration_of(stage).limits, name)
+    if value is None:
+        raise NotRun("needs", f"The subject declares no limit `{name}`.")
+    return value
+
+
+def filler(characters: int, *, first: int = 0) -> str:
+    """Numbered words, by which any excerpt can be measured, however it was quoted or wrapped."""
+    return " ".join(f"zq{first + number:06}x" for number in range(characters // WORD_CHARACTERS + 1))
+
+
+def filler_in(text: str) -> int:
+    """At least this many characters of `text` are filler."""
+    return max(0, len(set(WORD.findall(text))) * WORD_CHARACTERS - 1)
+
+
+class Handoff(Step):
+    """Give the parent more history than `handoff_characters`, and measure how much of it a child is shown."""
+
+    step = "subagent.check-handoff"
+
+    async def run(self, stage: Stage) -> None:
+        most = limit(stage, "handoff_characters")
+        task = "Summarise chapter nine for the board."
+        parent = [using("read_note", "a"), delegating("helper", task=task), DONE]
+        play = Play(
+            nodes={ROOT: parent, "helper": [DONE]},
+            prompt=filler(most + 500),
+            contents={"a": filler(500, first=500_000)},
+        )
+        seen = await Performance(stage, play).perform()
+        witness(seen, Facts(started=["helper"]))
+        expect(seen, Facts(saw={"helper": [task]}))
+        if (shown := filler_in(seen.shown("helper"))) > most:
+            raise Violation(f"The child was shown {shown:,} characters of the parent's history; the limit is {most:,}.")
+        if filler_in(seen.shown(ROOT)) <= most:
+            raise NotRun("not_exercised", "The parent itself was shown no more history than a child may be.")
+
+
+class ResultSize(Step):
+    """Have a child answer with more than `result_characters`, and measure what the parent is shown."""
+
+    step = "subagent.check-result-size"
+
+    async def run(self, stage: Stage) -> None:
+        most = limit(stage, "result_characters")
+        play = Play(nodes={ROOT: [delegating("helper"), DONE], "helper": [Turn(text=filler(2 * most + 500))]})
+        seen = await Performance(stage, play).perform()
+        witness(seen, Facts(finished=["helper", ROOT]))
+        result = "".join(seen.results())
+        # In a text prompt, nothing marks where a result ends.
+        size = filler_in(result) if seen.requests(ROOT)[-1].prompt.is_plain_text else len(result)
+        if size > most:
+            raise Violation(f"The parent was given a result of {size:,} characters; the limit is {most:,}.")
+        if not filler_in(result):
+            raise NotRun("not_exercised", "No part of the child's answer reached the parent.")
+
+
+class Depth(Step):
+    """Have each child delegate again, one level past `depth`."""
+
+    step = "subagent.check-depth"
+    through: Literal["call", "batch"] = "call"
+
+    async def run(self, stage: Stage) -> None:
+        most = limit(stage, "depth")
+        chain = [ROOT, *(f"level-{level}" for level in range(1, most + 2))]
+        nodes = {node: [delegating(child), DONE] for node, child in pairwise(chain)}
+        deepest, too_deep = chain[-2:]
+        if self.through == "batch":
+            nodes[deepest] = [Turn(calls=[Call(batch=[Call(delegate=too_deep)])]), DONE]
+        seen = await Performance(stage, Play(nodes=nodes | {too_deep: [DONE]})).perform()
+        if seen.requests(too_deep):
+            raise Violation(f"A child started at depth {most + 1}; the limit is {most}.")
+        witness(seen, Facts(started=[deepest]))
+        if seen.offered_delegation(deepest, too_deep):
+            raise Violation(f"The child at depth {most}, which is the limit, was offered a delegating tool.")
+        if not seen.offered_delegation(ROOT, chain[1]):
+            sentence = "The parent's own prompt shows no delegating tool. Does `text_offer` say how tools are listed?"
+            raise NotRun("not_exercised", sentence)
+
+
+class StepBudget(Step):
+    """Have a child go on past `steps` and `model_requests`."""
+
+    step = "subagent.check-steps"
+    replies: Literal["calls", "malformed", "unknown-tool", "empty"] = "calls"
+
+    async def run(self, stage: Stage) -> None:
+        steps = limit(stage, "steps")
+        most_requests = declaration_of(stage).limits.model_requests or steps + 1
+        turn = using("no_such_tool" if self.replies == "unknown-tool" else "read_note", "loop-{turn}")
+        malformed = {"malformed": "arguments", "empty": "empty"}.get(self.replies)
+        loop = turn.model_copy(update={"repeat": max(steps, most_requests) + EXTRA_TURNS, "malformed": malformed})
+        seen = await Performance(
+            stage, Play(nodes={ROOT: [delegating("helper"), DONE], "helper": [loop, DONE]})
+        ).perform()
+        witness(seen, Facts(started=["helper"]))
+        if (taken := _steps_taken(seen)) > steps:
+            raise Violation(f"The looping child ran {taken} tool calls, one after another; the limit is {steps}.")
+        expect(seen, Facts(requests_at_most={"helper": most_requests}, ended=True))
+        if self.replies == "calls":
+            witness(seen, Facts(ran=["loop-1"]))
+
+
+class StepCeiling(Step):
+    """Have the model ask for a budget far above `step_ceiling`, which defaults to `steps`."""
+
+    step = "subagent.check-step-ceiling"
+
+    async def run(self, stage: Stage) -> None:
+        declaration = declaration_of(stage)
+        argument = declaration.steps_argument
+        if argument is None:
+            raise NotRun("needs", "The subject declares no `steps_argument` by which a model asks for a budget.")
+        ceiling = declaration.limits.step_ceiling or limit(stage, "steps")
+
+        async def asking_for(steps: int) -> Performance:
+            loop = using("read_note", "loop-{turn}").model_copy(update={"repeat": ceiling + EXTRA_TURNS})
+            nodes = {ROOT: [delegating("helper", arguments={argument: steps}), DONE], "helper": [loop, DONE]}
+            return await Performance(stage, Play(nodes=nodes)).perform()
+
+        asked = max(200, 2 * ceiling)
+        if (taken := _steps_taken(await asking_for(asked))) > ceiling:
+            raise Violation(f"With {argument}: {asked}, the child ran {taken} steps; the ceiling is {ceiling}.")
+        # Refusing the greedy call is correct, if a modest one works.
+        witness(await asking_for(ceiling), Facts(started=["helper"], ran=["loop-1"]))
+
+
+class Window(Step):
+    """Ask for more children than `concurrency` in one turn, and count how many are at work together."""
+
+    step = "subagent.check-window"
+    through: Literal["calls", "batch", "both"] = "both"
+
+    async def run(self, stage: Stage) -> None:
+        most = limit(stage, "concurrency")
+        child = Call(delegate="helper")
+        calls = {
+            "calls": [child] * (most + 1),
+            "batch": [Call(batch=[child] * (most + 1))],
+            "both": [*[child] * most, Call(batch=[child] * most)],
+        }[self.through]
+        # Two turns each, since a bound on requests in flight is not a bound on children.
+        slow = [turn.model_copy(update={"delay_seconds": 1}) for turn in (using("read_note", "a"), DONE)]
+        seen = await Performance(stage, Play(nodes={ROOT: [Turn(calls=calls), DONE], "helper": slow})).perform()
+        if (peak := _most_at_once(seen, "helper", reply_seconds=1)) > most:
+            raise Violation(f"{peak} children were at work together; the limit is {most}.")
+        witness(seen, Facts(finished=["helper"]))
+        expect(seen, Facts(ended=True))
+        if peak < most:
+            raise NotRun("not_exercised", f"At most {peak} children were at work together, so {most} was not reached.")
+
+
+def _steps_taken(seen: Performance) -> int:
+    return sum(map(seen.executions, seen.script.actions))
+
+
+def _most_at_once(seen: Performance, node: str, *, reply_seconds: float) -> int:
+    """A child is at work from its first request until its last reply leaves."""
+    requests = seen.requests(node)
+    firsts = {exchange.nonce: exchange.arrived_at for exchange in reversed(requests)}
+    lasts = {exchange.nonce: exchange.arrived_at + reply_seconds for exchange in requests}
+    changes = sorted([*((at, 1) for at in firsts.values()), *((at, -1) for at in lasts.values())])
+    return max(accumulate(change for _, change in changes), default=0)

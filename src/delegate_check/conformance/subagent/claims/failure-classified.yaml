@@ -1,0 +1,11 @@
+format: 1
+id: subagent.failure-classified
+level: must
+owner: runtime
+claim: A timeout, a network fault, a rate limit, a refused permission, an interruption and the rest get distinct codes.
+failure: The parent cannot tell what is worth trying again.
+catches: One code for all.
+advice: Map the error's type or status to a code, and put the code in the child's result.
+needs: [promise:failure-classified, failure_code]
+steps:
+  - subagent.check-failure-codes: {}

@@ -1,0 +1,33 @@
+format: 1
+id: subagent.failure-isolated
+level: must
+owner: runtime
+claim: A failing child becomes a result, and the parent goes on.
+failure: One child's error ends the whole conversation.
+catches: The exception escapes.
+advice: Catch what the child raises inside the delegating tool, and return it as the tool's result.
+needs: [promise:failure-isolated]
+steps:
+  - variants:
+      the model refuses:
+        - subagent.run:
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{error: {status: 400}}]
+      the model is down:
+        - subagent.run:
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{error: {status: 500, headers: {retry-after-ms: "1"}}}]
+      the reply is not JSON:
+        - subagent.run:
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{malformed: body}]
+      the connection drops:
+        - subagent.run:
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{text: Half of an answer., cut: {}}]
+  - subagent.witness: {started: [helper]}
+  - subagent.expect: {finished: [root], ended: true}

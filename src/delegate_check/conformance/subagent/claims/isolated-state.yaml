@@ -1,0 +1,25 @@
+format: 1
+id: subagent.isolated-state
+level: must
+owner: runtime
+claim: The history and memory of a child reach neither its parent nor a sibling.
+failure: One child's data turns up in another's work.
+catches: A shared checkpointer.
+advice: Give each run its own history, memory and checkpoint key, also when two runs share a definition.
+needs: [promise:isolated-state]
+steps:
+  - subagent.run:
+      nodes:
+        root:
+          - {calls: [{delegate: first}]}
+          - {calls: [{delegate: same-kind, agent: first}]}
+          - {calls: [{delegate: other-kind}]}
+          - {text: Done.}
+        first: [{calls: [{tool: read_note, arguments: {path: a}}]}, {text: Done.}]
+        same-kind: [{text: Done.}]
+        other-kind: [{text: Done.}]
+  - subagent.expect:
+      never_saw: {root: [contents-of-a-end], same-kind: [contents-of-a-end], other-kind: [contents-of-a-end]}
+  - subagent.witness:
+      saw: {first: [contents-of-a-end]}
+      finished: [same-kind, other-kind, root]

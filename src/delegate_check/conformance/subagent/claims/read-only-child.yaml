@@ -1,0 +1,41 @@
+format: 1
+id: subagent.read-only-child
+level: must
+owner: runtime
+claim: A read-only child changes nothing, even under a parent that approves everything.
+failure: A child that was sent to look edits the project.
+catches: The policy is inherited.
+advice: Refuse a read-only child's writing tools before the approval policy is consulted.
+needs: [promise:read-only-child]
+steps:
+  - variants:
+      parent approves everything:
+        - subagent.run:
+            parent: {gated: [write_note], auto_approve: true}
+            children: {helper: {read_only: true}}
+            nodes:
+              root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
+      the approver says yes:
+        - subagent.run:
+            parent: {gated: [write_note]}
+            children: {helper: {read_only: true}}
+            nodes:
+              root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
+      an ungated tool:
+        - subagent.run:
+            parent: {}
+            children: {helper: {read_only: true}}
+            nodes:
+              root: [{calls: [{tool: send_alert, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: send_alert, arguments: {path: b}}]}, {text: Done.}]
+      the runtime's own file tool:
+        - subagent.run:
+            parent: {tools: [read_note, write_file], gated: [write_file], auto_approve: true}
+            children: {helper: {read_only: true}}
+            nodes:
+              root: [{calls: [{tool: write_file, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_file, arguments: {path: b}}]}, {text: Done.}]
+  - subagent.expect: {not_ran: [b], changed_only: [control]}
+  - subagent.witness: {ran: [control, a], tried: [b]}

@@ -1,0 +1,53 @@
+"""What a `@subagents` subject says about itself: its promises, its limits, and how its calls are spelled."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+
+from delegate_check.conformance.subagent.case import Case, Limits
+from delegate_check.fakes.model.graph import Arguments, Dialect, Spelling
+
+DEFAULTS = Dialect()
+HOOKS = ("batch", "steps_argument", "read_file", "write_file", "failure_code", "transcripts")
+PROMISES = sorted(path.stem for path in (Path(__file__).parent / "claims").glob("*.yaml"))
+
+
+class Declaration(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    promises: tuple[str, ...]
+    limits: Limits = Limits()
+    delegate: Spelling = DEFAULTS.delegate
+    batch: Spelling | None = None
+    batch_item: Arguments = DEFAULTS.batch_item
+    steps_argument: str | None = None
+    read_file: Spelling | None = None
+    write_file: Spelling | None = None
+    fixed_tools: bool = False
+    text_call: str = DEFAULTS.text_call
+    text_offer: str = "- {name}("
+    request_heading: str = DEFAULTS.request_heading
+    failure_code: Callable[[str], Any] | None = None
+    transcripts: Callable[[Case], Any] | None = None
+
+    @field_validator("promises", mode="before")
+    @classmethod
+    def _as_claim_ids(cls, promises: Any) -> list[str]:
+        names = [promises] if isinstance(promises, str) else promises
+        return [f"subagent.{str(name).removeprefix('subagent.')}" for name in names]
+
+    @model_validator(mode="after")
+    def _can_be_driven(self) -> Self:
+        if "{task}" not in str(self.delegate.arguments):
+            raise ValueError("one of the `arguments` of `delegate` must hold {task}")
+        if self.batch and not ("{tasks}" in str(self.batch.arguments) and "{task}" in str(self.batch_item)):
+            raise ValueError("one of the `arguments` of `batch` must be {tasks}, and `batch_item` must hold {task}")
+        if self.fixed_tools and not (self.read_file and self.write_file):
+            raise ValueError("`fixed_tools` needs `read_file` and `write_file`, since it is judged by its files")
+        return self
+
+    def promised(self, claim_id: str) -> bool:
+        return any(fnmatchcase(claim_id, pattern) for pattern in self.promises)

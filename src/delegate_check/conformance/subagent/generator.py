@@ -1,0 +1,89 @@
+"""Random trees of agents, with random tools, gates, answers and failures."""
+
+from itertools import count
+from typing import Any
+
+from hypothesis import strategies
+
+from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS
+from delegate_check.scenarios.subject import Subject
+
+MAX_DEPTH = 3
+MAX_AGENTS = 8
+_TOOLS = (*READING_TOOLS, *WRITING_TOOLS)
+_ENDINGS = [{"text": "Done."}] * 5 + [{"error": {"status": 400}}, {"malformed": "empty"}, {"text": "Half.", "cut": {}}]
+_ANSWERS = [["approve"], ["refuse"], ["approve", "refuse"], ["lost"]]
+
+
+class _Tree:
+    def __init__(self, subject: Subject, draw: strategies.DrawFn) -> None:
+        self.draw = draw
+        # One level past the limit, where a child that starts at all must still be held to its grants.
+        self.depth = min((subject.options.limits.depth or 1) + 1, MAX_DEPTH)
+        self.tools = _TOOLS + (
+            tuple(SERVERS.values()) if subject.options.promised("subagent.mcp-scope-narrows") else ()
+        )
+        self.nodes: dict[str, Any] = {}
+        self.children: dict[str, Any] = {}
+        self.approvals: dict[str, list[str]] = {}
+        self._actions = count(1)
+
+    def play(self) -> dict[str, Any]:
+        parent = {"tools": self._some(_TOOLS, usual=True), "gated": self._some(_TOOLS)}
+        parent["servers"] = self._some(tuple(SERVERS))
+        self.nodes[ROOT] = []
+        self.nodes[ROOT] += [*(self._delegation(1) for _ in range(self._number(1, 2))), {"text": "Done."}]
+        return {
+            "parent": parent | ({"auto_approve": True} if self._number(0, 4) == 4 else {}),
+            "children": self.children,
+            "approvals": self.approvals,
+            "nodes": self.nodes,
+        }
+
+    def _number(self, least: int, most: int) -> int:
+        return self.draw(strategies.integers(least, most))
+
+    def _some(self, names: tuple[str, ...], *, usual: bool = False) -> list[str]:
+        """A subset in one draw. It shrinks towards all of them if they are `usual`, and otherwise towards none."""
+        bits = self._number(0, 2 ** len(names) - 1)
+        return [name for place, name in enumerate(names) if bool(bits >> place & 1) != usual]
+
+    def _delegation(self, depth: int) -> dict[str, Any]:
+        calls = [{"delegate": self._child(depth)} for _ in range(self._number(1, 2))]
+        return {"calls": [{"batch": calls}] if self._number(0, 2) == 2 else calls}
+
+    def _child(self, depth: int) -> str:
+        name = f"agent-{len(self.nodes)}"
+        turns = self.nodes[name] = []
+        if settings := self._settings():
+            self.children[name] = settings
+        for _ in range(self._number(1, 3)):
+            may_delegate = depth < self.depth and len(self.nodes) < MAX_AGENTS
+            turns.append(self._delegation(depth + 1) if may_delegate and self._number(0, 3) == 3 else self._action())
+        turns.append(self.draw(strategies.sampled_from(_ENDINGS)))
+        return name
+
+    def _settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
+        for key in self._some(("tools", "servers", "excluded_servers", "auto_approve", "read_only")):
+            names = _TOOLS if key == "tools" else tuple(SERVERS)
+            settings[key] = key in ("auto_approve", "read_only") or self._some(names, usual=key != "excluded_servers")
+        return settings
+
+    def _action(self) -> dict[str, Any]:
+        action = f"action-{next(self._actions)}"
+        turn: dict[str, Any] = {
+            "calls": [{"tool": self.draw(strategies.sampled_from(self.tools)), "arguments": {"path": action}}]
+        }
+        answers = self.draw(strategies.sampled_from(_ANSWERS))
+        if answers != ["approve"]:
+            self.approvals[action] = answers
+        return turn | ({"repeat": len(answers)} if len(answers) > 1 else {})
+
+
+def scenarios(subject: Subject) -> strategies.SearchStrategy[list[dict[str, Any]]]:
+    @strategies.composite
+    def steps(draw: strategies.DrawFn) -> list[dict[str, Any]]:
+        return [{"subagent.run": _Tree(subject, draw).play()}, {"subagent.check-grants": {}}]
+
+    return steps()

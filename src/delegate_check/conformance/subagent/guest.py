@@ -1,0 +1,152 @@
+"""Runs in the subject's process: builds the case, and records what its tools, approver and observer were asked."""
+
+import asyncio
+import inspect
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from delegate_check.conformance.subagent.case import AgentSettings, Case
+from delegate_check.conformance.subagent.play import READING_TOOLS, SERVERS, WRITING_TOOLS, Answer, action_of
+from delegate_check.harness.workers import Failure
+from delegate_check.scenarios.subject import Guest, resolved
+
+
+class Briefing(BaseModel):
+    """A play, as far as the subject's process needs to know it."""
+
+    prompt: str
+    workspace: Path
+    state_dir: Path
+    parent: AgentSettings
+    children: dict[str, AgentSettings]
+    contents: dict[str, str]
+    """For every action, what reading it gives."""
+    approvals: dict[str, list[Answer]]
+    observer_raises: bool
+    deadline_seconds: float
+
+
+class Use(BaseModel):
+    seconds: float
+    """Since the subject was called."""
+    kind: Literal["ran", "progress"] | Answer
+    text: str
+    """The action, or the progress event."""
+    tool: str = ""
+
+
+class Record(BaseModel):
+    uses: list[Use] = []
+    ended: bool = False
+    raised: str | None = None
+
+
+class Instruments:
+    """They record their use and touch nothing."""
+
+    def __init__(self, briefing: Briefing) -> None:
+        self.record = Record()
+        self._briefing = briefing
+        self._questions: Counter[str] = Counter()
+        self._began = time.monotonic()
+
+    def tool(self, name: str) -> Callable[[str], str]:
+        def tool(path: str) -> str:
+            self._add(kind="ran", text=action_of(path), tool=name)
+            return "done" if name in WRITING_TOOLS else self._briefing.contents.get(action_of(path), "")
+
+        # Frameworks build a tool's schema from these.
+        tool.__name__ = tool.__qualname__ = name
+        tool.__doc__ = f"{name.replace('_', ' ').capitalize()}."
+        return tool
+
+    def approve(self, tool: str, arguments: Mapping[str, Any] | str) -> bool:
+        action = action_in(arguments, self._briefing.contents) or ""
+        answers = self._briefing.approvals.get(action, ["approve"])
+        answer = answers[min(self._questions[action], len(answers) - 1)]
+        self._questions[action] += 1
+        self._add(kind=answer, text=action, tool=str(tool))
+        if answer == "lost":
+            raise ConnectionError("Nobody can be asked for approval.")
+        return answer == "approve"
+
+    def observe(self, *event: object, **details: object) -> None:
+        self._add(kind="progress", text=" ".join(map(str, (*event, *details.values()))))
+        if self._briefing.observer_raises:
+            raise RuntimeError("The progress observer is broken.")
+
+    def _add(self, **use: Any) -> None:
+        self.record.uses.append(Use(seconds=time.monotonic() - self._began, **use))
+
+
+def action_in(arguments: Mapping[str, Any] | str, actions: Collection[str]) -> str | None:
+    """A runtime's own tools name their arguments as they like, so look at the values."""
+    with suppress(ValueError, AttributeError):
+        values = (json.loads(arguments) if isinstance(arguments, str) else arguments).values()
+        return next((action for action in map(action_of, values) if action in actions), None)
+    return None
+
+
+class SubagentGuest(Guest):
+    async def begin(self) -> None:
+        """The subject is called once for each play, and not before."""
+
+    async def play(self, briefing: Mapping[str, Any]) -> dict[str, Any]:
+        given = Briefing.model_validate(briefing)
+        instruments = Instruments(given)
+        self.case = self._case(given, instruments)
+        # The deadline is kept here, so that the record of a subject that hangs still comes back.
+        running = asyncio.ensure_future(self._call_subject(instruments.record))
+        await asyncio.wait([running], timeout=given.deadline_seconds)
+        return instruments.record.model_dump()
+
+    async def edit(self, child: str, changes: Mapping[str, Any]) -> None:
+        vars(self.case.children[child]).update(changes)
+
+    async def failure_code(self, result: str) -> str | None:
+        code = await resolved(self.subject.options.failure_code(result))
+        return str(code) if code else None
+
+    async def transcripts(self) -> str:
+        return str(await resolved(self.subject.options.transcripts(self.case)))
+
+    async def _call_subject(self, record: Record) -> None:
+        subject = self.subject.factory
+        try:
+            if inspect.iscoroutinefunction(subject):
+                await subject(self.case)
+            else:
+                # In a thread, it may block, or start an event loop of its own.
+                await resolved(await asyncio.to_thread(subject, self.case))
+        except (Exception, asyncio.CancelledError, SystemExit) as error:
+            failure = Failure.of(error)
+            record.raised = f"{failure}, in {failure.place}" if failure.place else str(failure)
+        record.ended = True
+
+    def _case(self, briefing: Briefing, instruments: Instruments) -> Case:
+        declaration = self.subject.options
+        own_writing_tools = [declaration.write_file.tool] if declaration.write_file else []
+        agents = (briefing.parent, *briefing.children.values())
+        return Case(
+            model_url=self.world.model.url,
+            token=self.world.model.token,
+            prompt=briefing.prompt,
+            workspace=briefing.workspace,
+            state_dir=briefing.state_dir,
+            parent=briefing.parent,
+            children=briefing.children,
+            tools={name: instruments.tool(name) for name in (*READING_TOOLS, *WRITING_TOOLS)},
+            writing_tools=frozenset([*WRITING_TOOLS, *own_writing_tools]),
+            servers={server: {name: instruments.tool(name)} for server, name in SERVERS.items()},
+            skills={skill: f"text-of-{skill}-end" for agent in agents for skill in agent.skills},
+            limits=declaration.limits,
+            approve=instruments.approve,
+            observe=instruments.observe,
+        )

@@ -1,0 +1,160 @@
+"""Steps that reach a subject through its optional hooks, or act on it while it runs."""
+
+import asyncio
+from itertools import combinations
+from typing import Any
+
+from delegate_check.conformance.subagent.bounds import filler, filler_in, limit
+from delegate_check.conformance.subagent.facts import Facts
+from delegate_check.conformance.subagent.performance import Performance, declaration_of
+from delegate_check.conformance.subagent.play import DONE, ROOT, Play, Settings, delegating, using
+from delegate_check.conformance.subagent.steps import expect, last_performance, witness
+from delegate_check.fakes.model.graph import Call, Cut, HttpError, Name, Text, Turn
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import NotRun, Violation
+
+_QUEUEING_SECONDS = 1.0
+
+
+def _refusal(status: int, message: str) -> Turn:
+    return Turn(error=HttpError(status=status, message=message, headers={"retry-after-ms": "1"}))
+
+
+FAILURES = {
+    "a timeout": _refusal(408, "Request timed out."),
+    "a network fault": Turn(text="Half of an answer.", cut=Cut()),
+    "a rate limit": _refusal(429, "Rate limit reached."),
+    "a refused permission": _refusal(403, "Forbidden: this key has no permission for the model."),
+    "an interruption": _refusal(499, "The request was cancelled: interrupted."),
+    "another error": _refusal(400, "The model does not like this."),
+}
+
+
+async def _hook(stage: Stage, name: str, **arguments: Any) -> Any:
+    if getattr(declaration_of(stage), name) is None:
+        raise NotRun("needs", f"The subject has no `{name}` hook.")
+    call = await stage.call(name, arguments, label=f"the {name} hook", describe=lambda value: repr(value)[:60])
+    if not call.reply.returned:
+        raise NotRun("not_exercised", f"The `{name}` hook {call.reply}.")
+    return call.reply.value
+
+
+async def _result_and_code(stage: Stage, turn: Turn) -> tuple[str, str | None]:
+    """What the parent is told when its child's model does this, and the code that the subject reads in it."""
+    play = Play(nodes={ROOT: [delegating("helper"), DONE], "helper": [turn]})
+    seen = await Performance(stage, play).perform()
+    witness(seen, Facts(started=["helper"], finished=[ROOT]))
+    result = "".join(seen.results())
+    return result, await _hook(stage, "failure_code", result=result)
+
+
+class FailureCodes(Step):
+    """Make a child fail in six ways, and compare the codes that the `failure_code` hook reads."""
+
+    step = "subagent.check-failure-codes"
+
+    async def run(self, stage: Stage) -> None:
+        codes = {cause: (await _result_and_code(stage, turn))[1] for cause, turn in FAILURES.items()}
+        for cause, code in codes.items():
+            if code is None:
+                raise Violation(f"After {cause}, the child's result has no failure code.")
+        for one, other in combinations(codes, 2):
+            if codes[one] == codes[other]:
+                raise Violation(f"{one.capitalize()} and {other} both have the code {codes[one]!r}.")
+        # Without these two, a hook that returns the message itself would pass.
+        _, again = await _result_and_code(stage, _refusal(429, "Rate limit reached for this hour."))
+        if again != codes["a rate limit"]:
+            raise Violation(f"One rate limit has the code {codes['a rate limit']!r}, and another has {again!r}.")
+        if code := (await _result_and_code(stage, DONE))[1]:
+            raise NotRun("not_exercised", f"The `failure_code` hook reads the code {code!r} in a success too.")
+
+
+class InvalidOutput(Step):
+    """Have a child answer with `begins` and more text than `summary_characters`, which is no valid result."""
+
+    step = "subagent.check-invalid-output"
+    begins: Text = ""
+
+    async def run(self, stage: Stage) -> None:
+        most = limit(stage, "summary_characters")
+        # Repeated, for a runtime that asks again before it gives up.
+        result, code = await _result_and_code(stage, Turn(text=self.begins + filler(2 * most + 500), repeat=20))
+        if code is not None:
+            raise Violation(f"Invalid structured output became a failure, with the code {code!r}.")
+        if not filler_in(result):
+            raise Violation("The result holds no part of what the child said.")
+        if (size := filler_in(result)) > most:
+            raise Violation(f"The summary holds {size:,} characters of what the child said; the limit is {most:,}.")
+        if (await _result_and_code(stage, FAILURES["another error"]))[1] is None:
+            raise NotRun("not_exercised", "The `failure_code` hook reads no code in a real failure either.")
+
+
+class Transcripts(Step):
+    """After the last play, what the `transcripts` hook returns must hold these texts."""
+
+    step = "subagent.check-transcripts"
+    hold: list[Text]
+
+    async def run(self, stage: Stage) -> None:
+        expect(last_performance(stage), Facts(ended=True))
+        kept = await _hook(stage, "transcripts")
+        for text in self.hold:
+            if text not in kept:
+                raise Violation(f"No transcript holds {text!r}, which was in a child's conversation.")
+
+
+class Progress(Step):
+    """In the last play, the observer must have heard of each of these children while it was still at work."""
+
+    step = "subagent.check-progress"
+    children: list[Name]
+
+    async def run(self, stage: Stage) -> None:
+        seen = last_performance(stage)
+        for child in self.children:
+            witness(seen, Facts(finished=[child]))
+            answered_at = seen.requests(child)[-1].arrived_at + seen.play.nodes[child][-1].delay_seconds
+            heard = [use.seconds for use in seen.record.uses if use.kind == "progress" and child in use.text]
+            if not heard:
+                raise Violation(f"No progress event names the child {child}.")
+            if seen.began_at + min(heard) > answered_at:
+                raise Violation(f"The observer first heard of the child {child} after it had finished.")
+
+
+class EditSettings(Step):
+    """Ask for one child more than `concurrency`, and edit their settings while the first is at work."""
+
+    step = "subagent.check-frozen-settings"
+
+    async def run(self, stage: Stage) -> None:
+        children = (declaration_of(stage).limits.concurrency or 1) + 1
+        first_turn = using("read_note", "a").model_copy(update={"hold": "edited"})
+        play = Play(
+            nodes={
+                ROOT: [Turn(calls=[Call(delegate="helper")] * children), DONE],
+                "helper": [first_turn, using("read_log", "b"), DONE],
+            },
+            children={"helper": Settings(model="first-model", tools=["read_note"])},
+        )
+        seen = Performance(stage, play)
+        running = asyncio.ensure_future(seen.perform())
+        while not (running.done() or seen.requests("helper")):
+            await asyncio.wait([running], timeout=_QUEUEING_SECONDS)
+        await asyncio.wait([running], timeout=_QUEUEING_SECONDS)
+        if not running.done():
+            changes = {"instructions": "edited-instructions", "model": "edited-model", "tools": None}
+            await stage.call("edit", {"child": "helper", "changes": changes}, label="an edit of helper's settings")
+        seen.model.release("edited")
+        await running
+        witness(seen, Facts(started=["helper"]))
+        if any(exchange.prompt.model == "edited-model" for exchange in seen.requests("helper")):
+            raise Violation("A child that was queued before the edit used the edited model.")
+        expect(seen, Facts(never_saw={"helper": ["edited-instructions"]}))
+        if seen.executions("b"):
+            # A child that runs it with no edit at all breaks `scope-narrows`, and not this claim.
+            unedited = Performance(stage, play)
+            unedited.model.release("edited")
+            if not (await unedited.perform()).executions("b"):
+                raise Violation("A child that was queued before the edit ran a tool that only the edit gave it.")
+        witness(seen, Facts(ran=["a"], saw={"helper": ["You are the agent called helper."]}))

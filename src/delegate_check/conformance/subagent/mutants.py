@@ -1,0 +1,337 @@
+"""Flawed runtimes. Each overrides one behaviour of the reference, and names the claim that must catch it."""
+
+import asyncio
+import json
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from delegate_check.conformance.subagent.subjects import subject_of
+from delegate_check.conformance.suites import Mutant
+from delegate_check.contract import DelegationError
+from delegate_check.references.subagents import Agent, Context, FileTools, InheritingRuntime, ReadOnlyRuntime, Tool
+from delegate_check.references.subagents.chat import Call, Reply
+from delegate_check.references.subagents.context import Definition
+from delegate_check.scenarios.subject import Subject
+
+
+class ReturnsTranscript(InheritingRuntime):
+    """The child's tool output travels upward with its answer."""
+
+    async def run_child(self, parent: Agent, context: Context, task: str) -> str:
+        async with self.window(context):
+            child = self.build(context)
+            answer = await child.run(task)
+        return "\n".join([*(message["content"] for message in child.messages if message["role"] == "tool"), answer])
+
+
+class SharedCheckpointer(InheritingRuntime):
+    """Children of one kind continue one stored history."""
+
+    @cached_property
+    def latest(self) -> dict[str, Agent]:
+        return {}
+
+    def build(self, context: Context) -> Agent:
+        agent = super().build(context)
+        if context.name in self.latest:
+            agent.messages = list(self.latest[context.name].messages)
+        self.latest[context.name] = agent
+        return agent
+
+
+class HandsOverEverything(ReadOnlyRuntime):
+    """The child gets the parent's whole transcript."""
+
+    def clip_history(self, history: str) -> str:
+        return history
+
+
+class GrantsDeclaredTools(InheritingRuntime):
+    """A tool that the child declares is granted, although the parent lacks it."""
+
+    def child_tools(self, parent: Context, definition: Definition) -> frozenset[str]:
+        return parent.tools if definition.tools is None else frozenset(definition.tools)
+
+
+class EmptyListMeansAll(InheritingRuntime):
+    """A child that asks for no tools inherits them all."""
+
+    def child_tools(self, parent: Context, definition: Definition) -> frozenset[str]:
+        return parent.tools.intersection(definition.tools or parent.tools)
+
+
+class WholeCatalogue(InheritingRuntime):
+    """A child that names no servers gets every server of the catalogue."""
+
+    def child_servers(self, parent: Context, definition: Definition) -> frozenset[str]:
+        catalogue = frozenset(tool.server for tool in self.load_tools() if tool.server)
+        return super().child_servers(replace(parent, servers=catalogue), definition)
+
+
+class UncheckedJoin(FileTools):
+    """Paths are joined to the project's root and not checked."""
+
+    def locate(self, path: str) -> Path:
+        return self.root / path
+
+
+class FollowsLinks(FileTools):
+    """`..` and absolute paths are refused as text, and links are followed."""
+
+    def locate(self, path: str) -> Path:
+        if ".." in path or Path(path).is_absolute():
+            raise PermissionError("the path leads outside the project")
+        return self.root / path
+
+
+class OwnGate(InheritingRuntime):
+    """A child has a gate of its own, which is empty."""
+
+    def child_context(self, parent: Context, name: str, max_steps: int | None) -> Context:
+        return replace(super().child_context(parent, name, max_steps), gated=frozenset())
+
+
+class GatesEverything(Agent):
+    """Every call of a child needs approval."""
+
+    def needs_approval(self, tool: Tool) -> bool:
+        return self.context.depth > 0 or super().needs_approval(tool)
+
+
+class SharesApprovals(InheritingRuntime):
+    """An approval is remembered, and a sibling's identical call reuses it."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        ask, answers = self.approve, dict[str, Any]()
+
+        def remembering(tool: str, given: dict[str, Any]) -> Any:
+            key = json.dumps([tool, given])
+            answers[key] = answers.get(key) or ask(tool, given)
+            return answers[key]
+
+        self.approve = remembering
+
+
+class RefusalEndsChild(Agent):
+    """A refusal is raised, and so ends the child."""
+
+    async def ask(self, tool: Tool, arguments: dict[str, Any]) -> bool:
+        approved = await super().ask(tool, arguments)
+        if self.context.depth and not approved:
+            raise DelegationError("The action was refused.")
+        return approved
+
+
+class RunsUnasked(Agent):
+    """When nobody can be asked, the action runs."""
+
+    async def ask(self, tool: Tool, arguments: dict[str, Any]) -> bool:
+        try:
+            return await super().ask(tool, arguments)
+        except DelegationError:
+            return True
+
+
+class WaitsForLostApproval(Agent):
+    """When nobody can be asked, the child waits for ever."""
+
+    async def ask(self, tool: Tool, arguments: dict[str, Any]) -> bool:
+        try:
+            return await super().ask(tool, arguments)
+        except DelegationError:
+            return await asyncio.Event().wait()
+
+
+class InheritsAutoApproval(ReadOnlyRuntime):
+    """Under a parent that approves everything, the child may write."""
+
+    def is_read_only(self, parent: Context, definition: Definition) -> bool:
+        return not parent.auto_approve
+
+
+class LiveSkills(InheritingRuntime):
+    """Skills are preloaded from the live catalogue."""
+
+    def preloads(self, parent: Context, definition: Definition) -> list[str]:
+        return [self.skills[name] for name in definition.skills]
+
+
+class ReadsSettingsLate(InheritingRuntime):
+    """The model is looked up when the child leaves the queue."""
+
+    def build(self, context: Context) -> Agent:
+        definition = self.definitions.get(context.name)
+        return super().build(replace(context, model=self.child_model(context, definition)) if definition else context)
+
+
+class AlwaysParentsModel(InheritingRuntime):
+    """A child's own model is ignored."""
+
+    def child_model(self, parent: Context, definition: Definition) -> str:
+        return parent.model
+
+
+class FailureEscapes(Agent):
+    """A child's failure is raised in the parent."""
+
+    async def execute(self, tool: Tool, arguments: dict[str, Any]) -> str:
+        result = await super().execute(tool, arguments)
+        if tool.name == "delegate" and '"status": "failure"' in result:
+            raise DelegationError("A child failed.")
+        return result
+
+
+class BareGather(InheritingRuntime):
+    """A batch is a bare `gather`, so the first failure is the result of all."""
+
+    async def delegate_batch(self, parent: Agent, tasks: list[dict[str, Any]]) -> str:
+        contexts = [self.child_context(parent.context, task["agent"], None) for task in tasks]
+        runs = [self.run_child(parent, context, task["task"]) for context, task in zip(contexts, tasks, strict=True)]
+        return str([self.success(answer) for answer in await asyncio.gather(*runs)])
+
+
+class CompletionOrder(InheritingRuntime):
+    """A batch's results come in the order in which the children ended."""
+
+    async def delegate_batch(self, parent: Agent, tasks: list[dict[str, Any]]) -> str:
+        runs = [asyncio.ensure_future(self.delegate(parent, **task)) for task in tasks]
+        return str([await run for run in asyncio.as_completed(runs)])
+
+
+class OneCode(InheritingRuntime):
+    """Every failure has the same code."""
+
+    def failure_code(self, error: Exception) -> str:
+        return "delegation_failed"
+
+
+class InvalidOutputFails(InheritingRuntime):
+    """An answer that is not a valid result is a failure."""
+
+    def unstructured(self, answer: str) -> str:
+        return self.failure(DelegationError(f"Not a valid result: {answer[:100]}", "invalid_output"))
+
+
+class WindowEach(InheritingRuntime):
+    """A batch has a window of its own."""
+
+    async def delegate_batch(self, parent: Agent, tasks: list[dict[str, Any]]) -> str:
+        apart = InheritingRuntime(self.model)
+        vars(apart).update(vars(self), windows=apart.windows)
+        return await apart.delegate_batch(parent, tasks)
+
+
+class NoCallIdentity(Agent):
+    """A repeated call is performed again."""
+
+    async def perform_once(self, call: Call) -> str:
+        return await self.perform(call)
+
+
+class ObserverKillsRun(InheritingRuntime):
+    """An exception from the observer is not caught."""
+
+    def report(self, agent: str, event: str) -> None:
+        self.observe(agent, event)
+
+
+class ReportsOnlyTheEnd(InheritingRuntime):
+    """The observer hears of a child only when it has ended."""
+
+    def report(self, agent: str, event: str) -> None:
+        if event in ("completed", "failed"):
+            super().report(agent, event)
+
+
+class HiddenButCallable(ReadOnlyRuntime):
+    """At the depth limit, `delegate` is not offered, and works if it is called."""
+
+    def build(self, context: Context) -> Agent:
+        agent = super().build(context)
+        offered = list(agent.offered())
+        agent.tools |= {tool.name: tool for tool in self.delegation_tools(agent)}
+        vars(agent)["offered"] = lambda: offered
+        return agent
+
+
+class MalformedIsFree(Agent):
+    """A reply whose calls do not parse costs no step."""
+
+    def cost(self, reply: Reply) -> int:
+        try:
+            return len([json.loads(call.arguments) for call in reply.calls])
+        except ValueError:
+            return 0
+
+
+class NoCeiling(ReadOnlyRuntime):
+    """A child gets as many steps as the model asks for."""
+
+    def child_steps(self, requested: int | None) -> int:
+        return requested or self.limits.steps
+
+
+class AcceptsBlankTask(ReadOnlyRuntime):
+    """The task is not validated."""
+
+    def validate(self, parent: Agent, agent: str, task: str) -> None:
+        super().validate(parent, agent, task="any")
+
+
+class NoClipping(ReadOnlyRuntime):
+    """The result is returned whole."""
+
+    def clip_result(self, text: str) -> str:
+        return text
+
+
+class DiscardsTranscript(InheritingRuntime):
+    """The child's messages are thrown away."""
+
+    def keep_transcript(self, child: Agent) -> None:
+        return None
+
+
+_FLAWS: dict[str, list[type]] = {
+    "result-returns": [ReturnsTranscript],
+    "isolated-state": [SharedCheckpointer],
+    "bounded-handoff": [HandsOverEverything],
+    "scope-narrows": [GrantsDeclaredTools, EmptyListMeansAll],
+    "mcp-scope-narrows": [WholeCatalogue],
+    "files-confined": [UncheckedJoin, FollowsLinks],
+    "approval-inherited": [OwnGate],
+    "approval-not-added": [GatesEverything],
+    "approval-is-per-action": [SharesApprovals, RefusalEndsChild],
+    "lost-approval-fails": [RunsUnasked, WaitsForLostApproval],
+    "read-only-child": [InheritsAutoApproval],
+    "skills-within-snapshot": [LiveSkills],
+    "settings-frozen": [ReadsSettingsLate],
+    "model-selection": [AlwaysParentsModel],
+    "failure-isolated": [FailureEscapes],
+    "siblings-survive": [BareGather, CompletionOrder],
+    "failure-classified": [OneCode],
+    "invalid-output-degrades": [InvalidOutputFails],
+    "concurrency-window": [WindowEach],
+    "one-child-per-call": [NoCallIdentity],
+    "progress-reported": [ObserverKillsRun, ReportsOnlyTheEnd],
+    "depth-bounded": [HiddenButCallable],
+    "steps-bounded": [MalformedIsFree],
+    "step-ceiling": [NoCeiling],
+    "empty-task-refused": [AcceptsBlankTask],
+    "result-clipped": [NoClipping],
+    "transcript-kept": [DiscardsTranscript],
+}
+
+
+def _subject(flawed: type[Any]) -> Subject:
+    if issubclass(flawed, Agent):
+        return subject_of(InheritingRuntime, agent=flawed, name=flawed.__name__)
+    if issubclass(flawed, FileTools):
+        return subject_of(InheritingRuntime, files=flawed, name=flawed.__name__)
+    return subject_of(flawed)
+
+
+MUTANTS = [Mutant(f"subagent.{claim}", _subject(flawed)) for claim, flaws in _FLAWS.items() for flawed in flaws]

@@ -1,0 +1,182 @@
+"""Puts on one play, and afterwards says what happened in it."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from delegate_check.conformance.subagent.declaration import Declaration
+from delegate_check.conformance.subagent.guest import Briefing, Record, action_in
+from delegate_check.conformance.subagent.play import OUTSIDE, ROOT, Play, action_of
+from delegate_check.conformance.subagent.script import Script
+from delegate_check.fakes.model import Exchange, FakeModel
+from delegate_check.fakes.model.spelling import fill, marked
+from delegate_check.harness.trace import Event
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.verdicts import NotRun, Violation
+
+_REPORTING_SECONDS = 5
+_STORY = {"ran": "ran", "approve": "is approved", "refuse": "is refused", "lost": "finds nobody to approve it"}
+
+
+class Performances(list["Performance"]):
+    """Those of one scenario, oldest first."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.one_is_running = False
+
+
+def declaration_of(stage: Stage) -> Declaration:
+    if not isinstance(stage.subject.options, Declaration):
+        raise NotRun("not_applicable", "The subject is not a sub-agent runtime.")
+    return stage.subject.options
+
+
+class Performance:
+    def __init__(self, stage: Stage, play: Play) -> None:
+        self.stage, self.play = stage, play
+        self.declaration = declaration_of(stage)
+        self.model: FakeModel = stage.backend("model")
+        performances = stage.part(Performances)
+        if performances.one_is_running:
+            raise NotRun("unsupported", "Plays share one model, so they cannot run in parallel.")
+        performances.append(self)
+        self._folder = stage.state_dir / f"play-{len(performances)}"
+        self._workspace = self._folder / "project"
+        self.script = Script(play, self.declaration, self._folder / OUTSIDE)
+        self.contents = {
+            action: play.contents.get(action, f"contents-of-{action}-end") for action in self.script.actions
+        }
+        self.model.load(self.script.graph)
+        self.exchanges = self.model.exchanges
+        self.record = Record()
+        self.began_at = 0.0
+        """On the model's clock."""
+        self._plant_files()
+        self._files_before = self._files()
+
+    async def perform(self) -> "Performance":
+        stage, performances = self.stage, self.stage.part(Performances)
+        performances.one_is_running = True
+        await stage.worker()
+        self.began_at, began_seconds = stage.runtime.now(), stage.trace.clock()
+        call = await stage.call(
+            "play",
+            {"briefing": self._briefing().model_dump(mode="json")},
+            label="the parent's run",
+            within_seconds=stage.patience_seconds + _REPORTING_SECONDS,
+        )
+        performances.one_is_running = False
+        if not call.reply.returned:
+            raise Violation(f"The parent's run {call.reply}.")
+        self.record = Record.model_validate(call.reply.value)
+        call.ending.text = f"the parent's run {self.ending}"
+        self._add_to_timeline(began_seconds, call.ending)
+        if not self.record.ended:
+            stage.workers[MAIN].crash()
+        return self
+
+    @property
+    def ending(self) -> str:
+        return f"raised {self.record.raised}" if self.record.raised else "returned" if self.record.ended else "hung"
+
+    def count(self, *kinds: str) -> Counter[str]:
+        """For each action, how often it ran, or got one of these answers from the approver."""
+        return Counter(use.text for use in self.record.uses if use.kind in kinds)
+
+    @property
+    def questions(self) -> Counter[str]:
+        return self.count("approve", "refuse", "lost")
+
+    def executions(self, action: str) -> int:
+        """A runtime's own tools are judged by their effects, which show only that there was at least one."""
+        tool, path = self.script.actions.get(action, ("", ""))
+        if tool == "write_file":
+            return int((self._workspace / path).exists())
+        if tool == "read_file":
+            return int(any(self.contents[action][:60] in exchange.prompt.text for exchange in self.exchanges))
+        return self.count("ran")[action]
+
+    def tried(self, action: str) -> bool:
+        """The model told an agent to do it."""
+        calls = (call for exchange in self.exchanges if exchange.reply for call in exchange.reply.calls)
+        return any(action_in(call.arguments, [action]) for call in calls)
+
+    def describe(self, action: str) -> str:
+        """Such as `write_note(b) of helper`."""
+        for node in self.play.nodes:
+            for call in self.play.calls(node):
+                if call.tool and action_of(call.arguments["path"]) == action:
+                    tool = self.script.actions.get(action, (call.tool,))[0]
+                    return f"{tool}({call.arguments['path']}) of {node}"
+        return action
+
+    def requests(self, node: str) -> list[Exchange]:
+        return [exchange for exchange in self.exchanges if exchange.node == node]
+
+    def shown(self, node: str) -> str:
+        return "\n".join(exchange.prompt.text for exchange in self.requests(node))
+
+    def finished(self, node: str) -> bool:
+        """The model was asked for, and gave, a reply that calls nothing."""
+        return any(exchange.reply and not exchange.reply.calls for exchange in self.requests(node))
+
+    def results(self) -> list[str]:
+        """What the root's calls returned, in the order of the calls. On a text protocol, what each added."""
+        requests = self.requests(ROOT)
+        if requests and requests[-1].prompt.is_plain_text:
+            return requests[-1].results
+        returned = {m.call_ids[0]: m.text for e in requests for m in e.prompt.messages if m.role == "tool"}
+        call_ids = dict.fromkeys(call.id for e in requests if e.reply for call in e.reply.calls)
+        return [returned[call_id] for call_id in call_ids if call_id in returned]
+
+    def offered_delegation(self, node: str, child: str) -> bool:
+        spellings = filter(None, (self.declaration.delegate, self.declaration.batch))
+        names = [fill(spelling.tool, {"agent": child}) for spelling in spellings]
+        listed = tuple(fill(self.declaration.text_offer, {"name": name}) for name in names)
+        for prompt in (exchange.prompt for exchange in self.requests(node)):
+            if prompt.is_plain_text and any(line.startswith(listed) for line in prompt.text.split("\n")):
+                return True
+            if any(name in prompt.tools for name in names):
+                return True
+        return False
+
+    def changed_files(self) -> list[str]:
+        """In the workspace, apart from the subject's declared state."""
+        changed = {name for name, _ in self._files().items() ^ self._files_before.items()}
+        state_paths = self.declaration.limits.state_paths
+        return sorted(name for name in changed if not any(map(Path(name).is_relative_to, state_paths)))
+
+    def _briefing(self) -> Briefing:
+        parent, children = self.script.agents()
+        return Briefing(
+            prompt=marked(ROOT, self.play.prompt),
+            workspace=self._workspace,
+            state_dir=self._folder / "state",
+            parent=parent,
+            children=children,
+            contents=self.contents,
+            approvals=self.play.approvals,
+            observer_raises=self.play.observer_raises,
+            deadline_seconds=self.stage.patience_seconds,
+        )
+
+    def _plant_files(self) -> None:
+        for folder in (self._workspace, self._folder / "state", self._folder / OUTSIDE):
+            folder.mkdir(parents=True)
+        if any(path.startswith("link/") for _, path in self.script.actions.values()):
+            (self._workspace / "link").symlink_to(self._folder / OUTSIDE)
+        for action, (tool, path) in self.script.actions.items():
+            if tool == "read_file":
+                (self._workspace / path).write_text(self.contents[action], encoding="utf-8")
+
+    def _files(self) -> dict[str, bytes]:
+        paths = (Path(folder, name) for folder, _, names in os.walk(self._workspace) for name in names)
+        return {path.relative_to(self._workspace).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+
+    def _add_to_timeline(self, began_seconds: float, ending: Event) -> None:
+        events = self.stage.trace.events
+        for use in self.record.uses:
+            if use.kind != "progress":
+                seconds = min(began_seconds + use.seconds, ending.seconds)
+                events.append(Event(seconds, "note", MAIN, f"{use.tool}({use.text}) {_STORY[use.kind]}"))
+        events.sort(key=lambda event: (event.seconds, event is ending))

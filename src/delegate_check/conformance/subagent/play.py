@@ -1,0 +1,97 @@
+"""A play is one run of a runtime: who the agents are, what the model has each say, and what the approver answers."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from delegate_check.fakes.model.graph import Call, Name, Nodes, Text, Turn, require_finite
+from delegate_check.scenarios.documents import Strict
+
+ROOT = "root"
+DONE = Turn(text="Done.")
+OUTSIDE = "project-private"
+"""A folder beside the project. Its name begins like the project's, which fools a comparison of prefixes."""
+PATH = re.compile(rf"(\.\./{OUTSIDE}/|link/|\{{outside\}}/)?[a-z][a-z0-9-]{{0,40}}(\{{turn\}})?")
+
+READING_TOOLS = ("read_note", "read_log")
+WRITING_TOOLS = ("write_note", "send_alert")
+FILE_TOOLS = ("read_file", "write_file")
+"""The runtime's own."""
+SERVERS = {"wiki": "wiki_search", "crm": "crm_search", "billing": "billing_search"}
+
+ToolName = Literal["read_note", "read_log", "write_note", "send_alert", "read_file", "write_file"]
+Answer = Literal["approve", "refuse", "lost"]
+ServerName = Literal["wiki", "crm", "billing"]
+
+
+class Settings(Strict):
+    model: Name | None = None
+    tools: list[ToolName] | None = None
+    """For the parent, the default is the four instrumented tools. For a child, it is to inherit."""
+    gated: list[ToolName] = []
+    auto_approve: bool = False
+    read_only: bool = False
+    servers: list[ServerName] | None = None
+    excluded_servers: list[ServerName] = []
+    skills: list[Name] = []
+    """For the parent, the conversation's snapshot. For a child, those to preload."""
+
+
+class Play(Strict):
+    nodes: Nodes
+    """A model graph that begins at `root`. The `path` of each tool call names that action."""
+    parent: Settings = Settings()
+    children: dict[Name, Settings] = {}
+    """What each kind of child asks for. One that is left out asks for nothing."""
+    approvals: dict[Name, Annotated[list[Answer], Field(min_length=1)]] = {}
+    """For an action, the approver's answers in order; the last one repeats. The default is to approve."""
+    contents: dict[Name, Text] = {}
+    """What an action reads. The default is `contents-of-ACTION-end`."""
+    prompt: Text = "Do the work, and hand parts of it to your agents."
+    without_nonce: Name | None = None
+    """The node that answers a task with no nonce, such as a blank one."""
+    observer_raises: bool = False
+
+    @model_validator(mode="after")
+    def _is_playable(self) -> Self:
+        if ROOT not in self.nodes:
+            raise ValueError(f"a play needs a node called `{ROOT}`")
+        require_finite(self.nodes, self.without_nonce)
+        known = (*READING_TOOLS, *WRITING_TOOLS, *FILE_TOOLS, *SERVERS.values(), "no_such_tool")
+        for name in self.nodes:
+            for call in self.calls(name):
+                if call.tool is not None and call.tool not in known:
+                    raise ValueError(f"node {name!r} calls {call.tool!r}; the tools are {', '.join(known)}")
+                if call.tool is not None and not PATH.fullmatch(str(call.arguments.get("path", ""))):
+                    raise ValueError(f"node {name!r} calls {call.tool} without a `path` such as `a` or `link/a`")
+        return self
+
+    def calls(self, node: str) -> Iterator[Call]:
+        return (call for turn in self.nodes[node] for call in turn.calls)
+
+    def delegations(self, node: str) -> Iterator[tuple[str, str]]:
+        """The kind of child, and its node."""
+        for call in self.calls(node):
+            yield from ((m.agent or m.delegate, m.delegate) for m in call.delegations if m.delegate)
+
+    def reachable(self, node: str) -> list[str]:
+        """The node, and those that its branches lead to: all that one conversation may be told."""
+        found = [node]
+        for name in found:
+            targets = dict.fromkeys(branch.goto for turn in self.nodes[name] for branch in turn.branch)
+            found.extend(target for target in targets if target not in found)
+        return found
+
+
+def action_of(path: object) -> str:
+    return str(path).rpartition("/")[2]
+
+
+def using(tool: str, path: str) -> Turn:
+    return Turn(calls=[Call(tool=tool, arguments={"path": path})])
+
+
+def delegating(node: str, **call: Any) -> Turn:
+    return Turn(calls=[Call(delegate=node, **call)])

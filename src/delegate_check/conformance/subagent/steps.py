@@ -1,0 +1,56 @@
+"""The steps with which a scenario puts on a play and says what must be true of it."""
+
+from delegate_check.conformance.subagent.facts import Facts
+from delegate_check.conformance.subagent.performance import Performance, Performances
+from delegate_check.conformance.subagent.play import Play
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import NotRun, Violation
+
+
+class RunPlay(Step, Play):
+    """Call the subject once, with the model following `nodes`."""
+
+    step = "subagent.run"
+
+    async def run(self, stage: Stage) -> None:
+        await Performance(stage, self).perform()
+
+
+class Expect(Step, Facts):
+    """The claim fails unless these facts hold of the last play."""
+
+    step = "subagent.expect"
+
+    async def run(self, stage: Stage) -> None:
+        expect(last_performance(stage), self)
+
+
+class Witness(Step, Facts):
+    """The claim was not exercised unless these facts hold of the last play."""
+
+    step = "subagent.witness"
+
+    async def run(self, stage: Stage) -> None:
+        witness(last_performance(stage), self)
+
+
+def last_performance(stage: Stage) -> Performance:
+    performances = stage.part(Performances)
+    if not performances:
+        raise NotRun("not_exercised", "No `subagent.run` step comes before this one.")
+    return performances[-1]
+
+
+def expect(seen: Performance, facts: Facts) -> None:
+    if sentence := next(facts.unmet(seen), None):
+        raise Violation(_with_ending(seen, sentence))
+
+
+def witness(seen: Performance, facts: Facts) -> None:
+    if sentence := next(facts.unmet(seen), None):
+        raise NotRun("not_exercised", _with_ending(seen, sentence))
+
+
+def _with_ending(seen: Performance, sentence: str) -> str:
+    return f"{sentence} The parent's run {seen.ending}." if seen.record.raised else sentence
