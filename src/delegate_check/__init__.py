@@ -5,6 +5,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .conformance.executor.declaration import executor as executor
+    from .conformance.subagent.decorator import subagents as subagents
     from .contract import DelegatedExecutor as DelegatedExecutor
     from .contract import DelegationError as DelegationError
     from .contract import DelegationHandle as DelegationHandle
@@ -29,6 +30,7 @@ _HOMES = {
     "WorkItem": "scenarios.backend",
     "World": "scenarios.world",
     "executor": "conformance.executor.declaration",
+    "subagents": "conformance.subagent.decorator",
 }
 __all__ = list(_HOMES)
 
