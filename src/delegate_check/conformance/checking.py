@@ -12,6 +12,7 @@ from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.format import Scenario, read_scenario
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.verdicts import NotRun
 
 from .evidence import Row
 from .judging import Finding, Judgement, compile_for, judge
@@ -80,8 +81,15 @@ def matching(globs: Sequence[str], ids: Iterable[str], option: str = "--claim") 
 class Check:
     """One subject's claims. A claim is judged once, also when it is needed only to explain another's failure."""
 
-    def __init__(self, subject: Subject, claims: Sequence[Claim], options: Options) -> None:
-        self.subject, self.options = subject, options
+    def __init__(
+        self,
+        subject: Subject,
+        claims: Sequence[Claim],
+        options: Options,
+        obstacle: Callable[[Claim], NotRun | None] = lambda claim: None,
+    ) -> None:
+        """`obstacle` gives a reason not to try a claim at all. A pool's workers do not ask it."""
+        self.subject, self.options, self._obstacle = subject, options, obstacle
         self.claims = {claim.id: claim for claim in claims}
         self._judgements: dict[str, Judgement] = {}
         suites = [load_suite(name) for name in subject.suites if is_installed(name)]
@@ -142,7 +150,9 @@ class Check:
     def _judgement(self, claim_id: str) -> Judgement:
         if claim_id not in self._judgements:
             claim, spinning = self.claims[claim_id], self._spinning_foundation()
-            if spinning and claim_id not in self._structural:
+            if obstacle := self._obstacle(claim):
+                self._judgements[claim_id] = Judgement(Finding("not_run", str(obstacle), obstacle.reason))
+            elif spinning and claim_id not in self._structural:
                 self._judgements[claim_id] = Judgement(Finding("failed", "It was not tried.", suspects=(spinning,)))
             else:
                 built_in = claim.path is None

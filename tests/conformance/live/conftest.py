@@ -27,6 +27,7 @@ class Server:
         return self.tamper(request, self.fake.handle(request))
 
     def gateway(self, **options):
+        options.setdefault("max_requests", 500)
         settings = LiveSettings(url="http://127.0.0.1", token="unused", workspace_id=self.fake.workspace_id, **options)
         return Gateway(settings, self.send)
 

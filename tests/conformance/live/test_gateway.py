@@ -7,8 +7,8 @@ import pytest
 
 from delegate_check.conformance.live import rules
 from delegate_check.conformance.live.connection import NoAnswer
-from delegate_check.conformance.live.settings import LiveError
 from delegate_check.harness.service import Response
+from delegate_check.scenarios.documents import BadInput
 
 NOBODY = "00000000-0000-4000-8000-000000000001"
 
@@ -96,7 +96,7 @@ def test_the_named_agent_starts_and_is_stopped_at_the_end(server):
 
 
 def test_an_unknown_agent_is_refused_at_the_start(server):
-    with pytest.raises(LiveError, match="no agent with the id"):
+    with pytest.raises(BadInput, match="no agent with the id"):
         server.gateway(allow_writes=True, agent_id=NOBODY)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from .. import options
+from .. import live, options
 
 
 @click.command("run")
@@ -19,6 +19,10 @@ from .. import options
 @options.runtime
 @options.slow
 @click.option("--command", "driver", metavar="COMMAND", help="A driver in any language, in place of SUBJECT.")
+@live.flag
+@live.allow_writes
+@live.agent
+@live.max_requests
 @options.suite_options
 def command(
     subject: str | None,
@@ -31,6 +35,10 @@ def command(
     runtime: str | None,
     slow: bool,
     driver: str | None,
+    is_live: bool,
+    allow_writes: bool,
+    agent: str | None,
+    max_requests: int | None,
     **extras: Any,
 ) -> int:
     """Check a subject and print the evidence matrix.
@@ -49,11 +57,14 @@ def command(
         raise click.UsageError("Give either SUBJECT or --command.")
     if driver is not None and runtime == "simulated":
         raise click.UsageError("A driver is a real process, so --command runs on the loopback runtime.")
+    live_settings = live.read_settings(is_live, allow_writes, agent, max_requests)
     subjects = find_subjects(subject or driver_source(driver or ""))
     own = read_own_scenarios(scenarios)
     require_writable(out)
     how = options.build_options(seed, runtime if driver is None else "loopback", slow, extras)
-    rows = publish(check_subjects(subjects, how, globs=globs, own=own, jobs=jobs), seed, out).claims
+    live_rows = live.check_live(subjects, how, live_settings, globs=globs, own=own)
+    rows = live.side_by_side(check_subjects(subjects, how, globs=globs, own=own, jobs=jobs), live_rows)
+    rows = publish(rows, seed, out).claims
     decision = decide(rows, strict=strict)
     terminal = Terminal()
     terminal.stories(rows, out)

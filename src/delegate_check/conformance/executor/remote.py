@@ -42,8 +42,11 @@ class Finish(ExecutorStep):
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
         item, operation = operations.item(self.operation), operations.named(self.operation)
-        operation.result = self.result or default_result(self.operation)
-        operations.backend.finish(item.id, operation.result)
+        if await_result := getattr(operations.backend, "await_result", None):  # A real worker chooses its own words.
+            operation.result = await await_result(item.id)
+        else:
+            operation.result = self.result or default_result(self.operation)
+            operations.backend.finish(item.id, operation.result)
         stage.remote(f"{label_of(item)} is finished, and its result delivered")
         await operations.settle()
 

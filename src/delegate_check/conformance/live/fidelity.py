@@ -136,7 +136,8 @@ def compare(real: Gateway) -> Iterator[Finding]:
     fake.token = STAND_IN_TOKEN
     for number in range(101):
         fake.board.add_issue(f"Issue {number}")
-    gateway = Gateway(replace(real.settings, workspace_id=fake.workspace_id, agent_id=None), fake.handle)
+    settings = replace(real.settings, workspace_id=fake.workspace_id, agent_id=None, project_id=None)
+    gateway = Gateway(settings, fake.handle)
     tag = f"probe{secrets.token_hex(6)}"
     sides = _Side(gateway, tag), _Side(real, tag)
     try:

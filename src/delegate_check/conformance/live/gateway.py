@@ -9,10 +9,11 @@ from typing import Any
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.wire import parse_uuid
 from delegate_check.harness.service import Request, Response
+from delegate_check.scenarios.documents import BadInput
 
 from .connection import STAND_IN_TOKEN, NoAnswer
 from .rules import HeldBack, OwnIssue, Rules
-from .settings import TOKEN_VARIABLE, URL_VARIABLE, WORKSPACE_VARIABLE, LiveError, LiveSettings
+from .settings import PROJECT_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE, WORKSPACE_VARIABLE, LiveSettings
 
 Send = Callable[[Request], Response]
 
@@ -47,7 +48,9 @@ class Gateway:
         self._closed = self._abandoned = False
         self.rules = Rules(settings.workspace_id, self._find_slug(), settings.allow_writes, settings.agent_id)
         if settings.agent_id and self._greet(f"/api/agents/{settings.agent_id}").status != 200:
-            raise LiveError("The workspace has no agent with the id given to --agent. GET /api/agents lists them.")
+            raise BadInput("The workspace has no agent with the id given to --agent. GET /api/agents lists them.")
+        if settings.project_id and self._greet(f"/api/projects/{settings.project_id}").status != 200:
+            raise BadInput(f"The workspace has no project with the id in {PROJECT_VARIABLE}.")
 
     def request(self, method: str, target: str, body: Any = None) -> Request:
         """A request of our own, with the token and the workspace."""
@@ -57,6 +60,9 @@ class Gateway:
     def submit(self, request: Request) -> Future[Response]:
         """The answer is marked `unsupported` if the request was held back or the server was in trouble."""
         return self._thread.submit(self._forward, request)
+
+    def wait_until_idle(self) -> None:
+        self._thread.submit(lambda: None).result()
 
     def cancel_issues(self) -> None:
         """Cancel every issue made so far, and its runs. The limit on requests does not hold here."""
@@ -69,7 +75,7 @@ class Gateway:
             self.cancel_issues()
         except KeyboardInterrupt:
             self._abandoned = True
-        self._thread.shutdown(wait=False)
+        self._thread.shutdown(wait=not self._abandoned)
         lines = [f"{each.identifier} ({each.id}) was not cancelled." for each in self.rules.issues if not each.settled]
         return lines + [
             f"The create of {json.dumps(title[:100])} got no clear answer, so that issue may exist."
@@ -82,16 +88,16 @@ class Gateway:
             # This also starts the thread while an interruption can still do no harm.
             return self._thread.submit(self._send, self.request("GET", path)).result()
         except NoAnswer as error:
-            raise LiveError(f"The server at {URL_VARIABLE} did not answer ({error}).") from None
+            raise BadInput(f"The server at {URL_VARIABLE} did not answer ({error}).") from None
 
     def _find_slug(self) -> str:
         response = self._greet(f"/api/workspaces/{self.settings.workspace_id}")
         if response.status == 401:
-            raise LiveError(f"The server refused the token in {TOKEN_VARIABLE}.")
+            raise BadInput(f"The server refused the token in {TOKEN_VARIABLE}.")
         if response.status == 404 and text_field(response.body, "error"):
-            raise LiveError(f"The token's user has no workspace with the id in {WORKSPACE_VARIABLE}.")
+            raise BadInput(f"The token's user has no workspace with the id in {WORKSPACE_VARIABLE}.")
         if response.status != 200 or not (slug := text_field(response.body, "slug")):
-            raise LiveError(
+            raise BadInput(
                 f"The server at {URL_VARIABLE} answered {response.status}, and not with a workspace. "
                 "Give the address of Multica's API, without /api. Redirects are not followed."
             )
@@ -103,7 +109,7 @@ class Gateway:
                 raise HeldBack("the run is over")
             if self.request_count >= self.settings.max_requests:
                 raise HeldBack(f"this run has used the {self.settings.max_requests} that --max-requests allows")
-            admitted = self.rules.admit(request)
+            admitted, withheld = self.rules.admit(request)
         except HeldBack as reason:
             return _no_verdict(501, "held back", f"The request was not sent to the real Multica, because {reason}.")
         self.request_count += 1
@@ -113,7 +119,8 @@ class Gateway:
             return _no_verdict(502, "no answer", f"The real Multica did not answer ({error}).")
         if response.status in _TROUBLE_STATUSES:
             response.unsupported = f"The real Multica, or a proxy in front of it, answered {response.status}."
-        if admitted is not request:
+        if withheld and (issue := self.rules.own(text_field(response.body, "id"))):
+            issue.withheld_assignee = withheld
             response.notes.append("The assignee was taken out of this request, as no agent was named with --agent.")
         response.changed = FakeMultica.label(request) != "read" and response.status < 300
         response.summary = (text_field(response.body, "identifier") or text_field(response.body, "error"))[:100]

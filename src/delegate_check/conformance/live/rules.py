@@ -10,7 +10,12 @@ from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.wire import Refusal, decode_object, parse_uuid
 from delegate_check.harness.service import Request
 
+from .settings import PROJECT_VARIABLE
+
 MAX_ISSUES = 200
+# What a subject's world holds where the user named no agent or project.
+STAND_IN_AGENT = "00000000-0000-4000-8000-0000000a6e27"
+STAND_IN_PROJECT = "00000000-0000-4000-8000-000000940ec7"
 
 # No segment is `.` or `..`, and nothing is escaped, so the server and we cannot read a path differently.
 _SEGMENT = r"[\w-][\w.-]*"
@@ -36,6 +41,7 @@ class OwnIssue:
     identifier: str
     settled: bool = False
     """It has been cancelled or deleted, and not written to since."""
+    withheld_assignee: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -49,15 +55,20 @@ class Rules:
     unanswered_creates: list[str] = field(default_factory=list)
     """The title of each create that may or may not have made an issue."""
 
-    def admit(self, request: Request) -> Request:
-        """The request as it may be sent. Raises HeldBack."""
+    def admit(self, request: Request) -> tuple[Request, dict[str, Any]]:
+        """The request as it may be sent, and the assignee that was taken out of it. Raises HeldBack."""
         path, label = request.target.partition("?")[0], FakeMultica.label(request)
         if "#" in request.target:
             raise HeldBack("its URL has a fragment")
+        sent = request.target.encode() + request.body
+        if STAND_IN_PROJECT.encode() in sent:
+            raise HeldBack(f"it uses `project_id`, and {PROJECT_VARIABLE} is not set")
         if label == "read":
+            if STAND_IN_AGENT.encode() in sent:
+                raise HeldBack("it asks about the agent, and none was named with --agent")
             if not _READ.fullmatch(path):
                 raise HeldBack("it reads something other than issues and what they are filed under")
-            return request
+            return request, {}
         if not self.allow_writes:
             raise HeldBack("it writes, and --allow-writes was not given")
         self._check_workspace(request)
@@ -65,7 +76,7 @@ class Rules:
             self._check_target(path)
         elif len(self.issues) + len(self.unanswered_creates) >= MAX_ISSUES:
             raise HeldBack(f"this run has made its {MAX_ISSUES} issues")
-        return self._with_safe_body(request) if request.body else request
+        return self._with_safe_body(request) if request.body else (request, {})
 
     def own(self, reference: object) -> OwnIssue | None:
         """The issue of ours with this UUID or identifier."""
@@ -92,7 +103,7 @@ class Rules:
         if path.endswith("/rerun") and not self.agent_id:
             raise HeldBack("it would start an agent, and none was named with --agent")
 
-    def _with_safe_body(self, request: Request) -> Request:
+    def _with_safe_body(self, request: Request) -> tuple[Request, dict[str, Any]]:
         try:
             body = decode_object(request.body.decode(errors="replace"), "", trailing_data=True)
         except Refusal:
@@ -101,10 +112,11 @@ class Rules:
         pairs = [(name.casefold(), value) for name, value in body.items() if value]
         for name, value in pairs:
             self._check_field(name, value)
-        if not any(name in _ASSIGNEE_KEYS for name, _ in pairs) or self.agent_id:
-            return request
+        assignee = {name: value for name, value in pairs if name in _ASSIGNEE_KEYS}
+        if self.agent_id or not assignee:
+            return request, {}
         unassigned = {name: value for name, value in body.items() if name.casefold() not in _ASSIGNEE_KEYS}
-        return replace(request, body=json.dumps(unassigned).encode())
+        return replace(request, body=json.dumps(unassigned).encode()), assignee
 
     def _check_field(self, name: str, value: Any) -> None:
         if isinstance(value, str) and _MENTION.search(value):
