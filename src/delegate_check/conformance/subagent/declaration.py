@@ -1,6 +1,6 @@
 """What a `@subagents` subject says about itself: its promises, its limits, and how its calls are spelled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
@@ -36,7 +36,7 @@ class Declaration(BaseModel):
     @field_validator("promises", mode="before")
     @classmethod
     def _as_claim_ids(cls, promises: Any) -> list[str]:
-        names = [promises] if isinstance(promises, str) else promises
+        names = promises if isinstance(promises, Iterable) and not isinstance(promises, str) else [promises]
         return [f"subagent.{str(name).removeprefix('subagent.')}" for name in names]
 
     @model_validator(mode="after")

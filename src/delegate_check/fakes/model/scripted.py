@@ -12,7 +12,7 @@ from delegate_check.fakes.model.graph import Cut, Graph, HttpError, Turn
 from delegate_check.fakes.model.routing import Position, Router
 from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
 from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell
-from delegate_check.harness.service import Chunk, Clock, Response
+from delegate_check.harness.service import Chunk, Clock, Request, Response
 
 MAX_FAILING_ATTEMPTS = 200
 MAX_EXCHANGES_KEPT = 10_000
@@ -52,7 +52,7 @@ class FakeModel(ModelServer):
         """Let the turns with this `hold` be served, now and from now on."""
         self._holds[hold].set()
 
-    def answer(self, prompt: Prompt) -> Response | Awaitable[Response]:
+    def answer(self, prompt: Prompt, request: Request) -> Response | Awaitable[Response]:
         exchange = Exchange(prompt, self.clock.now())
         self.exchanges.append(exchange)
         if self.graph.without_tools is not None and not prompt.tools:

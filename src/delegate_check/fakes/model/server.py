@@ -43,10 +43,10 @@ class ModelServer(ABC):
             prompt = self._read(request)
         except Refused as refused:
             return refused.response
-        return self.answer(prompt)
+        return self.answer(prompt, request)
 
     @abstractmethod
-    def answer(self, prompt: Prompt) -> Response | Awaitable[Response]: ...
+    def answer(self, prompt: Prompt, request: Request) -> Response | Awaitable[Response]: ...
 
     def _read(self, request: Request) -> Prompt:
         # Clients disagree on whether `/v1` belongs to the base URL, so it is optional.

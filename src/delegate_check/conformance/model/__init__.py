@@ -1,0 +1,3 @@
+"""Executors whose worker is an agent on a language model."""
+
+ORDER = 4

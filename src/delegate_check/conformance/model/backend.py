@@ -1,0 +1,115 @@
+"""A model behind the port that the `executor` claims use. A work item is a conversation, unanswered until we say.
+
+A model's API has no ids, so a conversation is known by its opening messages. The same opening again is a resend,
+unless the first is still being waited for, or its result has already arrived.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from random import Random
+
+from delegate_check.conformance.executor.operations import Operations
+from delegate_check.fakes.model.dialogue import Prompt, Reply, estimate_tokens
+from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
+from delegate_check.harness.service import Clock, Request, Response
+from delegate_check.harness.trace import Event
+from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.stage import Stage
+
+HANG_UP_SECONDS = 0.25
+"""A resend can overtake the news that its first connection closed."""
+
+
+@dataclass
+class Conversation:
+    id: str
+    opening: str
+    requests: list[Event] = field(default_factory=list)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    status: int = 200
+    text: str = ""
+    """The result, or the error's message."""
+    delivered: bool = False
+
+    @property
+    def is_awaited(self) -> bool:
+        return any(map(_is_awaited, self.requests))
+
+
+class ModelBackend(ModelServer):
+    needs_forget = True
+
+    def __init__(self, clock: Clock, choices: Random) -> None:
+        super().__init__(clock, choices)
+        self._conversations: dict[str, Conversation] = {}
+
+    async def attach(self, stage: Stage) -> None:
+        self._stage = stage
+
+    def work_items(self) -> Sequence[WorkItem]:
+        return [WorkItem(one.id, one.opening, starts=1) for one in self._conversations.values()]
+
+    def progress(self, item_id: str, note: str) -> None:
+        """A model is at work from the first request, and can say nothing that is not its reply."""
+
+    def finish(self, item_id: str, result: str) -> None:
+        self._end(item_id, 200, result)
+
+    def fail(self, item_id: str, message: str) -> None:
+        self._end(item_id, 400, message)
+
+    def delete(self, item_id: str) -> None:
+        self._end(item_id, 404, "The conversation was deleted.")
+
+    def _end(self, item_id: str, status: int, text: str) -> None:
+        conversation = self._conversations[item_id]
+        conversation.status, conversation.text = status, text
+        conversation.ended.set()
+
+    async def answer(self, prompt: Prompt, request: Request) -> Response:
+        event = next(event for event in reversed(self._stage.trace.requests) if event.request is request)
+        first_messages = list(takewhile(lambda message: message.role != "assistant", prompt.messages))
+        opening = "\n".join(message.text for message in first_messages)
+        alike = [one for one in self._conversations.values() if one.opening == opening]
+        if any(one.is_awaited for one in alike):
+            await asyncio.sleep(HANG_UP_SECONDS)
+        # A later turn cannot open a conversation, and neither can a late copy that nobody waits for.
+        is_known = len(first_messages) < len(prompt.messages) or event.hung_up()
+        conversation = next((one for one in reversed(alike) if is_known or self._is_resend_of(one)), None)
+        is_new = conversation is None
+        if conversation is None:
+            conversation = Conversation(f"conversation-{len(self._conversations) + 1}", opening)
+            self._conversations[conversation.id] = conversation
+        conversation.requests = [*filter(_is_awaited, conversation.requests), event]
+        # A reply that a fault will destroy goes at once, so that the fault strikes where the scenario put it.
+        if not event.doomed:
+            await conversation.ended.wait()
+            conversation.delivered |= _is_awaited(event)
+        response = self._response(prompt, conversation)
+        response.changed, response.summary = is_new, conversation.id + ("" if is_new else ", again")
+        return response
+
+    def _is_resend_of(self, conversation: Conversation) -> bool:
+        if conversation.is_awaited or (conversation.delivered and conversation.status == 200):
+            return False
+        if not conversation.delivered:
+            return True
+        # Asking again after a failure gets the same failure, unless another operation has the same text.
+        operations = [one for one in self._stage.part(Operations).by_name.values() if one.task in conversation.opening]
+        taken = [one for one in self._conversations.values() if any(op.task in one.opening for op in operations)]
+        return len(operations) <= len(taken)
+
+    def _response(self, prompt: Prompt, conversation: Conversation) -> Response:
+        if conversation.status != 200:
+            return error_response(prompt.protocol, conversation.status, conversation.text)
+        tokens = estimate_tokens(prompt.text), estimate_tokens(conversation.text)
+        return reply_response(prompt, Reply(conversation.id, int(self.clock.now()), *tokens, text=conversation.text))
+
+
+def _is_awaited(request: Event) -> bool:
+    return request.status is None and not request.hung_up()
+
+
+BACKENDS = {"model": ModelBackend}

@@ -1,0 +1,44 @@
+"""Random trees are fair to the references, and find flaws in scope and approval."""
+
+import pytest
+from hypothesis import HealthCheck, Phase, find, given, settings
+
+from delegate_check.conformance.subagent.generator import scenarios
+from delegate_check.conformance.subagent.mutants import MUTANTS
+from delegate_check.conformance.subagent.subjects import inheriting, read_only
+from delegate_check.conformance.suites import vocabulary
+from delegate_check.scenarios.format import Scenario
+from delegate_check.scenarios.runner import run_steps
+from delegate_check.scenarios.stage import Options
+
+SEEDED = settings(
+    derandomize=True, database=None, deadline=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
+
+
+def play(steps, subject):
+    [variant] = vocabulary(["subagent"]).compile(Scenario.of({"format": 1, "id": "random", "steps": steps}))
+    return run_steps(variant.steps, subject, [], 0, Options())
+
+
+@pytest.mark.parametrize("subject", [inheriting, read_only], ids=lambda subject: subject.name)
+def test_the_references_keep_within_their_grants(subject):
+    @settings(SEEDED, max_examples=25)
+    @given(scenarios(subject))
+    def holds(steps):
+        run = play(steps, subject)
+        assert run.status == "passed", run.message
+
+    holds()
+
+
+@pytest.mark.parametrize(
+    "name", ["GrantsDeclaredTools", "WholeCatalogue", "OwnGate", "SharesApprovals", "InheritsAutoApproval"]
+)
+def test_a_flaw_is_found_and_its_claim_named(name):
+    [mutant] = [mutant for mutant in MUTANTS if mutant.subject.name == name]
+    find(
+        scenarios(mutant.subject),
+        lambda steps: f"({mutant.claim})" in play(steps, mutant.subject).message,
+        settings=settings(SEEDED, max_examples=300),
+    )
