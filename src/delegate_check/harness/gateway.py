@@ -13,8 +13,10 @@ from .service import Request, Response, Service
 from .trace import Event, Trace
 
 MAX_REQUESTS = 20_000
+REJECTION = "an injected error"
 _FAULTS_AT_FULL_SPEED = 50
 _DEFAULT_SECONDS = {"delay": 3.0, "deliver-late": 60.0, "pause": 60.0}
+_REPLACING = ("proxy-error", "reject", "crash")
 _STORY = {
     "refuse": "connection refused",
     "reset": "connection reset",
@@ -75,7 +77,7 @@ class Gateway:
 
     def _receive(self, backend: str, service: Service, worker: str, connection: Connection, request: Request) -> None:
         event = self._record(f"{request.method} {request.target}", worker, backend)
-        event.request = request
+        event.request, event.hung_up = request, lambda: connection.closed
         try:
             event.label = service.label(request)
             fault = self.faults.strike(event.label, worker, backend) if self.faults.armed else None
@@ -126,7 +128,7 @@ class Gateway:
             held.set_result(None)
 
     def _hit_process(self, fault: Fault, worker: str) -> None:
-        self.on_process_fault(fault, worker, _seconds(fault))
+        self.on_process_fault(fault, worker, seconds_of(fault))
 
     async def _misbehave(self, fault: Fault, service: Service, connection: Connection, event: Event) -> None:
         request = event.request
@@ -136,6 +138,7 @@ class Gateway:
             return self._resolve(service.handle(request), event)
 
         event.fault = _STORY.get(fault.kind, "")
+        event.doomed = fault.kind in ("lose-response", "cut-response") or (fault.after and fault.kind in _REPLACING)
         if fault.fired > _FAULTS_AT_FULL_SPEED:
             # A retry loop without a pause would otherwise need a million requests to reach its deadline.
             await asyncio.sleep(min(fault.fired / 100, 5.0))
@@ -152,18 +155,18 @@ class Gateway:
             case "cut-response":
                 _send_half(await act(), connection)
             case "delay":
-                await self._hold(_seconds(fault), event)
+                await self._hold(seconds_of(fault), event)
                 await _send(await act(), connection, event)
             case "deliver-late":
                 connection.reset()
-                await self._hold(_seconds(fault), event)
+                await self._hold(seconds_of(fault), event)
                 late = self.trace.add("note", f"the held {request.method} {request.path} arrives", event.worker)
                 late.text += f": {(await act()).summary}"
             case "proxy-error" | "reject":
                 if fault.after:
                     await act()
                 response = error_reply(fault, request)
-                source = "a proxy's error page" if fault.kind == "proxy-error" else "an injected error"
+                source = "a proxy's error page" if fault.kind == "proxy-error" else REJECTION
                 event.fault = f"{source} ({response.status})" + (", which echoes the request" if fault.echo else "")
                 await _send(response, connection, event)
             case "crash" | "pause":
@@ -173,7 +176,7 @@ class Gateway:
                 if fault.kind == "crash":
                     return connection.reset()
                 if answer is None:
-                    await self._hold(_seconds(fault), event)
+                    await self._hold(seconds_of(fault), event)
                 await _send(answer or await act(), connection, event)
         return None
 
@@ -192,7 +195,7 @@ def error_reply(fault: Fault, request: Request) -> Response:
     return Response(status, page.encode(), [("Content-Type", "text/html"), *headers])
 
 
-def _seconds(fault: Fault) -> float:
+def seconds_of(fault: Fault) -> float:
     return _DEFAULT_SECONDS.get(fault.kind, 0.0) if fault.seconds is None else fault.seconds
 
 

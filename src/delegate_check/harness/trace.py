@@ -31,6 +31,10 @@ class Event:
     fault: str = ""
     overtaken: bool = False
     """A fault held it on its way, and a later request reached the server first."""
+    doomed: bool = False
+    """A fault is waiting to destroy the reply."""
+    hung_up: Callable[[], bool] = bool
+    """The request's connection has closed."""
 
 
 @dataclass
