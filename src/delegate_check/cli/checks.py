@@ -7,6 +7,7 @@ from pathlib import Path
 from delegate_check.conformance.checking import Check, Claim, claims_for, matching
 from delegate_check.conformance.evidence import Evidence, Exploration, Row
 from delegate_check.conformance.pools import local_pool
+from delegate_check.conformance.sharding import Shard
 from delegate_check.conformance.sources import require_sound_shape
 from delegate_check.reports.folder import write_evidence
 from delegate_check.reports.terminal import progress
@@ -21,19 +22,25 @@ def check_subjects(
     globs: Sequence[str] = (),
     own: Sequence[Claim] = (),
     jobs: int = 1,
+    shard: Shard | None = None,
 ) -> list[Row]:
     checks = [Check(subject, claims_for(subject, own), options) for subject in subjects]
     selected = matching(globs, (claim_id for check in checks for claim_id in check.claims))
     for subject in subjects:
         require_sound_shape(subject, options)
-    total = sum(len(selected & check.claims.keys()) for check in checks)
-    with local_pool(jobs) as pool, progress("Checking", total) as advance:
-        return [row for check in checks for row in check.run(selected, pool, advance)]
+    shares = shard.deal(checks, selected) if shard else [selected & check.claims.keys() for check in checks]
+    with local_pool(jobs) as pool, progress("Checking", sum(map(len, shares))) as advance:
+        rows = [row for check, share in zip(checks, shares, strict=True) for row in check.run(share, pool, advance)]
+    if shard:
+        shard.record(checks)
+    return rows
+
+
+def new_evidence(rows: Sequence[Row], seed: int, explorations: Sequence[Exploration] = ()) -> Evidence:
+    return Evidence(version=version("delegate-check"), seed=seed, claims=list(rows), explorations=list(explorations))
 
 
 def publish(rows: Sequence[Row], seed: int, out: Path, explorations: Sequence[Exploration] = ()) -> Evidence:
-    evidence = Evidence(
-        version=version("delegate-check"), seed=seed, claims=list(rows), explorations=list(explorations)
-    )
+    evidence = new_evidence(rows, seed, explorations)
     write_evidence(evidence, out)
     return evidence

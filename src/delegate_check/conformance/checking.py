@@ -1,9 +1,9 @@
 """Runs a subject's claims and turns the judgements into rows: one cause, one failure."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from .evidence import Row
 from .judging import Finding, Judgement, compile_for, judge
 from .loading import portable
 from .sources import find_subject
-from .suites import claims_of, find_claim, is_installed, load_suite
+from .suites import Suite, claims_of, find_claim, is_installed, load_suite
 
 
 @dataclass(frozen=True)
@@ -103,28 +103,44 @@ class Check:
         wanted = [claim_id for claim_id in self.claims if claim_id in selected]
         for claim_id in self._judge_all(wanted, pool):
             on_done(claim_id)
-        return [self.row(claim_id) if claim_id in selected else self.deselected(claim_id) for claim_id in self.claims]
+        rows = [self.row(claim_id) if claim_id in selected else self.deselected(claim_id) for claim_id in self.claims]
+        return [each for row in rows for each in (row, self._live_twin(row)) if each]
+
+    def _live_twin(self, row: Row) -> Row | None:
+        if not (why := _suite_of(self.claims[row.id]).never_live.get(row.id)):
+            return None
+        verdict = {} if row.reason == "deselected" else {"reason": "needs", "message": why}
+        return self.deselected(row.id).model_copy(update={"against": "live", "command": "", **verdict})
 
     def row(self, claim_id: str) -> Row:
         judgement = self._judgement(claim_id)
-        row = self._blank(claim_id)
-        row.evidence, row.limits = _evidence(judgement), judgement.limits
-        row.simulated_seconds = judgement.simulated_seconds
         finding = self._finding(claim_id)
+        row = self.told(claim_id, finding)
+        row.evidence, row.limits = evidence_of(judgement), judgement.limits
+        row.simulated_seconds = judgement.simulated_seconds
+        cause = finding and self._cause(finding, {claim_id})
+        return as_blocked(row, cause) if cause else row
+
+    @property
+    def judgements(self) -> Mapping[str, Judgement]:
+        """Of the claims that have been run so far."""
+        return self._judgements
+
+    def told(self, claim_id: str, finding: Finding | None) -> Row:
+        """The row of a finding that no other claim explains."""
+        row = self._blank(claim_id)
         if finding is None:
             return row
         row.status, row.reason, row.message = finding.status, finding.reason, finding.message
         row.variant = finding.variant
-        if cause := self._cause(finding, {claim_id}):
-            row.status, row.reason, row.blocked_by = "not_run", "blocked", [cause]
-            row.message = f"Blocked by {cause}. {finding.message}"
-        elif finding.steps:
-            scenario = self.claims[claim_id].scenario
+        if finding.steps:
+            claim = self.claims[claim_id]
+            scenario = claim.scenario
             row.timeline = finding.timeline
             if row.status == "failed":
                 hints = [load_suite(suite).advice.get(claim_id) for suite in self.subject.suites]
                 row.advice = " ".join(filter(None, [scenario.header.advice, *hints]))
-            row.replay_text = replay_text(scenario, finding, self.subject, self.options)
+            row.replay_text = replay_text(scenario, finding, self.subject, _options_for(claim, self.options))
         return row
 
     def deselected(self, claim_id: str) -> Row:
@@ -155,8 +171,8 @@ class Check:
             elif spinning and claim_id not in self._structural:
                 self._judgements[claim_id] = Judgement(Finding("failed", "It was not tried.", suspects=(spinning,)))
             else:
-                built_in = claim.path is None
-                self._judgements[claim_id] = judge(claim.scenario, self.subject, self.options, built_in=built_in)
+                built_in, options = claim.path is None, _options_for(claim, self.options)
+                self._judgements[claim_id] = judge(claim.scenario, self.subject, options, built_in=built_in)
         return self._judgements[claim_id]
 
     def _spinning_foundation(self) -> str | None:
@@ -189,18 +205,35 @@ class Check:
         command += ["--scenario", portable(str(claim.path))] if claim.path else []
         command += ["--seed", str(self.options.seed)] if self.options.seed else []
         command += ["--runtime", "loopback"] if self.options.runtime == "loopback" and not self.subject.command else []
+        command += filter(None, [_suite_of(claim).on_loopback.get(claim_id)])
         return Row.model_validate(
             header.model_dump(include={"id", "claim", "failure", "owner"})
             | {
                 "subject": self.subject.name,
                 "level": claim.scenario.level_on(self.subject.backend),
                 "status": "passed",
-                "against": self.options.runtime,
+                "against": _options_for(claim, self.options).runtime,
                 "negative_case": header.catches,
                 "command": shlex.join(command),
                 "behavioural": claim_id not in self._structural,
             }
         )
+
+
+def _suite_of(claim: Claim) -> Suite:
+    name = claim.id.partition(".")[0]
+    return load_suite(name) if claim.path is None and is_installed(name) else Suite()
+
+
+def _options_for(claim: Claim, options: Options) -> Options:
+    return replace(options, runtime="loopback") if claim.id in _suite_of(claim).on_loopback else options
+
+
+def as_blocked(row: Row, cause: str) -> Row:
+    """The story is told once, in the row of the cause."""
+    blocked = {"status": "not_run", "reason": "blocked", "blocked_by": [cause]}
+    untold: dict[str, object] = {"timeline": [], "advice": "", "replay_text": None}
+    return row.model_copy(update={**blocked, **untold, "message": f"Blocked by {cause}. {row.message}"})
 
 
 def subject_arguments(subject: Subject) -> list[str]:
@@ -217,10 +250,10 @@ def replay_text(scenario: Scenario, finding: Finding, subject: Subject, options:
 
 
 def _judge_elsewhere(source: str, options: Options, claim: Claim) -> Judgement:
-    return judge(claim.scenario, find_subject(source), options, built_in=claim.path is None)
+    return judge(claim.scenario, find_subject(source), _options_for(claim, options), built_in=claim.path is None)
 
 
-def _evidence(judgement: Judgement) -> str:
+def evidence_of(judgement: Judgement) -> str:
     if not judgement.runs:
         return ""
     faults = ", ".join(f"{kind} x{count}" if count > 1 else kind for kind, count in sorted(judgement.faults.items()))

@@ -40,6 +40,8 @@ class Row(BaseModel):
     variant: str = ""
     advice: str = ""
     blocked_by: list[str] = []
+    excused: str = ""
+    """The baseline's reason, if it keeps this result from failing the gate."""
     limits: list[str] = []
     """Limits of the backend that showed, and are not held against the subject."""
     behavioural: bool = True
@@ -64,13 +66,45 @@ class Exploration(BaseModel):
     situations: dict[str, int] = {}
 
 
+class Objection(BaseModel):
+    """Something other than a failed claim that fails the gate."""
+
+    kind: Literal["required", "regressed", "stale", "unknown"]
+    claim: str
+    message: str
+    subject: str = ""
+    against: Against = "simulated"
+    file: str = ""
+    """The baseline, if the objection is to an entry of it."""
+    line: int | None = None
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.message} ({self.file}:{self.line})" if self.file else self.message
+
+
+class Gate(BaseModel):
+    exit_code: int
+    explanation: str
+    objections: list[Objection] = []
+
+
 class Evidence(BaseModel):
     format: Literal[1] = 1
     version: str = ""
     """Of delegate-check."""
     seed: int = 0
+    shard: str | None = None
+    """As in `2/4`. The claims of other shards are `deselected`."""
+    gate: Gate | None = None
     claims: list[Row] = []
     explorations: list[Exploration] = []
+
+    def objections_by_row(self) -> dict[tuple[str, str, str], list[Objection]]:
+        found: dict[tuple[str, str, str], list[Objection]] = {}
+        for objection in self.gate.objections if self.gate else ():
+            found.setdefault((objection.subject, objection.claim, objection.against), []).append(objection)
+        return found
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1) + "\n"

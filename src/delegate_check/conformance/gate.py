@@ -1,12 +1,17 @@
 """Decides what a matrix means for a CI job."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 
-from .evidence import Row
+from delegate_check.scenarios.documents import did_you_mean
+
+from .baseline import Baseline, Entry
+from .evidence import Gate, Objection, Row
+from .loading import portable
 
 _INCONCLUSIVE_REASONS = ("not_exercised", "unsupported", "blocked")
+_MAX_HINTS = 20
 
 
 class Exit(IntEnum):
@@ -18,24 +23,129 @@ class Exit(IntEnum):
 
 
 @dataclass(frozen=True)
+class Policy:
+    strict: bool = False
+    required: Collection[str] = ()
+    """Ids of the claims that must pass, whatever their level."""
+    required_live: bool = False
+    """Their live rows too. Few claims can run live, so this is asked for and never assumed."""
+    baseline: Baseline | None = None
+    one_shard: bool = False
+    """Another shard may see a failure that this one did not, so some questions are left to `merge`."""
+
+    def requires(self, row: Row) -> bool:
+        return row.id in self.required and (self.required_live or row.against != "live")
+
+    def gates(self, row: Row) -> bool:
+        return self.strict or row.level == "must" or row.id in self.required
+
+    def entry_for(self, row: Row, claim_id: str | None = None) -> Entry | None:
+        return self.baseline.entry_for(row, claim_id) if self.baseline else None
+
+
+@dataclass(frozen=True)
 class Decision:
     exit: Exit
     explanation: str
+    objections: list[Objection] = field(default_factory=list)
+    excuses: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    """By the key of the row."""
+
+    def to_gate(self) -> Gate:
+        return Gate(exit_code=self.exit, explanation=self.explanation, objections=self.objections)
 
 
-def decide(rows: Sequence[Row], *, strict: bool = False) -> Decision:
-    gating = [row for row in rows if strict or row.level == "must"]
+def decide(rows: Sequence[Row], policy: Policy | None = None, *, strict: bool = False) -> Decision:
+    """`strict` is short for a policy of nothing else."""
+    policy = policy or Policy(strict)
+    excuses = {row.key: excuse for row in rows if (excuse := _excuse(row, policy))}
+    open_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
+    failed = [row for row in open_rows if row.status == "failed"]
+    unjudged = [row for row in open_rows if row.reason in _INCONCLUSIVE_REASONS]
+    missed = [
+        _objection("required", row, f"It is required, and was not run ({row.reason}). {row.message}".strip())
+        for row in open_rows
+        if row.status == "not_run" and policy.requires(row) and not (policy.one_shard and row.reason == "deselected")
+    ]
+    stale = list(_disagreements(rows, {row.key for row in failed}, policy))
+
+    causes = [f"{_named(failed)} failed"] if failed else []
+    if missed:
+        causes.append(f"{len(missed)} required {'claim was' if len(missed) == 1 else 'claims were'} not run")
+    if stale:
+        causes.append(f"the baseline is stale in {len(stale)} {'entry' if len(stale) == 1 else 'entries'}")
     if errors := [row for row in rows if row.status == "error"]:
-        return Decision(Exit.OUR_BUG, f"delegate-check itself failed on {_named(errors)}. Please report it.")
-    if failed := [row for row in gating if row.status == "failed"]:
-        return Decision(Exit.FAILED, f"The gate fails: {_named(failed)} failed.")
-    if unjudged := [row for row in gating if row.reason in _INCONCLUSIVE_REASONS]:
-        return Decision(Exit.INCONCLUSIVE, f"Inconclusive: {_named(unjudged)} could not be judged.")
-    judged = {row.subject for row in rows if row.behavioural and row.status != "not_run"}
-    selected = {row.subject for row in rows if row.reason != "deselected"}
-    if not judged or selected - judged:
-        return Decision(Exit.INCONCLUSIVE, "Inconclusive: no behavioural claim ran.")
-    return Decision(Exit.HOLDS, "The gate holds.")
+        verdict = Exit.OUR_BUG, f"delegate-check itself failed on {_named(errors)}. Please report it."
+    elif causes:
+        verdict = Exit.FAILED, f"The gate fails: {', and '.join(causes)}."
+    elif unjudged:
+        verdict = Exit.INCONCLUSIVE, f"Inconclusive: {_named(unjudged)} could not be judged."
+    elif not policy.one_shard and _proves_nothing(rows, excuses):
+        verdict = Exit.INCONCLUSIVE, "Inconclusive: no behavioural claim ran."
+    else:
+        holds = "This shard holds, and `merge` decides the gate" if policy.one_shard else "The gate holds"
+        verdict = Exit.HOLDS, f"{holds}; the baseline excuses {len(excuses)}." if excuses else f"{holds}."
+    return Decision(*verdict, [*missed, *stale], excuses)
+
+
+def _excuse(row: Row, policy: Policy) -> str:
+    if row.status not in ("failed", "not_run") or row.reason == "deselected":
+        return ""
+    entry = policy.entry_for(row)
+    if entry and entry.status == row.status:
+        return entry.reason
+    if (entry and entry.status == "passed") or policy.requires(row):
+        return ""
+    causes = [policy.entry_for(row, cause) for cause in row.blocked_by]
+    if causes and all(cause and cause.status == "failed" for cause in causes):
+        return f"Excused with {', '.join(row.blocked_by)}."
+    return ""
+
+
+def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], policy: Policy) -> Iterator[Objection]:
+    """Where the baseline says something else than the matrix, and no failure that is reported explains it."""
+    if (baseline := policy.baseline) is None:
+        return
+    file = portable(str(baseline.path))
+    for row in rows:
+        entry = baseline.entry_for(row)
+        if entry is None or entry.status == row.status or row.status == "error" or row.reason == "deselected":
+            continue
+        if row.key in failing or any((row.subject, cause, row.against) in failing for cause in row.blocked_by):
+            continue
+        now = {"passed": "passes", "failed": "fails"}.get(row.status, f"is not run ({row.reason})")
+        if entry.status == "passed":
+            message = f"It used to pass, and now {now}. {row.message}".strip()
+            yield _objection("regressed", row, message, file, entry.line)
+        elif entry.status == "not_run" or not (policy.one_shard or row.blocked_by):
+            was = entry.status.replace("_", " ")
+            message = f"It is excused as {was}, and now {now}. Update the entry, or pass --write-baseline."
+            yield _objection("stale", row, message, file, entry.line)
+    subjects = {row.subject.lower(): row.subject for row in rows}
+    for number, entry in enumerate(baseline.unknown(rows)):
+        if entry.subject and entry.subject.lower() not in subjects:
+            message = f"There is no subject `{entry.subject}`. This run has: {', '.join(subjects.values())}."
+        else:
+            hint = did_you_mean(entry.claim, (row.id for row in rows)) if number < _MAX_HINTS else ""
+            message = f"There is no such claim in this run.{hint}"
+        yield Objection(kind="unknown", claim=entry.claim, message=message, file=file, line=entry.line)
+
+
+def _proves_nothing(rows: Sequence[Row], excuses: Collection[tuple[str, str, str]]) -> bool:
+    """True if a subject had no behavioural claim run, unless the baseline excuses each one."""
+    selected: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.reason != "deselected":
+            selected.setdefault(row.subject, []).extend([row] if row.behavioural else [])
+    return not selected or not all(
+        any(row.status != "not_run" for row in own) or (own and all(row.key in excuses for row in own))
+        for own in selected.values()
+    )
+
+
+def _objection(kind: str, row: Row, message: str, file: str = "", line: int | None = None) -> Objection:
+    where = {"claim": row.id, "subject": row.subject, "against": row.against, "file": file, "line": line}
+    return Objection.model_validate({"kind": kind, "message": message, **where})
 
 
 def _named(rows: Sequence[Row]) -> str:

@@ -1,4 +1,4 @@
-"""Writes the evidence folder. Earlier evidence stays whole until the new is complete, and other files are left alone."""
+"""Writes the evidence folder. Earlier evidence stays whole until the new is complete, and other files stay too."""
 
 import hashlib
 import os
@@ -9,13 +9,24 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from delegate_check.conformance.evidence import Evidence, read_evidence
-from delegate_check.scenarios.documents import BadInput
+from pydantic import ValidationError
 
+from delegate_check.conformance.evidence import MAX_EVIDENCE_BYTES, Evidence, read_evidence
+from delegate_check.conformance.merging import Part
+from delegate_check.conformance.sharding import SHARD_FILE, Shard
+from delegate_check.scenarios.documents import BadInput, read_bytes
+
+from .badge import render_badge
+from .junit import render_junit
 from .markdown import render_markdown
 
 EVIDENCE_FILE = "evidence.json"
-REPORTS: Mapping[str, Callable[[Evidence], str]] = {"evidence.md": render_markdown, EVIDENCE_FILE: Evidence.to_json}
+REPORTS: Mapping[str, Callable[[Evidence], str]] = {
+    "evidence.md": render_markdown,
+    "junit.xml": render_junit,
+    "badge.json": render_badge,
+    EVIDENCE_FILE: Evidence.to_json,
+}
 _STAMP = "# Written by delegate-check, which removes this file once it is stale, unless you edit or move it. "
 
 
@@ -36,9 +47,33 @@ def earlier_evidence(out: Path) -> Evidence | None:
     return None
 
 
-def write_evidence(evidence: Evidence, out: Path) -> None:
+def read_part(path: Path) -> Part:
+    """An evidence folder, or its evidence.json, with all that is needed to write it again elsewhere."""
+    file = path / EVIDENCE_FILE if path.is_dir() else path
+    evidence, folder = read_evidence(file), file.parent
+    if not evidence.claims and not evidence.explorations:
+        raise BadInput(f"{file}: This is not an evidence file: it has no claims.")
+    for row in evidence.claims:
+        replay, row.replay, row.excused = row.replay, None, ""
+        if replay and _is_replay(folder, replay):
+            text = read_bytes(folder / replay).decode(errors="replace")
+            row.replay_text = text.partition("\n")[2] if text.startswith(_STAMP) else text
+    if evidence.shard is None:
+        return Part(path, evidence)
+    if not (folder / SHARD_FILE).is_file():
+        raise BadInput(f"{file}: This is a shard, and {SHARD_FILE} is not beside it. Keep each shard's whole folder.")
+    with suppress(ValidationError):
+        shard = Shard.model_validate_json(read_bytes(folder / SHARD_FILE, MAX_EVIDENCE_BYTES))
+        if str(shard) == evidence.shard:
+            return Part(path, evidence, shard)
+    raise BadInput(f"{folder / SHARD_FILE}: This is not the file that shard {evidence.shard} wrote.")
+
+
+def write_evidence(evidence: Evidence, out: Path, shard: Shard | None = None) -> None:
     """Also sets each row's `replay`."""
     files = _replay_files(evidence, out)
+    if shard:
+        evidence.shard, files[SHARD_FILE] = str(shard), shard.model_dump_json()
     files |= {name: render(evidence) for name, render in REPORTS.items()}
     earlier = earlier_evidence(out) or Evidence()
     stale = {row.replay for row in earlier.claims if row.replay} - {row.replay for row in evidence.claims}
@@ -50,8 +85,15 @@ def write_evidence(evidence: Evidence, out: Path) -> None:
             for number, name in enumerate(files):
                 os.replace(Path(staging, str(number)), out / name)
             for name in stale:
-                if (out / name).resolve().is_relative_to((out / "replays").resolve()) and _is_ours(out / name):
+                if _is_replay(out, name) and _is_ours(out / name):
                     (out / name).unlink()
+            if earlier.shard and not shard:
+                (out / SHARD_FILE).unlink(missing_ok=True)
+
+
+def _is_replay(out: Path, name: str) -> bool:
+    """An evidence file can name any path, and only those in its own replays/ are followed."""
+    return os.path.isfile(out / name) and (out / name).resolve().is_relative_to(out.resolve() / "replays")
 
 
 def _replay_files(evidence: Evidence, out: Path) -> dict[str, str]:

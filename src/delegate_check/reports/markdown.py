@@ -6,7 +6,7 @@ from itertools import groupby
 
 from delegate_check.conformance.evidence import Evidence, Exploration, Row
 
-from .text import backend_notes, one_line, result_word, tally, timeline_lines
+from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~!#$@]|(?<=\w):(?=//)|(?<=www)\.")
 _COLUMNS = ("Claim", "Failure surface", "Owner", "Direct evidence", "Negative case", "Result")
@@ -30,14 +30,18 @@ def prose(text: str) -> str:
     return "".join(code(piece) if index % 2 and piece else escaped(piece) for index, piece in enumerate(pieces))
 
 
-def render_markdown(evidence: Evidence) -> str:
-    lines = ["# Evidence", "", f"{tally(evidence.claims)}. Seed {evidence.seed}.", ""]
+def render_markdown(evidence: Evidence, *, stories: bool = True) -> str:
+    shard = f" Shard {escaped(evidence.shard)}." if evidence.shard else ""
+    lines = ["# Evidence", "", f"{tally(evidence.claims)}. Seed {evidence.seed}.{shard}", ""]
+    if gate := evidence.gate:
+        lines += [f"**{escaped(gate.explanation)}**", ""]
+        lines += [f"- {code(one.claim)}: {prose(one.sentence)}\n" for one in gate.objections]
     for subject, group in groupby(evidence.claims, key=lambda row: row.subject):
         rows = list(group)
         lines += [f"## {escaped(subject)}", "", _table_row(_COLUMNS), "|---" * len(_COLUMNS) + "|"]
         lines += [*map(_claim_row, rows), ""]
         lines += [f"Limit of the backend: {prose(one)}\n" for one in dict.fromkeys(x for r in rows for x in r.limits)]
-        lines += [line for row in rows if row.status in ("failed", "error") for line in _story(row)]
+        lines += [line for row in rows if stories and row.status in ("failed", "error") for line in _story(row)]
     lines += [line for exploration in evidence.explorations for line in _exploration(exploration)]
     return "\n".join(lines)
 
@@ -49,6 +53,7 @@ def _table_row(cells: tuple[str, ...]) -> str:
 def _claim_row(row: Row) -> str:
     result = f"**{result_word(row)}**" if row.status in ("failed", "error") else escaped(result_word(row))
     why = f". {prose(row.message)}" if row.status == "not_run" and row.message else ""
+    why += f"{' ' if why else '. '}Excused: {prose(row.excused)}" if row.excused else ""
     return _table_row(
         (
             f"{code(row.id)} ({row.level}) {prose(row.claim)}",
@@ -72,7 +77,7 @@ def _story(row: Row) -> Iterator[str]:
     if row.advice:
         yield from (f"Fix: {prose(row.advice)}", "")
     if row.replay:
-        yield from (f"Replay, from this folder: {code(f'delegate-check replay {row.replay}')}", "")
+        yield from (f"Replay, from this folder: {code(replay_command(row))}", "")
 
 
 def _exploration(exploration: Exploration) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The matrix and the story of each failure, on a terminal."""
 
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -9,9 +8,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from delegate_check.conformance.evidence import Exploration, Row
+from delegate_check.conformance.baseline import Entry
+from delegate_check.conformance.evidence import Exploration, Objection, Row
 
-from .text import backend_notes, one_line, result_word, tally, timeline_lines
+from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines
 
 _STYLES = {"passed": "green", "failed": "bold red", "not_run": "yellow", "error": "bold magenta"}
 _MAX_TIMELINE_LINES = 40
@@ -48,7 +48,13 @@ class Terminal:
     def _result(self, row: Row, name_runtime: bool) -> list[str | tuple[str, str]]:
         detail = f"by {', '.join(row.blocked_by)}" if row.blocked_by else row.message if row.status == "not_run" else ""
         word = f"{row.against}: {result_word(row)}" if name_runtime else result_word(row)
-        return ["  ", (word, _STYLES[row.status]), (f" {detail[:160]}" if detail else "", "dim")]
+        if row.excused:
+            word, detail = f"{word}, excused", f"with {row.blocked_by[0]}" if row.blocked_by else f"({row.excused})"
+        return [
+            "  ",
+            (word, "yellow" if row.excused else _STYLES[row.status]),
+            (f" {detail[:160]}" if detail else "", "dim"),
+        ]
 
     def stories(self, rows: Sequence[Row], out: Path | None) -> None:
         several_subjects = len({row.subject for row in rows}) > 1
@@ -76,7 +82,7 @@ class Terminal:
         if row.advice:
             self.line(("Fix: ", "cyan"), row.advice)
         if row.replay and out is not None:
-            self.line(("Replay: ", "cyan"), shlex.join(["delegate-check", "replay", str(out / row.replay)]))
+            self.line(("Replay: ", "cyan"), replay_command(row, out))
 
     def exploration(self, exploration: Exploration) -> None:
         self.line()
@@ -90,6 +96,25 @@ class Terminal:
             self.line(f"{title}, in how many runs:")
             for name, count in counts.items():
                 self.line(f"  {count:>7,}  {name}")
+
+    def objections(self, objections: Sequence[Objection]) -> None:
+        if objections:
+            self.line()
+        several_subjects = len({objection.subject for objection in objections} - {""}) > 1
+        for objection in objections:
+            about = [objection.subject] * several_subjects + ["live"] * (objection.against == "live")
+            heading = " ".join([objection.kind.upper(), objection.claim, *(f"({word})" for word in about if word)])
+            self.line((heading, "bold red"), f": {objection.sentence}")
+
+    def baseline_changes(self, path: Path, added: Sequence[Entry], removed: Sequence[Entry]) -> None:
+        self.line()
+        for entry in removed:
+            if entry.status != "passed":
+                self.line(("No longer excused: ", "cyan"), entry.claim, (f" ({entry.reason})", "dim"))
+        for entry in added:
+            if entry.status != "passed":
+                self.line(("Newly excused: ", "cyan"), entry.claim)
+        self.line(f"Baseline {path}: {len(added)} added, {len(removed)} removed.")
 
     def conclusion(self, rows: Sequence[Row], explanation: str, *, holds: bool) -> None:
         self.line()

@@ -1,7 +1,9 @@
 """Words that every report shares, and the rule that text from outside stays text."""
 
 import re
+import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from delegate_check.conformance.evidence import Row, count_statuses
 from delegate_check.scenarios.story import Moment
@@ -18,6 +20,11 @@ def one_line(text: str) -> str:
 
 def result_word(row: Row) -> str:
     return f"not run ({row.reason})" if row.status == "not_run" else row.status
+
+
+def replay_command(row: Row, out: Path = Path()) -> str:
+    """Without `out`, as typed in the evidence folder."""
+    return shlex.join(["delegate-check", "replay", str(out / (row.replay or ""))])
 
 
 def tally(rows: Sequence[Row]) -> str:

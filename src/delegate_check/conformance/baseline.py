@@ -1,0 +1,120 @@
+"""The baseline: which results are known and why they are tolerated, and which claims passed."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from delegate_check.scenarios.documents import BadInput, Document, Strict, read_document
+from delegate_check.scenarios.format import Name
+
+from .evidence import Against, Row
+
+FORMAT = 1
+Expected = Literal["passed", "failed", "not_run"]
+_Entries = Annotated[list[Any], BeforeValidator(lambda value: [] if value is None else value)]
+
+
+class Passed(Strict):
+    """A claim that passed. The gate fails if it stops passing, also if it is merely not run."""
+
+    claim: Name
+    subject: str | None = Field(default=None, description="As the matrix names it. Without it, every subject.")
+    against: Against | None = Field(default=None, description="Without it, simulated and loopback.")
+
+
+class Excused(Passed):
+    """A result that does not fail the gate. The gate fails once the result is another."""
+
+    status: Literal["failed", "not_run"] = "failed"
+    reason: str = Field(pattern=r"\S", description="Why it is tolerated.")
+
+
+class BaselineFile(Strict):
+    """The known results of a subject."""
+
+    format: Literal[1]
+    excused: _Entries = []
+    passed: _Entries = []
+
+
+@dataclass(frozen=True)
+class Entry:
+    claim: str
+    status: Expected
+    reason: str = ""
+    subject: str | None = None
+    against: Against | None = None
+    index: int = 0
+    """In its list."""
+    line: int = 0
+
+    @property
+    def section(self) -> str:
+        return "passed" if self.status == "passed" else "excused"
+
+    def covers(self, subject: str, against: str) -> bool:
+        same_runtime = against == self.against if self.against else against != "live"
+        return same_runtime and (self.subject is None or self.subject.lower() == subject.lower())
+
+
+class Baseline:
+    def __init__(self, path: Path, entries: Sequence[Entry] = (), other_subjects: Collection[str] = ()) -> None:
+        """`other_subjects` exist and are not part of this run, so their entries are neither judged nor dropped."""
+        self.path, self.entries, self.other_subjects = path, entries, other_subjects
+        self._by_claim: dict[str, list[Entry]] = {}
+        for entry in sorted(entries, key=lambda entry: (entry.subject is None, entry.against is None)):
+            self._by_claim.setdefault(entry.claim.lower(), []).append(entry)
+
+    def entry_for(self, row: Row, claim_id: str | None = None) -> Entry | None:
+        """The most specific one. With `claim_id`, for that claim of the row's subject."""
+        candidates = self._by_claim.get((claim_id or row.id).lower(), ())
+        return next((entry for entry in candidates if entry.covers(row.subject, row.against)), None)
+
+    def unknown(self, rows: Sequence[Row]) -> Iterator[Entry]:
+        known = {(subject, row.id.lower()) for row in rows for subject in (row.subject.lower(), "")}
+        others = {subject.lower() for subject in self.other_subjects}
+        for entry in self.entries:
+            subject = (entry.subject or "").lower()
+            if (subject, entry.claim.lower()) not in known and subject not in others:
+                yield entry
+
+
+def read_baseline(path: Path, other_subjects: Collection[str] = (), *, to_write: bool = False) -> Baseline:
+    """One that is about to be written may be missing or empty. If it is there it must be valid, or reasons are lost."""
+    if to_write and (not path.exists() or (path.is_file() and path.stat().st_size == 0)):
+        return Baseline(path, (), other_subjects)
+    try:
+        document = read_document(path)
+    except BadInput as error:
+        raise BadInput(f"{error}{'' if path.exists() else ' --write-baseline creates it.'}") from None
+    data = document.data if isinstance(document.data, dict) else {}
+    if any(str(key).lower() == "format" and isinstance(value, int) and value > FORMAT for key, value in data.items()):
+        raise document.error(["format"], f"This release reads baselines of format {FORMAT}. Upgrade delegate-check.")
+    lists = document.validate(BaselineFile, document.data, what="the baseline")
+    entries: dict[tuple[str, str, str | None], Entry] = {}
+    for section, items in (("excused", lists.excused), ("passed", lists.passed)):
+        for index, item in enumerate(items):
+            entry = _entry(document, section, index, item)
+            first = entries.setdefault((entry.claim.lower(), (entry.subject or "").lower(), entry.against), entry)
+            if first is not entry:
+                raise document.error([section, index], f"`{entry.claim}` is also listed on line {first.line}.")
+    return Baseline(path, list(entries.values()), other_subjects)
+
+
+def _entry(document: Document, section: str, index: int, item: Any) -> Entry:
+    location = (section, index)
+    item = {"claim": item} if isinstance(item, str) else item
+    line = document.lines.get(location, 1)
+    if section == "passed":
+        passed = document.validate(Passed, item, location, what="an entry of `passed`")
+        return Entry(status="passed", index=index, line=line, **passed.model_dump())
+    for key, value in item.items() if isinstance(item, dict) else ():
+        if str(key).lower() == "reason" and not str(value or "").strip():
+            raise document.error([*location, "reason"], "`reason` is empty. Say why this result is tolerated.")
+        if str(key).lower() == "status" and str(value).lower() == "error":
+            raise document.error([*location, "status"], "An error is a bug in delegate-check, and is never excused.")
+    excused = document.validate(Excused, item, location, what="an entry of `excused`")
+    return Entry(index=index, line=line, **excused.model_dump())

@@ -1,0 +1,69 @@
+"""Joins the evidence of several runs: shards of one, or runs of different subjects, claims or runtimes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from delegate_check.scenarios.documents import BadInput
+
+from .evidence import Evidence, Row
+from .sharding import Shard, rejoin
+
+_WORST_LAST = ("not_run", "passed", "failed", "error")
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    evidence: Evidence
+    shard: Shard | None = None
+
+
+def merge(parts: Sequence[Part]) -> Evidence:
+    """Where two runs judged one claim differently, the worse result stands."""
+    first = parts[0]
+    for part in parts:
+        for name in ("version", "seed"):
+            ours, theirs = getattr(first.evidence, name), getattr(part.evidence, name)
+            if ours != theirs:
+                raise BadInput(f"{part.path} has the {name} {theirs}, and {first.path} has {ours}. They must agree.")
+    runs: dict[object, list[Part]] = {}
+    for number, part in enumerate(parts):
+        runs.setdefault((part.shard.count, *part.shard.selected) if part.shard else number, []).append(part)
+    rows: dict[tuple[str, str, str], Row] = {}
+    for row in (row for run in runs.values() for row in _rows(run)):
+        rows[row.key] = max(rows.get(row.key, row), row, key=_precedence)
+    # A subject's rows stay together, and so do a claim's.
+    places: dict[object, int] = {}
+    for subject, claim_id, _ in rows:
+        places.setdefault(subject, len(places))
+        places.setdefault((subject, claim_id), len(places))
+    return Evidence(
+        version=first.evidence.version,
+        seed=first.evidence.seed,
+        claims=sorted(rows.values(), key=lambda row: (places[row.subject], places[row.subject, row.id])),
+        explorations=[exploration for part in parts for exploration in part.evidence.explorations],
+    )
+
+
+def _precedence(row: Row) -> tuple[bool, int]:
+    return row.reason != "deselected", _WORST_LAST.index(row.status)
+
+
+def _rows(run: Sequence[Part]) -> list[Row]:
+    rows, shards = run[0].evidence.claims, [part.shard for part in run if part.shard]
+    if not shards:
+        return rows
+    count, seen = shards[0].count, Counter(shard.number for shard in shards)
+    if twice := [part for part in run if part.shard and seen[part.shard.number] > 1]:
+        raise BadInput(f"{twice[0].path}: Shard {twice[0].evidence.shard} is given more than once.")
+    if missing := next((number for number in range(1, count + 1) if number not in seen), None):
+        raise BadInput(
+            f"Shard {missing}/{count} of the run in {run[0].path} is missing. "
+            "Give every shard, each run with the same subject, --claim, --scenario and --runtime."
+        )
+    whole = {row.key: row for row in rejoin(shards, [row.key for row in rows])}
+    if len(whole) < len(shards[0].selected):
+        raise BadInput(f"The shards of the run in {run[0].path} lack some of its claims. Run them again.")
+    return [whole.get(row.key, row) for row in rows]

@@ -1,0 +1,123 @@
+"""`[tool.delegate-check]` in pyproject.toml."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from delegate_check.scenarios.documents import MAX_DEPTH, BadInput, Document, Location, Strict, did_you_mean, read_bytes
+
+from .loading import is_path, split_source
+
+SETTINGS_FILE = "pyproject.toml"
+TABLE = "delegate-check"
+
+_Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+_Texts = Annotated[list[_Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_HEADER = re.compile(r"\s*\[\s*['\"]?tool['\"]?\s*\.\s*['\"]?delegate[-_]check", re.IGNORECASE)
+_KEY = re.compile(r"\s*['\"]?([\w-]+)['\"]?\s*=")
+
+
+class Settings(Strict):
+    """[tool.delegate-check] in pyproject.toml. Paths are relative to that file, and a flag overrides a key."""
+
+    subject: _Text | None = Field(default=None, description="path/to/file.py[:name] or package.module[:name].")
+    command: _Text | None = Field(default=None, description="A driver in any language, in place of `subject`.")
+    claims: _Texts = Field(default=[], description="Globs: run only these claims.")
+    scenarios: _Texts = Field(default=[], description="Your own scenario files, or folders of them.")
+    baseline: _Text | None = Field(default=None, description="The file of known results.")
+    require: _Texts = Field(default=[], description="Globs: these claims must pass, and not run is a failure.")
+    strict: bool = Field(default=False, description="`should` claims count like `must` claims.")
+    seed: int = Field(default=0, ge=0, le=2**63, description="Fixes every random choice.")
+    out: _Text = Field(default="evidence", description="Where the evidence goes.")
+    jobs: int = Field(default=1, ge=1, le=256, description="Worker processes.")
+    runtime: Literal["simulated", "loopback"] | None = Field(default=None, description="Virtual or real time.")
+    slow: bool = Field(default=False, description="On loopback, also run the claims that wait for minutes.")
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if self.subject and self.command:
+            raise ValueError("give either `subject` or `command`")
+        return self
+
+
+def load_settings(folder: Path | None = None) -> Settings:
+    """From the nearest pyproject.toml that has the table, at or above `folder` and inside its repository.
+
+    Without one, the defaults. The paths in the result work from the current folder. Raises BadInput.
+    """
+    start = (folder or Path.cwd()).resolve()
+    for candidate in (start, *start.parents):
+        path = Path(os.path.relpath(candidate / SETTINGS_FILE))
+        if path.is_file() and (settings := read_settings(path)):
+            return settings
+        if (candidate / ".git").exists():
+            break
+    return Settings()
+
+
+def read_settings(path: Path) -> Settings | None:
+    """None if the file has no such table."""
+    content = read_bytes(path)
+    if b"delegate" not in content.replace(b"\0", b"").lower():
+        return None  # Somebody else's file, whose mistakes are not ours to report.
+    text, project = parse_toml(content, path)
+    table = _table(project, path)
+    if table is None:
+        return None
+    settings = Document(str(path), table, _key_lines(text)).validate(Settings, table, what=f"[tool.{TABLE}]")
+    return _anchored(settings, path.parent)
+
+
+def parse_toml(content: bytes, path: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        text = content.decode("utf-8-sig")
+        return text, tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        line = content[: error.start].count(b"\n") + 1
+        raise BadInput(f"{path}:{line}: This is not UTF-8 text. Save the file as UTF-8.") from None
+    except RecursionError:
+        raise BadInput(f"{path}:1: The file nests deeper than the limit of {MAX_DEPTH} levels.") from None
+    except ValueError as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = int(found[1]) if found else len(content.splitlines())
+        raise BadInput(f"{path}:{line}: This is not valid TOML: {str(error)[:200]}.") from None
+
+
+def _table(project: dict[str, Any], path: Path) -> Any:
+    sections = [value for key, value in project.items() if key.lower() == "tool" and isinstance(value, dict)]
+    tools = [(name.lower().replace("_", "-"), table) for section in sections for name, table in section.items()]
+    ours = [table for name, table in tools if name == TABLE]
+    if len(ours) > 1:
+        raise BadInput(f"{path}: [tool.{TABLE}] is there twice, in different spellings.")
+    # A misspelt table must not pass for no settings, since that would loosen the gate in silence.
+    for name, _ in () if ours else tools:
+        if name.startswith("deleg") and (hint := did_you_mean(f"[tool.{name}]", [f"[tool.{TABLE}]"])):
+            raise BadInput(f"{path}: Unknown table `[tool.{name}]`.{hint}")
+    return ours[0] if ours else None
+
+
+def _key_lines(text: str) -> dict[Location, int]:
+    """tomllib keeps no positions."""
+    lines: dict[Location, int] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if _HEADER.match(line):
+            lines.setdefault((), number)
+        elif lines and (key := _KEY.match(line)):
+            lines.setdefault((key[1].lower(),), number)
+    return lines
+
+
+def _anchored(settings: Settings, folder: Path) -> Settings:
+    def anchor(path: str) -> str:
+        return str(folder / path.replace("\\", "/"))
+
+    paths: dict[str, Any] = {"out": anchor(settings.out), "scenarios": list(map(anchor, settings.scenarios))}
+    if settings.baseline:
+        paths["baseline"] = anchor(settings.baseline)
+    if settings.subject and is_path(split_source(settings.subject)[0]):
+        paths["subject"] = anchor(settings.subject)
+    return settings.model_copy(update=paths)

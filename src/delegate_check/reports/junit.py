@@ -1,0 +1,63 @@
+"""junit.xml: a test suite for each subject, and a test case for each row."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from delegate_check.conformance.evidence import Evidence, Objection, Row
+
+from .text import backend_notes, one_line, replay_command, timeline_lines
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render_junit(evidence: Evidence) -> str:
+    root = Element("testsuites", name="delegate-check")
+    objections = evidence.objections_by_row()
+    suites: dict[str, Element] = {}
+    for row in evidence.claims:
+        if row.subject not in suites:
+            suites[row.subject] = SubElement(root, "testsuite", name=one_line(row.subject))
+        name = row.id if row.against == "simulated" else f"{row.id} ({row.against})"
+        case = SubElement(suites[row.subject], "testcase", classname=one_line(row.subject), name=one_line(name))
+        _add_outcome(case, row, objections.get(row.key, []))
+    if unknown := [one for one in (evidence.gate.objections if evidence.gate else ()) if one.kind == "unknown"]:
+        suite = SubElement(root, "testsuite", name="baseline")
+        for objection in unknown:
+            name = one_line(f"{objection.claim} (line {objection.line})")
+            case = SubElement(suite, "testcase", classname="baseline", name=name)
+            _add(case, "failure", objection.kind, objection.sentence)
+    for group in (root, *root):
+        group.set("tests", str(len(group.findall(".//testcase"))))
+        for attribute, tag in _COUNTED.items():
+            group.set(attribute, str(len(group.findall(f".//{tag}"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_outcome(case: Element, row: Row, objections: Sequence[Objection]) -> None:
+    if row.status == "error":
+        _add(case, "error", "error", row.message, _story(row))
+    elif objections:
+        _add(case, "failure", objections[0].kind, " ".join(one.sentence for one in objections), _story(row))
+    elif row.status == "failed" and row.excused:
+        _add(case, "skipped", "excused", f"failed, and excused by the baseline: {row.excused}", _story(row))
+    elif row.status == "failed":
+        _add(case, "failure", row.level, row.message, _story(row))
+    elif row.status == "not_run":
+        _add(case, "skipped", row.reason or "", f"not run ({row.reason}){': ' * bool(row.message)}{row.message}")
+
+
+def _add(case: Element, tag: str, kind: str, message: str, details: Sequence[str] = ()) -> None:
+    """Jenkins shows the attribute and GitLab the text. one_line also escapes all that XML 1.0 forbids."""
+    outcome = SubElement(case, tag, type=kind, message=one_line(message))
+    outcome.text = "\n".join(map(one_line, [message, *details])).rstrip()
+
+
+def _story(row: Row) -> list[str]:
+    lines = ["", f"Claim ({row.level}): {row.claim}"]
+    lines += [f"Variant: {row.variant}"] if row.variant else []
+    lines += [f"Seen: {row.message}"] if row.excused else []
+    lines += ["", *timeline_lines(row.timeline), ""]
+    lines += [f"Note: {note}" for note in backend_notes(row.timeline)]
+    lines += [f"Fix: {row.advice}"] if row.advice else []
+    return lines + ([f"Replay: {replay_command(row)}"] if row.replay else [])
