@@ -17,12 +17,14 @@ from delegate_check.conformance.sharding import SHARD_FILE, Shard
 from delegate_check.scenarios.documents import BadInput, read_bytes
 
 from .badge import render_badge
+from .html import render_html
 from .junit import render_junit
 from .markdown import render_markdown
 
 EVIDENCE_FILE = "evidence.json"
 REPORTS: Mapping[str, Callable[[Evidence], str]] = {
     "evidence.md": render_markdown,
+    "evidence.html": render_html,
     "junit.xml": render_junit,
     "badge.json": render_badge,
     EVIDENCE_FILE: Evidence.to_json,

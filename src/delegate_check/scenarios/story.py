@@ -28,6 +28,10 @@ class Moment(BaseModel):
     backend: str = ""
     status: int | None = None
     """What the backend answered, even if a fault kept that from the subject."""
+    answered: bool = False
+    """The backend saw the request and answered it."""
+    reply_lost: bool = False
+    """A fault kept that answer from the subject."""
     summary: str = ""
     fault: str = ""
     mark: str = ""
@@ -94,6 +98,7 @@ def _moment(event: Event, scrub: Scrubber) -> Moment:
     if request:
         moment.request_body = _excerpt(request.body, scrub)
     if response:
+        moment.answered, moment.reply_lost = True, event.doomed or bool(event.fault and event.status is None)
         moment.summary = scrub(response.summary, _TEXT_CHARACTERS)
         moment.notes = [scrub(note, _TEXT_CHARACTERS) for note in response.notes]
         body = response.body if response.chunks is None else b"".join(chunk.data for chunk in response.chunks)
