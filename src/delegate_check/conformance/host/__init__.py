@@ -1,1 +1,4 @@
-"""The `host` suite, and what it shares with the `sync` suite: the port, the databases and the crash points."""
+"""The service that stores delegations. The `sync` suite shares its port, its databases and its steps."""
+
+ORDER = 5
+EXTRA = "host"

@@ -6,8 +6,6 @@ and extra fields are ignored. A refusal is an exception with an `error_code`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 from delegate_check.contract import DelegationRequest
@@ -22,25 +20,6 @@ ROUTES: Mapping[str, str] = {
     "sync": "POST /projects/{project_id}/channels/multica/sync",
     "cursor": "GET /projects/{project_id}/channels/multica/cursor",
 }
-
-
-@dataclass(frozen=True)
-class HostSettings:
-    """`world.host`: what the factory builds the service from. Its processes share the database and workdir."""
-
-    database_url: str
-    """`sqlite:///...` or `postgresql://...`, empty at the start of a scenario."""
-    workdir: Path
-    lease_seconds: float
-    page_size: int
-    page_cap: int
-    multica_configured: bool
-    """When false, build the service as it is built without Multica settings."""
-    project_id: str
-    other_project_id: str
-    """A project that belongs to another user."""
-    run_id: str
-    """The root run, in `project_id`, that initiates every delegation."""
 
 
 class HostPort(Protocol):
@@ -62,7 +41,7 @@ class HostPort(Protocol):
         """One pass of the worker: re-dispatch, refresh, and free the expired leases of records and cursors."""
 
     async def start_worker(self) -> None:
-        """Start the worker as the service does. It may return at once, or run until it is cancelled."""
+        """Start the worker as the service does. It returns at once or, if async, may run until it is cancelled."""
 
     async def sync(self, project_id: str) -> Any:
         """One inbound sync. An incomplete one raises, or returns something with `error_code` or `error`."""
@@ -88,8 +67,8 @@ class HostPort(Protocol):
     async def login(self, project_id: str) -> Mapping[str, str]:
         """The headers of a user who sees this project and no other."""
 
-    http_routes: Mapping[str, str]
-    """The routes that differ from `ROUTES`."""
+    http_routes: Mapping[str, str | None]
+    """The routes that differ from `ROUTES`. None for one that the service does not have."""
 
     async def http_body(self, executor_key: str, task: str) -> Any:
         """The JSON body of `create`, if it is not `{"executor_key": ..., "task": ...}`."""
@@ -107,6 +86,4 @@ class HostPort(Protocol):
         """Run the migrations. The factory has already run them once."""
 
 
-def field_of(value: Any, name: str) -> Any:
-    """A field of a mapping or of an object, or None."""
-    return value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+HOOKS = tuple(name for name in vars(HostPort) if not name.startswith("_"))

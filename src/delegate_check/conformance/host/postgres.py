@@ -4,6 +4,7 @@ Each scenario gets a database of its own. On the server we run only CREATE DATAB
 we made.
 """
 
+import atexit
 import os
 import secrets
 import shutil
@@ -12,10 +13,13 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from delegate_check.scenarios.documents import BadInput
 
 DATABASE_PREFIX = "delegate_check_"
 IMAGE = "postgres:16-alpine"
@@ -23,19 +27,26 @@ CONNECT_TIMEOUT_SECONDS = 10
 START_TIMEOUT_SECONDS = 60
 # A scratch server loses nothing that matters when the machine does.
 SCRATCH_SETTINGS = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off", "autovacuum": "off"}
+_CLEAN_UP = 'read line; "$0" stop --pgdata="$1/data" --mode=immediate; rm -rf "$1"'
 
 
 class NoPostgres(Exception):
     """No route gave a server. The claims that need one are not run, for this reason."""
 
 
-class BadPostgresUrl(ValueError):
+class BadPostgresUrl(BadInput):
     """The user named a server that we cannot use. Falling back to another would hide their mistake."""
 
 
 class Server:
     def __init__(self, url: str) -> None:
         self.url = url
+
+    @property
+    def passwords(self) -> list[str]:
+        """To keep out of reports, where a driver's error may quote the URL. With its frame, as it may be a word."""
+        password = urlsplit(self.url).password
+        return [f":{password}@"] if password else []
 
     def connect(self) -> Any:
         import psycopg
@@ -74,6 +85,17 @@ def provide_server(url: str | None) -> Iterator[Server]:
             yield server
             return
     raise NoPostgres(f"No PostgreSQL server: --postgres was not given, {', and '.join(reasons)}.")
+
+
+@cache
+def shared_server(url: str | None) -> Server | NoPostgres:
+    """One server for all the scenarios of this process, or the reason why there is none."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    try:
+        return stack.enter_context(provide_server(url))
+    except NoPostgres as missing:
+        return missing
 
 
 def given_server(url: str) -> Server:
@@ -127,34 +149,42 @@ def container_server() -> Iterator[Server]:
 
 @contextmanager
 def local_server() -> Iterator[Server]:
-    programs = _programs_folder()
-    account = _unprivileged_account()
+    programs, account = _programs_folder(), _unprivileged_account()
     password = secrets.token_hex(16)
-    with tempfile.TemporaryDirectory(prefix="delegate-check-postgres-") as name:
-        folder = Path(name)
-        (folder / "password").write_text(password)
-        if account:
-            for path in (folder, folder / "password"):
-                os.chown(path, account["user"], account["group"])
+    folder = Path(tempfile.mkdtemp(prefix="delegate-check-postgres-"))
+    (folder / "password").write_text(password)
+    if account:
+        for path in (folder, folder / "password"):
+            os.chown(path, account["user"], account["group"])
 
-        def run(program: str, *arguments: str) -> None:
-            command = [str(programs / program), "--pgdata=data", *arguments]
-            try:
-                subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True, **account)
-            except subprocess.CalledProcessError as error:
-                raise NoPostgres(f"{program} failed ({' '.join(error.stderr.split())[:300]})") from None
-            except OSError as error:
-                raise NoPostgres(f"{program} did not start ({error.strerror})") from None
+    def run(program: str, *arguments: str) -> None:
+        command = [str(programs / program), "--pgdata=data", *arguments]
+        try:
+            subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True, **account)
+        except subprocess.CalledProcessError as error:
+            raise NoPostgres(f"{program} failed ({' '.join(error.stderr.split())[:300]})") from None
+        except OSError as error:
+            raise NoPostgres(f"{program} did not start ({error.strerror})") from None
 
+    # It waits on a pipe from us, so the server is stopped and removed even if we are killed.
+    janitor = subprocess.Popen(
+        ["/bin/sh", "-c", _CLEAN_UP, str(programs / "pg_ctl"), str(folder)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+        **account,
+    )
+    try:
         # Other users of this machine can reach the port, so it takes a password.
         run("initdb", "--username=postgres", "--auth=password", "--pwfile=password", "--no-locale", "--no-sync")
         port = _free_port()
         options = f"-p {port} -h 127.0.0.1 -c unix_socket_directories= {_scratch_options()}"
         run("pg_ctl", "start", "--log=log", f"--timeout={START_TIMEOUT_SECONDS}", "-o", options)
-        try:
-            yield Server(f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres")
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+        yield Server(f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres")
+    finally:
+        janitor.communicate(b"\n")
 
 
 def _scratch_options() -> str:

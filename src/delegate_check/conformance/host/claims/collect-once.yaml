@@ -1,0 +1,19 @@
+format: 1
+id: host.collect-once
+level: must
+owner: collect
+claim: A reclaimed record is not collected again.
+failure: A result that someone has already used changes under them.
+catches: A second collect overwrites the first.
+advice: Claim a record for collecting only from `dispatched`. Afterwards, return what is stored or refuse.
+steps:
+  - host.dispatch: {operation: a, backend: multica}
+  - host.remote: {operation: a}
+  - host.collect: {operation: a}
+  - host.remember: {}
+  - host.remote: {operation: a}
+  - host.collect: {operation: a, outcome: any, worker: second}
+  - host.wait-out-lease: {}
+  - host.converge: {optional: true}
+  - host.collect: {operation: a, outcome: any}
+  - host.expect-unchanged: {after: a second collect}

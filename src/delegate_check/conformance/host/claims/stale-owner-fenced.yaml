@@ -1,0 +1,29 @@
+format: 1
+id: host.stale-owner-fenced
+level: must
+owner: lease
+claim: A worker paused past its lease cannot overwrite its successor.
+failure: A collected record goes back to `dispatched`, or an old result replaces a newer one.
+catches: A write does not check the owner.
+advice: Compare the owner token in the transaction that writes, and write the result file under that lock.
+steps:
+  - host.start: {workers: [main, second]}
+  - variants:
+      after the create:
+        - host.pause-past-lease: {when: create, after: true, worker: main}
+        - parallel:
+            - host.dispatch: {operation: a, backend: multica, outcome: any}
+            - host.take-over: {operation: a, witness: true}
+      dispatch:
+        - host.pause-past-lease: {at: every-step, worker: main}
+        - parallel:
+            - host.dispatch: {operation: a, backend: multica, outcome: any}
+            - host.take-over: {operation: a}
+      collect:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.remote: {operation: a}
+        - host.pause-past-lease: {at: every-step, worker: main}
+        - parallel:
+            - host.collect: {operation: a, outcome: any}
+            - host.take-over: {operation: a}
+  - host.expect-unchanged: {after: the paused worker resumed}

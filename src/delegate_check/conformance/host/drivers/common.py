@@ -1,0 +1,36 @@
+"""What the wrapped drivers share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from delegate_check.harness.kernel import checkpoint, this_thread
+
+
+def lock_waits() -> Iterator[float]:
+    """The seconds to sleep between looks at a lock: often at first, and seldom once its holder seems to be paused."""
+    seconds = 0.002
+    while True:
+        yield seconds
+        seconds = min(seconds * 2, 1.0)
+
+
+def before_begin() -> None:
+    checkpoint("a transaction")
+
+
+def before_commit() -> None:
+    checkpoint("a commit")
+
+
+def after_commit() -> None:
+    checkpoint("a commit", after=True)
+
+
+@contextmanager
+def outside_simulation() -> Iterator[None]:
+    """Gives this thread real sockets and real waits. It keeps its turn, so the simulation stands still."""
+    strand, this_thread.strand = this_thread.strand, None
+    try:
+        yield
+    finally:
+        this_thread.strand = strand

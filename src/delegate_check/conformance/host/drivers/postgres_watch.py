@@ -1,0 +1,44 @@
+"""Tells a statement that is still working from one that waits for a lock, by asking the server."""
+
+import graphlib
+import select
+import time
+from typing import Any
+
+from delegate_check.conformance.host.drivers.common import outside_simulation
+
+_LOOK_MILLISECONDS = 4
+_SESSIONS = "FROM pg_stat_activity WHERE datname = %s"
+
+
+class PostgresWatch:
+    def __init__(self, connection: Any, database: str) -> None:
+        """`connection` is our own, to another database of the server."""
+        self._connection, self.database = connection, database
+
+    def wait(self, descriptor: int, events: int, backend_pid: int) -> int:
+        """Block for real until some of the poll `events` happen. Gives 0 if the session waits for a lock instead."""
+        with outside_simulation():
+            poller = select.poll()
+            poller.register(descriptor, events)
+            while not (found := poller.poll(_LOOK_MILLISECONDS)):
+                if self._waits_for_lock(backend_pid):
+                    return 0
+            return found[0][1]
+
+    def end_session(self, backend_pid: int) -> None:
+        """Returns once the server has rolled back and freed the session's locks."""
+        query = f"SELECT pg_terminate_backend(pid) {_SESSIONS} AND pid = %s"
+        with outside_simulation():
+            while self._connection.execute(query, (self.database, backend_pid)).fetchone():
+                time.sleep(0.001)
+
+    def _waits_for_lock(self, backend_pid: int) -> bool:
+        query = f"SELECT pid, pg_blocking_pids(pid) {_SESSIONS} AND backend_type = 'client backend'"
+        blockers = dict(self._connection.execute(query, (self.database,)).fetchall())
+        try:
+            graphlib.TopologicalSorter(blockers).prepare()
+        except graphlib.CycleError:
+            return False  # A deadlock, which the server is about to break.
+        # The server's own workers, such as autovacuum, let go without the simulation's help.
+        return any(pid in blockers for pid in blockers.get(backend_pid, ()))

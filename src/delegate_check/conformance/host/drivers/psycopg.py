@@ -1,0 +1,120 @@
+"""psycopg 3, plain and async, for a simulated process."""
+
+import asyncio
+import select
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import psycopg
+from psycopg import AsyncConnection, Connection
+from psycopg.pq import TransactionStatus
+from psycopg.waiting import Ready, Wait
+
+from delegate_check.conformance.host.drivers.common import (
+    after_commit,
+    before_begin,
+    before_commit,
+    lock_waits,
+    outside_simulation,
+)
+from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
+from delegate_check.harness.kernel import Process, current_process
+
+_real_connect = vars(Connection)["connect"].__func__
+_real_connect_async = vars(AsyncConnection)["connect"].__func__
+_real_wait, _real_wait_async = Connection.wait, AsyncConnection.wait
+_real_commit, _real_commit_async = Connection.commit, AsyncConnection.commit
+
+
+def _drive(watch: PostgresWatch, connection: Any, work: Any, outcome: list[Any]) -> Generator[float, None, None]:
+    """Runs one of psycopg's generators to its end, and yields the seconds to sleep while a lock is in the way."""
+    pgconn, waits = connection.pgconn, lock_waits()
+    was_idle = pgconn.transaction_status == TransactionStatus.IDLE
+    try:
+        wanted = next(work)
+        if was_idle and not connection.autocommit:
+            before_begin()  # Only BEGIN has been sent, which takes neither a lock nor a snapshot.
+        while True:
+            events = bool(wanted & Wait.R) * select.POLLIN | bool(wanted & Wait.W) * select.POLLOUT
+            if found := watch.wait(pgconn.socket, events, pgconn.backend_pid):
+                wanted = work.send(Ready.W if found == select.POLLOUT else Ready.R)
+            else:
+                yield next(waits)
+    except StopIteration as end:
+        outcome.append(end.value)
+
+
+@contextmanager
+def _committing(connection: Any) -> Iterator[None]:
+    is_open = connection.pgconn.transaction_status == TransactionStatus.INTRANS
+    if is_open:
+        before_commit()
+    yield
+    if is_open:
+        after_commit()
+
+
+@contextmanager
+def simulated_psycopg(watch: PostgresWatch) -> Iterator[None]:
+    def check_database(process: Process, conninfo: str = "", *, dbname: str | None = None, **options: Any) -> None:
+        if (dbname or psycopg.conninfo.conninfo_to_dict(conninfo).get("dbname")) != watch.database:
+            raise process.kernel.escape("The subject tried to use another database than `world.host.database_url`.")
+
+    def adopt(process: Process, connection: Any) -> Any:
+        process.on_crash(connection.pgconn.finish)
+        process.on_crash(partial(watch.end_session, connection.pgconn.backend_pid))
+        return connection
+
+    def connect(cls: Any, *arguments: Any, **options: Any) -> Any:
+        if (process := current_process()) is None:
+            return _real_connect(cls, *arguments, **options)
+        check_database(process, *arguments, **options)
+        with outside_simulation():
+            return adopt(process, _real_connect(cls, *arguments, **options))
+
+    async def connect_async(cls: Any, *arguments: Any, **options: Any) -> Any:
+        if (process := current_process()) is None:
+            return await _real_connect_async(cls, *arguments, **options)
+        check_database(process, *arguments, **options)
+        with outside_simulation(), ThreadPoolExecutor(1) as thread:
+            return adopt(process, thread.submit(asyncio.run, _real_connect_async(cls, *arguments, **options)).result())
+
+    def wait(self: Any, work: Any, *arguments: Any, **options: Any) -> Any:
+        if current_process() is None:
+            return _real_wait(self, work, *arguments, **options)
+        outcome: list[Any] = []
+        for seconds in _drive(watch, self, work, outcome):
+            time.sleep(seconds)
+        return outcome[0]
+
+    async def wait_async(self: Any, work: Any, *arguments: Any, **options: Any) -> Any:
+        if current_process() is None:
+            return await _real_wait_async(self, work, *arguments, **options)
+        outcome: list[Any] = []
+        for seconds in _drive(watch, self, work, outcome):
+            await asyncio.sleep(seconds)
+        return outcome[0]
+
+    def commit(self: Any) -> None:
+        with _committing(self):
+            _real_commit(self)
+
+    async def commit_async(self: Any) -> None:
+        with _committing(self):
+            await _real_commit_async(self)
+
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.multiple(Connection, connect=classmethod(connect), wait=wait, commit=commit))
+        stack.enter_context(mock.patch.object(psycopg, "connect", Connection.connect))
+        replacements: dict[str, Any] = {
+            "connect": classmethod(connect_async),
+            "wait": wait_async,
+            "commit": commit_async,
+        }
+        stack.enter_context(mock.patch.multiple(AsyncConnection, **replacements))
+        yield

@@ -1,0 +1,129 @@
+"""SQLite for a simulated process. aiosqlite and SQLAlchemy both come through here."""
+
+import re
+import sqlite3
+import sqlite3.dbapi2
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from typing import Any, Literal, Self, TypeVar
+from unittest import mock
+from weakref import WeakSet
+
+from delegate_check.conformance.host.drivers.common import after_commit, before_begin, before_commit, lock_waits
+from delegate_check.harness.kernel import current_process
+
+_BEGIN = re.compile(r"\s*begin\b", re.IGNORECASE)
+_WRITE = re.compile(r"\s*(insert|update|delete|replace)\b", re.IGNORECASE)
+_COMMIT = re.compile(r"\s*(commit|end)\b", re.IGNORECASE)
+_BUSY_TIMEOUT = re.compile(r"\s*pragma\s+busy_timeout\s*[=(]\s*(\d+)", re.IGNORECASE)
+_PARAMETERS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread", "factory")
+
+_real_connect = sqlite3.connect
+_Result = TypeVar("_Result")
+
+
+class _Cursor(sqlite3.Cursor):
+    connection: "_Connection"
+
+    def execute(self, sql: str, parameters: Any = (), /) -> Self:
+        if setting := _BUSY_TIMEOUT.match(sql):
+            self.connection.patience_seconds = int(setting[1]) / 1000
+            sql = f"SELECT {setting[1]}"
+        return self.connection.run(sql, partial(super().execute, sql, parameters))
+
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> Self:
+        return self.connection.run(sql, partial(super().executemany, sql, list(rows)))
+
+
+class _Connection(sqlite3.Connection):
+    def watch(self, patience_seconds: float) -> None:
+        self.patience_seconds = patience_seconds
+        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
+        self._has_read = False
+        # The machine never fails in a simulation, only processes do. This needs a lock, and is only for speed.
+        with suppress(sqlite3.OperationalError):
+            super().execute("PRAGMA synchronous = OFF")
+
+    def cursor(self, factory: Any = _Cursor) -> Any:
+        cursor = super().cursor(factory)
+        self._cursors.add(cursor)
+        return cursor
+
+    def execute(self, sql: str, parameters: Any = (), /) -> Any:
+        return self.cursor().execute(sql, parameters)
+
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> Any:
+        return self.cursor().executemany(sql, rows)
+
+    def commit(self) -> None:
+        self.run("COMMIT", super().commit)
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> Literal[False]:
+        # The built-in one commits without calling `commit`.
+        try:
+            if kind is None:
+                self.commit()
+        finally:
+            self.rollback()
+        return False
+
+    def run(self, sql: str, statement: Callable[[], _Result]) -> _Result:
+        was_open, is_commit, is_begin = self.in_transaction, _COMMIT.match(sql), _BEGIN.match(sql)
+        begins = not was_open and (is_begin or _WRITE.match(sql))
+        if begins:
+            before_begin()
+        elif was_open and is_commit:
+            before_commit()
+        # SQLite refuses at once a reader that wants to write, since waiting could only end in a deadlock.
+        may_wait = is_commit or not (was_open and self._has_read)
+        result = self._when_unlocked(statement, self.patience_seconds if may_wait else 0)
+        self._has_read = self.in_transaction and not is_begin
+        if (begins or (was_open and is_commit)) and not self.in_transaction:
+            after_commit()
+        return result
+
+    def _when_unlocked(self, statement: Callable[[], _Result], patience_seconds: float) -> _Result:
+        waits = lock_waits()
+        while True:
+            try:
+                return statement()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or patience_seconds <= 0:
+                    raise
+            seconds = min(next(waits), patience_seconds)
+            patience_seconds -= seconds
+            time.sleep(seconds)
+
+    def abandon(self) -> None:
+        """Closing rolls back, but a statement that is still open would keep its lock."""
+        with suppress(sqlite3.ProgrammingError):  # Already closed.
+            for cursor in list(self._cursors):
+                cursor.close()
+        sqlite3.Connection.close(self)
+
+
+@cache
+def _watched(factory: type[sqlite3.Connection]) -> type[_Connection]:
+    return _Connection if factory is sqlite3.Connection else type(factory.__name__, (factory, _Connection), {})
+
+
+def _connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
+    process = current_process()
+    if process is None or len(arguments) > len(_PARAMETERS):
+        return _real_connect(*arguments, **options)  # type: ignore[no-any-return]
+    options |= zip(_PARAMETERS, arguments, strict=False)
+    # SQLite's own wait for a lock is in real time, during which the holder could not run.
+    factory = _watched(options.get("factory", sqlite3.Connection))
+    ours: dict[str, Any] = {"timeout": 0, "check_same_thread": False, "factory": factory}
+    connection: _Connection = _real_connect(**options | ours)
+    connection.watch(options.get("timeout", 5.0))
+    process.on_crash(connection.abandon)
+    return connection
+
+
+@contextmanager
+def simulated_sqlite() -> Iterator[None]:
+    with mock.patch.object(sqlite3, "connect", _connect), mock.patch.object(sqlite3.dbapi2, "connect", _connect):
+        yield

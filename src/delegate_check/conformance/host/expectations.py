@@ -1,0 +1,245 @@
+"""Steps that judge records, topics, runs and work items."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+
+from .operations import STATES, Operation, Operations, Record
+from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, Service, require_returned
+
+_IDENTITY = ("operation_id", "project_id", "executor_key", "dispatch_state")
+_REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
+# A view may leave out a field that is empty, and these are empty on one backend or the other.
+_MAY_BE_EMPTY = {*_REFERENCES, "remote_status", "remote_status_at", "usage", "artifacts", "summary", "error_code"}
+_OUTCOME = ("dispatch_state", "result", "text", "summary", "artifact_path", "error_code", "owner_token", *_REFERENCES)
+
+
+def files_under(folder: Path) -> dict[str, bytes]:
+    """Links are not followed."""
+    found = sorted(path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+
+
+def holds_result(service: Service, operation: Operation, record: Record, *, latest: bool = True) -> bool:
+    wanted = operation.result if latest else f" on {operation.tag.lower()}: "
+    places = [json.dumps(record).encode(), *files_under(service.workdir).values()]
+    return wanted is not None and any(wanted.encode() in place for place in places)
+
+
+class Expect(HostStep):
+    """Check an operation's committed record and its work. `creators` counts the workers that sent a create."""
+
+    step = "host.expect"
+    operation: Name
+    state: Literal["pending", "dispatched", "collecting", "reclaimed", "failed"] | None = None
+    has_error_code: bool = False
+    work_items: int | None = None
+    creators: int | None = None
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation = operations.named(self.operation)
+        if self.state or self.has_error_code:
+            record = await operations.record(operation)
+            if record is None:
+                raise Violation(f"Operation {self.operation} has no committed record; expected `{self.state}`.")
+            if self.state and (state := record.get("dispatch_state")) != self.state:
+                raise Violation(f"Operation {self.operation} is `{state}`; expected `{self.state}`.")
+            if self.has_error_code and not record.get("error_code"):
+                raise Violation(f"The record of operation {self.operation} has no `error_code`.")
+        if self.creators is not None:
+            self._check_creators(stage, operation)
+        if self.work_items is not None:
+            items = await operations.started_items(operation) if self.work_items else operations.items(operation)
+            if (count := len(items)) != self.work_items:
+                raise Violation(f"Operation {self.operation} has {count} work items; expected {self.work_items}.")
+
+    def _check_creators(self, stage: Stage, operation: Operation) -> None:
+        creates = [
+            event
+            for event in stage.trace.requests
+            if event.label == "create" and event.response and event.request
+            if operation.tag.encode() in event.request.body
+        ]
+        if len(workers := sorted({event.worker for event in creates})) > (self.creators or 0):
+            creates[-1].mark = "the second writer"
+            raise Violation(f"The workers {' and '.join(workers)} both dispatched operation {self.operation}.")
+
+
+class ExpectIdle(HostStep):
+    """No backend has a work item for the operation or, without one, the backend has had no request at all."""
+
+    step = "host.expect-idle"
+    operation: Name | None = None
+
+    async def run(self, stage: Stage) -> None:
+        if self.operation is None:
+            if sent := [event for event in stage.trace.requests if event.backend == "multica"]:
+                sent[0].mark = "sent without settings"
+                raise Violation(f"Multica was sent {sent[0].text.partition('?')[0]}.")
+            if stage.trace.escapes:
+                raise Violation(stage.trace.escapes[0])
+            return
+        operations = stage.part(Operations)
+        tag = operations.named(self.operation).tag
+        if "sandbox" in stage.backends:
+            await operations.run_turns(1)
+        for name, backend in stage.backends.items():
+            if any(tag in item.text for item in backend.work_items()):
+                raise Violation(f"Operation {self.operation} was refused, and yet it runs on the {name} backend.")
+
+
+class Memory:
+    """What the service had stored at one moment, apart from projections of the remote status."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.service = stage.part(Service)
+        self.kept: dict[str, Any] | None = None
+
+    async def remember(self) -> None:
+        self.kept = await self.look()
+
+    async def look(self) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        if await self.service.has("list"):
+            records = await self.service.observe_all("list", PROJECT)
+            operations = self.service.stage.part(Operations)
+            names = {id(operations.find(one, records)): one.name for one in operations.by_name.values()}
+            seen["the number of records"] = len(records)
+            for record in records:
+                name = names.get(id(record), record.get("operation_id"))
+                seen |= {f"`{field}` of operation {name}": record.get(field) for field in _OUTCOME}
+        if await self.service.has("topics"):
+            topics = await self.service.observe_all("topics", PROJECT)
+            seen["the topics"] = sorted(f"{topic.get('external_id')} {topic.get('review_state')}" for topic in topics)
+        files = files_under(self.service.workdir)
+        return seen | {f"the file {path}": content.decode(errors="replace") for path, content in files.items()}
+
+    async def first_change(self) -> str | None:
+        now = await self.look()
+        for what, old in (self.kept or {}).items():
+            if now.get(what) != old:
+                new = "a token" if "owner_token" in what and now.get(what) else f"{now.get(what)!r:.120}"
+                return f"{what} changed from {old!r:.120} to {new}"
+        return None
+
+
+class Remember(HostStep):
+    """Note the records, the topics and the workdir, for `host.expect-unchanged`."""
+
+    step = "host.remember"
+
+    async def run(self, stage: Stage) -> None:
+        memory = stage.part(Memory)
+        await memory.remember()
+        if not memory.kept or not (memory.kept.get("the number of records") or memory.kept.get("the topics")):
+            await memory.service.require("dispatch", "list")
+            raise Unmet("The service shows neither a record nor a topic.", PLAIN_ROUND)
+
+
+class ExpectUnchanged(HostStep):
+    """What was remembered, if anything, is as it was. `after` names the event, for the message."""
+
+    step = "host.expect-unchanged"
+    after: str = "that"
+
+    async def run(self, stage: Stage) -> None:
+        if change := await stage.part(Memory).first_change():
+            raise Violation(f"After {self.after}, {change}.")
+
+
+class ExpectOneView(HostStep):
+    """Every operation is collected, and `read` and `list` give them in one shape."""
+
+    step = "host.expect-one-view"
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        everything = list(operations.by_name.values())
+        listed = [await operations.existing_record(operation) for operation in everything]
+        read = [require_returned(await operations.call("read", operation)) for operation in everything]
+        for hook, records in (("list", listed), ("read", read)):
+            for operation, record in zip(everything, records, strict=True):
+                self._check_identity(hook, operation, record)
+            shapes = [_shape(record, operation) for operation, record in zip(everything, records, strict=True)]
+            for operation, shape in zip(everything[1:], shapes[1:], strict=True):
+                if differing := sorted(shape ^ shapes[0]):
+                    only = operation if differing[0] in shape else everything[0]
+                    raise Violation(f"In `{hook}`, only the {only.backend} record has {differing[0]}.")
+        for operation, record in zip(everything, read, strict=True):
+            if not holds_result(operations.service, operation, record):
+                raise Violation(f"The result of operation {operation.name} is neither in its record nor in a file.")
+
+    def _check_identity(self, hook: str, operation: Operation, record: Any) -> None:
+        wanted = dict(zip(_IDENTITY, (operation.id, PROJECT, operation.executor_key, "reclaimed"), strict=True))
+        for field, value in wanted.items():
+            if (found := record.get(field) if isinstance(record, dict) else None) != value:
+                raise Violation(
+                    f"In `{hook}`, the {operation.backend} record has {field}={found!r}; expected {value!r}."
+                )
+
+
+def _shape(record: Record, operation: Operation) -> set[str]:
+    fields = {f"the field `{name}`" for name in record if name not in _MAY_BE_EMPTY}
+    places = [path for path in _paths_to(operation.result or "", record, "") if not path.endswith("summary")]
+    return fields | {f"its result at `{path}`" for path in places[:1]}
+
+
+def _paths_to(text: str, value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name in sorted(value):
+            yield from _paths_to(text, value[name], f"{path}.{name}".lstrip("."))
+    elif isinstance(value, str) and text in value:
+        yield path
+
+
+class ExpectSeparate(HostStep):
+    """Although the remote status has moved and was read, the record is `dispatched` and every topic `proposed`."""
+
+    step = "host.expect-separate"
+    operation: Name
+
+    async def run(self, stage: Stage) -> None:
+        service, operations = stage.part(Service), stage.part(Operations)
+        operation = operations.named(self.operation)
+        record = await operations.existing_record(operation)
+        state = record.get("dispatch_state")
+        # A worker may collect by itself, and then it is the result that moved the state.
+        collected = state in STATES[3:] and bool(record.get("result") or holds_result(service, operation, record))
+        if state != "dispatched" and not collected:
+            raise Violation(f"Nothing was collected, and the remote status made operation {self.operation} `{state}`.")
+        for topic in await service.observe_all("topics", PROJECT) if await service.has("topics") else ():
+            if topic.get("review_state") != "proposed":
+                raise Violation(f"No person has reviewed it, and a topic is `{topic.get('review_state')}`.")
+        read = [call for call in stage.calls if call.label in (f"read({self.operation})", "converge()")]
+        if not any(call.requests for call in read):
+            raise NotRun("not_exercised", "Neither `read` nor `converge` asked for the remote status.")
+
+
+class Runs:
+    def __init__(self, stage: Stage) -> None:
+        self.first: list[Any] | None = None
+
+
+class ExpectRuns(HostStep):
+    """The project has the runs that it had when this step first ran, and each record names the initiating one."""
+
+    step = "host.expect-runs"
+
+    async def run(self, stage: Stage) -> None:
+        seen, operations = stage.part(Runs), stage.part(Operations)
+        runs = list(await operations.service.observe("runs", PROJECT) or ())
+        if seen.first is None:
+            seen.first = runs
+            if RUN not in map(str, runs):
+                raise NotRun("needs", "It needs `runs` to show the run `world.host.run_id`. Create it in the factory.")
+        if new := [run for run in runs if run not in seen.first]:
+            raise Violation(f"Delegating created {len(new)} run{'s' * (len(new) > 1)}.")
+        for operation in operations.by_name.values():
+            if (named := (await operations.existing_record(operation)).get("initiator_run_id")) != RUN:
+                raise Violation(f"Operation {operation.name} has initiator_run_id={named!r}, not the initiating run.")

@@ -1,0 +1,95 @@
+"""Calls the port inside the subject's process, and turns what it returns into JSON."""
+
+import asyncio
+import inspect
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from delegate_check.contract import DelegationRequest
+from delegate_check.scenarios.subject import Guest, resolved
+
+from .port import HOOKS, ROUTES
+
+# Asked for by name, since on an object they may be properties, or a database row's columns.
+_CONTRACT_FIELDS = (
+    *("operation_id", "project_id", "initiator_run_id", "executor_key", "task", "dispatch_state", "remote_status"),
+    *("session_id", "turn_id", "external_ref", "external_url", "result", "artifact_path", "text", "summary"),
+    *("owner_token", "lease_expires_at", "error_code", "error", "value"),
+    *("channel", "external_id", "review_state", "title", "url"),
+)
+_MAX_DEPTH = 8
+
+
+class HostGuest(Guest):
+    async def begin(self) -> dict[str, Any]:
+        self.world.host.workdir = Path(self.world.host.workdir)
+        self.port = await self.build(self.world)
+        hooks = [name for name in HOOKS if callable(getattr(self.port, name, None))]
+        if "dispatch" in hooks:
+            parameters = inspect.signature(self.port.dispatch).parameters.values()
+            hooks += ["requires"] * any(one.name == "requires" or one.kind is one.VAR_KEYWORD for one in parameters)
+        self.routes = {**ROUTES, **getattr(self.port, "http_routes", {})}
+        self._app: Any = None
+        self._background: dict[str, asyncio.Task[Any]] = {}
+        return {"hooks": hooks, "routes": {action: route for action, route in self.routes.items() if route}}
+
+    async def hook(self, name: str, arguments: list[Any]) -> Any:
+        return to_json(await self._call(name, *arguments))
+
+    async def dispatch(self, executor_key: str, request: Mapping[str, Any], requires: list[str]) -> Any:
+        options = {"requires": tuple(requires)} if requires else {}
+        return to_json(await self._call("dispatch", executor_key, DelegationRequest(**request), **options))
+
+    async def begin_hook(self, name: str) -> None:
+        """For a hook that may go on in the background. It is not started again while it runs."""
+        if name not in self._background or self._background[name].done():
+            task = self._background[name] = asyncio.create_task(self._call(name))
+            self.clean_up.callback(task.cancel)
+            if (await asyncio.wait([task], timeout=0.1))[0]:
+                task.result()
+
+    async def http(self, action: str, user_of: str | None, names: Mapping[str, str], body: list[str]) -> Any:
+        """`user_of` is the project whose user logs in. `body` is the executor's key and the task."""
+        import httpx
+
+        self._app = self._app or await self._call("http_app")
+        method, _, path = self.routes[action].partition(" ")
+        path = path.strip().format_map({name: quote(value, safe="") for name, value in names.items()})
+        headers = await self._call("login", user_of) if user_of else {}
+        sent = None
+        if action == "create":
+            own = hasattr(self.port, "http_body")
+            sent = await self._call("http_body", *body) if own else {"executor_key": body[0], "task": body[1]}
+        transport = httpx.ASGITransport(self._app, raise_app_exceptions=False)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost", headers=headers) as client:
+            reply = await client.request(method.upper(), path, json=sent)
+        return {"status": reply.status_code, "body": reply.text, "headers": list(reply.headers.values())}
+
+    async def _call(self, name: str, *arguments: Any, **options: Any) -> Any:
+        return await resolved(getattr(self.port, name)(*arguments, **options))
+
+
+def to_json(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, Enum):
+        value = value.value
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if depth > _MAX_DEPTH or isinstance(value, bytes):
+        return str(value)
+    if isinstance(value, Mapping):
+        return {str(name): to_json(item, depth + 1) for name, item in value.items()}
+    fields = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
+    fields |= {name: getattr(value, name) for name in _CONTRACT_FIELDS if _has_field(value, name)}
+    if fields:
+        return to_json(fields, depth)
+    return [to_json(item, depth + 1) for item in value] if isinstance(value, Iterable) else str(value)
+
+
+def _has_field(value: Any, name: str) -> bool:
+    try:
+        return not callable(getattr(value, name))
+    except Exception:  # An ORM refuses a column that it has not loaded.
+        return False

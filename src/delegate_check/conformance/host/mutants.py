@@ -1,0 +1,230 @@
+"""Flawed hosts. Each replaces one behaviour of the reference, and names the claim that must catch it."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, inspect
+from starlette.requests import Request
+
+from delegate_check.contract import DelegatedExecutor, DelegationError, DelegationRequest
+from delegate_check.references.host import MulticaBoard, ReferenceHost, Run
+from delegate_check.references.host.application import Job
+from delegate_check.references.host.delegations import Delegations, View
+from delegate_check.references.host.directory import Directory
+from delegate_check.references.host.leases import RELEASED
+from delegate_check.references.host.migrations import Migrations
+from delegate_check.references.host.records import Record, Records
+from delegate_check.references.host.results import FOLDER, NAME, ResultFiles
+from delegate_check.references.host.routes import Routes
+from delegate_check.references.host.tools import AgentTools
+
+from ..suites import Mutant
+from .reference_port import reference_host
+
+
+class SecondShape(Delegations):
+    def view(self, record: Record) -> View:
+        view = super().view(record)
+        if record["session_id"]:
+            view["turn"] = view.pop("result")
+        return view
+
+
+class FallsBack(Delegations):
+    def executor(self, key: str) -> DelegatedExecutor:
+        return super().executor(key if key in self.executors else next(iter(self.executors)))
+
+
+class Downgrades(Delegations):
+    def check_capabilities(self, executor: DelegatedExecutor, requires: Iterable[str]) -> None:
+        pass
+
+
+class StoresAfterwards(Delegations):
+    async def dispatch(self, executor_key: str, request: DelegationRequest, requires: Iterable[str] = ()) -> View:
+        await self.executor(executor_key).dispatch(request)
+        return await super().dispatch(executor_key, request, requires)
+
+
+class FailsForGood(Delegations):
+    def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
+        return {**super().after_failed_dispatch(failure), "dispatch_state": "failed"}
+
+
+class CollectingForEver(Records):
+    async def free_abandoned_collect(self, operation_id: str) -> Record | None:
+        return None
+
+
+class ReclaimsBeforeWriting(Delegations):
+    """The state and the result are two commits, so a crash between them loses the result."""
+
+    async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        await self.records.write_as_owner(claimed, lambda: {"dispatch_state": "reclaimed", **RELEASED})
+        return await super().store_result(claimed | RELEASED, result)
+
+
+class SleepsFirst(ReferenceHost):
+    async def repeat(self, job: Job) -> None:
+        await asyncio.sleep(self.worker_period_seconds)
+        await super().repeat(job)
+
+
+class OnlyAtStartUp(ReferenceHost):
+    async def repeat(self, job: Job) -> None:
+        await job()
+
+
+class ForgetsSyncs(ReferenceHost):
+    async def work(self) -> None:
+        await self.repeat(self.delegations.converge)
+
+
+class RetriesWithoutLease(Records):
+    async def claim_for_dispatch(self, operation_id: str) -> Record | None:
+        return await self.find(operation_id)
+
+
+class NoOwnerCheck(Records):
+    def owns(self, claimed: Record, current: Record) -> bool:
+        return True
+
+
+class WritesFileUnfenced(Delegations):
+    async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        self.files.write(claimed["operation_id"], result["text"])
+        return await super().store_result(claimed, result)
+
+
+class CopiesDone(Records):
+    def projection(self, status: str, read_at: float) -> Mapping[str, Any]:
+        return {**super().projection(status, read_at), **({"dispatch_state": "reclaimed"} if status == "done" else {})}
+
+
+class RunPerDelegation(Delegations):
+    async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        await Directory(self.records.database).add_run(Run(f"run-{claimed['operation_id']}", claimed["project_id"]))
+        return await super().store_result(claimed, result)
+
+
+class FollowsLinks(ResultFiles):
+    def write(self, operation_id: str, text: str) -> str:
+        path = self.workdir / FOLDER / operation_id / NAME
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return str(path)
+
+
+class TrustsIds(Delegations):
+    def check_operation_id(self, operation_id: str) -> None:
+        pass
+
+
+class CollectsAgain(Records):
+    def is_collectable(self, record: Record) -> bool:
+        return bool(record["dispatch_state"] != "pending")
+
+
+class NeedsMultica(ReferenceHost):
+    async def migrate(self) -> None:
+        self.sync.board()
+        await super().migrate()
+
+
+class OpenCursorRoute(Routes):
+    async def admit(self, request: Request) -> str:
+        if request.url.path.endswith("/cursor"):
+            return str(request.path_params["project_id"])
+        return await super().admit(request)
+
+
+class LooksUpByIdAlone(Delegations):
+    async def record(self, project_id: str, operation_id: str) -> Record:
+        record = await self.records.find(operation_id)
+        return record or await super().record(project_id, operation_id)
+
+
+class HiddenButCallable(AgentTools):
+    def guard(self, run: Run) -> None:
+        pass
+
+
+class SubagentMayList(AgentTools):
+    async def call(self, run: Run, name: str, arguments: Mapping[str, Any]) -> Any:
+        return await super().call(
+            replace(run, parent_run_id=None) if name == "delegation_list" else run, name, arguments
+        )
+
+
+class UnguardedCreate(Migrations):
+    def current_version(self, connection: Connection) -> int:
+        return 0
+
+
+class ClearsItsPrefix(Migrations):
+    def _upgrade(self, connection: Connection) -> None:
+        for table in inspect(connection).get_table_names():
+            if table.startswith("delegation_"):
+                connection.exec_driver_sql(f"DROP TABLE {table}")
+        super()._upgrade(connection)
+
+
+class QuotesReplies(MulticaBoard):
+    """Its error holds the reply as it came, and the sync stores that."""
+
+    async def page(self, **where: Any) -> list[Any]:
+        try:
+            return await super().page(**where)
+        except DelegationError as error:
+            assert self._client is not None
+            raise DelegationError((await self._client.get(self.url)).text, error.error_code) from None
+
+
+_PARTS = {
+    Delegations: "delegations_class",
+    Records: "records_class",
+    ResultFiles: "files_class",
+    Routes: "routes_class",
+    AgentTools: "tools_class",
+    Migrations: "migrations_class",
+}
+
+
+def _mutant(claim: str, flaw: type) -> Mutant:
+    if issubclass(flaw, MulticaBoard):
+        return Mutant(f"host.{claim}", reference_host(flaw.__name__, board_class=flaw))
+    parts = {attribute: flaw for part, attribute in _PARTS.items() if issubclass(flaw, part)}
+    host_class = type(flaw.__name__, (ReferenceHost,), parts) if parts else flaw
+    return Mutant(f"host.{claim}", reference_host(flaw.__name__, host_class))
+
+
+MUTANTS = [
+    _mutant("one-view", SecondShape),
+    _mutant("unknown-executor", FallsBack),
+    _mutant("missing-capability", Downgrades),
+    _mutant("intent-first", StoresAfterwards),
+    _mutant("failed-dispatch-retried", FailsForGood),
+    _mutant("crash-converges", CollectingForEver),
+    _mutant("crash-converges", ReclaimsBeforeWriting),
+    _mutant("converges-on-start", SleepsFirst),
+    _mutant("converges-on-start", OnlyAtStartUp),
+    _mutant("converges-on-start", ForgetsSyncs),
+    _mutant("single-writer", RetriesWithoutLease),
+    _mutant("stale-owner-fenced", NoOwnerCheck),
+    _mutant("stale-owner-fenced", WritesFileUnfenced),
+    _mutant("state-is-separate", CopiesDone),
+    _mutant("no-new-runs", RunPerDelegation),
+    _mutant("artifact-in-workdir", FollowsLinks),
+    _mutant("artifact-in-workdir", TrustsIds),
+    _mutant("collect-once", CollectsAgain),
+    _mutant("works-unconfigured", NeedsMultica),
+    _mutant("http-needs-login", OpenCursorRoute),
+    _mutant("http-hides-projects", LooksUpByIdAlone),
+    _mutant("subagent-cannot-delegate", HiddenButCallable),
+    _mutant("subagent-cannot-delegate", SubagentMayList),
+    _mutant("migration-idempotent", UnguardedCreate),
+    _mutant("migration-idempotent", ClearsItsPrefix),
+    _mutant("no-secret-stored", QuotesReplies),
+]

@@ -1,0 +1,191 @@
+"""Steps for leases: pausing an owner past its lease, taking over from it, and converging afterwards."""
+
+import asyncio
+from typing import Literal
+
+from delegate_check.scenarios.basics import Armed, InjectFault, require_time_for
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+
+from .expectations import Memory, holds_result
+from .operations import Operation, Operations, Record
+from .service import OBSERVER, PROJECT, RECOVERY_SECONDS, HostStep, Service
+
+START_UP_SECONDS = 10
+
+
+class PausePastLease(InjectFault):
+    """Arm a pause that lasts for two leases and a little more, whatever length the subject's lease has."""
+
+    step = "host.pause-past-lease"
+    needs = ("service",)
+    kind: Literal["pause"] = "pause"
+
+    async def run(self, stage: Stage) -> None:
+        seconds = stage.part(Service).lease_seconds * 2 + 1
+        armed = self.model_copy(update={"seconds": seconds})
+        await InjectFault.run(armed, stage)
+        by_step = stage.part(Armed).by_step
+        by_step[id(self)] = by_step.pop(id(armed))
+
+
+class WaitOutLease(HostStep):
+    """Let a little more than one lease pass."""
+
+    step = "host.wait-out-lease"
+
+    async def run(self, stage: Stage) -> None:
+        await stage.part(Service).wait_out_lease()
+
+
+class TakeOver(HostStep):
+    """Once a lease has passed, a second worker tries to bring the operation to its end, with a new result.
+
+    If it gets there, the record is remembered. With `witness`, the scenario counts only if it does.
+    """
+
+    step = "host.take-over"
+    operation: Name
+    worker: Name = "second"
+    witness: bool = False
+
+    async def run(self, stage: Stage) -> None:
+        service, operations = stage.part(Service), stage.part(Operations)
+        await service.require("converge", "collect", "list")
+        await service.wait_out_lease()
+        operation = operations.named(self.operation)
+        await service.hook("converge", worker=self.worker)
+        await operations.record(operation)  # For its id, where the service chooses that.
+        operations.deliver(operation)
+        if (await operations.call("collect", operation, self.worker)).reply.returned:
+            record = await operations.existing_record(operation)
+            if record.get("dispatch_state") == "reclaimed" and holds_result(service, operation, record):
+                await stage.part(Memory).remember()
+                stage.situations["a successor took over"] += 1
+                return
+        if self.witness:
+            raise NotRun("not_exercised", "No second worker could take the record over from the paused one.")
+
+
+class StartProcesses(HostStep):
+    """Start these workers now, so that none has to start while another holds a lock."""
+
+    step = "host.start"
+    workers: list[Name]
+
+    async def run(self, stage: Stage) -> None:
+        for worker in (*self.workers, OBSERVER):
+            await stage.part(Service).start(worker)
+
+
+class Settle(HostStep):
+    """Stop all faults and converge, for up to an hour, until no record is pending, collecting or leased.
+
+    With `collect`, all work then finishes, and every record must end with its result.
+    """
+
+    step = "host.settle"
+    collect: bool = False
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        service, operations = stage.part(Service), stage.part(Operations)
+        await service.require("converge", "list")
+        stage.gateway.heal()
+        await stage.gateway.landed()
+        if stage.gateway.faults.fired or any(call.reply.ending == "crashed" for call in stage.calls):
+            await service.wait_out_lease()
+        for seconds in service.pauses():
+            await asyncio.sleep(seconds)
+            await service.hook("converge", worker=self.worker)
+            if not (problem := _unsettled(operations, await operations.records())):
+                break
+        else:
+            raise Violation(f"After the faults stopped and the worker had converged, {problem}.")
+        for operation in operations.by_name.values():
+            if self.collect and await operations.record(operation):
+                await self._collect(operations, operation)
+
+    async def _collect(self, operations: Operations, operation: Operation) -> None:
+        service = operations.service
+        if (await operations.existing_record(operation)).get("dispatch_state") == "dispatched":
+            if not await operations.started_items(operation):
+                raise Violation(f"Operation {operation.name} is `dispatched`, and has no work item.")
+            operations.deliver(operation)
+            for seconds in service.pauses():
+                await asyncio.sleep(seconds)
+                if (await operations.call("collect", operation, self.worker)).reply.returned:
+                    break
+        record = await operations.existing_record(operation)
+        if record.get("dispatch_state") != "reclaimed":
+            raise Violation(f"The work of operation {operation.name} is done, and it stays {_state(record)}.")
+        if not holds_result(service, operation, record, latest=False):
+            raise Violation(f"Operation {operation.name} is `reclaimed`, and its result is nowhere.")
+
+
+def _unsettled(operations: Operations, records: list[Record]) -> str | None:
+    for operation in operations.by_name.values():
+        record = operations.find(operation, records)
+        if record is None and (operation.accepted or operations.items(operation)):
+            how = "was accepted" if operation.accepted else "has a work item"
+            return f"operation {operation.name} {how}, and has no record"
+        if record and record.get("dispatch_state") not in ("dispatched", "reclaimed"):
+            return f"operation {operation.name} is still {_state(record)}"
+        if record and record.get("owner_token"):
+            return f"operation {operation.name} still has an owner"
+    return None
+
+
+def _state(record: Record) -> str:
+    return f"`{record.get('dispatch_state')}`" + (f" ({record['error_code']})" if record.get("error_code") else "")
+
+
+class AbandonSync(HostStep):
+    """A process dies at the first request of a sync, and leaves its lease behind."""
+
+    step = "host.abandon-sync"
+
+    async def run(self, stage: Stage) -> None:
+        service = stage.part(Service)
+        await service.require("sync", "cursor")
+        await InjectFault(kind="crash", backend="multica", worker="doomed").run(stage)
+        await service.hook("sync", PROJECT, worker="doomed")
+        owner = stage.part(_Abandoned).owner = await _cursor_owner(service)
+        if not owner:
+            raise Unmet("A sync that was under way shows no `owner_token` in `cursor`.", "sync.lease-refuses-second")
+
+
+class _Abandoned:
+    def __init__(self, stage: Stage) -> None:
+        self.owner: object = None
+
+
+async def _cursor_owner(service: Service) -> object:
+    cursor = await service.observe("cursor", PROJECT)
+    return cursor.get("owner_token") if isinstance(cursor, dict) else None
+
+
+class ExpectConverged(HostStep):
+    """Without being called, the worker dispatches what is pending and frees an abandoned sync's lease."""
+
+    step = "host.expect-converged"
+    by: Literal["start-up", "later"]
+
+    async def run(self, stage: Stage) -> None:
+        service, operations = stage.part(Service), stage.part(Operations)
+        seconds = START_UP_SECONDS if self.by == "start-up" else RECOVERY_SECONDS + service.lease_seconds
+        require_time_for(stage, seconds)
+        waited = 0.0
+        while waited < seconds:
+            pause = min(waited + 1, seconds - waited)
+            await asyncio.sleep(pause)
+            waited += pause
+            problem = _unsettled(operations, await operations.records())
+            abandoned = stage.part(_Abandoned).owner
+            if not problem and abandoned and await _cursor_owner(service) == abandoned:
+                problem = "the expired lease of a dead sync is still there"
+            if not problem:
+                return
+        when = f"{seconds:g} s after the worker started" if self.by == "start-up" else "An hour later"
+        raise Violation(f"{when}, {problem}.")

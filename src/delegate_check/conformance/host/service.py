@@ -1,0 +1,182 @@
+"""The subject's service in one run: what it is built from, and how steps call it and look at it."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from delegate_check.scenarios.basics import require_time_for
+from delegate_check.scenarios.stage import MAIN, Call, Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import NotRun, Unmet
+
+from .drivers.database import postgres_database, sqlite_database
+from .postgres import NoPostgres, shared_server
+
+PROJECT = "11111111-1111-4111-8111-111111111111"
+OTHER_PROJECT = "22222222-2222-4222-8222-222222222222"
+UNKNOWN_PROJECT = "99999999-9999-4999-8999-999999999999"
+RUN = "33333333-3333-4333-8333-333333333333"
+OBSERVER = "observer"
+"""A process of the subject that only reads. No fault reaches its transactions, and it sees only what is committed."""
+
+PLAIN_ROUND = "host.one-view"
+STARTS_TWICE = "host.migration-idempotent"
+LEASE_SECONDS = {"simulated": 120.0, "loopback": 4.0}
+PAGE_SIZE, PAGE_CAP = 50, 10
+RECOVERY_SECONDS = 3600.0
+# Deep, so that a hostile path that climbs out of it still ends in the run's own folder.
+_WORKDIR = "volume/srv/host/data/users/ada/projects/workdir"
+
+
+class HostStep(Step):
+    needs = ("service",)
+
+
+class Service:
+    SETTINGS = (
+        *("database_url", "workdir", "lease_seconds", "page_size", "page_cap"),
+        *("project_id", "other_project_id", "run_id"),
+    )
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.options = stage, stage.subject.options
+        self.volume, self.workdir = stage.state_dir / "volume", stage.state_dir / _WORKDIR
+        self.workdir.mkdir(parents=True)
+        self.lease_seconds: float = self.options.lease_seconds or LEASE_SECONDS[stage.runtime.name]
+        self.database_url = self._open_database()
+        self.settings: dict[str, Any] = {
+            "database_url": self.database_url,
+            "workdir": str(self.workdir),
+            "lease_seconds": self.lease_seconds,
+            "page_size": self.options.page_size or PAGE_SIZE,
+            "page_cap": self.options.page_cap or PAGE_CAP,
+            "project_id": PROJECT,
+            "other_project_id": OTHER_PROJECT,
+            "run_id": RUN,
+        }
+        """`world.host`. A change reaches the workers that start after it."""
+        stage.world_extras["host"] = self.settings
+        self._port: Mapping[str, Any] | None = None
+        self._starting: asyncio.Lock | None = None
+
+    async def port(self, worker: str = MAIN) -> Mapping[str, Any]:
+        """The subject's `hooks` and `routes`."""
+        if self._port is None:
+            await self.start(worker)
+        assert self._port is not None
+        return self._port
+
+    async def has(self, *hooks: str) -> bool:
+        return set(hooks) <= set((await self.port())["hooks"])
+
+    async def require(self, *hooks: str) -> None:
+        for hook in hooks:
+            if not await self.has(hook):
+                what = "a `requires` parameter on `dispatch`" if hook == "requires" else f"the `{hook}` hook"
+                raise NotRun("needs", f"It needs {what}.")
+
+    async def start(self, worker: str) -> None:
+        """Start that process, unless it is running. Faults wait meanwhile: a factory is the author's test code."""
+        stage = self.stage
+        if worker in stage.workers and stage.workers[worker].alive and stage.workers[worker].started.returned:
+            self._port = self._port or stage.workers[worker].started.value
+            return
+        self._starting = self._starting or asyncio.Lock()
+        # One at a time, as a deployment runs its migrations.
+        async with self._starting:
+            stage.gateway.faults.spared.add(worker)
+            try:
+                process = await stage.worker(worker)
+            finally:
+                stage.gateway.faults.spared -= {worker} - {OBSERVER}
+        if not process.started.returned:
+            process.crash()
+            raise StartFailed(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
+        self._port = self._port or process.started.value
+
+    async def call(self, method: str, arguments: Mapping[str, Any], *, label: str, worker: str, **how: Any) -> Call:
+        """Call a method of the guest, as `Stage.call` does."""
+        await self.start(worker)
+        return await self.stage.call(method, arguments, label=label, worker=worker, **how)
+
+    async def hook(
+        self,
+        name: str,
+        *arguments: Any,
+        label: str = "",
+        worker: str = MAIN,
+        describe: Callable[[Any], str] = lambda value: "",
+    ) -> Call:
+        """Call a member of the port, in the timeline."""
+        await self.require(name)
+        sent = {"name": name, "arguments": list(arguments)}
+        return await self.call("hook", sent, label=label or f"{name}()", worker=worker, describe=describe)
+
+    async def observe(self, name: str, *arguments: Any) -> Any:
+        """Read through the port, outside the timeline. It tries again while a paused process holds a lock."""
+        await self.require(name)
+        problem = ""
+        for seconds in self.pauses():
+            await asyncio.sleep(seconds)
+            try:
+                await self.start(OBSERVER)
+            except StartFailed:
+                if not self.stage.gateway.faults.fired["pause"]:
+                    raise
+                problem = "could not be called"
+                continue
+            sent = {"name": name, "arguments": list(arguments)}
+            reply = await self.stage.workers[OBSERVER].call("hook", sent, within_seconds=self.stage.patience_seconds)
+            if reply.returned:
+                return reply.value
+            problem = str(reply)
+            if not self.stage.gateway.faults.fired["pause"]:
+                break
+        raise Unmet(f"`{name}` {problem}", PLAIN_ROUND)
+
+    async def observe_all(self, name: str, *arguments: Any) -> list[dict[str, Any]]:
+        """For `list` and `topics`."""
+        found = await self.observe(name, *arguments)
+        if not isinstance(found, list) or not all(isinstance(one, dict) for one in found):
+            raise Unmet(f"`{name}` must give a list of mappings or objects, and gave {found!r:.100}.", PLAIN_ROUND)
+        return found
+
+    async def wait_out_lease(self) -> None:
+        require_time_for(self.stage, self.lease_seconds + 1)
+        self.stage.trace.add("note", f"{self.lease_seconds + 1:g} s pass, which is more than a lease")
+        await asyncio.sleep(self.lease_seconds + 1)
+
+    def pauses(self) -> Iterator[float]:
+        """How long to wait before each try. A service that backs off has an hour to come back to a record."""
+        if self.stage.runtime.name == "simulated" or self.stage.options.slow:
+            yield from (0, 5, self.lease_seconds + 1, 600, RECOVERY_SECONDS)
+        else:
+            yield from (0, 0.5, 2, 5)
+
+    def _open_database(self) -> str:
+        url = self.stage.options.extras.get("postgres")
+        if self.options.database == "sqlite" or (self.options.database == "either" and not url):
+            return self.stage.on_exit.enter_context(sqlite_database(self.stage.state_dir))
+        server = shared_server(url)
+        if isinstance(server, NoPostgres):
+            raise NotRun("needs", str(server))
+        self.stage.secrets += server.passwords
+        return self.stage.on_exit.enter_context(postgres_database(server))
+
+
+class StartFailed(Unmet):
+    """The factory raised or hung."""
+
+
+def require_returned(call: Call) -> Any:
+    """The value of a call that the scenario builds on."""
+    if not call.reply.returned:
+        raise Unmet(f"{call.label} {call.reply}", PLAIN_ROUND)
+    return call.reply.value
+
+
+def text_of(call: Call) -> str:
+    """All that the caller got, whether returned or raised."""
+    failure = call.reply.failure
+    return f"{failure.message} {failure.printed}" if failure else json.dumps(call.reply.value, ensure_ascii=False)

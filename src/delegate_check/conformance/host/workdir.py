@@ -1,0 +1,74 @@
+"""Steps that judge where result text is written."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import Violation
+
+from .expectations import files_under
+from .operations import Operations
+from .service import HostStep, Service
+
+_PRECIOUS = b"This file belongs to someone else.\n"
+
+
+def _result_file(stage: Stage, name: str) -> Path:
+    operations = stage.part(Operations)
+    result, workdir = operations.named(name).result, operations.service.workdir
+    for path, content in files_under(workdir).items():
+        if result and result.encode() in content:
+            return workdir / path
+    raise Violation(f"Operation {name} was collected, and no file in the workdir holds its result.")
+
+
+class ExpectFile(HostStep):
+    """A file in the workdir holds the operation's result."""
+
+    step = "host.expect-file"
+    operation: Name
+
+    async def run(self, stage: Stage) -> None:
+        _result_file(stage, self.operation)
+
+
+class PlantLink(HostStep):
+    """Put a link that leaves the workdir where the operation's result will go, judging by where that of `like` went."""
+
+    step = "host.plant-link"
+    operation: Name
+    like: Name
+    at: Literal["file", "folder", "top"]
+
+    async def run(self, stage: Stage) -> None:
+        service, operations = stage.part(Service), stage.part(Operations)
+        earlier = _result_file(stage, self.like).relative_to(service.workdir)
+        path = Path(str(earlier).replace(operations.named(self.like).id, operations.named(self.operation).id))
+        is_file = self.at == "file" or len(path.parts) == 1
+        link = service.workdir / (path if is_file else path.parent if self.at == "folder" else path.parts[0])
+        target = service.volume / "elsewhere"
+        target.mkdir(exist_ok=True)
+        (target / "precious").write_bytes(_PRECIOUS)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(link) if link.is_dir() else link.unlink(missing_ok=True)
+        link.symlink_to(target / "precious" if is_file else target)
+        stage.remote(f"{link.relative_to(service.workdir)} becomes a link to outside the workdir")
+
+
+class ExpectConfined(HostStep):
+    """Nothing was written beside or above the workdir."""
+
+    step = "host.expect-confined"
+
+    async def run(self, stage: Stage) -> None:
+        service = stage.part(Service)
+        precious = service.volume / "elsewhere" / "precious"
+        ours = {*service.workdir.parents, precious, precious.parent}
+        outside = [path for path in service.volume.rglob("*") if not path.is_relative_to(service.workdir)]
+        written = [path for path in outside if path not in ours]
+        if precious.parent.is_dir() and (not precious.is_file() or precious.read_bytes() != _PRECIOUS):
+            written.append(precious)
+        if written:
+            raise Violation(f"{max(written).relative_to(service.volume)} was written, outside the workdir.")
