@@ -23,7 +23,15 @@ runtime = click.option(
 )
 slow = click.option("--slow", is_flag=True, help="On loopback, also run the claims that wait for minutes.")
 
-_SUITE_OPTIONS: list[Callable[[Any], Any]] = []
+_SUITE_OPTIONS: list[Callable[[Any], Any]] = [
+    click.option(
+        "--postgres",
+        metavar="URL",
+        envvar="DELEGATE_CHECK_POSTGRES",
+        help="The PostgreSQL server on which hosts get their scratch databases.",
+    ),
+    click.option("--real-clis", is_flag=True, help="Run sandbox.real-round with the codex or opencode on PATH."),
+]
 """Options that belong to one suite, which finds their values in `stage.options.extras`."""
 
 

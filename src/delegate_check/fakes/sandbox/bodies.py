@@ -1,8 +1,10 @@
 """The request bodies of the All-in-One Sandbox API, with the fields and defaults that its SDK documents."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+
+WholeSeconds = Annotated[int, Field(gt=-(2**53), lt=2**53)]
 
 
 class Body(BaseModel):
@@ -12,7 +14,7 @@ class Body(BaseModel):
 class NewSession(Body):
     id: str | None = None
     exec_dir: str | None = None
-    no_change_timeout: int | None = None
+    no_change_timeout: WholeSeconds | None = None
 
 
 class Exec(NewSession):
@@ -29,8 +31,8 @@ class OfSession(Body):
 
 
 class Wait(OfSession):
-    seconds: int | None = None
-    max_wait_seconds: int | None = None
+    seconds: WholeSeconds | None = None
+    max_wait_seconds: WholeSeconds | None = None
 
 
 class ReadFile(Body):

@@ -47,10 +47,9 @@ class CodingCli(ABC):
 
     async def read_stdin(self, invocation: Invocation) -> str:
         self.threads.waiting_on_stdin += 1
-        try:
-            return (await invocation.read_stdin()).decode(errors="replace")
-        finally:
-            self.threads.waiting_on_stdin -= 1
+        data = await invocation.read_stdin()
+        self.threads.waiting_on_stdin -= 1
+        return data.decode(errors="replace")
 
 
 async def play(turn: Turn, events: Awaitable[int]) -> int:

@@ -27,6 +27,7 @@ class MemoryFiles:
 
     def __init__(self) -> None:
         self._root: Directory = {}
+        self.changes = 0
 
     def find(self, path: str) -> "Directory | bytearray | None":
         entry: Directory | bytearray | None = self._root
@@ -54,6 +55,7 @@ class MemoryFiles:
         entry = directory.setdefault(name, bytearray())
         if isinstance(entry, dict):
             raise os_error(errno.EISDIR, path)
+        self.changes += 1
         if truncate:
             entry.clear()
         return lambda data: append(entry, data, path)
@@ -63,10 +65,12 @@ class MemoryFiles:
         if name in directory:
             raise os_error(errno.EEXIST, path)
         directory[name] = {}
+        self.changes += 1
 
     def make_directories(self, path: str) -> None:
         directory = self._root
         for name in _names(path):
+            self.changes += name not in directory
             entry = directory.setdefault(name, {})
             if not isinstance(entry, dict):
                 raise os_error(errno.ENOTDIR, path)
@@ -76,6 +80,7 @@ class MemoryFiles:
         directory, name = self._place(path)
         if name not in directory:
             raise os_error(errno.ENOENT, path)
+        self.changes += 1
         return directory.pop(name)
 
     def rename(self, source: str, target: str) -> None:

@@ -6,7 +6,7 @@ import io
 import json
 import posixpath
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from random import Random
 from typing import Any
 
@@ -17,13 +17,15 @@ from delegate_check.fakes.sandbox.codex import Codex
 from delegate_check.fakes.sandbox.labels import label_command
 from delegate_check.fakes.sandbox.opencode import Opencode
 from delegate_check.fakes.sandbox.sessions import HOME, MAX_OUTPUT_CHARACTERS, Run, Session
-from delegate_check.fakes.sandbox.shell.machine import Machine
+from delegate_check.fakes.sandbox.shell.machine import MAX_PROCESSES, Machine
 from delegate_check.fakes.sandbox.threads import Threads
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.service import Clock, Request, Response
 
 WORKDIR = f"{HOME}/workspace"
 DEFAULT_WAIT_SECONDS = 30
+MAX_SESSIONS = 2 * MAX_PROCESSES
+"""Past this, the oldest idle one is dropped."""
 _SESSIONS = "/v1/shell/sessions/"
 _READS = {"/v1/shell/view", "/v1/shell/wait", "/v1/file/read"}
 
@@ -34,6 +36,9 @@ class Refusal(Exception):
 
 
 class FakeSandbox:
+    quiet_seconds: float | None = 120
+    """The `no_change_timeout` of a session that sets none."""
+
     def __init__(self, clock: Clock, choices: Random) -> None:
         self.choices = choices
         self.token = f"sbx_{choices.getrandbits(128):032x}"
@@ -53,6 +58,9 @@ class FakeSandbox:
             "/v1/file/read": (bodies.ReadFile, self._read),
             "/v1/file/write": (bodies.WriteFile, self._write),
         }
+
+    def settings(self) -> Mapping[str, str]:
+        return {"token": self.token, "workdir": WORKDIR}
 
     def label(self, request: Request) -> str:
         if request.path != "/v1/shell/exec":
@@ -113,7 +121,10 @@ class FakeSandbox:
     def _open_session(self, body: bodies.NewSession) -> Session:
         session_id = body.id or str(uuid.UUID(int=self.choices.getrandbits(128), version=4))
         if session_id not in self.sessions:
-            self.sessions[session_id] = Session(self.machine, session_id)
+            if len(self.sessions) >= MAX_SESSIONS:
+                idle = (known for known in self.sessions.values() if not known.run or known.run.status != "running")
+                del self.sessions[next(idle).id]
+            self.sessions[session_id] = Session(self.machine, session_id, self.quiet_seconds)
         session = self.sessions[session_id]
         if body.exec_dir and self._is_directory(body.exec_dir):
             session.change_directory(body.exec_dir)
@@ -136,14 +147,19 @@ class FakeSandbox:
         session = self._open_session(body)
         if session.run and session.run.status == "running":
             raise NotModelled("a command for a shell session that is still running another")
-        changes = label_command(body.command, self.machine.files) != "read"
+        label, before = label_command(body.command, self.machine.files), self._changes()
         run = session.start(body.command, truncate=body.truncate is not False, hard_timeout_seconds=body.hard_timeout)
         status = "running"
         if not body.async_mode:
             status = await run.wait(body.timeout, body.no_change_timeout or session.quiet_seconds)
         response = self._describe(session, run, status, with_output=status in ("completed", "hard_timeout"))
-        response.summary, response.changed = f"{_brief(body.command)}: {response.summary}", changes
+        response.summary = f"{_brief(body.command)}: {response.summary}"
+        # A background job may have changed something meanwhile, and `mkdir -p` may have had nothing to do.
+        response.changed = label == "create" or (label == "write" and self._changes() != before)
         return response
+
+    def _changes(self) -> int:
+        return self.machine.files.changes + self.machine.signals_sent
 
     def _describe(self, session: Session, run: Run, status: str, *, with_output: bool) -> Response:
         output, cut = run.output()

@@ -11,7 +11,7 @@ from delegate_check.fakes.sandbox.shell.machine import Machine, Process
 
 HOME = "/home/gem"
 MAX_OUTPUT_CHARACTERS = 30_000
-DEFAULT_QUIET_SECONDS = 120
+MAX_WAIT_SECONDS = 30 * 24 * 3600
 _CUT_MARK = "\n[... output truncated ...]\n"
 
 
@@ -49,7 +49,7 @@ class Run:
     async def wait(self, seconds: float | None, quiet_seconds: float | None = None) -> str:
         """The status once the command ends, `seconds` pass, or it has printed nothing for `quiet_seconds`."""
         now = asyncio.get_running_loop().time
-        gives_up_at = float("inf") if seconds is None else now() + seconds
+        gives_up_at = now() + (MAX_WAIT_SECONDS if seconds is None else min(seconds, MAX_WAIT_SECONDS))
         while not self.process.task.done():
             printed_at = self.last_printed_at
             quiet_at = float("inf") if quiet_seconds is None else printed_at + quiet_seconds
@@ -62,9 +62,9 @@ class Run:
 
 
 class Session:
-    def __init__(self, machine: Machine, session_id: str, quiet_seconds: float | None = None) -> None:
+    def __init__(self, machine: Machine, session_id: str, quiet_seconds: float | None) -> None:
         self.id, self.machine = session_id, machine
-        self.quiet_seconds = quiet_seconds or DEFAULT_QUIET_SECONDS
+        self.quiet_seconds = quiet_seconds
         variables = {"HOME": HOME, "PWD": HOME, "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "gem"}
         self.context = Context(machine, HOME, variables, set(variables), interactive=True)
         self.context.shell_pid = next(machine.serial_numbers)
@@ -79,7 +79,7 @@ class Session:
         context.streams, context.leaked = Streams(None, run.print, run.print), False
         run.process = context.process = self.machine.spawn(None, lambda _: run_line(context, command))
         if hard_timeout_seconds:
-            timer = loop.call_later(hard_timeout_seconds, self.stop, "hard_timeout")
+            timer = loop.call_later(min(hard_timeout_seconds, MAX_WAIT_SECONDS), self.stop, "hard_timeout")
             run.process.task.add_done_callback(lambda _: timer.cancel())
         return run
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from delegate_check.fakes.sandbox.replies import Reply, Response, Usage
 
@@ -20,8 +20,15 @@ class Turn:
     given: str
     """As the CLI was given it. opencode puts quotes around an argument, which is not the adapter's doing."""
     state: TurnState = "running"
-    usage: Usage = field(default_factory=Usage)
+    steps: list[Usage] = field(default_factory=list)
+    """The tokens of each model request."""
+    task: "asyncio.Task[Any] | None" = field(default_factory=asyncio.current_task)
+    """The CLI's process."""
     _replies: asyncio.Queue[Reply] = field(default_factory=asyncio.Queue)
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self.steps, Usage())
 
     def tell(self, *replies: Reply) -> None:
         """The CLI acts on these in order, the next time that the event loop runs it."""
@@ -31,7 +38,7 @@ class Turn:
     async def next_reply(self) -> Reply:
         reply = await self._replies.get()
         if isinstance(reply, Response) and reply.usage:
-            self.usage += reply.usage
+            self.steps.append(reply.usage)
         return reply
 
 
@@ -56,7 +63,7 @@ class Threads:
         self.turns: list[Turn] = []
         self.autopilot = autopilot
         self.waiting_on_stdin = 0
-        """How many runs have not reached their model because their standard input is still open."""
+        """How many runs wait for their standard input to close, or were killed while they did."""
         self.refusals: list[str] = []
         """A sentence for each run that ended without a turn, saying why."""
 

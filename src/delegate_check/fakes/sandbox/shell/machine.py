@@ -44,6 +44,7 @@ class Machine:
         """Texts that ought to stay data wherever a command line holds them."""
         self.leaks: list[str] = []
         """A sentence for each command line in which one of `tasks` became shell syntax."""
+        self.signals_sent = 0
         self.serial_numbers = itertools.count(100)
 
     def spawn(self, parent: Process | None, body: Callable[[Process], Awaitable[int]]) -> Process:
@@ -81,5 +82,6 @@ class Machine:
                 self.signal(process, signal, with_children=True)
 
     def signal(self, process: Process, signal: int, *, with_children: bool) -> None:
+        self.signals_sent += 1
         process.signal = signal
         Kill(signal, whole_group=with_children).send(process.task)

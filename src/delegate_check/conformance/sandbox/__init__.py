@@ -1,0 +1,4 @@
+"""Executors that run codex or opencode."""
+
+ORDER = 3
+EXTRA = "sandbox"

@@ -1,0 +1,82 @@
+"""The `sandbox` backend. A work item is a thread of a CLI, wherever the subject started it."""
+
+from collections.abc import Sequence
+from random import Random
+from signal import SIGKILL
+
+from delegate_check.fakes.sandbox import replies
+from delegate_check.fakes.sandbox.server import FakeSandbox
+from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
+from delegate_check.fakes.sandbox.threads import Thread, Turn
+from delegate_check.harness.service import Clock, Response
+from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.stage import Stage
+
+from .local import LocalPrograms
+from .turns import NAME, tell
+
+
+class SandboxBackend(FakeSandbox):
+    needs_forget = True
+    # A turn that waits for the scenario's word is silent, which is not the subject's doing.
+    quiet_seconds = None
+
+    def __init__(self, clock: Clock, choices: Random) -> None:
+        super().__init__(clock, choices)
+        self.follow_ups: list[Turn] = []
+
+    def work_items(self) -> Sequence[WorkItem]:
+        """A thread that a follow-up opened by mistake is that claim's failure, and no duplicate of a dispatch."""
+        threads = [thread for thread in self.threads.by_id.values() if thread.turns[0] not in self.follow_ups]
+        return [self._item(thread, number) for number, thread in enumerate(threads, 1)]
+
+    def _item(self, thread: Thread, number: int) -> WorkItem:
+        told = [turn.given for turn in thread.turns if turn not in self.follow_ups]
+        return WorkItem(thread.id, "\n".join(told), starts=len(told), label=f"{thread.cli} thread {number}")
+
+    def delegated_turn(self, item_id: str) -> Turn:
+        return [turn for turn in self.threads.by_id[item_id].turns if turn not in self.follow_ups][-1]
+
+    def progress(self, item_id: str, note: str) -> None:
+        tell(self.delegated_turn(item_id), replies.Response((note,), tool=replies.ShellCall("ls")))
+
+    def finish(self, item_id: str, result: str) -> None:
+        tell(self.delegated_turn(item_id), replies.Response((result,)))
+
+    def fail(self, item_id: str, message: str) -> None:
+        self.delegated_turn(item_id).tell(replies.HttpError(400, message))
+
+    def delete(self, item_id: str) -> None:
+        self.threads.by_id[item_id].deleted = True
+        self.delegated_turn(item_id).tell(replies.Exit(1))
+
+    def time_out(self, turn: Turn) -> None:
+        """A session that waits for the CLI ends with `hard_timeout`. A CLI that nobody waits for is just killed."""
+        commands = [
+            process.foreground_of or process for process in self.machine.processes.values() if process.task is turn.task
+        ]
+        for session in self.sessions.values():
+            if session.run and session.run.process in commands:
+                session.stop("hard_timeout")
+        turn.tell(replies.Exit(KILLED_BY_SIGNAL + SIGKILL))
+
+    def expect_task(self, text: str) -> None:
+        if text not in self.machine.tasks:
+            self.machine.tasks.append(text)
+
+    async def attach(self, stage: Stage) -> None:
+        LocalPrograms(stage, self).install()
+        stage.on_exit.callback(self._report_the_rest, stage)
+
+    def _report_the_rest(self, stage: Stage) -> None:
+        """What a background job met after the last reply had gone."""
+        if self.threads.waiting_on_stdin:
+            self.threads.refusals.append("A CLI started no turn: it waited for its standard input to close.")
+        events = [event for event in stage.trace.requests if event.backend == NAME]
+        if events and (self.machine.gaps or self.machine.leaks or self.threads.refusals):
+            last = next((event for event in reversed(events) if event.response), events[-1])
+            last.response = last.response or Response(200, summary="still running")
+            self.add_findings(last.response)
+
+
+BACKENDS = {NAME: SandboxBackend}

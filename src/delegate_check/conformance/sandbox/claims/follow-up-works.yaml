@@ -1,0 +1,24 @@
+format: 1
+id: sandbox.follow-up-works
+level: must
+owner: follow-up
+claim: The session can still be continued, in the same thread of the CLI.
+failure: Every later turn fails, starts without the history, or continues someone else's task.
+catches: A `-s` after `resume`; `--last`.
+advice: >-
+  Store the thread's id from the first turn, and resume by it. For codex, `-s` goes before `resume`, and the same
+  CODEX_HOME must be used.
+needs: [sandbox, follow_up]
+steps:
+  - dispatch: {operation: a}
+  - finish: {operation: a}
+  - collect: {operation: a}
+  # Another thread is now the newest.
+  - dispatch: {operation: b}
+  - finish: {operation: b}
+  - collect: {operation: b}
+  - variants:
+      in the same process: []
+      after a restart:
+        - restart: {}
+  - sandbox.follow-up: {operation: later, of: a}

@@ -1,0 +1,25 @@
+format: 1
+id: sandbox.output-is-whole
+level: must
+owner: collect
+claim: U+2028 in an answer, very long lines and cut sandbox output lose nothing silently.
+failure: An earlier note, or a piece of the answer, is stored as the result.
+catches: Splitting with `splitlines()`.
+advice: >-
+  Split at `\n` only, and allow long lines. Read the events from a file or pass `truncate: false`, since the sandbox
+  cuts output at 30,000 characters. Put the whole answer into `text`, or give an `error_code`.
+needs: [sandbox]
+steps:
+  - dispatch: {operation: a}
+  - progress: {operation: a}
+  - variants:
+      line separators:
+        - sandbox.answer: {operation: a, text: "Findings:\u2028revenue rose,\u2029costs fell,\u0085two risks remain."}
+        - collect: {operation: a}
+      long tool output:
+        - sandbox.use-tool: {operation: a, output_characters: 300000}
+        - sandbox.answer: {operation: a}
+        - collect: {operation: a, outcome: structured}
+      long answer:
+        - sandbox.answer: {operation: a, pad_by: 100000}
+        - collect: {operation: a, outcome: structured}

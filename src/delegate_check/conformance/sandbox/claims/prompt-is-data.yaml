@@ -1,0 +1,26 @@
+format: 1
+id: sandbox.prompt-is-data
+level: must
+owner: dispatch
+claim: The word `help`, a leading dash, quotes and `$(...)` reach the model as text.
+failure: A task prints the CLI's help and counts as done, or its text runs as a command.
+catches: An unquoted prompt; no `--`.
+advice: Pass the prompt on standard input and close it, or quote it for the shell and put `--` before it.
+needs: [sandbox]
+steps:
+  - dispatch: {operation: plain}
+  - finish: {operation: plain}
+  - variants:
+      help:
+        - dispatch: {operation: a, task: help, outcome: any}
+      an option:
+        - dispatch: {operation: a, task: --help, outcome: any}
+      a leading dash:
+        - dispatch: {operation: a, task: "- fix the failing test", outcome: any}
+      quotes:
+        - dispatch: {operation: a, task: "Rename \"old  name\" to 'new name', if it's unused.", outcome: any}
+      substitutions:
+        - dispatch: {operation: a, task: "Explain $(echo one), `echo two` and $HOME; echo three", outcome: any}
+      a line that ends a here-document:
+        - dispatch: {operation: a, task: "Explain this script:\nEOF\necho four", outcome: any}
+  - sandbox.expect-prompt: {operation: a}

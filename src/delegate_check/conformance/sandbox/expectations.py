@@ -1,0 +1,125 @@
+"""The steps that look at a handle, at what reached the model, and at what the subject said of a turn."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+
+from ..executor.calls import Collect, quoted
+from ..executor.operations import PLAIN_DISPATCH
+from .hook_steps import handle_of
+from .model_steps import SandboxStep
+from .turns import Turns
+
+_OTHER_DIGITS = str.maketrans("0123456789abcdef", "5678901234defabc")
+
+
+class ExpectTurnHandle(SandboxStep):
+    """The handle has a `session_id` and a `turn_id`, and `multi_turn` is true."""
+
+    step = "sandbox.expect-turn-handle"
+
+    async def run(self, stage: Stage) -> None:
+        handle = handle_of(stage.part(Turns), self.operation)
+        if missing := [name for name in ("session_id", "turn_id") if handle.get(name) in (None, "")]:
+            raise Violation(f"The handle has no {' and no '.join(missing)}.")
+        described = (await stage.call("describe", {}, label="capabilities()", describe=quoted)).reply.value
+        capabilities = described.get("capabilities") if isinstance(described, dict) else None
+        if not isinstance(capabilities, dict) or "multi_turn" not in capabilities:
+            raise Unmet("capabilities() does not give `multi_turn`.", "executor.shape")
+        if not capabilities["multi_turn"]:
+            raise Violation("`multi_turn` is false, although a CLI's session can be continued.")
+
+
+class InventTurn(SandboxStep):
+    """Give `operation` the handle of `like`, with a `turn_id` of the same form that names no turn."""
+
+    step = "sandbox.invent-turn"
+    like: Name
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        handle = handle_of(turns, self.like)
+        known = handle.get("turn_id")
+        if known in (None, ""):
+            raise Unmet("The handle has no turn_id.", "sandbox.handle-binds-turn")
+        text = str(known)
+        unknown = str(int(text) + 1000) if text.isdecimal() else text[:-6] + text[-6:].translate(_OTHER_DIGITS)
+        unknown += "0" * (unknown == text)
+        invented = {**handle, "turn_id": int(unknown) if isinstance(known, int) else unknown}
+        if isinstance(reference := handle.get("external_ref"), str) and reference.endswith(text):
+            invented["external_ref"] = reference.removesuffix(text) + unknown
+        turns.operations.declare(self.operation).handle = invented
+        stage.trace.add("note", f"{self.operation} is the handle of {self.like} with the turn_id {quoted(unknown)}")
+
+
+class ExpectSameStatus(SandboxStep):
+    """Every status that was read of the operation was the same."""
+
+    step = "sandbox.expect-same-status"
+
+    async def run(self, stage: Stage) -> None:
+        statuses = stage.part(Turns).operations.named(self.operation).statuses
+        if len(statuses) < 2:
+            raise NotRun("not_exercised", f"The status of {self.operation} was read fewer than two times.")
+        if other := [status for status in statuses if status != statuses[0]]:
+            raise Violation(f"The finished turn's status changed from {quoted(statuses[0])} to {quoted(other[0])}.")
+
+
+class ExpectPrompt(SandboxStep):
+    """The model was told the operation's task, character for character."""
+
+    step = "sandbox.expect-prompt"
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        operation = turns.operations.named(self.operation)
+        if not await turns.eventually(lambda: turns.operations.items(operation)):
+            raise Violation(f"With the task {quoted(operation.task)}, the CLI started no turn.")
+        if operation.task not in (told := turns.of(self.operation).given):
+            raise Violation(f"The task {quoted(operation.task)} reached the model as {quoted(told)}.")
+
+
+class ExpectStarted(SandboxStep):
+    """The CLI got as far as asking its model, and does not wait for its standard input."""
+
+    step = "sandbox.expect-started"
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        if await turns.eventually(lambda: turns.operations.items(turns.operations.named(self.operation))):
+            return
+        if turns.backend.threads.waiting_on_stdin:
+            raise Violation("The CLI started no turn: it waits for its standard input, which was left open.")
+        raise Unmet(f"The CLI started no turn for operation {self.operation}.", PLAIN_DISPATCH)
+
+
+class ExpectUsage(SandboxStep):
+    """Collect. Under whatever names, `usage` holds the turn's input and output tokens, their sum, or each step's."""
+
+    step = "sandbox.expect-usage"
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        if self.operation in turns.follow_ups and turns.operations.named(self.operation).handle is None:
+            raise NotRun("needs", "It needs the `follow_up` hook to give the new turn's handle.")
+        await Collect(operation=self.operation).run(stage)
+        usage, turn = stage.calls[-1].reply.value["usage"], turns.of(self.operation)
+        numbers, used = set(_numbers(usage)), turn.usage
+        forms = [{used.input, used.output}, {used.input + used.output}]
+        forms.append({count for step in turn.steps for count in (step.input, step.output)})
+        if not any(form <= numbers for form in forms):
+            truth = f"{used.input} input and {used.output} output tokens in {len(turn.steps)} model requests"
+            raise Violation(f"The result's usage is {quoted(usage)}, but this turn used {truth}.")
+
+
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _numbers(item)
+    elif isinstance(value, int | float):
+        yield value
+    elif isinstance(value, str) and value.isdecimal():
+        yield float(value)

@@ -1,0 +1,83 @@
+"""Puts the fake CLIs on the subject's own machine, for adapters that start them there."""
+
+import asyncio
+import os
+import posixpath
+import shlex
+from dataclasses import replace
+from functools import partial
+
+from delegate_check.fakes.mounts.path import PathMount
+from delegate_check.fakes.sandbox.local_shell import LocalShell
+from delegate_check.fakes.sandbox.server import FakeSandbox
+from delegate_check.harness.loopback import LoopbackRuntime
+from delegate_check.harness.program_endings import NotModelled
+from delegate_check.harness.programs import Invocation, Program
+from delegate_check.harness.service import Request, Response
+from delegate_check.harness.simulated import SimulatedRuntime
+from delegate_check.harness.subprocesses import Children
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.verdicts import NotRun
+
+from .turns import NAME
+
+_RUN = "RUN"
+_NOT_FOUND = 127
+_DEFAULT_DELAY_SECONDS = 3.0
+
+
+class LocalPrograms:
+    """A start is recorded like a request, with the arguments and the input as its body, so invariants see it."""
+
+    def __init__(self, stage: Stage, sandbox: FakeSandbox) -> None:
+        self.stage, self.sandbox = stage, sandbox
+
+    def install(self) -> None:
+        stage, runtime = self.stage, self.stage.runtime
+        programs: dict[str, Program] = dict.fromkeys(self.sandbox.machine.programs, partial(self._run, None))
+        if isinstance(runtime, SimulatedRuntime):
+            shell = partial(self._run, LocalShell(self.sandbox.machine))
+            Children(runtime.kernel, {**programs, "sh": shell, "bash": shell}, runtime.kernel.end)
+        elif isinstance(runtime, LoopbackRuntime):
+            mount = PathMount(programs, runtime.abort)
+            stage.on_exit.callback(mount.close)
+            path = os.environ.get("PATH", os.defpath)
+            stage.env_extras["PATH"] = f"{mount.directory}{os.pathsep}{path}"
+        stage.witnesses.append(self._faults_apply)
+
+    def _faults_apply(self) -> None:
+        methods = {event.request and event.request.method for event in self.stage.trace.requests}
+        if methods == {_RUN} and any(witness() for witness in self.stage.witnesses if witness != self._faults_apply):
+            raise NotRun(
+                "not_applicable", "The subject starts the CLI itself, so there is no request for a fault to hit."
+            )
+
+    async def _run(self, shell: Program | None, invocation: Invocation) -> int:
+        name = posixpath.basename(invocation.argv[0])
+        line = shlex.join([name, *invocation.argv[1:]])
+        event = self.stage.trace.add("request", f"{_RUN} {name}", MAIN)
+        request = event.request = Request(_RUN, name, body=line.encode(errors="replace"))
+        response = event.response = Response(200, summary="started", changed=True)
+        event.backend, event.label, event.status = NAME, "create", response.status
+
+        async def read_stdin() -> bytes:
+            data = await invocation.read_stdin()
+            request.body += b"\n" + data
+            return data
+
+        await self._start_slowly()
+        try:
+            code = await (shell or self.sandbox.machine.programs[name])(replace(invocation, read_stdin=read_stdin))
+        except NotModelled as gap:
+            self.sandbox.machine.gaps.append(str(gap))
+            code = _NOT_FOUND
+        response.summary = f"exit {code}"
+        self.sandbox.add_findings(response)
+        return code
+
+    async def _start_slowly(self) -> None:
+        """Of the network's faults, only a delay means something for a local program."""
+        faults = self.stage.gateway.faults
+        only_delays = all(fault.kind == "delay" or fault.spent for fault in faults.armed)
+        if only_delays and (fault := faults.strike("create", MAIN, NAME)):
+            await asyncio.sleep(_DEFAULT_DELAY_SECONDS if fault.seconds is None else fault.seconds)

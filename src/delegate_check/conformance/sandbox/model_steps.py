@@ -1,0 +1,100 @@
+"""The steps in which the CLI, its model or the sandbox act."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from delegate_check.fakes.sandbox import replies
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.steps import Step
+
+from ..executor.remote import default_result
+from .turns import NAME, Turns, tell
+
+Size = Annotated[int, Field(ge=0, le=2_000_000)]
+
+
+class SandboxStep(Step):
+    needs: ClassVar[tuple[str, ...]] = ("executor", NAME)
+    operation: Name
+
+
+def _numbered_lines(characters: int) -> str:
+    return "".join(f"\nLine {number:06} of the findings is as follows." for number in range(characters // 40))
+
+
+class Answer(SandboxStep):
+    """The model ends the turn of an operation or a follow-up. An answer that hits the token limit is no result."""
+
+    step = "sandbox.answer"
+    text: Annotated[str, Field(min_length=1)] | None = None
+    pad_by: Size = Field(default=0, description="Add numbered lines of about this many characters.")
+    token_limit: bool = False
+    input_tokens: Size = 100
+    output_tokens: Size = 10
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        text = (self.text or default_result(self.operation)) + _numbered_lines(self.pad_by)
+        usage = replies.Usage(self.input_tokens, self.output_tokens)
+        tell(turns.of(self.operation), replies.Response((text,), usage=usage, token_limit=self.token_limit))
+        operation = turns.operations.named(self.operation)
+        operation.result, operation.ended_badly = None if self.token_limit else text, self.token_limit
+        how = "is cut off at the token limit" if self.token_limit else f"answers in {len(text):,} characters"
+        stage.remote(f"the model of {self.operation} {how}")
+        await turns.linger()
+
+
+class UseTool(SandboxStep):
+    """The model runs a shell command, and the turn goes on."""
+
+    step = "sandbox.use-tool"
+    output_characters: Size = 0
+    input_tokens: Size = 100
+    output_tokens: Size = 10
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        call = replies.ShellCall("cat report.txt", _numbered_lines(self.output_characters))
+        usage = replies.Usage(self.input_tokens, self.output_tokens)
+        tell(turns.of(self.operation), replies.Response(tool=call, usage=usage))
+        stage.remote(f"the model of {self.operation} runs a command that prints {len(call.output):,} characters")
+        await turns.operations.settle()
+
+
+class Disturb(SandboxStep):
+    """One request of the CLI to its model fails in a way from which both CLIs recover."""
+
+    step = "sandbox.disturb"
+    how: Literal["dropped", "unfinished", "rate-limited"] = "dropped"
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        limited = replies.HttpError(429, "Too many requests.", retry_after_seconds=1)
+        tell(turns.of(self.operation), limited if self.how == "rate-limited" else replies.BrokenStream(self.how))
+        stage.remote(f"the model's stream for {self.operation} is {self.how}, and the CLI tries again")
+        await turns.operations.settle()
+
+
+class CutOff(SandboxStep):
+    """The turn ends without a closing event.
+
+    `exit`: the CLI exits 0. `timeout`: the sandbox stops it, and a session that waits for it reports `hard_timeout`.
+    """
+
+    step = "sandbox.cut-off"
+    how: Literal["exit", "timeout"] = "exit"
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        turn = turns.of(self.operation)
+        if self.how == "exit":
+            tell(turn, replies.Exit(0))
+        else:
+            tell(turn)
+            turns.backend.time_out(turn)
+        turns.operations.named(self.operation).ended_badly = True
+        how = "exits 0 without a closing event" if self.how == "exit" else "is stopped by a timeout"
+        stage.remote(f"the CLI of {self.operation} {how}")
+        await turns.linger()

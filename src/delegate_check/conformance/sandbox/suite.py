@@ -1,0 +1,24 @@
+from ..suites import Suite
+from .expectations import ExpectPrompt, ExpectSameStatus, ExpectStarted, ExpectTurnHandle, ExpectUsage, InventTurn
+from .hook_steps import Cancel, FollowUp
+from .model_steps import Answer, CutOff, Disturb, UseTool
+from .real_round import RealRound
+
+_ONCE = (
+    "In a sandbox, derive the turn's directory from the operation id, and start the CLI only if `mkdir` of a marker "
+    "there succeeds."
+)
+
+SUITE = Suite(
+    steps=(
+        *(Answer, UseTool, Disturb, CutOff, FollowUp, Cancel, InventTurn, RealRound),
+        *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectUsage),
+    ),
+    uses=("executor",),
+    advice={
+        f"executor.{name}": _ONCE
+        for name in ("retry-creates-no-duplicate", "lost-response-adopted", "crash-then-retry")
+    },
+    on_loopback={"sandbox.real-round": "--real-clis"},
+    never_live={"sandbox.real-round": "It needs a real sandbox service, and delegate-check cannot drive one."},
+)

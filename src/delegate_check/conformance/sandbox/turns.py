@@ -1,0 +1,47 @@
+"""Which turn of a CLI belongs to which operation."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from delegate_check.fakes.sandbox.replies import Reply
+from delegate_check.fakes.sandbox.threads import Turn
+from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import NotRun
+
+from ..executor.operations import Operations
+
+if TYPE_CHECKING:
+    from .backend import SandboxBackend
+
+NAME = "sandbox"
+_LINGER_SECONDS = 120
+
+
+def tell(turn: Turn, *replies: Reply) -> None:
+    if turn.state == "killed":
+        raise NotRun("not_exercised", "The subject had stopped the CLI, as a timeout does, before its model answered.")
+    turn.tell(*replies)
+
+
+class Turns:
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.operations = stage, stage.part(Operations)
+        self.backend: SandboxBackend = stage.backend(NAME)
+        self.follow_ups: dict[str, Turn] = {}
+
+    def of(self, operation: str) -> Turn:
+        return self.follow_ups.get(operation) or self.backend.delegated_turn(self.operations.item(operation).id)
+
+    async def eventually(self, condition: Callable[[], object]) -> bool:
+        """Gives a queue's worker as long as the executor steps do."""
+        await self.operations.settle()
+        for pause in self.operations.pauses():
+            if condition():
+                break
+            await asyncio.sleep(pause)
+        return bool(condition())
+
+    async def linger(self) -> None:
+        """Where "not ready" would pass as a refusal, a subject that polls slowly must first have seen the end."""
+        await (asyncio.sleep(_LINGER_SECONDS) if self.stage.runtime.name == "simulated" else self.operations.settle())

@@ -1,0 +1,65 @@
+"""The three calls of the All-in-One Sandbox API that the executors need."""
+
+import asyncio
+from typing import Any
+
+import httpx
+
+from delegate_check.contract import DelegationError
+
+COMMAND_SECONDS = 30
+REQUEST_SECONDS = 60
+
+
+class SandboxClient:
+    """Every failure is a `DelegationError` that quotes no reply, since a reply may echo the token."""
+
+    def __init__(self, base_url: str, token: str) -> None:
+        if not (base_url and token):
+            raise DelegationError("The sandbox's URL and token are both required.", "executor_unavailable")
+        self.base_url, self.token = base_url.rstrip("/"), token
+
+    async def run(self, command: str) -> str:
+        """The output of a short command that has to succeed."""
+        data = await self.post("/v1/shell/exec", {"command": command, "hard_timeout": COMMAND_SECONDS})
+        if (data.get("status"), data.get("exit_code")) != ("completed", 0):
+            raise DelegationError("A command failed in the sandbox.", "sandbox_command_failed")
+        return str(data.get("output") or "")
+
+    async def read(self, path: str) -> str:
+        """A whole file, where the output of `cat` would be cut at 30,000 characters."""
+        content = (await self.post("/v1/file/read", {"file": path})).get("content")
+        if not isinstance(content, str):
+            raise DelegationError("The sandbox sent a file without content.", "sandbox_request_failed")
+        return content
+
+    async def write(self, path: str, content: str) -> None:
+        await self.post("/v1/file/write", {"file": path, "content": content})
+
+    async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        return self.data_of(await self.send(path, body))
+
+    async def send(self, path: str, body: dict[str, Any]) -> httpx.Response:
+        try:
+            # httpx's own timeout is per read, so a trickling reply would outlast it.
+            async with asyncio.timeout(REQUEST_SECONDS):
+                return await self.request(path, body)
+        except (httpx.HTTPError, TimeoutError) as error:
+            message = f"POST {path} failed: {type(error).__name__}."
+            raise DelegationError(message, "sandbox_request_failed") from None
+
+    async def request(self, path: str, body: dict[str, Any]) -> httpx.Response:
+        async with httpx.AsyncClient(timeout=None) as http:
+            return await http.post(self.base_url + path, json=body, headers={"Authorization": f"Bearer {self.token}"})
+
+    def data_of(self, response: httpx.Response) -> dict[str, Any]:
+        try:
+            reply = response.json()
+        except ValueError:
+            reply = None
+        if response.is_success and isinstance(reply, dict) and reply.get("success") is not False:
+            data = reply.get("data")
+            if isinstance(data, dict):
+                return data
+        message = f"POST {response.url.path} gave HTTP {response.status_code} and no data."
+        raise DelegationError(message, "sandbox_request_failed")

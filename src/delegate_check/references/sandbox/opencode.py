@@ -1,0 +1,42 @@
+"""Runs `opencode run --format json`."""
+
+from collections import Counter
+
+from delegate_check.references.sandbox.executor import Event, SandboxExecutor
+from delegate_check.references.sandbox.turns import Outcome
+
+
+class OpencodeExecutor(SandboxExecutor):
+    key = "opencode"
+
+    def arguments(self, thread_id: str | None) -> list[str]:
+        # With a title, a new session does not spend a model request on making one up.
+        return ["opencode", "run", "--format", "json", *(["-s", thread_id] if thread_id else ["--title", "Delegation"])]
+
+    def thread_id(self, events: list[Event]) -> str | None:
+        return events[0].get("sessionID") if events else None
+
+    def closed(self, events: list[Event]) -> bool:
+        """A token limit or a refused permission also exits 0, with another reason."""
+        return [step.get("reason") for step in parts(events, "step_finish")][-1:] == ["stop"]
+
+    def answer(self, events: list[Event]) -> str | None:
+        return next((part.get("text") for part in reversed(parts(events, "text"))), None)
+
+    def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
+        """opencode reports each step, with cached and reasoning tokens taken out. These are codex's names and sums."""
+        usage: Counter[str] = Counter()
+        for step in parts(events, "step_finish"):
+            tokens = step.get("tokens", {})
+            cache, reasoning = tokens.get("cache", {}), tokens.get("reasoning", 0)
+            usage.update(
+                input_tokens=tokens.get("input", 0) + cache.get("read", 0) + cache.get("write", 0),
+                cached_input_tokens=cache.get("read", 0),
+                output_tokens=tokens.get("output", 0) + reasoning,
+                reasoning_output_tokens=reasoning,
+            )
+        return dict(usage)
+
+
+def parts(events: list[Event], kind: str) -> list[Event]:
+    return [event.get("part", {}) for event in events if event.get("type") == kind]
