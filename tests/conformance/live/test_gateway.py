@@ -125,6 +125,7 @@ def test_ctrl_c_during_a_create_does_not_lose_the_issue(server):
 
     def interrupt(request, response):
         if request.method == "POST":
+            interrupted.wait(0.1)  # Python misses a signal that comes just as the main thread starts to wait.
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             interrupted.wait(10)
         return response

@@ -1,0 +1,1 @@
+"""What the pytest plugin and `claim_tests` do once they are used."""

@@ -1,0 +1,77 @@
+"""Judges claims for pytest, in a process of its own.
+
+There, no autouse fixture, frozen clock or module that another test imported can change a verdict.
+"""
+
+import io
+from contextlib import redirect_stdout
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from delegate_check.conformance.baseline import Baseline, read_baseline
+from delegate_check.conformance.checking import Check, claims_for, read_own_scenarios
+from delegate_check.conformance.evidence import Evidence, Row
+from delegate_check.conformance.gate import Policy, decide
+from delegate_check.conformance.sources import find_subjects, require_sound_shape
+from delegate_check.conformance.suites import invariants_of, is_installed
+from delegate_check.reports.folder import write_evidence
+from delegate_check.reports.terminal import Terminal
+from delegate_check.reports.text import one_line, result_word
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.stage import Options
+
+from .claims import Job, Outcome
+
+
+@cache
+def _checks(job: Job) -> dict[str, Check]:
+    own = read_own_scenarios(job.scenarios)
+    options = Options(job.seed)
+    return {subject.name: Check(subject, claims_for(subject, own), options) for subject in find_subjects(job.source)}
+
+
+@cache
+def _baseline(job: Job) -> Baseline | None:
+    return read_baseline(job.baseline) if job.baseline else None
+
+
+def list_claims(job: Job) -> list[tuple[str, str]]:
+    """Each subject's name with each of its claims."""
+    rows = [check.deselected(claim_id) for check in _checks(job).values() for claim_id in check.claims]
+    if (baseline := _baseline(job)) and (entry := next(baseline.unknown(rows), None)):
+        raise BadInput(f"{baseline.path}:{entry.line}: No subject here has the claim `{entry.claim}`.")
+    return [(row.subject, row.id) for row in rows]
+
+
+@cache
+def _sound(check: Check) -> Check:
+    require_sound_shape(check.subject, check.options)
+    return check
+
+
+def _row(check: Check, claim_id: str) -> Row:
+    """An invariant's claim can be broken in any scenario, so its test runs them all, whichever tests are selected."""
+    subject = check.subject
+    watched = [build().claim for build in invariants_of(subject)] if all(map(is_installed, subject.suites)) else []
+    if claim_id in watched:
+        check.run(set(check.claims))
+    return check.row(claim_id)
+
+
+def judge_claim(job: Job, subject_name: str, claim_id: str, out: Path) -> Outcome:
+    row = _row(_sound(_checks(job)[subject_name]), claim_id)
+    policy = Policy(job.strict, baseline=_baseline(job))
+    decision = decide([row], policy)
+    if stale := [objection.message for objection in decision.objections if objection.kind != "unknown"]:
+        return Outcome("failed", one_line(f"{job.baseline}: {stale[0]}"))
+    if row.status == "passed":
+        return Outcome("passed")
+    if row.status == "not_run":
+        return Outcome("skipped", one_line(f"{result_word(row)}: {row.message}"))
+    if row.status == "failed" and (row.key in decision.excuses or not policy.gates(row)):
+        return Outcome("xfailed", one_line(decision.excuses.get(row.key) or f"A `should` claim: {row.message}"))
+    write_evidence(Evidence(version=version("delegate-check"), seed=job.seed, claims=[row]), out)
+    with redirect_stdout(io.StringIO()) as story:
+        Terminal().story(row, out)
+    return Outcome("failed", f"{one_line(row.message)}\n{story.getvalue()}")
