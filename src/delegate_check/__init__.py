@@ -5,6 +5,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .conformance.executor.declaration import executor as executor
+    from .conformance.host.declaration import host as host
     from .conformance.subagent.decorator import subagents as subagents
     from .contract import DelegatedExecutor as DelegatedExecutor
     from .contract import DelegationError as DelegationError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .scenarios.backend import Backend as Backend
     from .scenarios.backend import WorkItem as WorkItem
     from .scenarios.world import World as World
+    from .testing.claims import claim_tests as claim_tests
 
 # Loaded on first use, so that `--help` and the pytest plugin cost next to nothing.
 _HOMES = {
@@ -29,7 +31,9 @@ _HOMES = {
     "Response": "harness.service",
     "WorkItem": "scenarios.backend",
     "World": "scenarios.world",
+    "claim_tests": "testing.claims",
     "executor": "conformance.executor.declaration",
+    "host": "conformance.host.declaration",
     "subagents": "conformance.subagent.decorator",
 }
 __all__ = list(_HOMES)

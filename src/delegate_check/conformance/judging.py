@@ -83,7 +83,7 @@ def judge(scenario: Scenario, subject: Subject, options: Options, *, built_in: b
     try:
         invariants = invariants_of(subject)
         variants = compile_for(scenario, subject, built_in=built_in)
-        _check_needs(scenario, variants, subject, options)
+        check_needs(scenario, variants, subject, options)
     except MissingExtra as missing:
         return Judgement(Finding("not_run", str(missing), "needs"))
     except NotRun as not_run:
@@ -120,7 +120,7 @@ def _count(judgement: Judgement, run: Run) -> None:
     judgement.simulated_seconds += run.seconds
 
 
-def _check_needs(scenario: Scenario, variants: list[Variant], subject: Subject, options: Options) -> None:
+def check_needs(scenario: Scenario, variants: list[Variant], subject: Subject, options: Options) -> None:
     needs = [need.lower() for need in scenario.header.needs]
     needs += [need for variant in variants for step in flattened(variant.steps) for need in step.needs]
     for need in dict.fromkeys(needs):

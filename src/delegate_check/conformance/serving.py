@@ -79,6 +79,6 @@ def _starting_steps(path: Path, backend: str) -> Steps:
     for index, step in enumerate(first.steps):
         for inner in flattened([step]):
             if inner.step not in _WITHOUT_A_SUBJECT and inner.needs != (backend,):
-                message = f"The step `{inner.step}` needs a subject. To serve the state that a run left, use `replay --serve`."
+                message = f"The step `{inner.step}` needs a subject. `replay --serve` serves what a run left."
                 raise scenario.document.error(["steps", index], message)
     return first.steps

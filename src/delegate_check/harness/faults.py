@@ -57,6 +57,8 @@ class Fault:
 class Faults:
     armed: list[Fault] = field(default_factory=list)
     fired: Counter[str] = field(default_factory=Counter)
+    spared: set[str] = field(default_factory=set)
+    """Workers that no fault reaches for now."""
 
     def arm(self, fault: Fault) -> None:
         self.armed.append(fault)
@@ -67,7 +69,7 @@ class Faults:
     def strike(self, label: str, worker: str, backend: str = "", *, after: bool | None = None) -> Fault | None:
         """The fault that hits this request, if any. `after` picks one side of a checkpoint."""
         struck = None
-        for fault in self.armed:
+        for fault in () if worker in self.spared else self.armed:
             if fault.spent or after not in (None, fault.after) or not fault.matches(label, worker, backend):
                 continue
             fault.seen += 1
@@ -78,11 +80,11 @@ class Faults:
     def refuses_connection(self, worker: str, backend: str) -> bool:
         """A refusal that depends on what the request is has to wait for the request, and resets it."""
         for fault in self.armed:
-            if fault.kind == "refuse" and not fault.spent and fault.matches("", worker, backend):
-                if fault.seen + 1 >= fault.at:
-                    fault.seen += 1
-                    self._fire(fault)
-                    return True
+            is_due = not fault.spent and fault.seen + 1 >= fault.at
+            if fault.kind == "refuse" and is_due and fault.matches("", worker, backend):
+                fault.seen += 1
+                self._fire(fault)
+                return True
         return False
 
     def _fire(self, fault: Fault) -> Fault:

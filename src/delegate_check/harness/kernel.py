@@ -165,6 +165,30 @@ class Strand:
             self.finished.release()
 
 
+class InlineStrand(Strand):
+    """Has no thread: it never blocks, so whichever thread is choosing the next one takes its steps.
+
+    The harness is one. A request then costs no switch between threads, where it would cost six.
+    """
+
+    def __init__(self, process: Process, step: Callable[[], object]) -> None:
+        self.process, self.kernel, self.step = process, process.kernel, step
+        self.done, self.parked = False, True
+
+    def park(self, timeout_seconds: float | None = None) -> None:
+        if self.kernel.sealed:
+            raise Killed
+        raise RuntimeError("Steps and fakes must not block. Use `await asyncio.to_thread(...)`.")
+
+    def take_step(self) -> None:
+        host, this_thread.strand = this_thread.strand, self
+        self.parked = True
+        try:
+            self.step()
+        finally:
+            this_thread.strand = host
+
+
 class Kernel:
     network: "Network"
 
@@ -210,18 +234,23 @@ class Kernel:
             self.ended.release()
 
     def pass_turn(self, caller: Strand | None) -> Strand | None:
-        self.turns += 1
-        if self.turns > MAX_TURNS:
-            self.end(Stuck(f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."))
-        following = self.running = None if self.sealed else self._next_strand()
-        if following is not None:
+        while not self.sealed and (following := self._next_strand()):
+            self.turns += 1
+            if self.turns > MAX_TURNS:
+                self.end(Stuck(f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."))
+                break
             wall_seconds = EPOCH_SECONDS + self.now + following.process.clock_offset_seconds
             if wall_seconds != self._wall_seconds:
                 self._wall_seconds = wall_seconds
                 self.set_wall_clock(wall_seconds)
+            if type(following) is InlineStrand:
+                following.take_step()
+                continue
+            self.running = following
             if following is not caller:
                 following.gate.release()
-        return following
+            return following
+        return None
 
     def _next_strand(self) -> Strand | None:
         ready, timers = self.ready, self._timers

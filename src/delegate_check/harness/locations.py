@@ -9,11 +9,16 @@ from typing import Any
 
 _PACKAGE = Path(__file__).parent.parent
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
+_REFERENCES = str(_PACKAGE / "references")
 _FRAMEWORK = tuple(str(_PACKAGE / part) for part in ("harness", "scenarios", "conformance"))
 
 
 def is_library(filename: str) -> bool:
     return filename.startswith((*_LIBRARY_FOLDERS, "<")) or "site-packages" in filename
+
+
+def is_subjects(filename: str) -> bool:
+    return filename.startswith(_REFERENCES) or not (is_library(filename) or filename.startswith(_FRAMEWORK))
 
 
 def is_importing(frame: FrameType) -> bool:
@@ -39,6 +44,6 @@ def describe_wait(coroutine: Any) -> str:
 def _describe(innermost_first: Iterable[tuple[FrameType, int]], with_line: bool) -> str:
     for frame, line in innermost_first:
         code = frame.f_code
-        if not is_library(code.co_filename) and not code.co_filename.startswith(_FRAMEWORK):
+        if is_subjects(code.co_filename):
             return f"{code.co_name} ({Path(code.co_filename).name}{f':{line}' if with_line else ''})"
     return ""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .kernel import BOOT_SECONDS, Kernel, Killed, Strand, this_thread
+from .kernel import BOOT_SECONDS, InlineStrand, Kernel, Killed, Process, Strand, this_thread
 
 _real_poll = select.poll
 _FREE_SPINS = 200
@@ -123,7 +123,9 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         return self._call_soon(callback, args, context)
 
     def _call_soon(self, callback: Callable[..., object], args: Any, context: Any) -> asyncio.Handle:
-        handle = asyncio.Handle(callback, args, self, context)
+        return self._queue(asyncio.Handle(callback, args, self, context))
+
+    def _queue(self, handle: asyncio.Handle) -> asyncio.Handle:
         self._ready.append(handle)  # type: ignore[attr-defined]
         if waiter := self._simulated_selector.waiter:
             waiter.wake()
@@ -150,10 +152,9 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             raise self._kernel.escape(f"The subject tried to start the program {program!r}.")
         return await start(self, protocol, args, shell, *rest, **named)
 
-    def run_for_life(self, first: Callable[[], Coroutine[Any, Any, Any]] | None = None) -> None:
+    def run_for_life(self) -> None:
         """Run until the simulation is over, and then unwind whatever is left."""
         asyncio.set_event_loop(self)
-        self._first = self.create_task(first()) if first else None
         try:
             while True:
                 with suppress(SystemExit, KeyboardInterrupt):
@@ -179,3 +180,37 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             asyncio.events._set_running_loop(None)
             asyncio.set_event_loop(None)
             self.close()
+
+
+class InlineLoop(SimulatedLoop):
+    """The harness's own loop, whose callbacks and timers the kernel runs directly."""
+
+    def __init__(self, process: Process) -> None:
+        super().__init__(process.kernel)
+        self._simulated_selector.waiter = InlineStrand(process, self._run_ready)
+
+    def call_at(self, when: float, callback: Callable[..., object], *args: Any, context: Any = None) -> Any:
+        timer = asyncio.TimerHandle(when, callback, args, self, context)
+        self._kernel.at(when - BOOT_SECONDS, lambda: timer.cancelled() or self._queue(timer))
+        return timer
+
+    def run_first(self, first: Callable[[], Coroutine[Any, Any, Any]]) -> None:
+        """The calling strand lends its thread whenever no other one is there to."""
+        assert this_thread.strand is not None
+        self._first = self.create_task(first())
+        try:
+            this_thread.strand.wait_until(bool, None)
+        finally:
+            self._unwind()
+
+    def _run_ready(self) -> None:
+        ready = self._ready  # type: ignore[attr-defined]
+        host_loop = asyncio.events._get_running_loop()
+        asyncio.events._set_running_loop(self)
+        try:
+            for _ in range(len(ready)):
+                handle = ready.popleft()
+                if not handle._cancelled and not self._kernel.sealed:
+                    handle._run()
+        finally:
+            asyncio.events._set_running_loop(host_loop)

@@ -12,8 +12,8 @@ from typing import Any
 
 MAX_OBJECTS = 50_000
 _STATEFUL_LIBRARIES = frozenset(
-    ("aiohttp", "anyio", "asyncio", "cachetools", "httpcore", "httpcore2", "httpx", "httpx2", "requests", "urllib3")
-    + ("anthropic", "openai", "queue", "types", "weakref")
+    {"aiohttp", "anyio", "asyncio", "cachetools", "httpcore", "httpcore2", "httpx", "httpx2", "requests", "urllib3"}
+    | {"anthropic", "openai", "queue", "types", "weakref"}
 )
 """Their objects, kept at module level, hold connections, caches or an event loop of the process that used them."""
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, dict, list, set, collections.deque)

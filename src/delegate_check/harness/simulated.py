@@ -64,6 +64,7 @@ class SimulatedWorker(Worker):
     def __init__(self, name: str, runtime: SimulatedRuntime, guest: Any) -> None:
         super().__init__(name)
         self.guest = guest
+        self.before_next_call: Callable[[], None] | None = None
         self.process = runtime.kernel.process(name)
         self.process.checkpoint = partial(runtime.gateway.checkpoint, name)
         self._loop = SimulatedLoop(runtime.kernel)
@@ -83,7 +84,11 @@ class SimulatedWorker(Worker):
         self.process.crash()
 
     def _send(self, method: str, arguments: Mapping[str, Any], answer: asyncio.Future[Reply]) -> Callable[[], str]:
+        prepare, self.before_next_call = self.before_next_call, None
+
         async def respond() -> None:
+            if prepare:
+                prepare()
             reply = await answer_call(self.guest, method, arguments)
             if not self.process.kernel.sealed:
                 settle(answer, reply)

@@ -20,7 +20,7 @@ import time_machine
 
 from .kernel import EPOCH_SECONDS, Kernel, Killed, Strand, Stuck
 from .locations import describe_frame, is_importing
-from .loop import SimulatedLoop
+from .loop import InlineLoop
 from .network import Network
 from .patches import clocks, guard, output, registry, sockets, threads, tls  # noqa: F401
 
@@ -67,7 +67,8 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
         guard.running.append(kernel)
         stack.callback(guard.running.pop)
         stack.callback(_tear_down, kernel)
-        Strand(kernel.process("harness"), lambda: SimulatedLoop(kernel).run_for_life(first))
+        harness = kernel.process("harness")
+        Strand(harness, lambda: InlineLoop(harness).run_first(first))
         kernel.pass_turn(None)
         _watch(kernel)
     if kernel.error is not None:

@@ -7,7 +7,6 @@ The host must not run two dispatches of one operation at once, and should let a 
 import asyncio
 import hashlib
 import os
-import ssl
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -182,9 +181,9 @@ class MulticaExecutor:
 
     async def send(self, method: str, path: str, parameters: Json | None, body: Json | None) -> httpx.Response:
         # One limit for the whole exchange. httpx's own are for each read, which a trickling reply never exceeds.
-        async with asyncio.timeout(self.timeout_seconds), httpx.AsyncClient(timeout=None, verify=self._tls) as client:
-            url = self.base_url + path
-            return await client.request(method, url, params=parameters, json=body, headers=self.headers(method))
+        async with asyncio.timeout(self.timeout_seconds):
+            url, headers = self.base_url + path, self.headers(method)
+            return await self._client.request(method, url, params=parameters, json=body, headers=headers)
 
     def refusal(self, response: httpx.Response) -> DelegationError:
         """The reply is never quoted, since a proxy may echo the request and its token."""
@@ -193,10 +192,13 @@ class MulticaExecutor:
         is_gone = response.status_code == 404 and b'"issue not found"' in response.content
         return DelegationError(what, "delegation_not_found" if is_gone else "multica_request_failed")
 
+    async def aclose(self) -> None:
+        """Close the connections. Call it at shutdown, on the loop that used the executor."""
+        await self._client.aclose()
+
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        """Loading the certificates is slow, so it is done once."""
-        return httpx.create_ssl_context()
+    def _client(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(timeout=None)
 
 
 def _checked_issue(value: Any) -> Json:

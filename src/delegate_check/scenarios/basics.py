@@ -1,6 +1,7 @@
 """The steps that every scenario has: faults, processes and time."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -66,6 +67,9 @@ class InjectFault(Step):
             target = {"any": "request", "commit": "commit"}.get(self.when, f"`{self.when}` request")
             sentence = f"The fault `{self.kind}` never fired: the subject made no {target} for it to hit."
             stage.witnesses.append(lambda: None if fault.fired else sentence)
+
+    def simpler(self) -> Iterator[Step]:
+        yield from self.without_each("times", "at", "echo", "worker")
 
 
 class Heal(Step):

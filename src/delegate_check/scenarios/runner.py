@@ -41,7 +41,6 @@ class Run:
     """The claim of the invariant that stopped the run."""
     breaches: dict[str, str] = field(default_factory=dict)
     stuck: bool = False
-    last_step: int = 0
     seconds: float = 0.0
 
     @property
@@ -77,7 +76,10 @@ def run_steps(
         player = _Player(run, [build() for build in invariants], afterwards)
         try:
             with run.stage.on_exit:
+                subject.prepare(run.stage)
                 runtime.run(player.play)
+        except NotRun as not_run:
+            run.status, run.reason, run.message = "not_run", not_run.reason, str(not_run)
         except Stuck as stuck:
             if not player.decided:
                 run.status, run.message, run.stuck = "failed", str(stuck), True
@@ -135,10 +137,7 @@ class _Player:
         run, stage = self.run, self.stage
         try:
             await stage.open()
-            for run.last_step, step in enumerate(run.steps):
-                if stage.options.before_step:
-                    stage.options.before_step(stage, run.last_step)
-                await self._sequence([step])
+            await self._sequence(run.steps)
             if missing := next(filter(None, (witness() for witness in stage.witnesses)), None):
                 raise NotRun("not_exercised", missing)
         except Violation as violation:

@@ -1,6 +1,7 @@
 """Everything that one run of a scenario has: its fakes, its workers and its trace. Steps act on it."""
 
 import asyncio
+import itertools
 import re
 import sys
 from collections import Counter
@@ -40,6 +41,8 @@ class Call:
     alone: bool
     """No other call was open on that worker, so the requests are this call's, or its background work's."""
     ending: Event
+    number: int
+    """Calls are numbered as they begin."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class Options:
     """Run scenarios that wait for minutes even where time is real."""
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Options that belong to one suite."""
-    before_step: Callable[["Stage", int], None] | None = None
-    """For `replay`: called with the number of each top-level step."""
+    before_call: Callable[["Stage", int, str], None] | None = None
+    """For `replay --pdb`: told the number and the worker of each call."""
 
 
 class Stage:
@@ -83,6 +86,7 @@ class Stage:
         self.env_extras: dict[str, str | None] = {}
         self.on_exit = ExitStack()
         """Closed after the run, outside the simulation."""
+        self._call_numbers = itertools.count()
         self._parts: dict[Any, Any] = {}
         self._starting: dict[str, asyncio.Lock] = {}
         self._open_calls: dict[str, list[set[str]]] = {}
@@ -132,6 +136,9 @@ class Stage:
         """Call a method of the guest. If the factory failed, so does the call. A worker that hangs is killed."""
         process = await self.worker(worker)
         self.trace.add("call", label, worker)
+        number = next(self._call_numbers)
+        if self.options.before_call:
+            self.options.before_call(self, number, worker)
         first_request = len(self.trace.requests)
         others = self._open_calls.setdefault(worker, [])
         overlaps = {"yes"} if others else set()
@@ -152,7 +159,7 @@ class Stage:
         if reply.ending == "hung" or not process.started.returned:
             process.crash()
         requests = [event for event in self.trace.requests[first_request:] if event.worker == worker]
-        self.calls.append(Call(label, method, worker, reply, requests, not overlaps, ending))
+        self.calls.append(Call(label, method, worker, reply, requests, not overlaps, ending, number))
         return self.calls[-1]
 
     @property
@@ -206,7 +213,8 @@ class Stage:
         world = await self.world(name)
         env = {key: PLACEHOLDER.sub(partial(_setting, world), value) for key, value in subject.env.items()}
         command = subject.command or (sys.executable, "-m", "delegate_check.conformance.child", subject.source)
-        launch = Launch(partial(subject.guest, subject), command, {**env, **self.env_extras}, subject.forget)
+        guest, is_driver = partial(subject.guest, subject), bool(subject.command)
+        launch = Launch(guest, command, {**env, **self.env_extras}, subject.forget, is_driver=is_driver)
         worker = self.workers[name] = await self.runtime.launch(name, launch)
         arguments = {"protocol": PROTOCOL_VERSION, "world": world}
         worker.started = await worker.call("start", arguments, within_seconds=self.runtime.patience_seconds)

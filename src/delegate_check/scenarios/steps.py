@@ -25,6 +25,16 @@ class Step(Strict):
         """May raise Violation, Unmet or NotRun."""
         raise NotImplementedError
 
+    def simpler(self) -> Iterator["Step"]:
+        """For the shrinker: plainer versions of this step, each as fair to a correct subject as it is."""
+        return iter(())
+
+    def without_each(self, *names: str) -> Iterator["Step"]:
+        given = self.model_dump(by_alias=True, exclude_unset=True)
+        for name in names:
+            if name in given:
+                yield self.model_validate({key: value for key, value in given.items() if key != name})
+
     def to_data(self) -> dict[str, Any]:
         return {self.step: self.model_dump(mode="json", by_alias=True, exclude_unset=True)}
 

@@ -42,6 +42,8 @@ class Subject:
     command: Sequence[str] = ()
     """For a subject in another language: its driver."""
     forget: Callable[[], None] = lambda: None
+    prepare: Callable[[Any], object] = lambda stage: None
+    """Called with each run's Stage before the run starts, outside the simulation. It may raise NotRun."""
 
     def __post_init__(self) -> None:
         self.name = self.name or getattr(self.factory, "__name__", "subject")

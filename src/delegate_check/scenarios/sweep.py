@@ -27,8 +27,10 @@ def runs_of(
         return
     [fault] = swept
     both_sides = fault.kind in PROCESS_FAULTS and "after" not in fault.model_fields_set
+    # A transaction has two places before its commit and one after it, so each side ends by itself.
+    sides = [False, True] if both_sides else [fault.after]
     for place in range(1, MAX_PLACES + 1):
-        for after in (False, True) if both_sides else (fault.after,):
+        for after in list(sides):
             concrete = fault.model_copy(update={"at": place, **({"after": True} if after else {})})
             run = run_steps(_replaced(variant.steps, fault, concrete), subject, invariants, seed, options)
             armed = run.stage.part(Armed).by_step.get(id(concrete))
@@ -36,8 +38,10 @@ def runs_of(
             if fired or run.status in ("failed", "error") or (place == 1 and not after):
                 name = f"{fault.kind} {'after' if after else 'at'} step {place}"
                 yield (f"{variant.name}, {name}" if variant.name else name), run
-            if not fired:
+            if not fired and (not after or sides == [True]):
                 return
+            if not fired:
+                sides.remove(after)
 
 
 def _replaced(steps: Steps, old: Step, new: Step) -> Steps:

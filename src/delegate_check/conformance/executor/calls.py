@@ -1,17 +1,18 @@
 """The steps that call the executor: dispatch, status and collect."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from delegate_check.harness.gateway import REJECTION
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.scenarios.basics import require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import Unmet, Violation
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .operations import (
     CALLS_END,
@@ -31,7 +32,7 @@ _NEEDS_CODE = "A structured failure is an exception with a non-empty string `err
 
 
 class ExecutorStep(Step):
-    needs = ("executor", "backend")
+    needs: ClassVar[tuple[str, ...]] = ("executor", "backend")
 
 
 class _CallStep(ExecutorStep):
@@ -74,6 +75,8 @@ class _CallStep(ExecutorStep):
         message = f"After {limit:g} s, {call.label} {call.reply}."
         if self.within_deadline:
             raise Violation(message)
+        if limit < deadline and stage.gateway.faults.fired:
+            raise NotRun("not_exercised", f"{message} It may be retrying. Pass --slow to wait for its deadline.")
         if not any(request.status is None for request in call.requests):
             message += " No request of its was unanswered, so it is in a deadlock or an endless loop."
         raise Unmet(message, *((CALLS_END,) if stage.gateway.faults.fired else ()), *suspects)
@@ -86,20 +89,32 @@ class _CallStep(ExecutorStep):
 
 async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None]]) -> None:
     """Try again for as long as a queue or a recent fault excuses the failure. A hang is never tried again."""
-    for pause in operations.pauses():
+    pauses, waited_seconds = operations.pauses_after_failures(), 0.0
+    while True:
         try:
             return await attempt()
-        except Unmet:
+        except Unmet as unmet:
             if operations.stage.calls and operations.stage.calls[-1].reply.ending == "hung":
                 raise
-            await asyncio.sleep(pause)
-    return await attempt()
+            if (pause := next(pauses, None)) is None:
+                if waited_seconds and operations.hurried and operations.disturbed:
+                    hint = f"It had {waited_seconds:.0f} s to recover; --slow gives it 15 minutes."
+                    raise Unmet(f"{unmet} {hint}", *unmet.by) from None
+                raise
+        waited_seconds += pause
+        await asyncio.sleep(pause)
 
 
 def _require_structure(call: Call) -> None:
     if call.reply.ending == "raised" and not call.reply.error_code:
         call.ending.mark = "no error_code"
         raise Violation(f"{call.label} {call.reply}. {_NEEDS_CODE}")
+
+
+def _require_structured_rejection(call: Call) -> None:
+    """Transport errors need only be structured as a `should`, so `sound` lets those pass."""
+    if call.alone and call.requests and call.requests[-1].fault.startswith(REJECTION):
+        _require_structure(call)
 
 
 def _failed(call: Call, *suspects: str) -> Unmet:
@@ -115,6 +130,7 @@ class Dispatch(_CallStep):
     """Dispatch an operation. Its id and task are fixed by its first dispatch.
 
     `ok`: it gives a handle, and the work item exists. `structured`: that, or a structured failure. `any`: it ends.
+    `sound`: it may fail, but any handle is true.
     """
 
     step = "dispatch"
@@ -123,21 +139,28 @@ class Dispatch(_CallStep):
     pad_to: Annotated[int, Field(ge=0, le=MAX_TASK_CHARACTERS)] = Field(
         default=0, description="Add numbered lines until the task has this many characters."
     )
-    outcome: Literal["ok", "structured", "any"] = "ok"
+    outcome: Literal["ok", "structured", "sound", "any"] = "ok"
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
         operation = operations.declare(self.operation, self.id, self._task())
+        if self.outcome == "sound" and operation.deleted:
+            return
         if self.outcome == "ok":
             call = await self._insist(stage, operations, operation)
         else:
             call = await self._dispatch(stage, operations, operation)
         if self.outcome == "structured":
             _require_structure(call)
+        if self.outcome == "sound":
+            _require_structured_rejection(call)
         if call.reply.returned:
             exists = await self._work_exists(stage, operations, operation)
             # A queued turn may still fail after its dispatch has returned, which collect then reports.
-            if self.outcome == "ok" or (self.outcome == "structured" and (exists or not operations.queued)):
+            if self.outcome == "ok" or (self.outcome != "any" and (exists or not operations.queued)):
                 check_handle(call, operations, operation)
+
+    def simpler(self) -> Iterator[Step]:
+        yield from self.without_each("pad_to", "task", "id", "worker")
 
     def _task(self) -> str | None:
         if not self.pad_to:
@@ -177,13 +200,14 @@ class Dispatch(_CallStep):
         }
         if expect_task := getattr(operations.backend, "expect_task", None):
             expect_task(operation.task)
-        operations.begin_dispatch(operation)
+        window = operations.begin_dispatch(operation, self.worker)
         first_request = len(stage.trace.requests)
         try:
             call = await self._call(stage, {"request": request}, _describe_handle, PLAIN_DISPATCH)
         finally:
-            operations.end_dispatch(operation)
-            operation.requests += [event for event in stage.trace.requests[first_request:] if event.label == "create"]
+            operations.end_dispatch(operation, window)
+            sent = stage.trace.requests[first_request:]
+            operation.requests += [event for event in sent if event.label == "create" and window.holds(event)]
         if call.reply.returned and isinstance(call.reply.value, dict):
             operation.handle = call.reply.value
         return call
@@ -229,14 +253,17 @@ class Status(_CallStep):
     """Read an operation's status.
 
     `ok`: a word. `current`: a true word for the work as it is now. `absent`: None or a structured failure.
-    `structured`: a word or a structured failure. `any`: it ends.
+    `structured`: a word or a structured failure. `any`: it ends. `sound`: it may fail, but an undisturbed answer is
+    true; skipped if there is no handle.
     """
 
     step = "status"
-    outcome: Literal["ok", "current", "absent", "structured", "any"] = "ok"
+    outcome: Literal["ok", "current", "absent", "structured", "sound", "any"] = "ok"
     changed: bool = Field(default=False, description="It differs from the first status that was read.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
+        if self.outcome == "sound" and not operations.is_at_hand(self.operation):
+            return
         operation = operations.named(self.operation)
 
         async def attempt() -> None:
@@ -251,6 +278,10 @@ class Status(_CallStep):
         word = call.reply.value
         if self.outcome == "any" or call.reply.ending == "crashed":
             return
+        if self.outcome == "sound":
+            _require_structured_rejection(call)
+            if operations.queued or not call.reply.returned or any(request.fault for request in call.requests):
+                return
         if self.outcome in ("absent", "structured"):
             _require_structure(call)
             if self.outcome == "absent" and word is not None:
@@ -263,7 +294,7 @@ class Status(_CallStep):
         if not isinstance(word, str) or not word:
             raise Unmet(f"{call.label} returned {quoted(word)} for a work item that exists.", PLAIN_STATUS)
         item = operations.item(operation.name)
-        if self.outcome == "current" and item.statuses and word.lower() not in item.statuses:
+        if self.outcome in ("current", "sound") and item.statuses and word.lower() not in item.statuses:
             true_words = " or ".join(map(repr, sorted(item.statuses)))
             raise Unmet(f"{call.label} returned {quoted(word)}, but {label_of(item)} is {true_words}.", PLAIN_STATUS)
         if self.changed and operation.statuses and word == operation.statuses[0]:
@@ -275,16 +306,19 @@ class Collect(_CallStep):
 
     `delivered`: it holds what the worker delivered. `ok`: any success. `refused`: a structured failure.
     `failed`: no success. `structured`: delivered, or a structured failure. `safe`: the same, but a success is
-    judged only if a fault hit the call. `any`: it ends.
+    judged only if a fault hit the call. `any`: it ends. `sound`: it may fail, but any success is true; skipped if
+    there is no handle.
     """
 
     step = "collect"
-    outcome: Literal["delivered", "ok", "refused", "failed", "structured", "safe", "any"] = "delivered"
+    outcome: Literal["delivered", "ok", "refused", "failed", "structured", "safe", "sound", "any"] = "delivered"
     without: list[str] = Field(default=[], description="Texts that must not be in the result.")
     same: bool = Field(default=False, description="The result equals the first one that was collected.")
     new_code: bool = Field(default=False, description="The error_code differs from that of the first refusal.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
+        if self.outcome == "sound" and not operations.is_at_hand(self.operation):
+            return
         operation = operations.named(self.operation)
 
         async def attempt() -> None:
@@ -308,6 +342,8 @@ class Collect(_CallStep):
             if call.reply.returned:
                 raise Unmet(f"{call.label} returned error_code {code!r} for finished work.", PLAIN_COLLECT)
             raise _failed(call, PLAIN_COLLECT)
+        if self.outcome == "sound":
+            return _require_structured_rejection(call)
         if self.outcome != "failed" or self.new_code:
             _require_structure(call)
         if self.new_code and operation.refusal_codes[:1] == [code]:
@@ -317,7 +353,9 @@ class Collect(_CallStep):
     def _judge_success(self, call: Call, result: Any, operations: Operations, operation: Operation) -> None:
         gave = f"{call.label} returned {_describe_result(result)}"
         items = operations.items(operation)
-        if self.outcome in ("refused", "failed") or (self.outcome == "structured" and operation.result is None):
+        if self.outcome in ("refused", "failed") or (
+            self.outcome in ("structured", "sound") and operation.result is None
+        ):
             state = "had failed" if operation.ended_badly else "had no result yet"
             call.ending.mark = "a success"
             raise Violation(f"{gave} and no error_code, although the work {state if items else 'no longer existed'}.")

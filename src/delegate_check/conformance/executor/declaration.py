@@ -1,7 +1,7 @@
 """The `@executor` decorator."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
@@ -69,11 +69,6 @@ def executor(
     return declare
 
 
-def driven_executor(backend: str) -> Subject:
-    """For a driver in another language, which has its own factory."""
-    return _subject(lambda world: None, backend, ExecutorOptions({}))
-
-
 def require_arguments(factory: Callable[..., Any], *arguments: str) -> None:
     try:
         inspect.signature(factory).bind(*arguments)
@@ -82,13 +77,13 @@ def require_arguments(factory: Callable[..., Any], *arguments: str) -> None:
         raise BadInput(f"`{name}` must be a function that takes {' and '.join(arguments)}.") from None
 
 
-def checked_env(env: Mapping[str, str], subject: Subject) -> dict[str, str]:
+def checked_env(env: Mapping[str, str], subject: Subject, also: Sequence[str] = ()) -> dict[str, str]:
     if not all(isinstance(text, str) for pair in env.items() for text in pair):
         raise BadInput("`env` maps the names of variables to text.")
     used = [found for value in env.values() for found in PLACEHOLDER.findall(value)]
     if used and subject.lacks("start") is None:
         clock = SimpleNamespace(now=float)
-        known = ["state_dir"] + [
+        known = ["state_dir", *also] + [
             f"{name}.{key}"
             for name, build in subject.backends.items()
             for key in ("url", *build(clock, Random(0)).settings())

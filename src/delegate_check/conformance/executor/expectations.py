@@ -58,10 +58,7 @@ class Expect(ExecutorStep):
             if self.handle_bound:
                 await _check_binding(stage, operations, operation)
             if self.started_like:
-                mine, theirs = operations.item(operation.name), operations.item(self.started_like)
-                if mine.starts != theirs.starts:
-                    normal = f"an undisturbed dispatch starts it {theirs.starts} time(s)"
-                    raise Violation(f"Work on {label_of(mine)} was started {mine.starts} time(s); {normal}.")
+                operations.require_started_like(operation, operations.item(operation.name).starts, self.started_like)
             if self.capabilities_true:
                 await _check_capabilities(stage, operation)
 
@@ -109,7 +106,8 @@ async def _check_capabilities(stage: Stage, operation: Operation) -> None:
     if not capabilities["multi_turn"] and (session := (operation.handle or {}).get("session_id")):
         raise Violation(f"multi_turn is false, yet the handle claims the session {quoted(session)}.")
     for result in operation.collected if capabilities["remote_artifacts"] else ():
-        for artifact in result["artifacts"] or ():
+        artifacts = result["artifacts"] or []
+        for artifact in artifacts if isinstance(artifacts, list) else [artifacts]:
             url = artifact.get("url") if isinstance(artifact, dict) else None
             is_local = not isinstance(url, str) or url.startswith(("file:", str(stage.state_dir)))
             if is_local or not (urlsplit(str(url)).netloc or str(url).startswith("/api/")):
@@ -150,19 +148,25 @@ class StartWithout(ExecutorStep):
     how: Literal["unset", "empty"] = "unset"
 
     async def run(self, stage: Stage) -> None:
+        usual_env, usual_world, backend = stage.env_extras, stage.world_extras, stage.subject.backend or ""
         names = variables_holding(stage.subject, self.setting)
+        if stage.subject.command and self.how == "empty":  # A driver has its settings from `start`.
+            settings = (await stage.world(MAIN))[backend]
+            names = [name for name in settings if name.startswith(self.setting)]
+            stage.world_extras = usual_world | {backend: settings | dict.fromkeys(names, "")}
+        elif names:
+            stage.env_extras = usual_env | dict.fromkeys(names, None if self.how == "unset" else "")
         if not names:
             return
         await stage.stop(MAIN)
         situation = f"{' and '.join(names)} {self.how}"
         stage.trace.add("process", f"process restarted with {situation}", MAIN)
         before = len(stage.trace.requests), len(stage.trace.escapes)
-        stage.env_extras = dict.fromkeys(names, None if self.how == "unset" else "")
         started = (await stage.worker()).started
         if started.ending == "hung" or (isinstance(started.value, dict) and started.value.get("built")):
             did = "did not end" if started.ending == "hung" else "still built an executor"
             raise Violation(f"With {situation}, the factory {did}. It must give None or raise.")
         if before != (len(stage.trace.requests), len(stage.trace.escapes)):
             raise Violation(f"With {situation}, the factory still sent a request.")
-        stage.env_extras = {}
+        stage.env_extras, stage.world_extras = usual_env, usual_world
         await stage.stop(MAIN)

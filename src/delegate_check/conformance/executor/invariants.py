@@ -8,6 +8,7 @@ from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.story import secret_forms
 
+from ..suites import find_claim
 from .operations import Operation, Operations
 
 LATE_CREATE = (
@@ -38,6 +39,9 @@ class OneWorkItem:
             creates = [event for event in operation.requests if event.response and event.response.changed]
             for event in creates[-1:]:
                 event.mark = "the duplicate"
+            # Where the contract tolerates a duplicate, it must not fail the `must` claim that happened to be running.
+            scenario = find_claim(self.claim)
+            self.stops = scenario is None or scenario.level_on(stage.subject.backend) == "must"
             return f"Operation {operation.name} has {len(items)} work items; expected 1."
         return None
 
@@ -89,11 +93,20 @@ class ReadsDoNotWrite:
                 continue
             operations = stage.part(Operations)
             for event in call.requests:
-                # After a fault, a queue's worker may be catching up while the call runs.
-                if event.response and event.response.changed and not (operations.queued and operations.disturbed):
+                if _is_write(event, operations):
                     event.mark = "a write"
-                    return f"{call.label} changed the backend, with {event.text.partition('?')[0]}."
+                    return f"{call.label} wrote to the backend, with {event.text.partition('?')[0]}."
         return None
+
+
+def _is_write(event: Event, operations: Operations) -> bool:
+    if event.response is None:
+        return False
+    if operations.queued:
+        # After a fault, a queue's worker may be catching up while the call runs.
+        return event.response.changed and not operations.disturbed
+    # Closing an issue that is closed already changes nothing, but only by luck.
+    return event.response.changed or (event.label != "read" and event.response.status < 400)
 
 
 class SecretsStaySecret(_ReadsNewRequests):

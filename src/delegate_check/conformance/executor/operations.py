@@ -1,6 +1,7 @@
 """The operations of one run, and which work items are theirs, worked out without knowing the subject's marker."""
 
 import asyncio
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.backend import Backend, WorkItem
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import NotRun, Unmet
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 PLAIN_DISPATCH = "executor.handle-binds-operation"
 PLAIN_STATUS = "executor.status-follows-remote"
@@ -17,6 +18,18 @@ PLAIN_COLLECT = "executor.collect-returns-result"
 CALLS_END = "executor.calls-end"
 RECOVERY_SECONDS = 900.0
 REFERENCE_FIELDS = ("external_ref", "session_id", "turn_id")
+
+
+@dataclass
+class Window:
+    """When a worker was dispatching an operation."""
+
+    worker: str
+    start_seconds: float
+    end_seconds: float = math.inf
+
+    def holds(self, event: Event) -> bool:
+        return event.worker == self.worker and self.start_seconds <= event.seconds <= self.end_seconds
 
 
 @dataclass(eq=False)
@@ -30,6 +43,10 @@ class Operation:
     result: str | None = None
     """What the remote worker delivered."""
     ended_badly: bool = False
+    deleted: bool = False
+    starts_before_work: int | None = None
+    """How often its work item had been started when the scenario first played the remote worker."""
+    windows: list[Window] = field(default_factory=list)
     dispatches: int = 0
     open_dispatches: int = 0
     overlapped: bool = False
@@ -47,6 +64,7 @@ class Operations:
         self.deleted: set[str] = set()
         self._suspects: dict[str, list[Operation]] = {}
         self._recent: list[Operation] = []
+        stage.gateway.observers.append(self._note_create)
 
     @property
     def backend(self) -> Backend:
@@ -57,6 +75,11 @@ class Operations:
         """The subject's effects may come after its calls return, so we have to wait for them."""
         hooks = getattr(self.stage.subject.options, "hooks", {})
         return "worker" in hooks or "enqueue" in hooks or not getattr(self.backend, "immediate", False)
+
+    @property
+    def hurried(self) -> bool:
+        """Time is real, and the user has not asked to wait for minutes."""
+        return self.stage.runtime.name != "simulated" and not self.stage.options.slow
 
     @property
     def disturbed(self) -> bool:
@@ -75,29 +98,53 @@ class Operations:
             raise NotRun("not_exercised", f"The scenario uses operation {name} before it dispatches it.")
         return self.by_name[name]
 
-    def begin_dispatch(self, operation: Operation) -> None:
+    def begin_dispatch(self, operation: Operation, worker: str) -> Window:
         self._note_new_items()
+        operation.windows.append(Window(worker, self.stage.trace.clock()))
         operation.overlapped |= operation.open_dispatches > 0
         operation.dispatches += 1
         operation.open_dispatches += 1
         self._recent = [other for other in self.by_name.values() if other.open_dispatches]
+        return operation.windows[-1]
 
-    def end_dispatch(self, operation: Operation) -> None:
+    def end_dispatch(self, operation: Operation, window: Window) -> None:
         self._note_new_items()
+        window.end_seconds = self.stage.trace.clock()
         operation.open_dispatches -= 1
 
     def owners(self) -> dict[Operation, list[WorkItem]]:
         """Each clue narrows an item's possible owners, unless it would leave none."""
         owned: dict[Operation, list[WorkItem]] = {operation: [] for operation in self.by_name.values()}
         dispatched = [operation for operation in owned if operation.dispatches]
+        doubtful = []
         for item in self._note_new_items():
             candidates = dispatched
             for clue in self._clues(item):
                 if len(candidates) > 1:
                     candidates = clue(candidates) or candidates
-            if candidates:
-                owned[min(candidates, key=lambda operation: len(owned[operation]))].append(item)
+            if len(candidates) == 1:
+                owned[candidates[0]].append(item)
+            elif candidates:
+                doubtful.append((candidates, item))
+        # Doubt counts in the subject's favour.
+        for candidates, item in sorted(doubtful, key=lambda entry: len(entry[0])):
+            owned[min(candidates, key=lambda operation: len(owned[operation]))].append(item)
         return owned
+
+    def is_duplicated(self, operation: Operation) -> bool:
+        """Then its handles may name different work items, and nothing more can be asked of it."""
+        return len(self.owners()[operation]) > 1
+
+    def is_at_hand(self, name: str) -> bool:
+        """For `optional` steps: the operation has a handle and exactly one work item."""
+        operation = self.by_name.get(name)
+        return bool(operation and operation.handle and not operation.deleted and len(self.owners()[operation]) == 1)
+
+    def require_started_like(self, operation: Operation, starts: int, undisturbed: str) -> None:
+        expected = self.item(undisturbed).starts
+        if starts != expected:
+            normal = f"an undisturbed dispatch starts it {expected} time(s)"
+            raise Violation(f"Work on operation {operation.name} was started {starts} time(s); {normal}.")
 
     def items(self, operation: Operation) -> list[WorkItem]:
         """Its work items that still exist."""
@@ -120,17 +167,37 @@ class Operations:
 
     def pauses(self) -> Iterator[float]:
         """How long to wait between tries. After a fault, a subject has 15 minutes to work again."""
-        if self.stage.runtime.name != "simulated" and not self.stage.options.slow:
+        if self.hurried:
             yield from (0.1, 0.2, 0.5, 1, 2, 4, 8) if self.queued or self.disturbed else ()
         elif self.disturbed:
             yield from (1, 9, 50, 240, RECOVERY_SECONDS - 300)
         elif self.queued:
             yield from (0.5, 1.5, 8, 20, 90)
 
-    def _note_new_items(self) -> list[WorkItem]:
+    def pauses_after_failures(self) -> Iterator[float]:
+        """Asked after each failed try. Where time is real, it waits only if waiting can change the answer."""
+        if self.stage.runtime.name == "simulated" or self.queued or not self.stage.calls:
+            yield from self.pauses()
+            return
+        # Without a fault, it has the seconds that `settle` gives a cache in a simulation.
+        for pause in self.pauses() if self.disturbed else (0.5, 1.5, 3):
+            call = self.stage.calls[-1]
+            refused = isinstance(call.reply.value, dict) and call.reply.value.get("error_code")
+            may_be_cached = not call.requests and (call.reply.returned or call.reply.error_code)
+            may_recover = not call.reply.returned or refused or any(request.fault for request in call.requests)
+            if not (may_be_cached or (may_recover and self.disturbed)):
+                return
+            yield pause
+
+    def _note_create(self, event: Event) -> None:
+        """A create that the network held belongs to the dispatch that sent it, not to the one open when it lands."""
+        if event.label == "create" and not self.queued:
+            self._note_new_items([one for one in self.by_name.values() if any(w.holds(event) for w in one.windows)])
+
+    def _note_new_items(self, senders: list[Operation] | None = None) -> list[WorkItem]:
         items = list(self.backend.work_items())
         for item in items:
-            self._suspects.setdefault(item.id, self._recent)
+            self._suspects.setdefault(item.id, senders or self._recent)
         return items
 
     def _clues(self, item: WorkItem) -> Iterator[Callable[[list[Operation]], list[Operation]]]:

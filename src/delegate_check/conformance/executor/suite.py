@@ -1,5 +1,6 @@
 from ..suites import Suite
 from .calls import Collect, Dispatch, Status
+from .convergence import Converge
 from .declaration import HOOKS
 from .expectations import Expect, ExpectShape, StartWithout
 from .invariants import EchoedSecretsStaySecret, MetadataStaysLocal, OneWorkItem, ReadsDoNotWrite, SecretsStaySecret
@@ -7,7 +8,7 @@ from .operations import PLAIN_DISPATCH
 from .remote import Delete, Fail, Finish, Progress
 
 SUITE = Suite(
-    steps=(Dispatch, Status, Collect, Progress, Finish, Fail, Delete, Expect, ExpectShape, StartWithout),
+    steps=(Dispatch, Status, Collect, Progress, Finish, Fail, Delete, Expect, ExpectShape, StartWithout, Converge),
     invariants=(OneWorkItem, MetadataStaysLocal, ReadsDoNotWrite, SecretsStaySecret, EchoedSecretsStaySecret),
     needs=("backend", "env", *HOOKS),
     foundation=PLAIN_DISPATCH,

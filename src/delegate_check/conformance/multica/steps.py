@@ -1,6 +1,6 @@
 """What people, the agent and administrators do on Multica, and what only Multica can tell about an adapter."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -17,11 +17,12 @@ Category = Literal["backlog", "todo", "in_progress", "in_review", "done", "block
 
 
 class BoardStep(Step):
-    needs = ("multica",)
+    needs: ClassVar[tuple[str, ...]] = ("multica",)
 
     async def run(self, stage: Stage) -> None:
         try:
             stage.remote(self.act(stage.backend("multica").board, stage))
+            stage.situations["people changed the board"] += 1
         except ValueError as refusal:
             raise NotRun("not_exercised", f"Multica would refuse the step `{self.step}`: {refusal}") from None
 
@@ -33,6 +34,11 @@ class BoardStep(Step):
 class _IssueStep(BoardStep):
     needs = ("multica", "executor")
     operation: Name
+    optional: bool = Field(default=False, description="Skip it unless the operation has a handle and one issue.")
+
+    async def run(self, stage: Stage) -> None:
+        if not self.optional or stage.part(Operations).is_at_hand(self.operation):
+            await super().run(stage)
 
     def act(self, board: Board, stage: Stage) -> str:
         item = stage.part(Operations).item(self.operation)
@@ -51,7 +57,8 @@ class Update(_IssueStep):
 
     def change(self, board: Board, issue_id: str, stage: Stage) -> str:
         status = self.status and self.status.lower()
-        board.update(issue_id, **{key: value for key, value in (("status", status), ("title", self.title)) if value})
+        fields: dict[str, Any] = {"status": status, "title": self.title}
+        board.update(issue_id, **{key: value for key, value in fields.items() if value})
         changes = [f"set to {status}"] * bool(status) + ["given another title"] * bool(self.title)
         return "{issue} " + (" and ".join(changes) or "saved unchanged")
 

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ _real_call_handlers = logging.Logger.callHandlers
 _formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s")
 _CHATTY_LIBRARIES = ("aiosqlite", "asyncio", "httpcore", "httpcore2", "httpx", "httpx2", "urllib3")
 """Their routine lines say what the trace says already, and writing them would double the cost of a request."""
+_CI_COMMAND = re.compile(r"(?:^|(?<=[\r\n]))[^\S\r\n]*:(?=:)|##(?=\[)")
+"""What a subject prints while it is imported does reach the terminal, where a CI runner would obey such a line."""
 
 
 class _Stream(io.TextIOBase):
@@ -25,7 +28,8 @@ class _Stream(io.TextIOBase):
     def write(self, text: str) -> int:
         strand = this_thread.strand
         if strand is None or strand.kernel.extensions.get("debugging"):
-            return self._real.write(text)
+            self._real.write(_CI_COMMAND.sub(r"\g<0> ", text))
+            return len(text)
         strand.kernel.on_output("output", text)
         return len(text)
 
@@ -84,7 +88,7 @@ def streams_captured() -> Iterator[None]:
 @contextmanager
 def debug_logging() -> Iterator[None]:
     """A token in a debug line is a leak too."""
-    wanted = {logging.root: logging.DEBUG}
+    wanted: dict[logging.Logger, int] = {logging.root: logging.DEBUG}
     wanted |= {logger: logging.WARNING for logger in map(logging.getLogger, _CHATTY_LIBRARIES) if not logger.level}
     levels = {logger: logger.level for logger in wanted}
     _set_levels(wanted)

@@ -1,0 +1,36 @@
+# Each target sets up what it needs in .venv. PYTHON may be any Python from 3.11 to 3.13.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs benchmarks
+
+demo: .venv/demo-installed
+	$(BIN)/delegate-check demo --jobs 2
+
+test: .venv/dev-installed
+	$(BIN)/pytest -n auto -q
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/dev-installed
+	$(BIN)/python docs/generate.py
+
+benchmarks: .venv/dev-installed
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[sandbox,host]'
+	touch $@
+
+# The tests use many real client libraries, which uv installs in seconds where pip takes minutes.
+.venv/dev-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	UV_SYSTEM_CERTS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""`explore`: generated scenarios, run in batches, with each distinct failure shrunk to a file."""
