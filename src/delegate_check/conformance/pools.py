@@ -1,8 +1,10 @@
 """Worker processes for `--jobs`."""
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -24,7 +26,19 @@ def local_pool(jobs: int) -> Iterator[Executor | None]:
 def start_pool(jobs: int) -> ProcessPoolExecutor:
     # Forking saves each worker its imports, and is safe only on Linux.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    return ProcessPoolExecutor(jobs, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    return ProcessPoolExecutor(jobs, context, _depend_on_parent)
+
+
+def _depend_on_parent() -> None:
+    """The parent handles Ctrl-C. If it is killed instead, its workers must not wait for ever."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 def stop_pool(pool: ProcessPoolExecutor) -> None:

@@ -23,7 +23,7 @@ def driver_source(command: str, backend: str = "multica") -> str:
 def find_subjects(source: str) -> list[Subject]:
     if not source.startswith(_DRIVER):
         return load_subjects(source)
-    from .executor.declaration import driven_executor
+    from .executor.drivers import driven_executor
 
     backend, _, command = source.removeprefix(_DRIVER).partition(":")
     try:
@@ -32,8 +32,8 @@ def find_subjects(source: str) -> list[Subject]:
         raise BadInput(f"--command `{command}`: {error}.") from None
     if not words:
         raise BadInput("--command is empty.")
-    subject = driven_executor(backend)
-    subject.command, subject.source, subject.name = words, source, " ".join(map(portable, words))
+    subject = driven_executor(backend, words)
+    subject.source, subject.name = source, " ".join(map(portable, words))
     return [subject]
 
 
@@ -65,7 +65,7 @@ class _Start(Step):
 
 def require_sound_shape(subject: Subject, options: Options) -> None:
     """Build the subject once, so that a broken factory is one clear message and not a matrix of failures."""
-    if all(map(is_installed, subject.suites)) and subject.lacks("start") is None:
+    if not subject.command and all(map(is_installed, subject.suites)) and subject.lacks("start") is None:
         run = run_steps([_Start()], subject, [], options.seed, options)
         if run.status == "failed":
-            raise BadInput(f"{subject.name if subject.command else subject.source}: {run.message}")
+            raise BadInput(f"{subject.source}: {run.message}")

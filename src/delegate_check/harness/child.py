@@ -6,9 +6,12 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from .patches.output import debug_logging
+from .protocol import MAX_LINE_BYTES
 from .workers import answer_call
 
 
@@ -17,20 +20,38 @@ def serve_calls(build_guest: Callable[[], Any]) -> None:
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    output = sys.stdout = sys.stderr
     guest = build_guest()
-    logging.basicConfig(level=logging.DEBUG)
-    logging.getLogger("httpcore").setLevel(logging.WARNING)
 
     async def respond(call: dict[str, Any]) -> None:
         reply = await answer_call(guest, call["method"], call["params"])
         outcome = {"error": asdict(reply.failure)} if reply.failure else {"result": reply.value}
+        with suppress(ValueError):
+            output.flush()
         print(json.dumps({"id": call["id"], **outcome}, default=repr), file=answers, flush=True)
 
     async def main() -> None:
+        lines = asyncio.StreamReader(MAX_LINE_BYTES)
+        await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), calls)
         tasks = []
-        while line := await asyncio.to_thread(calls.readline):
+        while line := await lines.readline():
             tasks.append(asyncio.create_task(respond(json.loads(line))))
         os._exit(0)
 
-    asyncio.run(main())
+    _print_every_record()
+    with debug_logging():
+        asyncio.run(main())
+
+
+def _print_every_record() -> None:
+    """As in a simulation, a record is searched for secrets whichever handler gets it, and after its filters."""
+    call_handlers = logging.Logger.callHandlers
+    formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s\n")
+
+    def call_and_print(self: logging.Logger, record: logging.LogRecord) -> None:
+        call_handlers(self, record)
+        with suppress(Exception):
+            os.write(2, formatter.format(record).encode(errors="backslashreplace"))
+
+    logging.Logger.callHandlers = call_and_print  # type: ignore[method-assign]
+    logging.lastResort = logging.NullHandler()

@@ -1,30 +1,29 @@
 """The loopback runtime: fakes on real ports, workers as real processes, and real time."""
 
 import asyncio
-import json
 import os
 import shlex
-import signal
+import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar
-
-from pydantic import ValidationError
 
 from .gateway import MAX_REQUESTS, Gateway
 from .http import Connection
 from .kernel import Stuck
-from .protocol import MAX_LINE_BYTES, Answer
+from .process_groups import Janitor, Leader, spawn
+from .process_worker import ProcessWorker, Supervision
 from .service import Service
 from .simulation import WITHOUT_PROXIES
 from .trace import Trace
-from .workers import DriverError, Failure, Launch, Reply, Worker, settle
+from .workers import DriverError, Launch, Worker
 
 _Result = TypeVar("_Result")
-_LAST_OUTPUT_CHARACTERS = 2_000
+_TURNS_TO_ACCEPT = 3
+"""Turns of the event loop from accepting a socket to telling its protocol."""
 
 
 class LoopbackRuntime:
@@ -32,9 +31,9 @@ class LoopbackRuntime:
 
     def __init__(self) -> None:
         started = time.monotonic()
-        self.patience_seconds = float(os.environ.get("DELEGATE_CHECK_CALL_SECONDS", 60))
+        self.patience_seconds = 60.0
         self.trace = Trace(lambda: time.monotonic() - started)
-        self.gateway = Gateway(self.trace, silence_seconds=0.1)
+        self.gateway = Gateway(self.trace, silence_seconds=0.02)
         self.gateway.on_defect = self.abort
         self.gateway.on_overload = lambda: self.abort(
             Stuck(f"The subject sent more than {MAX_REQUESTS:,} requests in one scenario: an endless loop.")
@@ -43,20 +42,25 @@ class LoopbackRuntime:
         self._servers: list[asyncio.Server] = []
         self._connections: set[Connection] = set()
         self._workers: list[ProcessWorker] = []
+        self._janitor: Janitor | None = None
         self._main: asyncio.Future[Any] | None = None
         self._error: BaseException | None = None
 
     def run(self, main: Callable[[], Awaitable[_Result]]) -> _Result:
+        self.patience_seconds = _call_seconds(self.patience_seconds)
+
         async def guarded() -> _Result:
             self._main = asyncio.ensure_future(main())
             try:
-                return await self._main  # type: ignore[no-any-return]
+                result: _Result = await self._main
             except asyncio.CancelledError:
                 if self._error is None:
                     raise
-                raise self._error from None
             finally:
                 await self.close()
+            if self._error is not None:
+                raise self._error
+            return result
 
         if asyncio.events._get_running_loop() is None:
             return asyncio.run(guarded())
@@ -72,8 +76,14 @@ class LoopbackRuntime:
     async def close(self) -> None:
         for worker in self._workers:
             worker.crash()
-        for worker in self._workers:
-            await worker.reap()
+        if janitor := self._janitor:
+            self._janitor = None
+            janitor.close()
+        for server in self._servers:
+            for listening in server.sockets:
+                asyncio.get_running_loop().remove_reader(listening.fileno())
+        for _ in range(_TURNS_TO_ACCEPT):
+            await asyncio.sleep(0)
         for server in self._servers:
             server.close()
         for connection in list(self._connections):
@@ -100,21 +110,45 @@ class LoopbackRuntime:
         return connection
 
     async def launch(self, name: str, launch: Launch) -> Worker:
-        variables = {**os.environ, **WITHOUT_PROXIES, **launch.env}
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *launch.command,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                env={key: value for key, value in variables.items() if value is not None},
-                start_new_session=True,
-                limit=MAX_LINE_BYTES,
-            )
-        except OSError as error:
-            raise DriverError(f"Cannot start `{shlex.join(launch.command)}`: {error.strerror}.") from None
-        self._workers.append(ProcessWorker(name, self, process))
+        janitor = self._janitor = self._janitor or Janitor()
+        (stdin, calls), (answers, stdout), (output, stderr) = os.pipe(), os.pipe(), os.pipe()
+        with ExitStack() as theirs, ExitStack() as ours:
+            for descriptor in (stdin, stdout, stderr):
+                theirs.callback(os.close, descriptor)
+            for descriptor in (answers, output):
+                ours.callback(os.close, descriptor)
+            loop = asyncio.get_running_loop()
+            writer, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(calls, "wb", buffering=0))
+            ours.callback(writer.close)
+            process = _start(launch, (stdin, stdout, stderr))
+            janitor.watch(process)
+            ours.pop_all()
+        supervision = Supervision(self.gateway, janitor, self.abort, self.patience_seconds / 2)
+        pipes = writer, answers, output
+        self._workers.append(ProcessWorker(name, process, pipes, supervision, is_driver=launch.is_driver))
         return self._workers[-1]
+
+
+def _start(launch: Launch, streams: Sequence[int]) -> Leader:
+    variables = {**os.environ, **WITHOUT_PROXIES, **launch.env}
+    env = {key: value for key, value in variables.items() if value is not None}
+    # Forking without exec is safe only on Linux.
+    if not launch.is_driver and sys.platform == "linux":
+        from .fork_server import ForkedProcess
+
+        _python, _dash_m, module, *arguments = launch.command
+        return ForkedProcess(module, arguments, env, streams)
+    try:
+        return spawn(launch.command, env, streams)
+    except OSError as error:
+        raise DriverError(f"Cannot start `{shlex.join(launch.command)}`: {error.strerror}.") from None
+
+
+def _call_seconds(default: float) -> float:
+    text = os.environ.get("DELEGATE_CHECK_CALL_SECONDS", "").strip() or str(default)
+    if not text.replace(".", "", 1).isdecimal() or float(text) == 0:
+        raise DriverError(f"DELEGATE_CHECK_CALL_SECONDS is a number of seconds above 0, and it is {text!r}.")
+    return float(text)
 
 
 class _Refused(asyncio.Protocol):
@@ -122,94 +156,3 @@ class _Refused(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         transport.abort()
-
-
-class ProcessWorker(Worker):
-    def __init__(self, name: str, runtime: LoopbackRuntime, process: asyncio.subprocess.Process) -> None:
-        super().__init__(name)
-        self._runtime, self._process = runtime, process
-        self._answers: dict[int, asyncio.Future[Reply]] = {}
-        self._last_output = ""
-        self._readers = [asyncio.create_task(self._read_output()), asyncio.create_task(self._read_answers())]
-
-    def pause(self) -> None:
-        self._signal(signal.SIGSTOP)
-
-    def resume(self) -> None:
-        if self.alive:
-            self._signal(signal.SIGCONT)
-
-    async def reap(self) -> None:
-        # A grandchild that left the process group could keep the pipes open for ever.
-        _, unfinished = await asyncio.wait(self._readers, timeout=2)
-        for reader in unfinished:
-            reader.cancel()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), 2)
-        self._process._transport.close()  # type: ignore[attr-defined]
-
-    def _kill(self) -> None:
-        self._signal(signal.SIGKILL)
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
-
-    def _send(self, method: str, arguments: Mapping[str, Any], answer: asyncio.Future[Reply]) -> Callable[[], str]:
-        assert self._process.stdin is not None
-        number = len(self._answers) + 1
-        self._answers[number] = answer
-        self._process.stdin.write(json.dumps({"id": number, "method": method, "params": arguments}).encode() + b"\n")
-        if method == "start":
-            timer = answer.get_loop().call_later(self._runtime.patience_seconds / 2, self._never_started)
-            answer.add_done_callback(lambda _: timer.cancel())
-        return lambda: f"its own process. {self._quote_output()}"
-
-    def _never_started(self) -> None:
-        self._broke(f"did not answer `start` within {self._runtime.patience_seconds / 2:g} s. Does it flush each line?")
-
-    async def _read_output(self) -> None:
-        assert self._process.stderr is not None
-        while data := await self._process.stderr.read(65536):
-            text = data.decode(errors="replace")
-            self._runtime.trace.add_output("output", text)
-            self._last_output = (self._last_output + text)[-_LAST_OUTPUT_CHARACTERS:]
-
-    async def _read_answers(self) -> None:
-        assert self._process.stdout is not None
-        try:
-            while (line := await self._process.stdout.readline()) and self.alive:
-                if line.strip():
-                    self._take(line)
-        except ValueError:
-            return self._broke(f"wrote a line of more than {MAX_LINE_BYTES // 2**20} MiB.")
-        if self.alive:
-            await asyncio.wait([self._readers[0], asyncio.ensure_future(self._process.wait())], timeout=2)
-            code = self._process.returncode
-            self._broke("closed its standard output." if code is None else f"exited with code {code}.")
-        return None
-
-    def _take(self, line: bytes) -> None:
-        shown = repr(line.decode(errors="replace").strip()[:300])
-        try:
-            answer = Answer.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"]))
-            guess = f"`{where}`: {problem['msg']}" if where else "Logs belong on standard error"
-            return self._broke(f"wrote a line that is not an answer: {shown}. {guess}.")
-        if answer.id not in self._answers:
-            return self._broke(f"answered a call that was never made: {shown}.")
-        if answer.error is None:
-            return settle(self._answers[answer.id], Reply("returned", answer.result))
-        details = answer.error.model_dump() | {"error_code": answer.error.error_code or None}
-        return settle(self._answers[answer.id], Reply("raised", failure=Failure(**details)))
-
-    def _broke(self, what: str) -> None:
-        if self.alive:
-            self._runtime.abort(DriverError(f"The driver {what} {self._quote_output()}"))
-            self.crash()
-
-    def _quote_output(self) -> str:
-        output = self._last_output.strip()
-        return f"Its last output:\n{output}" if output else "It wrote nothing to standard error."

@@ -92,6 +92,8 @@ class Launch:
     env: Mapping[str, str | None] = field(default_factory=dict)
     forget: Callable[[], None] = lambda: None
     """Puts the subject's modules back as a new process would find them."""
+    is_driver: bool = False
+    """The command is the user's, and speaks the published protocol. Otherwise it is `python -m` with our module."""
 
 
 class Worker(ABC):

@@ -1,0 +1,3 @@
+module example.com/multica-driver
+
+go 1.19

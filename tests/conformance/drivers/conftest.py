@@ -1,0 +1,57 @@
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from delegate_check.conformance.checking import Check, claims_for, matching
+from delegate_check.conformance.pools import local_pool
+from delegate_check.conformance.sources import driver_source, find_subjects
+from delegate_check.scenarios.stage import Options
+
+
+@pytest.fixture(scope="session")
+def check():
+    """Gives the rows of the claims that match, by id. A list is a driver's command."""
+
+    def check(source, *globs, runtime="loopback", jobs=1):
+        [subject] = find_subjects(driver_source(shlex.join(source)) if isinstance(source, list) else str(source))
+        claims = claims_for(subject)
+        selected = matching(globs, (claim.id for claim in claims))
+        with local_pool(jobs) as pool:
+            rows = Check(subject, claims, Options(runtime=runtime)).run(selected, pool)
+        return {row.id: row for row in rows if row.id in selected}
+
+    return check
+
+
+class Scripted:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def command(self, method, code):
+        script = Path(__file__).with_name("scripted_driver.py")
+        return [sys.executable, "-SI", str(script), str(self.folder), method, code]
+
+    def pids(self):
+        notes = self.folder / "pids"
+        return [int(pid) for pid in notes.read_text().split()] if notes.exists() else []
+
+    def survivors(self, also=()):
+        """SIGKILL takes a moment. A zombie has ended, whoever has yet to reap it."""
+        deadline = time.monotonic() + 10
+        while True:
+            pids = ",".join(map(str, [os.getpid(), *self.pids(), *also]))
+            listed = subprocess.run(["ps", "-o", "pid=,stat=", "-p", pids], capture_output=True, text=True, check=True)
+            alive = {int(pid) for pid, state in map(str.split, listed.stdout.splitlines()) if state[0] != "Z"}
+            if alive == {os.getpid()} or time.monotonic() > deadline:
+                return alive - {os.getpid()}
+            time.sleep(0.05)
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    return Scripted(tmp_path)

@@ -1,0 +1,80 @@
+"""A few claims of each example. .ci/drivers.sh sets ALL_CLAIMS, which runs every one and makes a skip a failure."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+ROOT = Path(__file__).parents[3]
+EXAMPLES = ROOT / "examples"
+ALL_CLAIMS = bool(os.environ.get("ALL_CLAIMS"))
+SOUND = (
+    "executor.shape",
+    "executor.concurrent-operations",
+    "executor.handle-survives-restart",
+    "executor.missing-remote",
+)
+FLAWED = ("executor.same-text-two-operations", "executor.collect-refuses-unfinished", "executor.missing-remote")
+
+
+def require(is_there, what):
+    if not is_there:
+        (pytest.fail if ALL_CLAIMS else pytest.skip)(f"{what} is missing.")
+
+
+@pytest.fixture(scope="module")
+def typescript(tmp_path_factory):
+    """The command for a program of the example."""
+    require(shutil.which("node"), "Node.js")
+    compiler = EXAMPLES / "typescript/node_modules/.bin/tsc"
+    require(compiler.exists(), "TypeScript (npm install, in examples/typescript)")
+    built = tmp_path_factory.mktemp("typescript")
+    subprocess.run([compiler, "--project", EXAMPLES / "typescript", "--outDir", built], check=True)
+    shutil.copy(EXAMPLES / "typescript/package.json", built)
+    return lambda name: ["node", str(built / f"{name}.js")]
+
+
+@pytest.fixture(scope="module")
+def go(tmp_path_factory):
+    require(shutil.which("go"), "Go")
+    driver = str(tmp_path_factory.mktemp("go") / "driver")
+    # On a new machine the standard library is compiled too, which takes far longer with optimisations or cgo.
+    build = ["go", "build", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-w", "-o", driver]
+    subprocess.run(build, cwd=EXAMPLES / "go", env=os.environ | {"CGO_ENABLED": "0"}, check=True)
+    return lambda name: [driver]
+
+
+@pytest.mark.parametrize("language", ["typescript", "go"])
+def test_the_example_passes_and_every_line_follows_the_schema(check, request, tmp_path, language):
+    command = request.getfixturevalue(language)("driver")
+    recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), *command]
+    rows = check(recorded, *(["*"] if ALL_CLAIMS else SOUND))
+    others = {row.id: row.message for row in rows.values() if row.status != "passed"}
+    slow = {"executor.calls-end": "It can wait 120 s of real time. Pass --slow to run it."}
+    assert others == (slow if ALL_CLAIMS else {})
+
+    definitions, seen = json.loads((ROOT / "schemas/driver.json").read_text())["$defs"], set()
+    schemas = {name: Draft202012Validator({"$defs": definitions, "$ref": f"#/$defs/{name}"}) for name in definitions}
+    for path in tmp_path.glob("*.calls"):
+        calls = {call["id"]: call for call in map(json.loads, path.read_bytes().splitlines())}
+        for answer in map(json.loads, path.with_suffix(".answers").read_bytes().splitlines()):
+            if call := calls.get(answer["id"]):  # The kill can come before tee has written the last line.
+                schemas["Call"].validate(call)
+                schemas["Answer"].validate(answer)
+                if "error" not in answer:
+                    schemas[f"{call['method']}.result"].validate(answer["result"])
+                seen.add(call["method"])
+    assert seen >= {"start", "describe", "dispatch", "status", "collect"}
+
+
+def test_flawed_typescript_fails_the_same_claims_as_its_python_twin(check, typescript):
+    globs = ["*"] if ALL_CLAIMS else FLAWED
+    twin = check(Path(__file__).with_name("flawed_twin.py"), *globs, runtime="simulated")
+    flawed = check(typescript("flawed"), *globs)
+    twin.pop("executor.calls-end", None)  # It needs --slow.
+    assert {claim: flawed[claim].status for claim in twin} == {claim: row.status for claim, row in twin.items()}
+    assert [flawed[claim].status for claim in FLAWED] == ["failed", "failed", "passed"]

@@ -1,0 +1,98 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
+from delegate_check.harness.protocol import BadAnswer, Declaration, call_line, read_answer
+
+ROOT = Path(__file__).parents[3]
+SCHEMA = json.loads((ROOT / "schemas/driver.json").read_text())
+
+
+def conforms(value, name):
+    return Draft202012Validator({"$defs": SCHEMA["$defs"], "$ref": f"#/$defs/{name}"}).is_valid(value)
+
+
+def read(value, method="status"):
+    line = value if isinstance(value, bytes) else json.dumps(value).encode()
+    return read_answer(line, {1: method}, from_driver=True)[1]
+
+
+def test_the_schema_has_the_fields_of_the_contract():
+    Draft202012Validator.check_schema(SCHEMA)
+    for name, kind in (("Request", DelegationRequest), ("Handle", DelegationHandle), ("Result", DelegationResult)):
+        assert list(SCHEMA["$defs"][name]["properties"]) == [field.name for field in dataclasses.fields(kind)]
+    published = SCHEMA["$defs"]["start.result"]["properties"]
+    assert {name: field.get("default", 1) for name, field in published.items()} == Declaration(protocol=1).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ({"id": 1}, (None, None)),
+        ({"id": 1, "result": "todo", "error": None}, ("todo", None)),
+        ({"id": 1, "result": "half an emoji \ud83d"}, ("half an emoji \ud83d", None)),
+        ({"id": 1, "result": None, "error": {"message": "no", "error_code": "gone"}}, (None, "Error [gone]: no")),
+        ({"id": 1, "error": {"message": "no", "error_code": "", "type": "TypeError"}}, (None, "TypeError: no")),
+    ],
+)
+def test_what_the_schema_allows_is_read(answer, outcome):
+    reply = read(answer)
+    assert conforms(answer, "Answer") and (reply.value, reply.failure and str(reply.failure)) == outcome
+
+
+@pytest.mark.parametrize(
+    ("answer", "hint"),
+    [
+        ([1], "one JSON object"),
+        ({"level": "info"}, "Logs belong on standard error"),
+        ({"id": "1"}, "`id`: Input should be a valid integer"),
+        ({"id": 1, "results": 1}, "`results` is no field. There are: id, result, error."),
+        ({"id": 1, "error": "no"}, "`error`: Input should be an object"),
+        ({"id": 1, "error": {}}, "`error.message`: Field required"),
+        ({"id": 1, "error": {"message": "no", "code": "gone"}}, "There are: message, error_code, type."),
+        ({"id": 1, "result": 1, "error": {"message": "no"}}, "not both"),
+    ],
+)
+def test_what_the_schema_forbids_is_refused_with_a_hint(answer, hint):
+    with pytest.raises(BadAnswer) as refusal:
+        read(answer)
+    assert not conforms(answer, "Answer") and hint in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "result", [None, {}, {"protocol": 2}, {"protocol": 1, "deadline_seconds": 0}, {"protocol": 1, "deadline": 5}]
+)
+def test_a_bad_declaration_is_refused(result):
+    assert not conforms(result, "start.result")
+    with pytest.raises(BadAnswer, match=r"protocol|deadline"):
+        read({"id": 1, "result": result}, "start")
+
+
+@pytest.mark.parametrize("depth", [101, 100_000])
+def test_nesting_is_limited(depth):
+    with pytest.raises(BadAnswer, match="nested more than 100 deep"):
+        read(b'{"id": 1, "result": %s%s}' % (b"[" * depth, b"]" * depth))
+
+
+def test_a_driver_gets_back_only_what_a_host_stores():
+    handle = {"operation_id": "op", "executor_key": "k", "cache": 1}
+    call = json.loads(call_line(1, "status", {"handle": handle}, to_driver=True))
+    assert conforms(call, "Call") and call["params"]["handle"] == dataclasses.asdict(DelegationHandle("op", "k"))
+
+
+def test_the_exchange_in_the_manual_follows_the_schema():
+    lines = [line for line in (ROOT / "docs/any-language.md").read_text().splitlines() if line[:3] in ("> {", "< {")]
+    methods = {}
+    for line in lines:
+        message = json.loads(line[2:])
+        if line[0] == ">":
+            assert conforms(message, "Call"), line
+            methods[message["id"]] = message["method"]
+        else:
+            assert conforms(message, "Answer"), line
+            assert "error" in message or conforms(message["result"], f"{methods[message['id']]}.result"), line
+    assert set(methods.values()) == set(SCHEMA["$defs"]["Call"]["properties"]["method"]["enum"])
