@@ -108,13 +108,16 @@ def _entry(document: Document, section: str, index: int, item: Any) -> Entry:
     location = (section, index)
     item = {"claim": item} if isinstance(item, str) else item
     line = document.lines.get(location, 1)
+    for key, value in item.items() if isinstance(item, dict) else ():
+        name, text = str(key).lower(), "" if value is None else str(value).strip().lower()
+        if name == "claim" and "*" in text:
+            raise document.error([*location, name], "An entry names one claim, not a glob, so no new failure can hide.")
+        if name == "reason" and not text:
+            raise document.error([*location, name], "`reason` is empty. Say why this result is tolerated.")
+        if name == "status" and text == "error":
+            raise document.error([*location, name], "An error is a bug in delegate-check, and is never excused.")
     if section == "passed":
         passed = document.validate(Passed, item, location, what="an entry of `passed`")
         return Entry(status="passed", index=index, line=line, **passed.model_dump())
-    for key, value in item.items() if isinstance(item, dict) else ():
-        if str(key).lower() == "reason" and not str(value or "").strip():
-            raise document.error([*location, "reason"], "`reason` is empty. Say why this result is tolerated.")
-        if str(key).lower() == "status" and str(value).lower() == "error":
-            raise document.error([*location, "status"], "An error is a bug in delegate-check, and is never excused.")
     excused = document.validate(Excused, item, location, what="an entry of `excused`")
     return Entry(index=index, line=line, **excused.model_dump())

@@ -24,7 +24,9 @@ class Terminal:
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """A piece is text, or text and its style. A line that shows outside text begins with words of ours."""
         safe = [one_line(piece) if isinstance(piece, str) else (one_line(piece[0]), piece[1]) for piece in pieces]
-        self._console.print(Text.assemble(*safe))
+        text = Text.assemble(*safe)
+        # The ids in merged evidence come from a file, and a CI runner obeys a line that starts with `::`.
+        self._console.print(Text("| ") + text if text.plain.lstrip().startswith("::") else text)
 
     def matrix(self, rows: Sequence[Row]) -> None:
         for subject, group in groupby(rows, key=lambda row: row.subject):
