@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+
+from delegate_check.conformance.loading import load_subjects
+from delegate_check.conformance.sources import references_of
+from delegate_check.conformance.suites import claims_of, folders_with
+
+DIFFERENTLY_BUILT = load_subjects(str(Path(__file__).parents[1] / "subjects" / "differently_built.py"))
+
+
+@pytest.mark.parametrize("suite", folders_with("subjects.py"))
+def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suite):
+    references = references_of(suite)
+    rows = [row for reference in references for row in verdicts(reference.source).values()]
+    assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
+    claims = {claim.id for reference in references for name in reference.suites for claim in claims_of(name)}
+    assert claims - {row.id for row in rows if row.status == "passed"} <= {"sandbox.real-round"}
+
+
+@pytest.mark.parametrize("subject", DIFFERENTLY_BUILT, ids=lambda subject: subject.name)
+def test_a_differently_built_adapter_passes_all_38(verdicts, subject):
+    rows = verdicts(subject.source)
+    assert {row.id: row.message for row in rows.values() if row.status != "passed"} == {}
+    assert len(rows) == 38
