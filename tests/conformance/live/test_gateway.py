@@ -142,6 +142,24 @@ def test_ctrl_c_during_a_create_does_not_lose_the_issue(server):
     assert server.fake.board.requested[0].status == "cancelled"
 
 
+def test_ctrl_c_while_cancelling_gives_up_and_lists_the_rest(server, monkeypatch):
+    gateway = server.gateway(allow_writes=True)
+    issue = create(gateway)
+
+    def interrupted():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(gateway, "cancel_issues", interrupted)
+    assert gateway.close() == [f"ACME-2 ({issue['id']}) was not cancelled."]
+
+
+def test_replies_are_summed_up_for_the_timeline(server):
+    gateway = server.gateway(allow_writes=True)
+    create(gateway)
+    lines = "GET /api/issues", "GET /api/issues?limit=1", "GET /api/issues/ACME-2", "GET /api/issues/ACME-3"
+    assert [send(gateway, line).summary for line in lines] == ["2 issues", "1 of 2 issues", "ACME-2", "issue not found"]
+
+
 @pytest.mark.parametrize("trouble", ["silence", "502"])
 def test_what_could_not_be_cancelled_is_listed(server, trouble):
     gateway = server.gateway(allow_writes=True)

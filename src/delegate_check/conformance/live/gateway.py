@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from delegate_check.fakes.multica import FakeMultica
-from delegate_check.fakes.multica.wire import parse_uuid
+from delegate_check.fakes.multica.wire import count, parse_uuid
 from delegate_check.harness.service import Request, Response
 from delegate_check.scenarios.documents import BadInput
 
@@ -123,7 +123,7 @@ class Gateway:
             issue.withheld_assignee = withheld
             response.notes.append("The assignee was taken out of this request, as no agent was named with --agent.")
         response.changed = FakeMultica.label(request) != "read" and response.status < 300
-        response.summary = (text_field(response.body, "identifier") or text_field(response.body, "error"))[:100]
+        response.summary = _summary(response.body)
         return response
 
     def _create(self, request: Request) -> Response:
@@ -178,6 +178,17 @@ class Gateway:
                 stops = [self.request("POST", f"{path}/tasks/{parse_uuid(str(run.get('id')))}/cancel") for run in runs]
                 return {self._send(stop).status for stop in stops} <= {200}
         return False
+
+
+def _summary(body: bytes) -> str:
+    match json_of(body):
+        case {"issues": [*rows], "total": int(total)} if total > len(rows):
+            return f"{len(rows)} of {count(total, 'issue')}"
+        case {"issues": [*rows]}:
+            return count(len(rows), "issue")
+        case {"identifier": str(text)} | {"error": str(text)}:
+            return text[:100]
+    return ""
 
 
 def _no_verdict(status: int, summary: str, sentence: str) -> Response:
