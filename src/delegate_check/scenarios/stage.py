@@ -191,6 +191,9 @@ class Stage:
             worker.pause()
             loop.call_soon(loop.call_at, until, self._resume, worker, until)
 
+    def is_running(self, worker: Worker) -> bool:
+        return worker.alive and self._paused_until.get(worker, 0) <= self.loop.time()
+
     async def open(self) -> None:
         self.loop = asyncio.get_running_loop()
         for backend in self.backends.values():
