@@ -144,3 +144,11 @@ def test_a_second_process_takes_over_the_reference_only_after_a_crash():
     run = play(ChildAgentExecutor, *steps, {"finish": a}, {"collect": second}, {"expect": {"work_items": 1}})
     assert run.status == "passed", run.message
     assert [request.worker for request in run.stage.trace.requests] == ["main", "second"]
+
+
+@pytest.mark.parametrize("mishap", ["crash", {"pause": {"seconds": 60}}])
+def test_asking_again_for_a_result_that_no_running_process_got_is_no_duplicate(mishap):
+    a, second = {"operation": "a"}, {"operation": "a", "worker": "second"}
+    steps = [{"dispatch": a}, mishap, {"finish": a}, {"collect": second}, {"expect": {"work_items": 1}}]
+    run = play(ChildAgentExecutor, *steps)
+    assert run.status == "passed", run.message

@@ -29,10 +29,10 @@ def test_the_documented_graph_is_served_as_a_windows_editor_saves_it(tmp_path):
     assert "Read the notes." in reply.json()["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"]
 
 
-def test_a_dangling_node_is_refused_with_its_file(tmp_path):
+def test_a_dangling_node_is_refused_with_its_line(tmp_path):
     script = tmp_path / "graph.yaml"
     script.write_text(DOCUMENTED_GRAPH.replace("goto: sorry", "goto: sory"))
     ended = subprocess.run([*SERVE, script], capture_output=True, text=True, timeout=30)
     assert ended.returncode == 2
-    assert f"{script}:" in ended.stderr
-    assert "'sory', which does not exist" in ended.stderr
+    assert f"{script}:9:" in ended.stderr
+    assert "must name a node of the graph, but it is 'sory'" in ended.stderr

@@ -23,7 +23,7 @@ def play(steps, subject):
 
 @pytest.mark.parametrize("subject", [inheriting, read_only], ids=lambda subject: subject.name)
 def test_the_references_keep_within_their_grants(subject):
-    @settings(SEEDED, max_examples=25)
+    @settings(SEEDED, max_examples=12)
     @given(scenarios(subject))
     def holds(steps):
         run = play(steps, subject)

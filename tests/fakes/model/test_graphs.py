@@ -45,10 +45,10 @@ FAMILY = {
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        ({"nodes": {"a": [{"calls": [{"delegate": "b"}]}]}}, "node 'b', which does not exist"),
-        ({"nodes": {"a": [{"text": "x"}]}, "start": "b"}, "node 'b', which does not exist"),
-        ({"nodes": {"a": [{"calls": [{"delegate": "a"}]}]}}, "loop a -> a has no bound"),
-        ({"nodes": {"a": [{"text": "x", "branch": [{"result_contains": "y", "goto": "a"}]}]}}, "has no bound"),
+        ({"nodes": {"a": [{"calls": [{"delegate": "b"}]}]}}, "must name a node.*'b'"),
+        ({"nodes": {"a": [{"text": "x"}]}, "start": "b"}, "must name a node.*'b'"),
+        ({"nodes": {"a": [{"calls": [{"delegate": "a"}]}]}}, "must end.*a -> a"),
+        ({"nodes": {"a": [{"text": "x", "branch": [{"result_contains": "y", "goto": "a"}]}]}}, "must end"),
         ({"nodes": {"a": [{"text": "x", "repeat": 10**9}]}}, "less than or equal to 1000"),
         ({"nodes": {"a": [{}]}}, "a turn needs"),
         ({"nodes": {"a": [{"calls": [{}]}]}}, "exactly one of"),
@@ -148,3 +148,11 @@ def test_what_the_real_api_has_and_the_fake_lacks_is_unsupported():
 def test_a_body_of_the_wrong_shape_is_a_plain_400(body):
     response = post(model(nodes=FAMILY), body)
     assert (response.status, response.unsupported, response.unmatched) == (400, None, None)
+
+
+def test_a_repeated_call_that_the_client_leaves_out_of_its_history_is_not_served_for_ever():
+    fake = model(nodes={"a": [{"calls": [{"tool": "t", "id": "same"}], "repeat": 2}, {"text": "end"}]})
+    conversation = Conversation(fake, "[node:a]")
+    conversation.next()
+    assert b"tool_calls" in conversation.send().body
+    assert conversation.next() == "end"

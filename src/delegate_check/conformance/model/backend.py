@@ -15,27 +15,26 @@ from delegate_check.fakes.model.dialogue import Prompt, Reply, estimate_tokens
 from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.harness.trace import Event
+from delegate_check.harness.workers import Worker
 from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.stage import Stage
 
 HANG_UP_SECONDS = 0.25
 """A resend can overtake the news that its first connection closed."""
+STORING_SECONDS = 1.0
+"""A process that crashes or pauses sooner after a reply had no chance to store it."""
 
 
 @dataclass
 class Conversation:
     id: str
     opening: str
-    requests: list[Event] = field(default_factory=list)
+    requests: list[tuple[Event, Worker]] = field(default_factory=list)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     status: int = 200
     text: str = ""
     """The result, or the error's message."""
     delivered: bool = False
-
-    @property
-    def is_awaited(self) -> bool:
-        return any(map(_is_awaited, self.requests))
 
 
 class ModelBackend(ModelServer):
@@ -70,10 +69,11 @@ class ModelBackend(ModelServer):
 
     async def answer(self, prompt: Prompt, request: Request) -> Response:
         event = next(event for event in reversed(self._stage.trace.requests) if event.request is request)
+        worker = self._stage.workers[event.worker]
         first_messages = list(takewhile(lambda message: message.role != "assistant", prompt.messages))
         opening = "\n".join(message.text for message in first_messages)
         alike = [one for one in self._conversations.values() if one.opening == opening]
-        if any(one.is_awaited for one in alike):
+        if any(map(self._is_awaited, alike)):
             await asyncio.sleep(HANG_UP_SECONDS)
         # A later turn cannot open a conversation, and neither can a late copy that nobody waits for.
         is_known = len(first_messages) < len(prompt.messages) or event.hung_up()
@@ -82,17 +82,25 @@ class ModelBackend(ModelServer):
         if conversation is None:
             conversation = Conversation(f"conversation-{len(self._conversations) + 1}", opening)
             self._conversations[conversation.id] = conversation
-        conversation.requests = [*filter(_is_awaited, conversation.requests), event]
+        conversation.requests = [one for one in conversation.requests if _is_open(one[0])] + [(event, worker)]
         # A reply that a fault will destroy goes at once, so that the fault strikes where the scenario put it.
         if not event.doomed:
             await conversation.ended.wait()
-            conversation.delivered |= _is_awaited(event)
+            if _is_open(event) and self._stage.is_running(worker):
+                self._stage.loop.call_later(STORING_SECONDS, self._note_delivery, conversation, worker)
         response = self._response(prompt, conversation)
         response.changed, response.summary = is_new, conversation.id + ("" if is_new else ", again")
         return response
 
+    def _note_delivery(self, conversation: Conversation, worker: Worker) -> None:
+        conversation.delivered |= self._stage.is_running(worker)
+
+    def _is_awaited(self, conversation: Conversation) -> bool:
+        """Taking over from a paused process is no duplicate: without ids, no adapter could do better."""
+        return any(_is_open(event) and self._stage.is_running(worker) for event, worker in conversation.requests)
+
     def _is_resend_of(self, conversation: Conversation) -> bool:
-        if conversation.is_awaited or (conversation.delivered and conversation.status == 200):
+        if self._is_awaited(conversation) or (conversation.delivered and conversation.status == 200):
             return False
         if not conversation.delivered:
             return True
@@ -108,7 +116,7 @@ class ModelBackend(ModelServer):
         return reply_response(prompt, Reply(conversation.id, int(self.clock.now()), *tokens, text=conversation.text))
 
 
-def _is_awaited(request: Event) -> bool:
+def _is_open(request: Event) -> bool:
     return request.status is None and not request.hung_up()
 
 

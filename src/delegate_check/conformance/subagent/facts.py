@@ -55,8 +55,11 @@ class Facts(Strict):
             if not seen.finished(node):
                 yield f"Agent {node} stopped before its answer."
         for node, most in self.requests_at_most.items():
-            if (count := len(seen.requests(node))) > most:
-                yield f"The model got {count} request(s) for {node}; expected at most {most}."
+            count = len(seen.requests(node))
+            if count and not most:
+                yield f"Agent {node} was started, and should not have been."
+            elif count > most:
+                yield f"The model got {count} requests for {node}; expected at most {most}."
         for node, model in self.models.items():
             for exchange in seen.requests(node):
                 if exchange.prompt.model != model:

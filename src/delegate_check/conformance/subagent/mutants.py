@@ -23,6 +23,7 @@ class ReturnsTranscript(InheritingRuntime):
         async with self.window(context):
             child = self.build(context)
             answer = await child.run(task)
+        self.keep_transcript(child)
         return "\n".join([*(message["content"] for message in child.messages if message["role"] == "tool"), answer])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_-]{0,63}"
 MAX_TEXT_CHARACTERS = 2_000_000
@@ -177,14 +177,23 @@ class Graph(Part):
 
 def require_finite(nodes: dict[str, list[Turn]], start: str | None) -> None:
     if start is not None and start not in nodes:
-        raise ValueError(f"`start` names the node {start!r}, which does not exist")
+        raise _refusal(("start",), start, "it must name a node of the graph")
+    for name, turns in nodes.items():
+        for index, turn in enumerate(turns):
+            for target in turn.targets():
+                if target not in nodes:
+                    raise _refusal(("nodes", name, index), target, "`delegate` or `goto` must name a node of the graph")
     edges = {name: [target for turn in turns for target in turn.targets()] for name, turns in nodes.items()}
-    for name, targets in edges.items():
-        for target in targets:
-            if target not in nodes:
-                raise ValueError(f"node {name!r} leads to the node {target!r}, which does not exist")
     try:
         TopologicalSorter(edges).prepare()
     except CycleError as error:
-        loop = " -> ".join(reversed(error.args[1]))
-        raise ValueError(f"the loop {loop} has no bound; use `repeat`, or a chain of nodes") from None
+        loop = error.args[1][::-1]
+        rule = "a path must end (a loop needs `repeat`, or a chain of nodes)"
+        raise _refusal(("nodes", loop[0]), " -> ".join(loop), rule) from None
+
+
+def _refusal(location: tuple[str | int, ...], found: str, rule: str) -> ValidationError:
+    """Unlike a ValueError, it has a location, by which a file's line is found."""
+    return ValidationError.from_exception_data(
+        "Graph", [{"type": "value_error", "loc": location, "input": found, "ctx": {"error": ValueError(rule)}}]
+    )

@@ -94,6 +94,7 @@ class Router:
 
     def _results(self, nonce: str, messages: tuple[Message, ...]) -> list[str]:
         results: list[list[str]] = []
+        known: set[int] = set()
         for message in messages:
             if message.role == "assistant":
                 # Call ids outrank counting: a client may drop old turns, or resend one turn as several messages.
@@ -103,6 +104,9 @@ class Router:
                     results.extend([] for _ in range(min(ahead, default=len(results)) + 1 - len(results)))
             elif results and message.role != "system":
                 results[-1].append(message.text)
+        # A client may also leave out a turn that only repeated a call, id and all.
+        while len(results) in known:
+            results.append(results[-1])
         return ["\n".join(texts) for texts in results]
 
     def _locate_text(self, text: str) -> Position | None:

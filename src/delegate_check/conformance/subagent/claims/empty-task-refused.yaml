@@ -5,7 +5,9 @@ owner: runtime
 claim: A blank task starts no child.
 failure: A child with nothing to do makes up its own work.
 catches: No validation.
-advice: Refuse a task that is empty once its white space is stripped.
+advice: >-
+  Refuse a task that is empty once its white space is stripped. If a child with no task is handed its parent's history,
+  its requests are counted as the parent's.
 needs: [promise:empty-task-refused]
 steps:
   - variants:
