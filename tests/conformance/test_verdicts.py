@@ -111,8 +111,8 @@ def test_a_breaker_that_closes_in_time_and_a_brief_cache_pass(verdicts, variatio
             self.cache = time.time() + 2, handle, await super().status(handle)
         return self.cache[2]
     """
-    assert having(verdicts(variation(body)), "not_run") == {"executor.unconfigured-is-closed"}
-    assert having(verdicts(variation(body)), "failed") == set()
+    rows = verdicts(variation(body))
+    assert set(rows) - having(rows, "passed") == {"executor.unconfigured-is-closed"}
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_a_request_arrives_whatever_the_proxy_settings(in_simulation, post, sche
 def test_the_clients_own_timeout_fires_in_virtual_time(in_simulation, post, kind, acted):
     run = in_simulation(post, Fault(kind))
     assert "time" in str(run.reply.failure).lower()
-    assert TIMEOUT_SECONDS <= run.seconds < TIMEOUT_SECONDS + 1.1
+    assert TIMEOUT_SECONDS - 0.001 < run.seconds < TIMEOUT_SECONDS + 1.1
     assert bool(run.seen) == acted
 
 

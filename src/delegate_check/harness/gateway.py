@@ -141,7 +141,7 @@ class Gateway:
         event.doomed = fault.kind in ("lose-response", "cut-response") or (fault.after and fault.kind in _REPLACING)
         if fault.fired > _FAULTS_AT_FULL_SPEED:
             # A retry loop without a pause would otherwise need a million requests to reach its deadline.
-            await asyncio.sleep(min(fault.fired / 100, 5.0))
+            await asyncio.sleep(min(fault.fired / 4, 60.0))
         match fault.kind:
             case "refuse" | "reset":
                 event.fault = _STORY["reset"]

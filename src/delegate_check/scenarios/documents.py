@@ -10,12 +10,13 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 MAX_FILE_BYTES = 1024 * 1024
-MAX_VALUES = 50_000
+MAX_VALUES = 20_000
 MAX_CHARACTERS = 8 * MAX_FILE_BYTES
 MAX_DEPTH = 40
 
@@ -124,7 +125,7 @@ def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
 def read_document(path: Path) -> Document:
     content, name = read_bytes(path), str(path)
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
+    yaml.Composer, yaml.Constructor = _Composer, _Constructor
     try:
         with warnings.catch_warnings(action="ignore"):
             root = yaml.compose(io.BytesIO(content))
@@ -132,8 +133,8 @@ def read_document(path: Path) -> Document:
                 raise BadInput(f"{name}:1: The file is empty.")
             lines = _index_lines(root, name)
             return Document(name, yaml.constructor.construct_document(root), lines)
-    except RecursionError:
-        raise BadInput(f"{name}:1: The file nests deeper than the limit of {MAX_DEPTH} levels.") from None
+    except _OverLimit as over:
+        raise BadInput(f"{name}:{over}") from None
     except YAMLError as error:
         raise _explain(error, name, content) from None
     except (ValueError, KeyError, AssertionError) as error:
@@ -158,6 +159,27 @@ def _represent_text(representer: Any, text: str) -> Any:
     return representer.represent_scalar("tag:yaml.org,2002:str", text, style=None if text.isprintable() else '"')
 
 
+class _OverLimit(Exception):
+    def __init__(self, line: int, *, too_deep: bool) -> None:
+        size = f"With its aliases expanded, the file is over the limit of {MAX_VALUES:,} values or 8 MiB of text."
+        super().__init__(f"{line}: " + (f"The file nests deeper than the limit of {MAX_DEPTH}." if too_deep else size))
+
+
+class _Composer(Composer):
+    """Stops at the limits while it reads, since reading is the slow part."""
+
+    _nodes = _nesting = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._nodes += 1
+        self._nesting += 1
+        if self._nodes > 2 * MAX_VALUES or self._nesting > MAX_DEPTH:
+            raise _OverLimit(self.parser.peek_event().start_mark.line + 1, too_deep=self._nesting > MAX_DEPTH)
+        node = super().compose_node(parent, index)
+        self._nesting -= 1
+        return node
+
+
 class _Constructor(SafeConstructor):
     """A date stays the text that it was written as."""
 
@@ -175,11 +197,8 @@ def _index_lines(root: Node, name: str) -> dict[Location, int]:
         lines[location] = line
         values += 1
         characters += len(node.value) if isinstance(node, ScalarNode) else 0
-        if values + len(waiting) > MAX_VALUES or characters > MAX_CHARACTERS:
-            limits = f"{MAX_VALUES:,} values and {MAX_CHARACTERS // 2**20} MiB of text"
-            raise BadInput(f"{name}:{line}: With its aliases expanded, the file is over the limit of {limits}.")
-        if len(location) > MAX_DEPTH:
-            raise BadInput(f"{name}:{line}: The file nests deeper than the limit of {MAX_DEPTH} levels.")
+        if values + len(waiting) > MAX_VALUES or characters > MAX_CHARACTERS or len(location) > MAX_DEPTH:
+            raise _OverLimit(line, too_deep=len(location) > MAX_DEPTH)
         if isinstance(node, SequenceNode):
             waiting += [((*location, at), item, item.start_mark.line + 1) for at, item in enumerate(node.value)]
         elif isinstance(node, MappingNode):

@@ -9,7 +9,7 @@ from pydantic import Field
 from .documents import Document, Strict, dump_yaml, read_document
 
 FORMAT = 1
-MAX_STEPS = 5_000
+MAX_STEPS = 2_000
 
 Level = Literal["must", "should"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=120)]

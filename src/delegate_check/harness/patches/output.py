@@ -69,6 +69,8 @@ class _Bytes(io.RawIOBase):
 
 @simulates(logging.Logger, "callHandlers")
 def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRecord) -> None:
+    if strand.kernel.sealed:
+        return
     # The subject's handlers go first, so that a filter of theirs can redact the record.
     _real_call_handlers(logger, record)
     with suppress(Exception):
