@@ -121,13 +121,16 @@ class Sync(_Call):
 
 
 class StartWorker(HostStep):
-    """Start the service's background worker."""
+    """Start the service's background worker. If it is `optional`, a subject without that hook goes on."""
 
     step = "host.start-worker"
     worker: Name = MAIN
+    optional: bool = False
 
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
+        if self.optional and not await service.has("start_worker"):
+            return
         await service.require("start_worker")
         call = await service.call("begin_hook", {"name": "start_worker"}, label="start_worker()", worker=self.worker)
         if call.reply.ending == "raised":

@@ -44,10 +44,10 @@ def _is_limit(stage: Stage, operation: Operation) -> bool:
     senders = {event.worker for event in creates}
     held_seconds = 0.0
     for event in stage.trace.events:
-        if event.kind == "process" and event.worker in senders:
-            if event.text.startswith("wall clock stepped"):
-                return True
-            held_seconds += float(paused[1]) if (paused := _PAUSE.match(event.text)) else 0
+        if event.kind == "process" and event.text.startswith("wall clock stepped"):
+            return True
+        if event.kind == "process" and event.worker in senders and (paused := _PAUSE.match(event.text)):
+            held_seconds += float(paused[1])
     # A short pause holds a create too, but then its sender still has the lease, and nobody else may look.
     arrived_late = any(one.overtaken and not one.fault.startswith("pause") for one in creates)
     if arrived_late or held_seconds >= stage.part(Service).lease_seconds / 2:

@@ -63,7 +63,7 @@ class ReclaimsBeforeWriting(Delegations):
 
     async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
         await self.records.write_as_owner(claimed, lambda: {"dispatch_state": "reclaimed", **RELEASED})
-        return await super().store_result(claimed | RELEASED, result)
+        return await super().store_result({**claimed, **RELEASED}, result)
 
 
 class SleepsFirst(ReferenceHost):
@@ -93,7 +93,10 @@ class NoOwnerCheck(Records):
 
 
 class WritesFileUnfenced(Delegations):
+    """It checks that it is the owner, and writes the file after the lock has gone."""
+
     async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        await self.records.renew(claimed)
         self.files.write(claimed["operation_id"], result["text"])
         return await super().store_result(claimed, result)
 

@@ -28,6 +28,8 @@ class Operation:
     """A dispatch of it returned."""
     result: str | None = None
     deliveries: int = 0
+    reclaimed: Record | None = None
+    """The first reply that showed it `reclaimed`."""
 
     @property
     def task(self) -> str:
@@ -38,6 +40,7 @@ class Operations:
     def __init__(self, stage: Stage) -> None:
         self.stage, self.service = stage, stage.part(Service)
         self.by_name: dict[str, Operation] = {}
+        self._finished: set[str] = set()
 
     def declare(self, name: str, backend: BackendName | None = None, prefer: BackendName = "multica") -> Operation:
         if name not in self.by_name:
@@ -91,9 +94,11 @@ class Operations:
 
     def deliver(self, operation: Operation) -> None:
         """The remote worker finishes. On Multica it can do so again, with another text."""
-        items = self.items(operation)
-        if not items or (operation.deliveries and operation.backend != "multica"):
+        again = operation.backend == "multica"
+        items = [item for item in self.items(operation) if again or item.id not in self._finished]
+        if not items:
             return
+        self._finished.update(item.id for item in items)
         operation.deliveries += 1
         operation.result = f"Findings {operation.deliveries} on {operation.tag.lower()}: all totals agree."
         for item in items:
@@ -103,7 +108,10 @@ class Operations:
     async def call(self, name: str, operation: Operation, worker: str = MAIN) -> Call:
         """`read` or `collect`."""
         label = f"{name}({operation.name})"
-        return await self.service.hook(name, PROJECT, operation.id, label=label, worker=worker, describe=describe)
+        call = await self.service.hook(name, PROJECT, operation.id, label=label, worker=worker, describe=describe)
+        if describe(call.reply.value) == "reclaimed":
+            operation.reclaimed = operation.reclaimed or call.reply.value
+        return call
 
 
 def describe(record: Any) -> str:

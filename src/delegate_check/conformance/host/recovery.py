@@ -94,6 +94,7 @@ class Settle(HostStep):
         await service.require("converge", "list")
         stage.gateway.heal()
         await stage.gateway.landed()
+        _count_situations(stage)
         if stage.gateway.faults.fired or any(call.reply.ending == "crashed" for call in stage.calls):
             await service.wait_out_lease()
         for seconds in service.pauses():
@@ -104,7 +105,10 @@ class Settle(HostStep):
         else:
             raise Violation(f"After the faults stopped and the worker had converged, {problem}.")
         for operation in operations.by_name.values():
-            if self.collect and await operations.record(operation):
+            record = await operations.record(operation)
+            if record and operation.reclaimed:
+                _check_still_reclaimed(operation, operation.reclaimed, record)
+            if record and self.collect:
                 await self._collect(operations, operation)
 
     async def _collect(self, operations: Operations, operation: Operation) -> None:
@@ -122,6 +126,27 @@ class Settle(HostStep):
             raise Violation(f"The work of operation {operation.name} is done, and it stays {_state(record)}.")
         if not holds_result(service, operation, record, latest=False):
             raise Violation(f"Operation {operation.name} is `reclaimed`, and its result is nowhere.")
+
+
+def _check_still_reclaimed(operation: Operation, first: Record, now: Record) -> None:
+    if now.get("dispatch_state") != "reclaimed":
+        raise Violation(f"Operation {operation.name} was `reclaimed`, and went back to {_state(now)}.")
+    for field in ("result", "error_code"):
+        if field in first and field in now and first[field] != now[field]:
+            raise Violation(f"Operation {operation.name} was `reclaimed`, and then its `{field}` changed.")
+
+
+def _count_situations(stage: Stage) -> None:
+    creates = [event for event in stage.trace.requests if event.label == "create" and event.backend == "multica"]
+    told = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
+    reached = {
+        "a crash or pause at a commit": any(text.endswith(" a commit") for text in told),
+        "a clock step": any(text.startswith("wall clock stepped") for text in told),
+        "a stale owner was refused": any(call.reply.error_code == "delegation_lease_lost" for call in stage.calls),
+        "creates from several workers": len({event.worker for event in creates}) > 1,
+        "a dispatch did not return": not all(one.accepted for one in stage.part(Operations).by_name.values()),
+    }
+    stage.situations.update(name for name, happened in reached.items() if happened)
 
 
 def _unsettled(operations: Operations, records: list[Record]) -> str | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
 from delegate_check.scenarios.basics import require_time_for
@@ -10,6 +10,7 @@ from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
+from .drivers.clock import simulated_sql_clock
 from .drivers.database import postgres_database, sqlite_database
 from .postgres import NoPostgres, shared_server
 
@@ -45,6 +46,7 @@ class Service:
         self.workdir.mkdir(parents=True)
         self.lease_seconds: float = self.options.lease_seconds or LEASE_SECONDS[stage.runtime.name]
         self.database_url = self._open_database()
+        stage.on_exit.enter_context(simulated_sql_clock())
         self.settings: dict[str, Any] = {
             "database_url": self.database_url,
             "workdir": str(self.workdir),
@@ -58,7 +60,7 @@ class Service:
         """`world.host`. A change reaches the workers that start after it."""
         stage.world_extras["host"] = self.settings
         self._port: Mapping[str, Any] | None = None
-        self._starting: asyncio.Lock | None = None
+        self._starting = asyncio.Lock()
 
     async def port(self, worker: str = MAIN) -> Mapping[str, Any]:
         """The subject's `hooks` and `routes`."""
@@ -77,23 +79,32 @@ class Service:
                 raise NotRun("needs", f"It needs {what}.")
 
     async def start(self, worker: str) -> None:
-        """Start that process, unless it is running. Faults wait meanwhile: a factory is the author's test code."""
-        stage = self.stage
-        if worker in stage.workers and stage.workers[worker].alive and stage.workers[worker].started.returned:
-            self._port = self._port or stage.workers[worker].started.value
-            return
-        self._starting = self._starting or asyncio.Lock()
-        # One at a time, as a deployment runs its migrations.
-        async with self._starting:
-            stage.gateway.faults.spared.add(worker)
-            try:
-                process = await stage.worker(worker)
-            finally:
-                stage.gateway.faults.spared -= {worker} - {OBSERVER}
+        """Start that process, unless it is running. No fault reaches a factory, which is the author's test code."""
+        stage, spared = self.stage, self.stage.gateway.faults.spared
+        process = stage.workers.get(worker)
+        if process is None or not (process.alive and process.started.returned):
+            # One at a time, as a deployment runs its migrations.
+            async with self._starting:
+                spared.add(worker)
+                async for _ in self._tries():
+                    process = await stage.worker(worker)
+                    if process.started.returned:
+                        break
+                    process.crash()
+                if worker != OBSERVER:
+                    spared.discard(worker)
+        assert process is not None
         if not process.started.returned:
-            process.crash()
-            raise StartFailed(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
+            raise Unmet(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
         self._port = self._port or process.started.value
+
+    async def _tries(self) -> AsyncIterator[None]:
+        """One try and, if a paused process may be holding a lock, more of them."""
+        for seconds in self.pauses():
+            await asyncio.sleep(seconds)
+            yield
+            if not any(event.text.startswith("process paused") for event in self.stage.trace.events):
+                return
 
     async def call(self, method: str, arguments: Mapping[str, Any], *, label: str, worker: str, **how: Any) -> Call:
         """Call a method of the guest, as `Stage.call` does."""
@@ -116,24 +127,13 @@ class Service:
     async def observe(self, name: str, *arguments: Any) -> Any:
         """Read through the port, outside the timeline. It tries again while a paused process holds a lock."""
         await self.require(name)
-        problem = ""
-        for seconds in self.pauses():
-            await asyncio.sleep(seconds)
-            try:
-                await self.start(OBSERVER)
-            except StartFailed:
-                if not self.stage.gateway.faults.fired["pause"]:
-                    raise
-                problem = "could not be called"
-                continue
+        async for _ in self._tries():
+            await self.start(OBSERVER)
             sent = {"name": name, "arguments": list(arguments)}
             reply = await self.stage.workers[OBSERVER].call("hook", sent, within_seconds=self.stage.patience_seconds)
             if reply.returned:
                 return reply.value
-            problem = str(reply)
-            if not self.stage.gateway.faults.fired["pause"]:
-                break
-        raise Unmet(f"`{name}` {problem}", PLAIN_ROUND)
+        raise Unmet(f"`{name}` {reply}", PLAIN_ROUND)
 
     async def observe_all(self, name: str, *arguments: Any) -> list[dict[str, Any]]:
         """For `list` and `topics`."""
@@ -163,10 +163,6 @@ class Service:
             raise NotRun("needs", str(server))
         self.stage.secrets += server.passwords
         return self.stage.on_exit.enter_context(postgres_database(server))
-
-
-class StartFailed(Unmet):
-    """The factory raised or hung."""
 
 
 def require_returned(call: Call) -> Any:

@@ -54,7 +54,8 @@ class Database:
                 connection.commit()
                 return value
         except (OperationalError, PoolTimeoutError) as error:
-            raise DelegationError("The database is locked or out of reach.", "store_unavailable") from error
+            cause = getattr(error, "orig", "no connection came free")
+            raise DelegationError(f"The database failed: {cause}", "store_unavailable") from error
 
     def insert_if_new(self, table: Table) -> Insert:
         """An insert that skips rows whose key is taken."""

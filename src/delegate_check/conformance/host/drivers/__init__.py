@@ -4,6 +4,7 @@
 - A wait for a lock does take virtual time, so that the holder can go on, or stay paused past its lease.
 - The start of a transaction, and both sides of its commit, are places where a fault can crash or pause the process.
 - A crash rolls back the open transaction and frees its locks.
+- In statements that go through SQLAlchemy, `now()` and its kin are the simulation's time.
 
-The database's own clock is real, so its `now()`, `lock_timeout` and `statement_timeout` do not follow the simulation.
+Column defaults, triggers, `lock_timeout` and `statement_timeout` still follow the database's real clock.
 """

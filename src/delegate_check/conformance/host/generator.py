@@ -1,0 +1,115 @@
+"""Two or three workers on a few records, with crashes, pauses, lease expiry and clock steps.
+
+Every sub-sequence must be fair to a correct host, so calls are `optional`, take any outcome, and `host.settle` stops
+the faults by itself. An operation is dispatched once: retrying it is the service's job.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import cycle
+from typing import Any
+
+from hypothesis import strategies as st
+
+from delegate_check.scenarios.subject import Subject
+
+Data = dict[str, Any]
+Pick = Callable[[Sequence[Any]], Any]
+
+_TAPE_BYTES = 97
+# With `pauses` or `clocks` Multica cannot always avoid a duplicate. Without them, one is always the host's fault.
+_FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "sandbox")
+_REQUEST_FAULTS: tuple[Data, ...] = (
+    {"kind": "refuse"},
+    {"kind": "reset", "when": "read"},
+    {"kind": "lose-response", "when": "create"},
+    {"kind": "cut-response", "when": "create"},
+    {"kind": "stall"},
+    {"kind": "reject", "status": 500, "times": 3},
+    {"kind": "proxy-error", "when": "create", "after": True},
+    {"kind": "partition", "seconds": 200},
+    {"kind": "deliver-late", "when": "create", "seconds": 20},
+)
+
+
+class _Writer:
+    def __init__(self, pick: Pick, subject: Subject) -> None:
+        self.pick = pick
+        self.on = {feature for feature in _FEATURES if pick((False, True))}
+        self.workers = ["main", "second", "third"][: pick((2, 2, 3))]
+        backends = list(subject.options.executors)
+        self.backends = backends if "sandbox" in self.on or "multica" not in backends else ["multica"]
+        self.waiting = list("abc"[: pick((1, 1, 2, 3))])
+        self.dispatched: list[str] = []
+
+    def steps(self) -> list[Data]:
+        kinds = [self.call, self.race, self.race, self.time_passes]
+        kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
+        kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
+        kinds += [self.background] * ("background" in self.on)
+        steps = [step for _ in range(self.pick((2, 3, 4, 6))) for step in self.pick(kinds)()]
+        return [*steps, {"host.settle": {"collect": True}}]
+
+    def call(self, worker: str | None = None, step: str | None = None, name: str | None = None) -> list[Data]:
+        how = {"worker": worker or self.pick(self.workers), "outcome": "any", "optional": True}
+        step = step or self.pick(("dispatch", "converge", "collect", "collect", "read"))
+        if self.waiting and (step == "dispatch" or not self.dispatched):
+            self.dispatched.append(name := self.waiting.pop(0))
+            return [{"host.dispatch": {"operation": name, "backend": self.pick(self.backends), **how}}]
+        if step in ("dispatch", "converge"):
+            return [{"host.converge": how}]
+        name = name or self.pick(self.dispatched)
+        finished = [{"host.remote": {"operation": name, "optional": True}}] * self.pick((0, 1, 1, 1))
+        return [*finished, {f"host.{step}": {"operation": name, **how}}]
+
+    def place(self, worker: str) -> Data:
+        place = self.pick(({"when": "create"}, {"when": "read"}, *({"at": at} for at in range(1, 7))))
+        return {**place, "after": self.pick((False, True)), "worker": worker, "optional": True}
+
+    def race(self) -> list[Data]:
+        """The first worker stops for a moment, well within its lease, while the others go on."""
+        first, *others = self.workers if self.pick((True, False)) else reversed(self.workers)
+        step = self.pick(("dispatch", "converge", "collect", None))
+        # A retry is worth racing only if something is pending.
+        before = [{"fault": {"kind": "refuse", "optional": True}}, *self.call(step="dispatch")] * (step == "converge")
+        branches = [self.call(first, step)]
+        for other in others:
+            rival = self.call(other, "converge" if step == "dispatch" else step)
+            branches.append([{"wait": {"seconds": self.pick((0, 0.01, 1))}}, *rival])
+        return [*before, {"fault": {"kind": "pause", "seconds": 2, **self.place(first)}}, {"parallel": branches}]
+
+    def take_over(self) -> list[Data]:
+        first, second = self.workers[:2] if self.pick((True, False)) else self.workers[:-3:-1]
+        paused = self.call(first, self.pick(("dispatch", "collect")))
+        successor = [{"host.wait-out-lease": {}}, *self.call(second, "converge")]
+        successor += self.call(second, "collect", self.dispatched[-1])
+        return [{"host.pause-past-lease": self.place(first)}, {"parallel": [paused, successor]}]
+
+    def request_fault(self) -> list[Data]:
+        return [{"fault": {**self.pick(_REQUEST_FAULTS), "optional": True}}, *self.call()]
+
+    def crash(self) -> list[Data]:
+        worker = self.pick(self.workers)
+        expiry: list[Data] = [{"host.wait-out-lease": {}}] * self.pick((0, 1))
+        return [{"fault": {"kind": "crash", **self.place(worker)}}, *self.call(worker), *expiry]
+
+    def time_passes(self) -> list[Data]:
+        return [self.pick(({"host.wait-out-lease": {}}, {"wait": {"seconds": 45}}))]
+
+    def step_clock(self) -> list[Data]:
+        worker = self.pick(self.workers)
+        stepped = {"step-clock": {"worker": worker, "seconds": self.pick((-300, -5, 5, 300))}}
+        return [{"host.start": {"workers": [worker]}}, stepped, *self.call(worker)]
+
+    def background(self) -> list[Data]:
+        return [{"host.start-worker": {"worker": self.pick(self.workers), "optional": True}}]
+
+
+def scenarios(subject: Subject) -> st.SearchStrategy[list[Data]]:
+    if not subject.options.executors:
+        return st.nothing()
+
+    def write(tape: bytes) -> list[Data]:
+        numbers = cycle(tape)
+        return _Writer(lambda choices: choices[next(numbers) % len(choices)], subject).steps()
+
+    return st.binary(min_size=_TAPE_BYTES, max_size=_TAPE_BYTES).map(write)
