@@ -62,6 +62,13 @@ def test_writing_keeps_deselected_claims_and_other_subjects_and_drops_unknown_on
     ]
 
 
+def test_a_written_baseline_holds_also_for_required_claims_and_those_blocked_by_a_deselected_one(cli, adapter):
+    subject = adapter("blocked.py", "    def delivery(self, comments): return {'content': 'something else'}")
+    run = ["run", subject, "--claim", "*.collect-repeatable", "--claim", "*.unconf*", "--require", "*.unconf*"]
+    assert cli(*run, "--baseline", "known.yaml", "--write-baseline").code == 0
+    assert [entry.status for entry in read_baseline(Path("known.yaml")).entries] == ["not_run"] * 2
+
+
 def test_a_broken_baseline_is_not_overwritten_and_a_missing_one_is_not_taken_for_empty(cli, adapter):
     subject = adapter("sound.py")
     missing = cli("run", subject, *FEW)

@@ -32,10 +32,11 @@ def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> t
     stale |= set(baseline.unknown(rows))
     kept = Baseline(baseline.path, [entry for entry in baseline.entries if entry not in stale])
     name_subjects = bool(baseline.other_subjects) or len({row.subject for row in rows}) > 1
+    failed = {row.key for row in rows if row.status == "failed"}
     added = []
     for row in judged:
         entry = kept.entry_for(row)
-        if (entry is None or not _still_true(entry, row)) and _needs_entry(row, policy):
+        if (entry is None or not _still_true(entry, row)) and _needs_entry(row, policy, failed):
             added.append(_entry(row, baseline.entry_for(row), name_subjects))
     removed = [entry for entry in baseline.entries if entry in stale]
     if added or removed or not baseline.entries:
@@ -48,8 +49,12 @@ def _still_true(entry: Entry, row: Row) -> bool:
     return entry.status == row.status or (entry.status == "failed" and row.reason == "blocked")
 
 
-def _needs_entry(row: Row, policy: Policy) -> bool:
-    return row.status != "not_run" or policy.requires(row) or row.reason in ("not_exercised", "unsupported")
+def _needs_entry(row: Row, policy: Policy, failed: set[tuple[str, str, str]]) -> bool:
+    if row.status != "not_run" or policy.requires(row) or row.reason in ("not_exercised", "unsupported"):
+        return True
+    # A blocked claim is excused with its cause, unless that was deselected and so gets no entry.
+    causes = [cause for cause in row.blocked_by if (row.subject, cause, row.against) not in failed]
+    return any(policy.entry_for(row, cause) is None for cause in causes)
 
 
 def _entry(row: Row, earlier: Entry | None, name_subject: bool) -> Entry:

@@ -149,4 +149,5 @@ def _objection(kind: str, row: Row, message: str, file: str = "", line: int | No
 
 
 def _named(rows: Sequence[Row]) -> str:
-    return rows[0].id if len(rows) == 1 else f"{len(rows)} claims"
+    level = "must " if all(row.level == "must" for row in rows) else ""
+    return rows[0].id if len(rows) == 1 else f"{len(rows)} {level}claims"
