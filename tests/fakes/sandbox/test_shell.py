@@ -20,7 +20,7 @@ mkdir -p a/b && cd a && test -d b && echo __PRESENT__ || echo __ABSENT__; cd mis
 A=1 B="x  y"; echo $A $B "$B" "${A}z" "$A $B" ${C:-none} "$C"end; export D=$B; bash -c 'echo "$A|$D"'
 env A=1 B='two words' sh -c 'echo $A "$B" $0 $1 $#' zero one
 A=1 bash -c 'echo $A'; echo "[$A]"
-echo one > f; echo two >> f; cat f - < f | wc -l; cat f missing 2>/dev/null; echo $?
+echo a > f; cat 0< f; echo 0 < f; echo one > f; echo two >> f; cat f - < f | wc -l; cat f missing 2>/dev/null; echo $?
 true && echo a > f; false && echo b > g; ls; cat f
 echo a | cat > f && echo b | cat >> f || echo c; cat f
 echo > f late words; cat f; > g; wc -c < g
@@ -56,6 +56,8 @@ SEVERAL_LINES = [
     "cat <<-'E'\n\tindented\n\tE",
     'cat - <<"E"\n$x\nE',
     "cat <<'E'\nE",
+    "cat <<'E'; echo same line\nEnd\n E\n<<F\nE\ncat <<F\nsecond\nF",
+    "printf %s, - <<'E' > f 2>&1 &\nunread\nE\nwait; cat f; echo - 2> g",
     'x=1; echo "a\n\n  b $x\n $x" \\\n  c\\\nd',
     "echo \"$(cat <<'E'\nit's (here)\nE\n)\"",
     "echo 'unclosed",
@@ -102,7 +104,9 @@ def test_any_quoted_text_is_one_argument(in_virtual_time):
         ("f() { :; }", "f()"),
         ("echo a 3> f", "3>f"),
         ("cat <(echo a)", "<(echo a)"),
-        ("cat <<'E'\nEnd\nE", "shell"),
+        ("cat <<'E'\nno end", "delimiter"),
+        ("x=1 2> /dev/null\necho next", "cannot read"),
+        ("echo a \\ ", "cannot read"),
         ("while true; do :; done", "rounds"),
         ("echo 'bash s' > s; bash s", "deep"),
         ("( " * 100 + "true" + " )" * 100, "nested"),
@@ -135,6 +139,17 @@ def test_task_text_that_became_syntax_is_noticed_and_is_no_gap(task, quote, in_v
     intact = [turn.prompt for turn in sandbox.threads.turns] == [task]
     assert response.unsupported is None
     assert intact == (quote is shlex.quote) == (not any("task's text" in note for note in response.notes))
+
+
+@pytest.mark.parametrize(
+    ("marker", "task", "leaks"),
+    [("'EOF'", "run $(ls)\nEOFs", False), ("EOF", "run $(echo a)", True), ("'EOF'", "a\nEOF\nmake b", True)],
+)
+def test_a_task_can_leak_from_a_here_document(marker, task, leaks, in_virtual_time):
+    sandbox = Sandbox()
+    sandbox.machine.tasks.append(task)
+    result = in_virtual_time(sandbox.exec(f"cat <<{marker}\n{task}\nEOF"))
+    assert (result.response.unsupported, bool(result.response.notes), task not in result.output) == (None, leaks, leaks)
 
 
 @pytest.mark.parametrize(

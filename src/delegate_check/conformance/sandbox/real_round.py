@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from delegate_check.fakes.model import FakeModel, Graph
 from delegate_check.harness.programs import Invocation
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
@@ -65,6 +64,8 @@ class _RealClis:
         self.missing = ""
 
     async def run(self, invocation: Invocation) -> int:
+        from delegate_check.fakes.model import FakeModel, Graph  # Slow to import, and few runs get here.
+
         stage, name = self.stage, Path(invocation.argv[0]).name
         if not shutil.which(name):
             self.missing = name

@@ -44,7 +44,7 @@ async def _pwd(context: Context, words: list[str]) -> int:
 
 
 async def _echo(context: Context, words: list[str]) -> int:
-    if words and re.fullmatch(r"-n*[eE][neE]*", words[0]):
+    if (words and re.fullmatch(r"-n*[eE][neE]*|-nn+", words[0])) or words[:2] == ["-n", "-n"]:
         raise NotModelled(f"echo {words[0]}")
     context.print(" ".join(words[1:]) if words[:1] == ["-n"] else " ".join(words) + "\n")
     return 0
@@ -137,7 +137,7 @@ def _holds(context: Context, words: list[str]) -> bool:
         case ["-n" | "-z" as flag, text]:
             return bool(text) == (flag == "-n")
         case ["-e" | "-r" | "-w" | "-d" | "-f" | "-s" as flag, name]:
-            entry = context.machine.files.find(context.path(name))
+            entry = context.machine.files.find(context.path(name)) if name else None
             is_directory = isinstance(entry, dict)
             only = {"-d": is_directory, "-f": not is_directory, "-s": is_directory or bool(entry)}
             return entry is not None and only.get(flag, True)
@@ -179,7 +179,7 @@ async def _kill(context: Context, words: list[str]) -> int:
             signal, words = read_signal(option[1:]), words[1:]
     status = 0
     for word in words[words[:1] == ["--"] :] or [""]:
-        if not word or not context.machine.find(target := read_number("kill", word)):
+        if word in ("", "-") or not context.machine.find(target := read_number("kill", word)):
             status = context.complain(f"bash: kill: ({word}) - No such process")
         elif signal:
             context.machine.kill(target, signal)
@@ -203,6 +203,7 @@ BUILTINS: dict[str, ShellCommand] = {
     "set": set_options,
     "test": _test,
     "true": _true,
+    "umask": _true,
     "unset": _unset,
     "wait": _wait,
 }

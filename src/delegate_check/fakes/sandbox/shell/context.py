@@ -1,11 +1,14 @@
 """The state of one process: what a child copies and an `exec` keeps."""
 
 import asyncio
+import errno
 import posixpath
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from delegate_check.fakes.sandbox.files import os_error
 from delegate_check.fakes.sandbox.shell.machine import Machine, Process
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes
 
@@ -73,14 +76,16 @@ class Context:
         self.exported.add(name)
 
     def path(self, name: str) -> str:
-        # The empty name is no file, although joining would make it the working directory.
-        return posixpath.normpath(posixpath.join(self.cwd, name or "/\0/\0"))
+        if not name or "\0" in name:
+            raise os_error(errno.ENOENT, name)
+        return posixpath.normpath(posixpath.join(self.cwd, name))
 
     def print(self, text: str) -> None:
         self.streams.stdout(as_bytes(text))
 
     def complain(self, message: str, status: int = 1) -> int:
-        self.streams.stderr(as_bytes(f"{message}\n"))
+        with suppress(OSError):
+            self.streams.stderr(as_bytes(f"{message}\n"))
         return status
 
     def not_modelled(self, what: str) -> int:

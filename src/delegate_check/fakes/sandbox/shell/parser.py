@@ -1,18 +1,17 @@
-"""Turns tree-sitter's reading of a command line into our tree.
+"""Turns the grammar's reading of a command line into our tree.
 
-The grammar is made for editors. It binds redirects and here-documents more loosely than bash does, which is put
-right here, and where its reading of the text cannot be confirmed the line is not modelled rather than guessed at.
+The grammar binds redirects more loosely than bash does, which is put right here. Where its reading of the text cannot
+be confirmed, the line is not modelled rather than guessed at.
 """
 
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from delegate_check.fakes.sandbox.shell.grammar import BLANKS, Document, read, syntax_tree, walk
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes, as_text, read_ansi_c, read_in_quotes, read_unquoted
 from delegate_check.fakes.sandbox.shell.tree import (
     Command,
@@ -32,10 +31,9 @@ from delegate_check.fakes.sandbox.shell.tree import (
 )
 from delegate_check.harness.program_endings import NotModelled
 
-MAX_SOURCE_BYTES = 2**20
 MAX_NESTING = 32
+_DELIMITER = b"END_OF_THE_DOCUMENT"
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion"}
-_BLANKS = re.compile(rb"(?:[ \t]|\\\n)*")
 _PARAMETER = re.compile(r"\$([A-Za-z_]\w*|[\d?!$#])|\$\{([A-Za-z_]\w*|[\d?!$#])(?::-([\w./~-]*))?\}", re.ASCII)
 
 
@@ -43,22 +41,11 @@ class BadSyntax(Exception):
     """bash would refuse the line too."""
 
 
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_bash.language())
-
-
-def syntax_tree(source: bytes) -> Node:
-    if len(source) > MAX_SOURCE_BYTES:
-        raise NotModelled(f"a command line of over {MAX_SOURCE_BYTES} bytes")
-    return Parser(_language()).parse(source).root_node
-
-
 def parse(line: str) -> Script:
     source = as_bytes(line) + b"\n"
-    root = syntax_tree(source)
-    if not root.has_error:
-        return _Reader(source).script(root.children)
+    reading = read(source)
+    if reading.is_sound:
+        return _Reader(source, reading.documents).script(reading.root.children)
     if not re.search(r"<<|\$['(]|[`#]", line):
         try:
             shlex.split(line)
@@ -68,9 +55,8 @@ def parse(line: str) -> Script:
 
 
 class _Reader:
-    def __init__(self, source: bytes) -> None:
-        self.source = source
-        self.depth = 0
+    def __init__(self, source: bytes, documents: dict[int, Document], depth: int = 0) -> None:
+        self.source, self.documents, self.depth = source, documents, depth
 
     def text(self, node: Node) -> str:
         return as_text(self.source[node.start_byte : node.end_byte])
@@ -104,9 +90,11 @@ class _Reader:
             elif node.type in ("&&", "||"):
                 pipelines.append(Pipeline(node.type))
             elif node.type == "!":
+                if commands:
+                    raise BadSyntax("syntax error near unexpected token `!'")
                 pipelines[-1].negated = True
             elif node.type.endswith("_redirect"):
-                ahead += reversed(self.add_redirect(commands[-1], node))
+                self.add_redirect(commands[-1], node)
             elif node.type not in ("|", "comment"):
                 commands.append(self.command(node))
         return Job(pipelines)
@@ -146,9 +134,6 @@ class _Reader:
             if node.type == "variable_assignment":
                 command.assignments.append(self.assignment(node))
             elif node.type.endswith("_redirect"):
-                # The grammar reads the 0 of `0<file` as an argument.
-                if run and run[-1].end_byte == node.start_byte and self.text(run[-1]).isdigit():
-                    raise self.refusal(node)
                 command.words += self.words(run)
                 run = []
                 self.add_redirect(command, node)
@@ -189,20 +174,19 @@ class _Reader:
             else:
                 yield node
 
-    def add_redirect(self, command: Command, node: Node) -> list[Node]:
-        """Returns the rest of the line, which the grammar files under a here-document."""
+    def add_redirect(self, command: Command, node: Node) -> None:
         children = node.children
-        number = int(self.text(children.pop(0))) if children[0].type == "file_descriptor" else None
+        number = int(self.text(children.pop(0))[:9]) if children[0].type == "file_descriptor" else None
         operator, *rest = children
-        if node.type == "heredoc_redirect":
-            command.redirects.append(Redirect(number or 0, "<<", self.document(node, operator.type == "<<-")))
-            self.add_arguments(command, node, self.words(arguments := node.children_by_field_name("argument")))
-            return [child for child in rest if not _is_document(child) and child not in arguments]
         if not rest:
             raise self.refusal(node)
         target, *arguments_after = self.words(rest)
         self.add_arguments(command, node, arguments_after)
         match operator.type:
+            case "<" if operator.start_byte in self.documents:
+                command.redirects.append(
+                    Redirect(number or 0, "<<", self.document(self.documents[operator.start_byte]))
+                )
             case "<<<":
                 command.redirects.append(Redirect(number or 0, "<<", [*target, Text("\n", quoted=True)]))
             case "<":
@@ -213,7 +197,6 @@ class _Reader:
                 command.redirects += [Redirect(1, operator.type[1:], target), Redirect(2, ">&", [Text("1", True)])]
             case _:
                 raise self.refusal(node)
-        return []
 
     def add_arguments(self, command: Command, node: Node, words: list[Word]) -> None:
         if isinstance(command, Simple):
@@ -221,28 +204,25 @@ class _Reader:
         elif words:
             raise self.refusal(node)
 
-    def document(self, node: Node, strip_tabs: bool) -> Word:
-        """Finds the body by bash's rule, since the grammar drops leading blanks and ends at a mere prefix."""
-        opening, body, closing = (child for child in node.children if _is_document(child))
-        marker = self.text(opening)
-        delimiter = re.sub(r"""['"\\]""", "", marker)
-        assert body.prev_sibling
-        start = self.source.index(b"\n", body.prev_sibling.end_byte) + 1
-        pattern = rb"^\t*%b$" if strip_tabs else rb"^%b$"
-        end = re.compile(pattern % re.escape(as_bytes(delimiter)), re.MULTILINE).search(self.source, start)
-        if end is None or end.end() != closing.end_byte or (strip_tabs and marker == delimiter):
-            raise self.refusal(node)
-        if marker == delimiter:
-            return self.interpolated(body, start, end.start(), escapable="$`\\")
-        text = as_text(self.source[start : end.start()])
-        return [Text(re.sub(r"(?m)^\t+", "", text) if strip_tabs else text, quoted=True)]
+    def document(self, document: Document) -> Word:
+        body = self.source[document.start : document.end]
+        body = re.sub(rb"(?m)^\t+", b"", body) if document.strip_tabs else body
+        if document.literal:
+            return [Text(as_text(body), quoted=True)]
+        opening, delimiter = b":<<%b\n" % _DELIMITER, _DELIMITER + b"\n"
+        alone = _Reader(opening + body + delimiter, {}, self.depth)
+        root = syntax_tree(alone.source)
+        parsed = next((node for node in walk(root) if node.type == "heredoc_body"), None)
+        if root.has_error or parsed is None:
+            raise NotModelled("the expansions in this here-document")
+        return alone.interpolated(parsed, len(opening), len(opening + body), escapable="$`\\")
 
     def words(self, nodes: list[Node]) -> list[Word]:
         """Only blanks separate words, although the grammar sometimes splits one."""
         words: list[Word] = []
         for index, node in enumerate(nodes):
             gap = self.source[nodes[index - 1].end_byte : node.start_byte] if index else b" "
-            if not _BLANKS.fullmatch(gap):
+            if not BLANKS.fullmatch(gap):
                 raise self.refusal(node)
             if gap.replace(b"\\\n", b""):
                 words.append([])
@@ -261,7 +241,7 @@ class _Reader:
                 return self.interpolated(node, node.start_byte + 1, node.end_byte - 1, escapable='$`\\"')
             case kind if kind in _EXPANSIONS:
                 return [self.expansion(node, quoted=False)]
-        if node.child_count:
+        if node.child_count or (node.type == "$" and self.source[node.end_byte :][:1] in b'"`'):
             raise self.refusal(node)
         return [*read_unquoted(self.text(node))]
 
@@ -284,10 +264,6 @@ class _Reader:
         if not (match := _PARAMETER.fullmatch(text)):
             raise self.refusal(node)
         return Parameter(match[1] or match[2], quoted, None if match[3] is None else [Text(match[3], quoted)])
-
-
-def _is_document(node: Node) -> bool:
-    return node.type in ("heredoc_start", "heredoc_body", "heredoc_end")
 
 
 def _quoted(word: Word) -> Word:

@@ -1,0 +1,168 @@
+"""Correct adapters that are built quite unlike the references pass, and flawed ones get the right words."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from delegate_check import DelegationHandle, DelegationRequest, executor
+from delegate_check.conformance.checking import Check, claims_for
+from delegate_check.conformance.loading import load_subjects
+from delegate_check.conformance.sandbox.mutants import MUTANTS
+from delegate_check.conformance.sandbox.subjects import build, declare
+from delegate_check.references.sandbox import CodexExecutor
+from delegate_check.scenarios.stage import Options
+
+ADAPTERS = Path(__file__).parent / "adapters"
+EXAMPLE = Path(__file__).parents[3] / "examples/own_backend"
+REAL_ROUND = {"sandbox.real-round": "needs"}
+WITHOUT_ENV = {"executor.unconfigured-is-closed": "needs"}
+WITHOUT_NETWORK = {
+    f"executor.{name}": "not_applicable"
+    for name in (
+        *("calls-end", "lost-response-adopted", "no-echoed-secret", "no-secret-leak", "recovers-after-outage"),
+        *("rejections-are-structured", "transport-errors-are-structured"),
+    )
+}
+
+
+def check(subject, **options):
+    subject = load_subjects(str(ADAPTERS / subject))[0] if isinstance(subject, str | Path) else subject
+    return Check(subject, claims_for(subject), Options(**options))
+
+
+def all_but_passes(checked):
+    return {row.id: row.reason or row.status for row in checked.run(set(checked.claims)) if row.status != "passed"}
+
+
+@pytest.mark.parametrize(
+    ("source", "not_run"),
+    [
+        ("with_sdk.py", REAL_ROUND),
+        ("queueing.py:subject", REAL_ROUND | WITHOUT_ENV),
+        ("spawning.py:detached", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
+        ("spawning.py:piped", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
+        (EXAMPLE / "subject.py", {}),
+    ],
+    ids=lambda value: Path(value).name if not isinstance(value, dict) else "",
+)
+def test_a_correct_adapter_passes_every_claim_that_applies(source, not_run):
+    assert all_but_passes(check(source)) == not_run
+
+
+def test_the_example_backend_catches_a_missing_idempotency_key():
+    subject = load_subjects(str(EXAMPLE / "subject.py"))[0]
+
+    def forgetful(world):
+        adapter = subject(world)
+        adapter.idempotency_key = lambda request: {}
+        return adapter
+
+    assert check(replace(subject, factory=forgetful)).row("executor.lost-response-adopted").status == "failed"
+
+
+def test_a_second_session_for_a_retry_fails_no_must_claim():
+    checked = check("queueing.py:session_per_dispatch")
+    rows = [checked.row(f"executor.{name}") for name in ("recovers-after-outage", "retry-creates-no-duplicate")]
+    assert [(row.level, row.status) for row in rows] == [("must", "passed"), ("should", "failed")]
+
+
+@pytest.mark.parametrize("name", ["piped", "detached"])
+def test_on_loopback_the_clis_are_on_path(name):
+    row = check(f"spawning.py:{name}", runtime="loopback").row("sandbox.cancel-works")
+    assert (row.status, row.against, row.message) == ("passed", "loopback", "")
+
+
+def test_without_its_hook_a_claim_is_not_run():
+    subject = executor(backend="sandbox")(
+        lambda world: CodexExecutor(base_url=world.sandbox.url, token=world.sandbox.token, state_dir=world.state_dir)
+    )
+    checked = check(subject)
+    names = ("sandbox.follow-up-works", "sandbox.cancel-works", "sandbox.usage-is-per-turn", "executor.missing-remote")
+    assert {checked.row(name).reason for name in names} == {"needs"}
+
+
+def test_a_gap_in_a_background_job_is_no_failure():
+    class UsesPython(CodexExecutor):
+        def job(self, session, turn):
+            return f"sleep 1; python3 prepare.py && {super().job(session, turn)}"
+
+    row = check(declare(lambda world: build(UsesPython, world))).row("executor.handle-binds-operation")
+    assert (row.reason, row.message) == ("unsupported", "The fake sandbox does not model the command `python3`.")
+
+
+def local(start):
+    class Starts:
+        key = "codex"
+
+        async def dispatch(self, request):
+            self.child = await start(request)
+            return DelegationHandle(request.operation_id, self.key, "session", "turn")
+
+        async def status(self, handle):
+            return None
+
+        collect = status
+
+    return check(executor(backend="sandbox")(lambda world: Starts()))
+
+
+CODEX = ["codex", "exec", "--json", "--skip-git-repo-check"]
+
+
+def test_a_local_pipe_that_stays_open_is_caught_and_explained():
+    checked = local(lambda request: asyncio.create_subprocess_exec(*CODEX, request.task, stdin=subprocess.PIPE))
+    assert "standard input" in checked.row("sandbox.stdin-is-closed").message
+    timeline = checked.row("executor.handle-binds-operation").timeline
+    assert any("standard input" in note for moment in timeline for note in moment.notes)
+
+
+def test_metadata_in_a_local_command_line_is_caught():
+    checked = local(lambda request: asyncio.create_subprocess_exec(*CODEX, f"{request.task} {request.metadata}"))
+    assert checked.row("executor.metadata-stays-local").status == "failed"
+
+
+def test_a_local_shell_that_reads_the_task_as_syntax_is_caught():
+    checked = local(lambda request: asyncio.create_subprocess_shell(f"{' '.join(CODEX)} -- '{request.task}'"))
+    row = checked.row("sandbox.prompt-is-data")
+    assert (row.status, row.variant) == ("failed", "quotes")
+
+
+def test_a_local_shell_removes_nothing_and_writes_only_temporary_files(tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    (tmp_path / "kept").write_text("kept")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
+    for line in ("rm kept", "echo lost > kept", "mv kept moved", "mkdir made"):
+        checked = local(lambda request, line=line: asyncio.create_subprocess_shell(line, cwd=tmp_path))
+        assert checked.row("executor.handle-binds-operation").reason == "unsupported"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["kept", "temporary"]
+    assert (tmp_path / "kept").read_text() == "kept"
+
+
+def test_a_failure_reads_the_same_in_every_run():
+    mutant = next(mutant for mutant in MUTANTS if mutant.subject.name == "SandboxFlagAfterResume")
+    first, second = (check(mutant.subject).row(mutant.claim) for _ in range(2))
+    assert first.model_dump() == second.model_dump()
+    assert any("unexpected argument '-s'" in note for moment in first.timeline for note in moment.notes)
+
+
+def test_serve_runs_a_turn_for_the_reference(tmp_path):
+    async def delegate(settings):
+        adapter = CodexExecutor(base_url=settings["url"], token=settings["token"], state_dir=tmp_path)
+        handle = await adapter.dispatch(DelegationRequest("op", "project", "Do it."))
+        async with asyncio.timeout(30):
+            while await adapter.status(handle) == "running":
+                await asyncio.sleep(0.3)
+        return await adapter.collect(handle)
+
+    command = [sys.executable, "-m", "delegate_check", "serve", "sandbox", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            result = asyncio.run(delegate(json.loads(server.stdout.readline())))
+        finally:
+            server.terminate()
+    assert (result.text, server.returncode) == ("The task is done.", 0)

@@ -1,0 +1,83 @@
+"""The frame around sandbox.real-round. The real CLIs themselves run in .ci/real-clis.sh."""
+
+import asyncio
+import json
+import os
+import sys
+
+import pytest
+
+from delegate_check.conformance.checking import Check, claims_for
+from delegate_check.conformance.loading import load_subjects
+from delegate_check.conformance.sandbox.real_cli import RealCli
+from delegate_check.fakes.sandbox.files import MemoryFiles
+from delegate_check.harness.program_endings import NotModelled
+from delegate_check.harness.programs import Invocation
+from delegate_check.scenarios.stage import Options
+
+CLAIM = "sandbox.real-round"
+
+
+def rows(**extras):
+    [subject] = load_subjects("delegate_check.conformance.sandbox.subjects:codex")
+    return [row for row in Check(subject, claims_for(subject), Options(extras=extras)).run({CLAIM}) if row.id == CLAIM]
+
+
+@pytest.fixture
+def install_codex(tmp_path, monkeypatch):
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+
+    def install(code):
+        (folder / "codex").write_text(f"#!{sys.executable}\nimport json, os, sys\n{code}\n")
+        (folder / "codex").chmod(0o700)
+
+    return install
+
+
+def test_without_the_option_both_rows_are_not_run_and_say_why():
+    loopback, live = rows()
+    assert [(row.against, row.reason) for row in (loopback, live)] == [("loopback", "needs"), ("live", "needs")]
+    assert "--real-clis" in loopback.command
+    assert "npm install --global @openai/codex" in loopback.message
+    assert "real sandbox service" in live.message
+
+
+def test_without_the_cli_it_says_what_to_install(install_codex):
+    row = rows(real_clis=True)[0]
+    assert (row.reason, row.message) == ("needs", "It needs `codex` on PATH: npm install --global @openai/codex.")
+
+
+def test_a_cli_that_refuses_its_arguments_fails_the_claim(install_codex):
+    install_codex("sys.exit('error: unexpected argument')")
+    row = rows(real_clis=True)[0]
+    assert (row.status, row.message) == ("failed", "The real codex exited 1: 'error: unexpected argument'.")
+
+
+def run_real(tmp_path, *arguments):
+    output, files = bytearray(), MemoryFiles()
+
+    async def read_stdin():
+        return b"the prompt"
+
+    cli = RealCli("codex", tmp_path / "scratch", "http://127.0.0.1:1/v1", "key")
+    invocation = Invocation(["codex", *arguments], {"OWN": "x"}, "/", files, read_stdin, output.extend, output.extend)
+    asyncio.run(cli(invocation))
+    return cli, json.loads(output), files
+
+
+def test_the_cli_gets_scratch_paths_and_none_of_our_variables(install_codex, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the user's")
+    install_codex("open(sys.argv[3], 'w').write(input()); print(json.dumps([sys.argv[1:], dict(os.environ)]))")
+    cli, (arguments, variables), files = run_real(tmp_path, "-C/work-dir", "-o", "answer", "--", "-C/text")
+    assert arguments == [f"-C={cli.workspace}", "-o", str(cli.scratch / "last-message"), "--", "-C/text"]
+    assert variables["HOME"] == str(cli.home) != os.environ.get("HOME")
+    assert not {"OPENAI_API_KEY", "OWN"} & variables.keys()
+    assert files.read("/answer") == b"the prompt"
+
+
+@pytest.mark.parametrize("arguments", [["-c", "model_provider=other"], ["--profile=work"], ["--ignore-user-config"]])
+def test_an_option_that_could_reach_another_model_is_not_run(install_codex, tmp_path, arguments):
+    with pytest.raises(NotModelled, match="off the scripted model"):
+        run_real(tmp_path, "exec", *arguments)
