@@ -18,6 +18,7 @@ lint: .venv/dev-installed
 
 docs: .venv/dev-installed
 	$(BIN)/python docs/generate.py
+	$(BIN)/python schemas/generate.py
 
 benchmarks: .venv/dev-installed
 	$(BIN)/python -m benchmarks

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .. import options
+from .. import gating, options
 
 _DEFAULT_RUNS = 500
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -20,7 +20,7 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
 
 
 @click.command("explore")
-@click.argument("subject")
+@click.argument("subject", required=False)
 @click.option("--runs", type=click.IntRange(1), metavar="N", help=f"How many scenarios ({_DEFAULT_RUNS}).")
 @click.option("--for", "seconds", callback=_duration, metavar="TIME", help="Stop after this long, such as 60s or 5m.")
 @options.seed
@@ -30,7 +30,7 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, whose workers have the subject too.")
 @options.suite_options
 def command(
-    subject: str,
+    subject: str | None,
     runs: int | None,
     seconds: float | None,
     seed: int,
@@ -45,10 +45,15 @@ def command(
     The results join the evidence of an earlier `run` in the same folder. Ctrl-C keeps what was found.
     """
     from delegate_check.conformance.gate import Exit, decide
+    from delegate_check.conformance.settings import load_settings
     from delegate_check.reports.terminal import Terminal
 
     from ..exploring import explore_subjects
 
+    settings = load_settings()
+    if not (subject := subject or settings.subject):
+        raise click.UsageError("Give SUBJECT, or set one in [tool.delegate-check], as `init` does.")
+    out, jobs = Path(gating.flag_or("out", settings.out)), gating.flag_or("jobs", settings.jobs)
     how = options.build_options(seed, None, False, extras)
     runs = _DEFAULT_RUNS if runs is None and seconds is None else runs
     rows, explorations = explore_subjects(subject, how, runs, seconds, out, jobs, scheduler)

@@ -1,0 +1,49 @@
+"""`python -m benchmarks [GROUP ...]` prints the tables of docs/benchmarks.md. Without a group it runs them all."""
+
+import sys
+
+from . import clients, commands, fake_multica, finding, sync
+
+
+def row(what, ratio):
+    print(f"| {what} | {'not installed' if ratio is None else f'{ratio:,.2f}x'} |", flush=True)
+
+
+def of_requests():
+    for what, ratio in clients.measure():
+        row(f"Ten requests with {what}: times as fast", ratio)
+
+
+def of_commands():
+    row("The executor and multica claims, against their simulated time", commands.claims_against_simulated_time())
+    row("`run`, against importing httpx and pydantic: times as long", commands.run_against_imports())
+    row("`--help`, against `python -c pass`: times as long", commands.help_against_python())
+
+
+def of_growth():
+    small, large = map(fake_multica.measure, fake_multica.SIZES)
+    for name in small:
+        row(f"A {name} at 100,000 issues, against 10,000: times as long", large[name] / small[name])
+    row("Syncing 50,000 issues, against 5,000: times as long", sync.measure())
+
+
+def of_jobs():
+    row("`explore --jobs 2`, against `--jobs 1`: times as fast", commands.two_jobs_against_one())
+
+
+def of_memory():
+    row("Peak memory after 20,000 explored runs, against 2,000", commands.memory_after_ten_times_the_runs())
+
+
+def of_finding():
+    for mutant in finding.must_mutants():
+        runs, steps = finding.find(mutant) or ("not found", "")
+        print(f"| {mutant.subject.name} | `{mutant.claim}` | {runs} | {steps} |", flush=True)
+
+
+GROUPS = {job.__name__[3:]: job for job in (of_requests, of_commands, of_growth, of_jobs, of_memory, of_finding)}
+
+if unknown := set(sys.argv[1:]) - GROUPS.keys():
+    sys.exit(f"Unknown group {', '.join(unknown)}. There are: {', '.join(GROUPS)}.")
+for group in sys.argv[1:] or GROUPS:
+    GROUPS[group]()
