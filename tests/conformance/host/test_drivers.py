@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import create_engine, text
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from delegate_check.conformance.host.drivers.clock import simulated_sql_clock
 from delegate_check.conformance.host.drivers.database import postgres_database, sqlite_database
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.simulated import SimulatedRuntime
@@ -122,3 +123,21 @@ def test_sqlite_refuses_a_reader_that_wants_a_taken_lock_at_once(tmp_path, simul
 
     with sqlite_database(tmp_path) if simulated else nullcontext():
         assert (SimulatedRuntime(0).run(main) if simulated else asyncio.run(main())) < 30
+
+
+@pytest.mark.parametrize(
+    ("driver", "sql", "expected"),
+    [
+        ("sqlite", "SELECT CURRENT_TIMESTAMP || ' now() ' || datetime('now', '+1 minute')", "09:00:00 now() 2027"),
+        ("sqlite", "SELECT strftime('%H:%M', 'now') || ' ' || upper('now')", "09:00 NOW"),
+        ("postgresql+asyncpg", "SELECT to_char(now() AT TIME ZONE 'UTC', 'YYYY HH24:MI') || ' now()'", "09:00 now()"),
+    ],
+)
+def test_the_clock_in_sql_is_the_simulated_one(request, tmp_path, driver, sql, expected):
+    async def main():
+        await asyncio.sleep(3600)
+        return await Client(driver + url[url.index(":") :]).run([sql])
+
+    database = sqlite_database(tmp_path) if driver == "sqlite" else postgres_database(request.getfixturevalue("server"))
+    with database as url, simulated_sql_clock():
+        assert expected in SimulatedRuntime(0).run(main)

@@ -1,4 +1,8 @@
+import subprocess
+import sys
+import time
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
@@ -71,3 +75,20 @@ def test_with_no_route_the_reason_names_each(monkeypatch):
     monkeypatch.setattr(postgres, "local_server", missing("no initdb"))
     with pytest.raises(postgres.NoPostgres, match="not given, no Docker, and no initdb"), postgres.provide_server(None):
         pass
+
+
+def test_a_local_server_goes_when_its_process_is_killed():
+    program = "with postgres.local_server() as server: print(server.url, flush=True); input()"
+    command = [sys.executable, "-c", f"from delegate_check.conformance.host import postgres\n{program}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        if not (url := child.stdout.readline().strip()):
+            pytest.skip("There is no local PostgreSQL.")
+        with postgres.Server(url).connect() as connection:
+            data = Path(connection.execute("SHOW data_directory").fetchone()[0])
+        child.kill()
+    deadline = time.monotonic() + 30
+    while data.parent.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not data.parent.exists()
+    with pytest.raises(psycopg.OperationalError):
+        postgres.Server(url).connect()

@@ -21,6 +21,7 @@ from .service import (
 )
 
 _SYNC_ROUTES = ("sync", "cursor")
+_MISDIRECTED = (301, 307, 308, 400, 404, 405, 422)
 _USERS = {None: "no login", PROJECT: "the owner", OTHER_PROJECT: "another user"}
 _PROJECTS = {PROJECT: "", OTHER_PROJECT: ", in their own project", UNKNOWN_PROJECT: ", in an unknown project"}
 
@@ -43,7 +44,9 @@ class _Routes:
 
     async def send(self, action: str, user_of: str | None, project_id: str = PROJECT) -> tuple[Call, Any]:
         names = {"project_id": project_id, "operation_id": self.operation.id if self.operation else ""}
-        body = [self.operation.executor_key, self.operations.declare("over-http").task] if action == "create" else []  # type: ignore[union-attr]
+        body = []
+        if self.operation and action == "create":
+            body = [self.operation.executor_key, self.operations.declare("over-http").task]
         route = (await self.service.port())["routes"][action]
         call = await self.service.call(
             "http",
@@ -57,6 +60,8 @@ class _Routes:
     async def expect(self, status: int, action: str, user_of: str | None, project_id: str = PROJECT) -> Any:
         call, reply = await self.send(action, user_of, project_id)
         if reply["status"] != status:
+            if reply["status"] in _MISDIRECTED:
+                await self._as_owner(action)
             raise Violation(f"{call.label} gave {reply['status']}; expected {status}.")
         if call.requests:
             raise Violation(f"{call.label} gave {status}, but only after a request to {call.requests[0].backend}.")
@@ -65,12 +70,17 @@ class _Routes:
     async def require_working(self) -> None:
         """A refusal proves nothing unless the same request succeeds for the right user."""
         for action in await self.actions():
-            call, reply = await self.send(action, PROJECT)
-            if reply["status"] in (404, 405, 422) or 300 <= reply["status"] < 400:
-                hook = "`http_body`" if reply["status"] == 422 else "`http_routes`"
-                raise NotRun("needs", f"{call.label} gave {reply['status']}. Does it need {hook}?")
-            if reply["status"] >= 400:
-                raise Unmet(f"{call.label} gave {reply['status']}.", PLAIN_ROUND)
+            call, status = await self._as_owner(action)
+            if status >= 400:
+                raise Unmet(f"{call.label} gave {status}.", PLAIN_ROUND)
+
+    async def _as_owner(self, action: str) -> tuple[Call, int]:
+        """If the owner cannot use the route either, it is we who have its path or its body wrong."""
+        call, reply = await self.send(action, PROJECT)
+        if (status := reply["status"]) in _MISDIRECTED:
+            hook = "`http_body`" if status in (400, 422) and action == "create" else "`http_routes`"
+            raise NotRun("needs", f"{call.label} gave {status}, so it needs {hook}.")
+        return call, status
 
 
 class ExpectRoutes(HostStep):
@@ -121,7 +131,7 @@ class ExpectChannelUnavailable(HostStep):
         service, routes = stage.part(Service), _Routes(stage, None)
         if not await service.has("sync"):
             await service.require("dispatch")
-        elif await service.has("http_app", "login"):
+        elif await service.has("http_app", "login") and "sync" in (await service.port())["routes"]:
             for action in await routes.actions():
                 if "channel_unavailable" not in (await routes.expect(503, action, PROJECT))["body"]:
                     raise Violation(f"The `{action}` route gave 503 without the code `channel_unavailable`.")

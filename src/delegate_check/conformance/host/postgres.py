@@ -178,7 +178,8 @@ def local_server() -> Iterator[Server]:
     )
     try:
         # Other users of this machine can reach the port, so it takes a password.
-        run("initdb", "--username=postgres", "--auth=password", "--pwfile=password", "--no-locale", "--no-sync")
+        login = ("--username=postgres", "--auth=password", "--pwfile=password")
+        run("initdb", *login, "--no-locale", "--encoding=UTF8", "--no-sync")
         port = _free_port()
         options = f"-p {port} -h 127.0.0.1 -c unix_socket_directories= {_scratch_options()}"
         run("pg_ctl", "start", "--log=log", f"--timeout={START_TIMEOUT_SECONDS}", "-o", options)
