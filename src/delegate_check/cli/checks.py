@@ -1,5 +1,6 @@
 """What `run`, `demo` and `explore` share: checking subjects with a progress bar, and publishing the rows."""
 
+import gc
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +29,7 @@ def check_subjects(
     selected = matching(globs, (claim_id for check in checks for claim_id in check.claims))
     for subject in subjects:
         require_sound_shape(subject, options)
+    gc.freeze()  # What the imports made need not be searched for garbage after every scenario.
     shares = shard.deal(checks, selected) if shard else [selected & check.claims.keys() for check in checks]
     with local_pool(jobs) as pool, progress("Checking", sum(map(len, shares))) as advance:
         rows = [row for check, share in zip(checks, shares, strict=True) for row in check.run(share, pool, advance)]
