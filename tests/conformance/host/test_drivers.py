@@ -108,7 +108,7 @@ def test_only_sqlite_gives_up_on_a_lock(play):
 @pytest.mark.parametrize("simulated", [False, True])
 def test_sqlite_refuses_a_reader_that_wants_a_taken_lock_at_once(tmp_path, simulated):
     async def main():
-        reader, writer = (sqlite3.connect(tmp_path / "x.db", 30, isolation_level=None) for _ in range(2))
+        reader, writer = (sqlite3.connect(tmp_path / "x.db", timeout=30, isolation_level=None) for _ in range(2))
         with writer:
             writer.execute("CREATE TABLE t (n)")
         reader.execute("BEGIN")
