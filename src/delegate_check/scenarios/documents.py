@@ -49,6 +49,8 @@ class Strict(BaseModel):
         folded = {}
         for key, value in data.items():
             name = key.lower() if isinstance(key, str) and key.lower() in fields else key
+            if value is None and name in fields and fields[name].default in ("", [], {}):
+                continue  # A key that was left blank.
             if name in folded:
                 raise ValueError(f"`{name}` is given twice, in different letter case")
             if isinstance(value, str) and name in fields and value.lower() in _fixed_words(fields[name].annotation):
@@ -219,6 +221,8 @@ def _explain(error: Any, name: str, content: bytes) -> BadInput:
     if mark := getattr(error, "problem_mark", None):
         problem = " ".join(part for part in (error.context, error.problem) if part)
         hint = " YAML is indented with spaces, not tabs." if "'\\t'" in problem else ""
+        if b"\xc2\xa0" in b"".join(content.splitlines()[max(mark.line - 1, 0) : mark.line + 1]):
+            hint = " There is a no-break space here, as in text copied from a web page."
         return BadInput(f"{name}:{mark.line + 1}: This is not valid YAML: {problem}.{hint}")
     line = content[: getattr(error, "position", 0)].count(b"\n") + 1
     reason = getattr(error, "reason", "it cannot be read")
