@@ -35,6 +35,7 @@ class Run:
     status: Status = "passed"
     reason: Reason | None = None
     message: str = ""
+    kind: str = ""
     suspects: tuple[str, ...] = ()
     """Claims whose failure would explain this one."""
     invariant: str | None = None
@@ -141,10 +142,10 @@ class _Player:
             if missing := next(filter(None, (witness() for witness in stage.witnesses)), None):
                 raise NotRun("not_exercised", missing)
         except Violation as violation:
-            run.status, run.message = "failed", str(violation)
+            run.status, run.message, run.kind = "failed", str(violation), violation.kind
             run.invariant = violation.claim if isinstance(violation, _Breach) else None
         except Unmet as unmet:
-            run.status, run.message, run.suspects = "failed", str(unmet), unmet.by
+            run.status, run.message, run.suspects, run.kind = "failed", str(unmet), unmet.by, unmet.kind
         except NotRun as not_run:
             run.status, run.reason, run.message = "not_run", not_run.reason, str(not_run)
         run.seconds, self.decided = stage.trace.clock(), True

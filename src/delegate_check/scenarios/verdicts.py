@@ -5,18 +5,26 @@ from typing import Literal
 Reason = Literal["not_applicable", "not_promised", "needs", "blocked", "not_exercised", "unsupported", "deselected"]
 
 
-class Violation(Exception):
+class Shortfall(Exception):
+    """`kind` is a few hyphenated words by which `explore` tells failures apart. Without, it goes by the message."""
+
+    def __init__(self, message: str, *, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Violation(Shortfall):
     """The subject broke the claim, and we saw it. Always `failed`."""
 
 
-class Unmet(Exception):
+class Unmet(Shortfall):
     """Something that the scenario builds on did not work, such as a plain dispatch.
 
     The claim is `blocked` if one of the claims in `by` failed too, since that is the cause. Otherwise it is `failed`.
     """
 
-    def __init__(self, message: str, *by: str) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *by: str, kind: str = "") -> None:
+        super().__init__(message, kind=kind)
         self.by = by
 
 

@@ -79,7 +79,9 @@ class _CallStep(ExecutorStep):
             raise NotRun("not_exercised", f"{message} It may be retrying. Pass --slow to wait for its deadline.")
         if not any(request.status is None for request in call.requests):
             message += " No request of its was unanswered, so it is in a deadlock or an endless loop."
-        raise Unmet(message, *((CALLS_END,) if stage.gateway.faults.fired else ()), *suspects)
+        raise Unmet(
+            message, *((CALLS_END,) if stage.gateway.faults.fired else ()), *suspects, kind=f"{self.step}-hangs"
+        )
 
     def _handle(self, operation: Operation) -> dict[str, Any]:
         if operation.handle is None:
@@ -99,7 +101,7 @@ async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None
             if (pause := next(pauses, None)) is None:
                 if waited_seconds and operations.hurried and operations.disturbed:
                     hint = f"It had {waited_seconds:.0f} s to recover; --slow gives it 15 minutes."
-                    raise Unmet(f"{unmet} {hint}", *unmet.by) from None
+                    raise Unmet(f"{unmet} {hint}", *unmet.by, kind=unmet.kind) from None
                 raise
         waited_seconds += pause
         await asyncio.sleep(pause)
@@ -108,7 +110,7 @@ async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None
 def _require_structure(call: Call) -> None:
     if call.reply.ending == "raised" and not call.reply.error_code:
         call.ending.mark = "no error_code"
-        raise Violation(f"{call.label} {call.reply}. {_NEEDS_CODE}")
+        raise Violation(f"{call.label} {call.reply}. {_NEEDS_CODE}", kind=f"{call.method}-fails-without-a-code")
 
 
 def _require_structured_rejection(call: Call) -> None:
@@ -118,7 +120,9 @@ def _require_structured_rejection(call: Call) -> None:
 
 
 def _failed(call: Call, *suspects: str) -> Unmet:
-    return Unmet(f"{call.label} {call.reply}, where it should have worked.", *suspects)
+    return Unmet(
+        f"{call.label} {call.reply}, where it should have worked.", *suspects, kind=f"{call.method}-keeps-failing"
+    )
 
 
 def quoted(value: Any) -> str:
@@ -232,21 +236,30 @@ def _describe_handle(handle: Any) -> str:
 def check_handle(call: Call, operations: Operations, operation: Operation) -> None:
     handle = call.reply.value
     if not isinstance(handle, dict):
-        raise Unmet(f"{call.label} returned something that has none of a handle's fields.", PLAIN_DISPATCH)
+        raise Unmet(
+            f"{call.label} returned something that has none of a handle's fields.", PLAIN_DISPATCH, kind="bad-handle"
+        )
     if handle.get("operation_id") != operation.id:
         found = quoted(handle.get("operation_id"))
-        raise Unmet(f"The handle of {call.label} has operation_id {found}, not {operation.id!r}.", PLAIN_DISPATCH)
+        raise Unmet(
+            f"The handle of {call.label} has operation_id {found}, not {operation.id!r}.",
+            PLAIN_DISPATCH,
+            kind="bad-handle",
+        )
     owners = operations.owners()
     if not any(names_item(handle, item) for item in owners[operation]):
         for other, items in owners.items():
             if named := next((item for item in items if names_item(handle, item)), None):
                 call.ending.mark = "the wrong work item"
                 whose = f"which belongs to operation {other.name} ({other.id})"
-                raise Violation(f"The handle of operation {operation.name} names {label_of(named)}, {whose}.")
+                raise Violation(
+                    f"The handle of operation {operation.name} names {label_of(named)}, {whose}.",
+                    kind="wrong-work-item",
+                )
     if not owners[operation]:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
-        raise Unmet(message, PLAIN_DISPATCH)
+        raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")
 
 
 class Status(_CallStep):
@@ -285,18 +298,26 @@ class Status(_CallStep):
         if self.outcome in ("absent", "structured"):
             _require_structure(call)
             if self.outcome == "absent" and word is not None:
-                raise Unmet(f"{call.label} returned {quoted(word)} for a work item that no longer exists.")
+                raise Unmet(
+                    f"{call.label} returned {quoted(word)} for a work item that no longer exists.", kind="untrue-status"
+                )
             refusals = {request.status for request in call.requests if (request.status or 0) >= 400}
             if self.outcome == "absent" or not call.reply.returned or (word is None and 404 in refusals):
                 return
         if not call.reply.returned:
             raise _failed(call, PLAIN_STATUS)
         if not isinstance(word, str) or not word:
-            raise Unmet(f"{call.label} returned {quoted(word)} for a work item that exists.", PLAIN_STATUS)
+            raise Unmet(
+                f"{call.label} returned {quoted(word)} for a work item that exists.", PLAIN_STATUS, kind="untrue-status"
+            )
         item = operations.item(operation.name)
         if self.outcome in ("current", "sound") and item.statuses and word.lower() not in item.statuses:
             true_words = " or ".join(map(repr, sorted(item.statuses)))
-            raise Unmet(f"{call.label} returned {quoted(word)}, but {label_of(item)} is {true_words}.", PLAIN_STATUS)
+            raise Unmet(
+                f"{call.label} returned {quoted(word)}, but {label_of(item)} is {true_words}.",
+                PLAIN_STATUS,
+                kind="untrue-status",
+            )
         if self.changed and operation.statuses and word == operation.statuses[0]:
             raise Unmet(f"{call.label} still returned {quoted(word)} after the work had changed.", PLAIN_STATUS)
 
@@ -340,7 +361,11 @@ class Collect(_CallStep):
             return self._judge_success(call, result, operations, operation)
         if self.outcome in ("delivered", "ok"):
             if call.reply.returned:
-                raise Unmet(f"{call.label} returned error_code {code!r} for finished work.", PLAIN_COLLECT)
+                raise Unmet(
+                    f"{call.label} returned error_code {code!r} for finished work.",
+                    PLAIN_COLLECT,
+                    kind="collect-keeps-failing",
+                )
             raise _failed(call, PLAIN_COLLECT)
         if self.outcome == "sound":
             return _require_structured_rejection(call)
@@ -358,23 +383,32 @@ class Collect(_CallStep):
         ):
             state = "had failed" if operation.ended_badly else "had no result yet"
             call.ending.mark = "a success"
-            raise Violation(f"{gave} and no error_code, although the work {state if items else 'no longer existed'}.")
+            raise Violation(
+                f"{gave} and no error_code, although the work {state if items else 'no longer existed'}.",
+                kind="success-without-a-result",
+            )
         if result is None:
-            raise Unmet(f"{gave}.", PLAIN_COLLECT)
+            raise Unmet(f"{gave}.", PLAIN_COLLECT, kind="wrong-result")
         text = "\n".join(str(result.get(key) or "") for key in ("summary", "text"))
         for other in operations.by_name.values():
             if other.result and other.result not in (operation.result or "") and other.result in text:
                 call.ending.mark = "the wrong result"
-                raise Violation(f"{gave}, which is the result of operation {other.name}.")
+                raise Violation(
+                    f"{gave}, which is the result of operation {other.name}.", kind="result-of-another-operation"
+                )
         if unwanted := next((remark for remark in self.without if remark in text), None):
             call.ending.mark = "not the result"
-            raise Violation(f"{gave}, which holds {unwanted!r}. The worker did not deliver that.")
+            raise Violation(f"{gave}, which holds {unwanted!r}. The worker did not deliver that.", kind="wrong-result")
         if self.outcome != "ok" and (operation.result or "").strip() not in text:
             call.ending.mark = "not the result"
-            raise Unmet(f"{gave}, but the worker delivered {quoted(operation.result)}.", PLAIN_COLLECT)
+            raise Unmet(
+                f"{gave}, but the worker delivered {quoted(operation.result)}.", PLAIN_COLLECT, kind="wrong-result"
+            )
         content = {key: result.get(key) for key in ("summary", "text", "artifacts")}
         if self.same and operation.collected and content != operation.collected[0]:
-            raise Violation(f"{gave}, which differs from the first result: {quoted(operation.collected[0])}.")
+            raise Violation(
+                f"{gave}, which differs from the first result: {quoted(operation.collected[0])}.", kind="result-changes"
+            )
         operation.collected.append(content)
 
 

@@ -78,7 +78,10 @@ def _check_task(operations: Operations, operation: Operation) -> None:
     for number, line in enumerate(operation.task.split("\n"), 1):
         position = item.text.find(line.strip(), position)
         if position < 0:
-            raise Violation(f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.")
+            raise Violation(
+                f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.",
+                kind="task-changed",
+            )
         position += len(line.strip())
 
 
@@ -111,7 +114,10 @@ async def _check_capabilities(stage: Stage, operation: Operation) -> None:
             url = artifact.get("url") if isinstance(artifact, dict) else None
             is_local = not isinstance(url, str) or url.startswith(("file:", str(stage.state_dir)))
             if is_local or not (urlsplit(str(url)).netloc or str(url).startswith("/api/")):
-                raise Violation(f"remote_artifacts is true, yet this artifact is no URL reference: {quoted(artifact)}.")
+                raise Violation(
+                    f"remote_artifacts is true, yet this artifact is no URL reference: {quoted(artifact)}.",
+                    kind="untrue-capability",
+                )
 
 
 class ExpectShape(Step):

@@ -47,7 +47,8 @@ _PROCESS_FAULTS: tuple[Data, ...] = (
     {"kind": "pause", "seconds": 200, "after": True},
 )
 _TAPE_BYTES = 97
-_FEATURES = ("faults", "crashes", "restarts", "parallel", "workers", "remote", "awkward", "latency")
+_FEATURES = ("faults", "faults", "crashes", "restarts", "parallel", "workers", "remote", "awkward", "latency")
+"""Each entry is on in half of the runs, so faults are in three quarters."""
 _PLACES = tuple(
     {key: value for key, value in (("when", when), ("at", at), ("times", times)) if value not in ("any", 1)}
     for when in ("any", "any", "create", "read")

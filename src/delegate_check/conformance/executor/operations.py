@@ -144,7 +144,9 @@ class Operations:
         expected = self.item(undisturbed).starts
         if starts != expected:
             normal = f"an undisturbed dispatch starts it {expected} time(s)"
-            raise Violation(f"Work on operation {operation.name} was started {starts} time(s); {normal}.")
+            raise Violation(
+                f"Work on operation {operation.name} was started {starts} time(s); {normal}.", kind="starts-differ"
+            )
 
     def items(self, operation: Operation) -> list[WorkItem]:
         """Its work items that still exist."""

@@ -24,7 +24,7 @@ from delegate_check.scenarios.subject import Subject
 from ..judging import Finding
 from ..suites import invariants_of, part_of, vocabulary
 
-_VARYING = re.compile(r"""(?<!\w)'.*'|".*"|\(\w*\)|\[[^\]]*\]|(?<=peration )\w+|\S*\d\S*|: .*""", re.DOTALL)
+_VARYING = re.compile(r"""(?:(?<!\w)'|"|: ).*|\(\w*\)|\[[^\]]*\]|(?<=peration )\w+|\S*\d\S*""", re.DOTALL)
 
 
 @dataclass
@@ -125,7 +125,7 @@ def _signatures(run: Run) -> dict[str, str | None]:
         found[run.invariant.partition(".")[2]] = run.invariant
     elif run.status in ("failed", "error"):
         words = re.findall("[a-z]+", _VARYING.sub(" ", run.message.partition(". ")[0]).lower())
-        found["-".join(words)[:90].strip("-") or "failure"] = None
+        found[run.kind or "-".join(words)[:70].strip("-") or "failure"] = None
     return found
 
 
