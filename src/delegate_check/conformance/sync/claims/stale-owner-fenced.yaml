@@ -1,0 +1,23 @@
+format: 1
+id: sync.stale-owner-fenced
+level: must
+owner: lease
+claim: An owner whose lease has expired neither overwrites the cursor nor clears the new owner.
+failure: The cursor goes back, or a third sync starts beside the second.
+catches: A sync does not check its lease when it finishes.
+advice: Compare the owner token in the transaction that writes the cursor, and in the one that releases it.
+steps:
+  - host.start: {workers: [main, second]}
+  - sync.import-history
+  - sync.file
+  - variants:
+      the successor has finished:
+        - host.pause-past-lease: {backend: multica, after: true, worker: main}
+        - parallel: [sync.run, sync.take-over: {finish: true, witness: true}]
+      the successor is running:
+        - host.pause-past-lease: {backend: multica, after: true, worker: main}
+        - parallel: [sync.run, sync.take-over: {hold: true, witness: true}]
+      anywhere:
+        - host.pause-past-lease: {at: every-step, worker: main}
+        - parallel: [sync.run, sync.take-over: {finish: true, hold: true}]
+  - sync.expect-successor-kept

@@ -1,0 +1,165 @@
+"""What must be true of the topics, and the end of a generated scenario."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+
+from ..host.service import PROJECT
+from .importer import PLAIN_IMPORT, BuildsOn, Importer, SyncStep
+from .passes import CatchUp, shortfall
+from .people import Change
+
+_PORT_FIELDS = ("channel", "external_id", "review_state", "title", "url")
+LIMITS = BACKLOG, DELETION, LATE, PREFIX = (
+    "sync.backlog-progresses",
+    "sync.delete-during-paging",
+    "sync.late-commit",
+    "sync.prefix-rename",
+)
+
+
+class Expect(SyncStep):
+    """No issue has two topics (`once`), all are `proposed`, all keep their `source`, or no sync wrote (`read-only`)."""
+
+    step = "sync.expect"
+    that: list[Literal["once", "proposed", "source", "read-only"]] = Field(min_length=1)
+    builds_on: BuildsOn = []
+
+    async def run(self, stage: Stage) -> None:
+        checks = {"once": _repeated, "proposed": _not_proposed, "source": _without_source, "read-only": _written}
+        for name in self.that:
+            if problem := await checks[name](stage.part(Importer)):
+                raise await stage.part(Importer).failure(problem, self.builds_on)
+
+
+async def _repeated(importer: Importer) -> str | None:
+    for issue, topics in (await importer.topics()).items():
+        if len(topics) > 1:
+            return f"An issue was imported more than once. {importer.name([issue])} has {len(topics)} topics."
+    return None
+
+
+async def _not_proposed(importer: Importer) -> str | None:
+    for issue, topics in (await importer.topics()).items():
+        for state in (topic.get("review_state") for topic in topics):
+            if state != "proposed":
+                name = f"{importer.name([issue])}, whose status is {issue.status},"
+                return f"A topic that nobody reviewed is not proposed. That of {name} has `review_state` {state!r}."
+    return None
+
+
+async def _without_source(importer: Importer) -> str | None:
+    directory = importer.directory()
+    for issue, topics in (await importer.topics()).items():
+        start = f"A topic has lost its source. That of {importer.name([issue])}"
+        for topic in topics:
+            if not topic.get("channel"):
+                return f"{start} has no `channel`."
+            if directory.named_by(topic.get("external_id")) is not issue:
+                return f"{start} has an `external_id` that is not the issue's id, identifier or number."
+            if topic.get("url") and directory.linked_by(topic["url"]) is not issue:
+                return f"{start} has a `url` that does not name the issue."
+    return None
+
+
+async def _written(importer: Importer) -> str | None:
+    for event in (event for done in importer.passes for event in done.requests):
+        if event.request and event.response and event.response.changed:
+            event.mark = "the write"
+            return f"The sync changed something in Multica. It sent a {event.request.method} request."
+    return None
+
+
+class ExpectReviewKept(SyncStep):
+    """A person makes a topic canonical. Its issue is edited and closed, and the sync must leave the topic alone."""
+
+    step = "sync.expect-review-kept"
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        imported = await importer.topics()
+        if not imported:
+            raise NotRun("not_exercised", "There is no topic to review.")
+        issue = min(imported, key=lambda issue: issue.number)
+        name, external_id = importer.name([issue]), imported[issue][0].get("external_id")
+        call = await importer.service.hook("review", PROJECT, external_id, label=f"review({name})")
+        topics = (await importer.topics()).get(issue, [])
+        reviewed = [topic for topic in topics if topic.get("review_state") == "canonical"]
+        if not reviewed:
+            raise Unmet(f"{call.label} {call.reply}, and the topic is not `canonical`.", PLAIN_IMPORT)
+        for change in ("edit", "close"):
+            await Change(does=change, which="all").run(stage)
+            await CatchUp().run(stage)
+            # A second topic beside it is for another claim to report.
+            differences = [
+                [field for field in _PORT_FIELDS if topic.get(field) != reviewed[0].get(field)]
+                for topic in (await importer.topics()).get(issue, [])
+            ]
+            if fields := min(differences, key=len, default=_PORT_FIELDS):
+                raise Violation(f"The sync changed `{'`, `'.join(fields)}` of the reviewed topic of {name}.")
+
+
+class Settle(SyncStep):
+    """Stop all faults and sync, until every issue that still exists is imported once, as proposed, with its source.
+
+    What a backlog, a deletion during paging, a late commit or a new prefix explains counts against that `should` claim.
+    """
+
+    step = "sync.settle"
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        importer, breaches = stage.part(Importer), stage.part(_Breaches)
+        await importer.rest()
+        _count_situations(importer)
+        importer.board_is_still = True
+        missing = await importer.catch_up(self.worker)
+        if problem := shortfall(importer, missing):
+            if importer.is_stuck_at_cap():
+                breaches[BACKLOG] = problem
+            elif importer.passes[-1].complete and importer.late.issuperset(missing):
+                breaches[LATE] = problem
+            elif importer.passes[-1].complete and importer.deleted_under_way:
+                breaches[DELETION] = problem
+            else:
+                raise Violation(problem)
+        if problem := await _repeated(importer):
+            if not any("prefix is changed" in event.text for event in stage.trace.events if event.kind == "remote"):
+                raise Violation(problem)
+            breaches[PREFIX] = problem
+        await Expect(that=["proposed", "source", "read-only"]).run(stage)
+
+
+def _count_situations(importer: Importer) -> None:
+    passes = importer.passes
+    reached = {
+        "a sync crashed": any(done.call.reply.ending == "crashed" for done in passes),
+        "a sync stopped after some pages": any(done.served and not done.complete for done in passes),
+        "a sync was refused": any(done.call.reply.ending != "crashed" and not done.requests for done in passes),
+        "syncs from several workers": len({done.call.worker for done in passes if done.requests}) > 1,
+        "a backlog beyond the page cap": len(importer.board.issues()) >= importer.capacity,
+        "a deletion during paging": importer.deleted_under_way,
+        "a clock step": any(event.text.startswith("wall clock stepped") for event in importer.stage.trace.events),
+    }
+    importer.stage.situations.update(name for name, happened in reached.items() if happened)
+
+
+class _Breaches(dict[str, str]):
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+
+
+@dataclass
+class KnownLimit:
+    """Hands what `sync.settle` found to a `should` claim, so that it is reported at that level."""
+
+    claim: str
+    stops: bool = False
+
+    def check(self, stage: Stage) -> str | None:
+        return stage.part(_Breaches).get(self.claim)

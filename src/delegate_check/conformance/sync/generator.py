@@ -1,0 +1,108 @@
+"""Two or three workers sync a board that changes during paging, with crashes, pauses, lease expiry and clock steps.
+
+Every sub-sequence must be fair to a correct host, so a sync may end in any way, and `sync.settle` stops the faults and
+the changes by itself. Pages are tiny, so that a few issues make many pages and reach the page cap.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import cycle
+from typing import Any
+
+from hypothesis import strategies as st
+
+from delegate_check.scenarios.subject import Subject
+
+Data = dict[str, Any]
+Pick = Callable[[Sequence[Any]], Any]
+
+_TAPE_BYTES = 97
+# A loss in a run with `deletions`, `late` or `backlog` may be a known limit. Without them it is always a failed `must`.
+_FEATURES = ("faults", "crashes", "pauses", "clocks", "deletions", "late", "backlog", "settings")
+_REQUEST_FAULTS: tuple[Data, ...] = (
+    {"kind": "reset"},
+    {"kind": "cut-response"},
+    {"kind": "stall"},
+    {"kind": "reject", "status": 500, "times": 3},
+    {"kind": "proxy-error", "status": 429},
+    {"kind": "delay", "seconds": 10},
+)
+
+
+class _Writer:
+    def __init__(self, pick: Pick) -> None:
+        self.pick = pick
+        self.on = {feature for feature in _FEATURES if pick((False, True))}
+        self.workers = ["main", "second", "third"][: pick((2, 2, 3))]
+
+    def steps(self) -> list[Data]:
+        cap = self.pick((1, 2, 3)) if "backlog" in self.on else 30
+        history = {"count": self.pick((2, 5, 9, 14)), "when": "long-ago", "one_second": self.pick((False, True))}
+        kinds = [self.sync, self.race, self.people, self.people]
+        kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
+        kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
+        kinds += [self.commit_late] * ("late" in self.on) + [self.administer] * ("settings" in self.on)
+        return [
+            {"sync.configure": {"page_size": self.pick((2, 3, 5)), "page_cap": cap}},
+            {"sync.file": history},
+            *(step for _ in range(self.pick((2, 3, 4, 6))) for step in self.pick(kinds)()),
+            {"sync.settle": {"worker": self.pick(self.workers)}},
+        ]
+
+    def change(self, **when: Any) -> Data:
+        does = self.pick(("file", "edit", "edit", "close", "shuffle", *["delete"] * 4 * ("deletions" in self.on)))
+        which = self.pick(("newest", "middle", "oldest", *["just-read", "page-just-read"] * ("after_page" in when)))
+        return {"sync.change": {"does": does, "which": which, **when, "optional": True}}
+
+    def sync(self, worker: str | None = None) -> list[Data]:
+        changes = [self.change(after_page=self.pick((1, 1, 2, 3))) for _ in range(self.pick((0, 1, 1, 2)))]
+        return [*changes, {"sync.run": {"worker": worker or self.pick(self.workers)}}]
+
+    def people(self) -> list[Data]:
+        filed = {"sync.file": {"count": self.pick((1, 3, 7)), "when": self.pick(("now", "at-once"))}}
+        return [self.pick((filed, self.change(rest=self.pick((False, True))))), *self.sync()]
+
+    def place(self, worker: str) -> Data:
+        return {"at": self.pick(range(1, 10)), "after": self.pick((False, True)), "worker": worker, "optional": True}
+
+    def race(self) -> list[Data]:
+        """The first worker stops for a moment, well within its lease, while the others go on."""
+        first, *others = self.workers if self.pick((True, False)) else reversed(self.workers)
+        branches = [self.sync(first)]
+        branches += [[{"wait": {"seconds": self.pick((0, 0.01, 1))}}, *self.sync(other)] for other in others]
+        return [{"fault": {"kind": "pause", "seconds": 2, **self.place(first)}}, {"parallel": branches}]
+
+    def take_over(self) -> list[Data]:
+        first, second = self.workers[:2] if self.pick((True, False)) else self.workers[:-3:-1]
+        successor = [self.change(rest=False), {"host.wait-out-lease": {}}, *self.sweep(second), *self.sync(second)]
+        return [{"host.pause-past-lease": self.place(first)}, {"parallel": [self.sync(first), successor]}]
+
+    def sweep(self, worker: str) -> list[Data]:
+        return [{"host.converge": {"worker": worker, "outcome": "any", "optional": True}}] if self.pick((0, 1)) else []
+
+    def request_fault(self) -> list[Data]:
+        return [{"fault": {**self.pick(_REQUEST_FAULTS), "at": self.pick((1, 2, 3)), "optional": True}}, *self.sync()]
+
+    def crash(self) -> list[Data]:
+        worker = self.pick(self.workers)
+        expiry = [{"host.wait-out-lease": {}}, *self.sweep(self.pick(self.workers))] if self.pick((0, 1, 1)) else []
+        return [{"fault": {"kind": "crash", **self.place(worker)}}, *self.sync(worker), *expiry]
+
+    def step_clock(self) -> list[Data]:
+        worker = self.pick(self.workers)
+        stepped = {"step-clock": {"worker": worker, "seconds": self.pick((-300, -5, 5, 300))}}
+        return [{"host.start": {"workers": [worker]}}, stepped, *self.sync(worker)]
+
+    def commit_late(self) -> list[Data]:
+        return [{"sync.commit-late": {"optional": True}}, *self.sync()]
+
+    def administer(self) -> list[Data]:
+        zone = {"sync.set-time-zone": {"hours": self.pick((-5, 8))}}
+        return [self.pick((zone, zone, {"multica.rename-prefix": {"prefix": "NEW"}})), *self.people()]
+
+
+def scenarios(subject: Subject) -> st.SearchStrategy[list[Data]]:
+    def write(tape: bytes) -> list[Data]:
+        numbers = cycle(tape)
+        return _Writer(lambda choices: choices[next(numbers) % len(choices)]).steps()
+
+    return st.binary(min_size=_TAPE_BYTES, max_size=_TAPE_BYTES).map(write)

@@ -1,0 +1,204 @@
+"""The subject's sync in one run, seen from outside: what it was served, what it said, and what it imported."""
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from delegate_check.fakes.multica.board import Board
+from delegate_check.fakes.multica.endpoints.listing import PAGE_LIMIT
+from delegate_check.fakes.multica.records import Issue
+from delegate_check.harness.trace import Event
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import MAIN, Call, Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import Unmet, Violation
+
+from ..host.service import PROJECT, Service
+from .topics import Directory, Topic, title_of
+
+PLAIN_IMPORT = "sync.keeps-source"
+PAGING = "sync.pages-past-limit"
+REST_SECONDS = 600.0
+"""Between two changes of the board, so that a host's overlap window holds few of them."""
+_LOOPBACK_REST_SECONDS = 1.1
+_WARNING = re.compile(r"^(?!DEBUG |INFO ).*\b(?:warn|warning|error|critical|fatal)\b", re.IGNORECASE | re.MULTILINE)
+
+BuildsOn = Annotated[list[Name], Field(description="If one of these claims failed too, this one is blocked by it.")]
+
+
+class SyncStep(Step):
+    needs = ("service", "multica")
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One call of `sync`."""
+
+    call: Call
+    requests: list[Event]
+    served: frozenset[str]
+    """The ids of the issues in the replies."""
+    warned: bool
+
+    @property
+    def complete(self) -> bool:
+        return self.call.reply.returned and not error_in(self.call.reply.value)
+
+    def __str__(self) -> str:
+        reply = self.call.reply
+        return f"returned {_outcome(reply.value)}" if reply.returned else str(reply)
+
+
+@dataclass(frozen=True)
+class Cursor:
+    value: Any
+    owner: Any
+    error: Any
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """Empty unless the value is an object, as the contract has it."""
+        stored = self.value
+        with suppress(TypeError, ValueError, RecursionError):
+            stored = json.loads(stored)
+        return stored if isinstance(stored, dict) else {}
+
+    @property
+    def seconds(self) -> float | None:
+        try:
+            moment = datetime.fromisoformat(self.fields.get("updated_at", self.value))
+        except (TypeError, ValueError):
+            return None
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+class Importer:
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.service = stage, stage.part(Service)
+        self.multica = stage.backend("multica")
+        self.board: Board = self.multica.board
+        self.passes: list[Pass] = []
+        self.open_passes = 0
+        self.excused: set[Issue] = set()
+        """Issues that no host has to import, such as those behind a seeded cursor."""
+        self.late: set[Issue] = set()
+        self.deleted_under_way = False
+        """An issue was deleted while a sync ran, or between one that was incomplete and the next."""
+        self.board_is_still = False
+        """Changes that are waiting for a page no longer happen."""
+        self._filed: list[Issue] = []
+
+    @property
+    def page_size(self) -> int:
+        return min(int(self.service.settings["page_size"]), PAGE_LIMIT)
+
+    @property
+    def capacity(self) -> int:
+        """A plain host cannot get past this many issues, since its last page must be a short one."""
+        return self.page_size * int(self.service.settings["page_cap"])
+
+    def now(self) -> float:
+        return self.stage.runtime.now()
+
+    async def rest(self, seconds: float = REST_SECONDS) -> None:
+        await asyncio.sleep(seconds if self.stage.runtime.name == "simulated" else min(seconds, _LOOPBACK_REST_SECONDS))
+
+    def file(self, **fields: Any) -> Issue:
+        """In the project of `world.multica`, since a host may sync just that."""
+        issue = self.board.add_issue("Untitled", "Filed by a person.", project_id=self.multica.project_id, **fields)
+        self.board.update(issue.id, title=title_of(issue.number), updated_at=issue.updated_at)
+        self._filed.append(issue)
+        return issue
+
+    def name(self, issues: Sequence[Issue]) -> str:
+        names = [self.board.identifier(issue) for issue in issues[:3]]
+        return ", ".join(names) + (f" and {len(issues) - 3} more" if len(issues) > 3 else "")
+
+    def directory(self) -> Directory:
+        return Directory([*self._filed, *self.board.issues()])
+
+    async def topics(self) -> dict[Issue, list[Topic]]:
+        return self.directory().by_issue(await self.service.observe_all("topics", PROJECT))
+
+    async def missing(self) -> list[Issue]:
+        imported = await self.topics()
+        return [issue for issue in self.board.issues() if issue not in imported and issue not in self.excused]
+
+    async def cursor(self) -> Cursor:
+        shown = await self.service.observe("cursor", PROJECT)
+        shown = shown if isinstance(shown, dict) else {}
+        return Cursor(shown.get("value"), shown.get("owner_token"), error_in(shown))
+
+    async def sync(self, worker: str = MAIN) -> Pass:
+        await self.service.start(worker)
+        await self.service.require("sync")
+        output = self.stage.trace.output
+        written_before = len(output)
+        self.open_passes += 1
+        try:
+            call = await self.service.hook("sync", PROJECT, worker=worker, describe=_outcome)
+        finally:
+            self.open_passes -= 1
+        requests = [event for event in call.requests if event.backend == "multica"]
+        written = "".join(f"\n{text}\n" if channel == "log" else text for channel, text in output[written_before:])
+        served = frozenset(issue_id for event in requests for issue_id in served_by(event))
+        self.passes.append(Pass(call, requests, served, bool(_WARNING.search(written))))
+        return self.passes[-1]
+
+    async def sync_past_lease(self, worker: str) -> Pass:
+        """Some hosts take an expired lease over, and some leave it to their worker to free."""
+        done = await self.sync(worker)
+        refused = not (done.complete or done.requests or done.call.reply.ending == "crashed")
+        if refused and await self.service.has("converge"):
+            await self.service.hook("converge", worker=worker)
+            return await self.sync(worker)
+        return done
+
+    async def catch_up(self, worker: str) -> list[Issue]:
+        """Stop the faults and sync for as long as it gets anywhere, over more than an hour. Gives what is missing."""
+        self.stage.gateway.heal()
+        await self.stage.gateway.landed()
+        if self.passes and self.passes[-1].call.reply.ending in ("crashed", "hung"):
+            await self.service.wait_out_lease()
+        served: set[str] = set()
+        for seconds in self.service.pauses():
+            await asyncio.sleep(seconds)
+            while not (done := await self.sync_past_lease(worker)).complete and not done.served <= served:
+                served |= done.served
+            if done.complete:
+                served.clear()
+                if not await self.missing():
+                    return []
+        return await self.missing()
+
+    async def failure(self, problem: str, builds_on: Sequence[str]) -> Exception:
+        suspects = [*[PLAIN_IMPORT] * (not await self.topics()), *builds_on]
+        return Unmet(problem, *suspects) if suspects else Violation(problem)
+
+    def is_stuck_at_cap(self) -> bool:
+        """The board is too large for one pass, and the last one read pages and said that it was incomplete."""
+        last = self.passes[-1]
+        return not last.complete and bool(last.served) and len(self.board.issues()) >= self.capacity
+
+
+def error_in(value: Any) -> Any:
+    return (value.get("error_code") or value.get("error")) if isinstance(value, dict) else None
+
+
+def served_by(event: Event) -> list[str]:
+    """The ids of the issues that a reply lists, in its order."""
+    if event.backend != "multica" or event.response is None or event.response.status != 200:
+        return []
+    body = json.loads(event.response.body)
+    return [str(issue["id"]) for issue in body.get("issues", ())] if isinstance(body, dict) else []
+
+
+def _outcome(value: Any) -> str:
+    return f"the error `{str(error)[:100]}`" if (error := error_in(value)) else "without an error"

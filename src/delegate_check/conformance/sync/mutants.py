@@ -1,0 +1,258 @@
+"""Flawed syncs. Each replaces one behaviour of the reference, and names the claim that must catch it."""
+
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection
+
+from delegate_check.contract import DelegationError
+from delegate_check.references.host import MulticaBoard, ReferenceHost
+from delegate_check.references.host.leases import RELEASED, is_held
+from delegate_check.references.host.sync import InboundSync
+from delegate_check.references.host.sync_paging import Cursor, Position, Row, parse_time
+from delegate_check.references.host.sync_store import CursorRow, SyncStore
+from delegate_check.references.host.tables import cursors, topics
+
+from ..host.reference_port import reference_host
+from ..suites import Mutant
+
+
+class DoneIsCanonical(InboundSync):
+    def topic(self, project_id: str, row: Row) -> dict[str, Any]:
+        state = "canonical" if row.fields["status"] == "done" else "proposed"
+        return super().topic(project_id, row) | {"review_state": state}
+
+
+class ReplacesTopics(SyncStore):
+    def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
+        connection.execute(topics.delete().where(topics.c.external_id.in_([one["external_id"] for one in found])))
+        return super().add_topics(connection, found)
+
+
+class DropsSource(InboundSync):
+    def topic(self, project_id: str, row: Row) -> dict[str, Any]:
+        return super().topic(project_id, row) | {"external_id": str(uuid.uuid5(uuid.NAMESPACE_URL, str(row.id)))}
+
+
+class LinksToWorkspace(MulticaBoard):
+    def link(self, issue_id: str) -> str | None:
+        return super().link(self.workspace_id)
+
+
+class SkipsInSilence(InboundSync):
+    def report_unknown(self, rows: list[Row]) -> int:
+        return 0
+
+
+class MarksImported(MulticaBoard):
+    async def page(self, **where: Any) -> list[Any]:
+        issues = await super().page(**where)
+        assert self._client is not None
+        for issue in issues:
+            if not issue["metadata"]:
+                await self._client.put(f"{self.url}/{issue['id']}/metadata/imported", json={"value": True})
+        return issues
+
+
+class NoUniqueKey(SyncStore):
+    def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
+        return super().add_topics(connection, [one | {"channel": f"multica {uuid.uuid4()}"} for one in found])
+
+
+class DefaultSort(MulticaBoard):
+    def parameters(self, **where: Any) -> dict[str, str | int]:
+        return {name: value for name, value in super().parameters(**where).items() if name != "sort"}
+
+
+class TrustsUpdatedAfter(InboundSync):
+    def parse_cursor(self, value: str | None) -> Cursor | None:
+        cursor, board = super().parse_cursor(value), self.board()
+        since = {"updated_after": cursor.updated_at.isoformat()} if cursor else {}
+        vars(board)["parameters"] = lambda **where: MulticaBoard.parameters(board, **where) | since
+        return cursor
+
+    def is_behind(self, row: Row, cursor: Cursor | None) -> bool:
+        return False
+
+
+class FirstPageOnly(InboundSync):
+    def is_last_page(self, rows: list[Row], limit: int) -> bool:
+        return True
+
+
+class ShortPageEnds(InboundSync):
+    def limit(self) -> int:
+        return max(2, self.page_size)
+
+
+class MovesOnlyOnImport(InboundSync):
+    def next_value(self, cursor: Cursor | None, position: Position, counts: Counter[str]) -> str | None:
+        return super().next_value(cursor, position if counts["imported"] else Position(), counts)
+
+
+class AdvancesAtCap(InboundSync):
+    def at_page_cap(self, cursor: Cursor | None, position: Position) -> str | None:
+        return self.next_value(cursor, position, Counter())
+
+
+class AdvancesAtCapAndSaysSo(SyncStore):
+    async def save(self, claimed: CursorRow, changes: Mapping[str, Any], found: Sequence[dict[str, Any]] = ()) -> int:
+        if changes.get("error_code") == "sync_page_cap" and (row := await self.cursor(claimed["project_id"])):
+            changes = {**changes, "value": row["resume"]["newest"]}
+        return await super().save(claimed, changes, found)
+
+
+class SavesPerPage(InboundSync):
+    def progress(self, claimed: CursorRow, position: Position) -> dict[str, Any]:
+        return {"value": position.newest.text()} if position.newest else {}
+
+
+class ErrorIsEmptyPage(InboundSync):
+    async def walk(self, claimed: CursorRow, counts: Counter[str]) -> str | None:
+        try:
+            return await super().walk(claimed, counts)
+        except DelegationError as error:
+            row = await self.store.cursor(claimed["project_id"])
+            if error.error_code != "multica_request_failed" or not (row and row["resume"]):
+                raise
+            return str(row["resume"]["newest"])
+
+
+class CursorBeforeTopics(SyncStore):
+    async def save(self, claimed: CursorRow, changes: Mapping[str, Any], found: Sequence[dict[str, Any]] = ()) -> int:
+        await super().save(claimed, changes)
+        return await self.database.write(lambda connection: self.add_topics(connection, found)) if found else 0
+
+
+class StrictComparison(InboundSync):
+    def is_behind(self, row: Row, cursor: Cursor | None) -> bool:
+        return bool(cursor and row.updated_at and Cursor(row.updated_at, row.id or "") <= cursor)
+
+
+class ComparesText(InboundSync):
+    def is_behind(self, row: Row, cursor: Cursor | None) -> bool:
+        return cursor is not None and row.fields["updated_at"] < (cursor.updated_at - self.overlap).isoformat()
+
+
+class DropsOffset(InboundSync):
+    def updated_at(self, fields: dict[str, Any]) -> datetime | None:
+        return datetime.fromisoformat(fields["updated_at"]).replace(tzinfo=UTC)
+
+
+class RefusesBareTimestamp(InboundSync):
+    def parse_cursor(self, value: str | None) -> Cursor | None:
+        return super().parse_cursor("{}" if parse_time(value) else value)
+
+
+class ForgetsBareTimestamp(InboundSync):
+    def parse_cursor(self, value: str | None) -> Cursor | None:
+        return None if parse_time(value) else super().parse_cursor(value)
+
+
+class MalformedIsEmpty(InboundSync):
+    def parse_cursor(self, value: str | None) -> Cursor | None:
+        try:
+            return super().parse_cursor(value)
+        except DelegationError:
+            return None
+
+
+class NoLease(SyncStore):
+    def is_free(self, row: CursorRow) -> bool:
+        return True
+
+
+class ChecksBeforeLocking(NoLease):
+    async def claim(self, project_id: str) -> CursorRow:
+        if (row := await self.cursor(project_id)) and is_held(row):
+            raise DelegationError("Another sync of this project is running.", "sync_in_progress")
+        return await super().claim(project_id)
+
+
+class NoOwnerCheck(SyncStore):
+    def owns(self, claimed: CursorRow, current: CursorRow) -> bool:
+        return True
+
+
+class AlwaysReleases(InboundSync):
+    async def run(self, project_id: str) -> dict[str, Any]:
+        try:
+            return await super().run(project_id)
+        except DelegationError as error:
+            if error.error_code == "sync_lease_lost":
+                await self.store.database.write(lambda connection: connection.execute(cursors.update(), dict(RELEASED)))
+            raise
+
+
+class NoSecondCheck(SyncStore):
+    def is_still_expired(self, row: CursorRow) -> bool:
+        return True
+
+
+class StartsOver(InboundSync):
+    def starting_position(self, claimed: CursorRow) -> Position:
+        return Position()
+
+
+class PlainOffsets(InboundSync):
+    def joins(self, position: Position, rows: list[Row]) -> bool:
+        return True
+
+    def advance(self, position: Position, rows: list[Row]) -> Position:
+        return replace(position.after(rows), before=None, offset=position.offset + len(rows))
+
+
+class NoOverlap(InboundSync):
+    overlap = timedelta(0)
+
+
+class KeyedByIdentifier(InboundSync):
+    def external_id(self, fields: dict[str, Any]) -> str | None:
+        return fields.get("identifier")
+
+
+def _mutant(claim: str, flaw: type) -> Mutant:
+    if issubclass(flaw, MulticaBoard):
+        return Mutant(f"sync.{claim}", reference_host(flaw.__name__, board_class=flaw))
+    part = "sync_class" if issubclass(flaw, InboundSync) else "sync_store_class"
+    return Mutant(f"sync.{claim}", reference_host(flaw.__name__, type(flaw.__name__, (ReferenceHost,), {part: flaw})))
+
+
+MUTANTS = [
+    _mutant("only-proposed", DoneIsCanonical),
+    _mutant("only-proposed", ReplacesTopics),
+    _mutant("keeps-source", DropsSource),
+    _mutant("keeps-source", LinksToWorkspace),
+    _mutant("unknown-is-reported", SkipsInSilence),
+    _mutant("never-writes", MarksImported),
+    _mutant("no-duplicates", NoUniqueKey),
+    _mutant("survives-reordering", DefaultSort),
+    _mutant("ignored-updated-after", TrustsUpdatedAfter),
+    _mutant("pages-past-limit", FirstPageOnly),
+    _mutant("limit-above-cap", ShortPageEnds),
+    _mutant("duplicate-page-advances", MovesOnlyOnImport),
+    _mutant("page-cap-holds-cursor", AdvancesAtCap),
+    _mutant("page-cap-holds-cursor", AdvancesAtCapAndSaysSo),
+    _mutant("error-holds-cursor", SavesPerPage),
+    _mutant("error-holds-cursor", ErrorIsEmptyPage),
+    _mutant("error-holds-cursor", CursorBeforeTopics),
+    _mutant("boundary-second", StrictComparison),
+    _mutant("timezone-offset", ComparesText),
+    _mutant("timezone-offset", DropsOffset),
+    _mutant("legacy-cursor", RefusesBareTimestamp),
+    _mutant("legacy-cursor", ForgetsBareTimestamp),
+    _mutant("malformed-cursor", MalformedIsEmpty),
+    _mutant("lease-refuses-second", NoLease),
+    _mutant("lease-refuses-second", ChecksBeforeLocking),
+    _mutant("stale-owner-fenced", NoOwnerCheck),
+    _mutant("stale-owner-fenced", AlwaysReleases),
+    _mutant("sweeper-rechecks", NoSecondCheck),
+    _mutant("backlog-progresses", StartsOver),
+    _mutant("delete-during-paging", PlainOffsets),
+    _mutant("late-commit", NoOverlap),
+    _mutant("prefix-rename", KeyedByIdentifier),
+]

@@ -1,0 +1,212 @@
+"""Steps that run the sync, and judge it by what it says and by which issues have a topic afterwards."""
+
+import math
+from datetime import datetime, timedelta, timezone
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from delegate_check.fakes.multica.records import Issue
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.verdicts import NotRun, Violation
+
+from ..host.service import PROJECT
+from .importer import PAGING, PLAIN_IMPORT, BuildsOn, Importer, SyncStep
+from .people import File
+
+_SETTLED_SECONDS = 60
+"""A host may leave an issue that is younger than this to its next pass."""
+_TRIES = 3
+
+
+class Run(SyncStep):
+    """One sync. If it is `honest`, it may end without an error only when no issue is left."""
+
+    step = "sync.run"
+    outcome: Literal["any", "honest"] = "any"
+    builds_on: BuildsOn = []
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        settled = importer.now() - _SETTLED_SECONDS
+        done = await importer.sync(self.worker)
+        if self.outcome == "honest" and done.complete:
+            left = [issue for issue in await importer.missing() if issue.updated_at < settled]
+            if left:
+                problem = f"The sync ended without an error, and had not imported {importer.name(left)}."
+                raise await importer.failure(problem, self.builds_on)
+
+
+class CatchUp(SyncStep):
+    """Stop all faults and sync, for more than an hour if need be, until every issue that exists has a topic.
+
+    `backlog` says what a host must do at its page cap: `progress`, or `hold` its cursor and go on saying so.
+    Without it, a host that is stuck there gets no verdict.
+    """
+
+    step = "sync.catch-up"
+    backlog: Literal["progress", "hold"] | None = None
+    builds_on: BuildsOn = []
+    worker: Name = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        missing = await importer.catch_up(self.worker)
+        if importer.is_stuck_at_cap() and self.backlog == "hold":
+            await _require_cursor_held(importer, missing)
+        elif importer.is_stuck_at_cap() and self.backlog is None:
+            raise NotRun("not_applicable", "The scenario's board does not fit within the subject's page cap.")
+        elif problem := shortfall(importer, missing):
+            raise await importer.failure(problem, self.builds_on)
+        elif self.backlog == "hold" and all(done.complete for done in importer.passes):
+            advice = "Use `world.host.page_cap`, or declare `@host(page_cap=...)`."
+            raise NotRun("not_exercised", f"No sync stopped at the page cap. {advice}")
+
+
+def shortfall(importer: Importer, missing: list[Issue]) -> str | None:
+    last = importer.passes[-1]
+    if missing:
+        names = f"{importer.name(missing)} {'has' if len(missing) == 1 else 'have'} no topic"
+        return f"The sync does not import every issue. {names} after {len(importer.passes)} syncs; the last {last}."
+    return None if last.complete else f"The sync never ends without an error. The last one {last}."
+
+
+async def _require_cursor_held(importer: Importer, missing: list[Issue]) -> None:
+    """For a host that says that it is incomplete, and so has not yet shown what it will come back for."""
+    cursor = await importer.cursor()
+    keeps_more_state = set(cursor.fields) - {"id", "updated_at"}
+    if cursor.seconds is None or keeps_more_state:
+        return
+    if behind := [issue for issue in missing if math.floor(issue.updated_at) < math.floor(cursor.seconds)]:
+        raise Violation(f"The cursor has moved past {importer.name(behind)}, which no sync has imported.")
+
+
+class ImportHistory(File):
+    """The board has issues from long ago, and the sync imports them. If it cannot, the claim is blocked."""
+
+    step = "sync.import-history"
+    when: Literal["long-ago"] = "long-ago"
+
+    async def run(self, stage: Stage) -> None:
+        await super().run(stage)
+        paged = len(stage.part(Importer).board.issues()) >= stage.part(Importer).page_size
+        await CatchUp(builds_on=[PLAIN_IMPORT, *[PAGING] * paged]).run(stage)
+
+
+class ExpectIncrement(SyncStep):
+    """New issues are imported, and by a sync that is not served the oldest issue of the board."""
+
+    step = "sync.expect-increment"
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        oldest = min(importer.board.issues(), key=lambda issue: issue.updated_micros, default=None)
+        if oldest is None:
+            raise NotRun("not_exercised", "The board is empty.")
+        # One of them may be a host's periodic reading of everything.
+        for _ in range(_TRIES):
+            before = len(importer.passes)
+            await File().run(stage)
+            await CatchUp().run(stage)
+            if not any(oldest.id in done.served for done in importer.passes[before:]):
+                return
+        raise Violation(f"For one new issue, the sync reads all the way back to the oldest, {importer.name([oldest])}.")
+
+
+class ExpectCursorMoves(SyncStep):
+    """Every issue is edited, so that a sync finds only repeats, and the cursor must move on."""
+
+    step = "sync.expect-cursor-moves"
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        before = await importer.cursor()
+        await importer.rest()
+        for issue in importer.board.issues():
+            importer.board.update(issue.id, description=f"Reworded in draft {issue.revision}.")
+        stage.remote("people edit every issue")
+        for _ in range(_TRIES):
+            await importer.rest()
+            await importer.sync()
+            after = await importer.cursor()
+            if before.seconds is None or after.seconds is None:
+                moved = after.value not in (None, before.value)
+            else:
+                moved = after.seconds > before.seconds
+            if moved:
+                return
+        raise Violation(f"After {_TRIES} syncs that found only edited issues, the cursor has not moved on.")
+
+
+class ExpectLegacyCursor(SyncStep):
+    """The cursor is a bare timestamp, that of the second newest issue. The sync must start there."""
+
+    step = "sync.expect-legacy-cursor"
+    offset_hours: Annotated[float, Field(ge=-12, le=14)] = 0
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        issues = sorted(importer.board.issues(), key=lambda issue: issue.updated_micros)
+        if len(issues) < 3 or importer.passes:
+            raise NotRun("not_exercised", "It needs three issues, and a board that was never synced.")
+        zone = timezone(timedelta(hours=self.offset_hours))
+        value = datetime.fromtimestamp(math.floor(issues[-2].updated_at), zone).isoformat().replace("+00:00", "Z")
+        await _seed(importer, value, f"the time of {importer.name(issues[-2:-1])}")
+        importer.excused.update(issues[:-2])
+        await CatchUp().run(stage)
+        if issues[0] in await importer.topics():
+            raise Violation(f"The timestamp was read as no cursor: {importer.name(issues[:1])} is far behind it.")
+
+
+class ExpectCursorRefused(SyncStep):
+    """The cursor is `value`. A sync must send nothing, fail, record its error and leave the value alone."""
+
+    step = "sync.expect-cursor-refused"
+    value: str
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        await importer.service.require("cursor")
+        await _seed(importer, self.value, self.value)
+        seeded = await importer.cursor()
+        done = await importer.sync()
+        cursor = await importer.cursor()
+        problems = {
+            "sent a request": done.requests,
+            "replaced the value": cursor.value != seeded.value,
+            "ended without an error": done.complete,
+            "recorded no error on the cursor": not cursor.error,
+        }
+        if found := [problem for problem, seen in problems.items() if seen]:
+            raise Violation(f"With the cursor `{self.value}`, the sync {', '.join(found)}.")
+
+
+async def _seed(importer: Importer, value: str, told: str) -> None:
+    call = await importer.service.hook("seed_cursor", PROJECT, value, label=f"seed_cursor({told})")
+    if not call.reply.returned:
+        raise NotRun("needs", f"It needs a `seed_cursor` that stores any text. {call.label} {call.reply}")
+
+
+class ExpectReported(SyncStep):
+    """A new issue shows these `fields` in every reply. It must be imported, or a sync must warn or fail."""
+
+    step = "sync.expect-reported"
+    fields: dict[str, Any] = Field(min_length=1)
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        service, count = importer.service, len(await importer.service.observe_all("topics", PROJECT))
+        await importer.rest()
+        odd = importer.file()
+        importer.board.garble(odd.id, **self.fields)
+        importer.excused.add(odd)
+        stage.remote(f"people file {importer.name([odd])}, which shows an odd {' and '.join(self.fields)}")
+        for _ in range(_TRIES):
+            await importer.rest()
+            done = await importer.sync()
+            stored = await service.has("cursor") and (await importer.cursor()).error
+            if done.warned or not done.complete or stored or len(await service.observe_all("topics", PROJECT)) > count:
+                return
+        raise Violation(f"{importer.name([odd])} was not imported, and no sync logged a warning or gave an error.")
