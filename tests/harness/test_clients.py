@@ -117,3 +117,15 @@ def test_another_host_is_refused_and_named(in_simulation, post):
     run = in_simulation(lambda url: post("http://elsewhere.invalid:81/"))
     assert run.reply.ending == "raised"
     assert "elsewhere.invalid:81" in run.trace.escapes[0]
+
+
+@pytest.mark.parametrize("library", [httpx, httpx2])
+def test_a_client_that_outlives_a_run_starts_the_next_without_its_connections(in_simulation, library):
+    kept_by_a_library = library.AsyncClient(trust_env=False)
+
+    async def get(url):
+        return (await kept_by_a_library.get(url)).status_code
+
+    runs = [in_simulation(get) for _ in range(3)]
+    assert [run.value for run in runs] == [200] * 3
+    assert len({run.seconds for run in runs}) == 1

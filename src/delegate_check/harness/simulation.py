@@ -22,7 +22,7 @@ from .kernel import EPOCH_SECONDS, Kernel, Killed, Strand, Stuck
 from .locations import describe_frame, is_importing
 from .loop import InlineLoop
 from .network import Network
-from .patches import clocks, guard, output, registry, sockets, threads, tls  # noqa: F401
+from .patches import clocks, connection_pools, guard, output, registry, sockets, threads, tls  # noqa: F401
 
 _Result = TypeVar("_Result")
 _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws", "wss", "no")]
@@ -80,6 +80,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
 def prepared_for_subjects() -> Iterator[None]:
     """Also wraps a subject's import, so that the locks, streams and clients that it makes then can be simulated."""
     tls.cover_truststore()
+    connection_pools.cover_imported_clients()
     with registry.installed(), output.streams_captured(), environment({**WITHOUT_PROXIES, "TZ": "UTC"}):
         yield
 
