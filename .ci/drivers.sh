@@ -22,11 +22,12 @@ fi
 unformatted=$(gofmt -l examples/go)
 [ -z "$unformatted" ] || { echo "Run gofmt on: $unformatted" >&2; exit 1; }
 
-# One language on each core.
-export ALL_CLAIMS=1
-python -m pytest -q -p no:cacheprovider tests/conformance/drivers/test_examples.py -k "not typescript" &
-go_tests=$!
+# Side by side, since each spends much of its time waiting for a process to start.
+runs=
+for tests in "not typescript" "typescript and not flawed" "flawed"; do
+  ALL_CLAIMS=1 python -m pytest -q -p no:cacheprovider tests/conformance/drivers/test_examples.py -k "$tests" &
+  runs="$runs $!"
+done
 status=0
-python -m pytest -q -p no:cacheprovider tests/conformance/drivers/test_examples.py -k typescript || status=1
-wait "$go_tests" || status=1
+for run in $runs; do wait "$run" || status=1; done
 exit "$status"

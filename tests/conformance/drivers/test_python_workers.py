@@ -1,10 +1,12 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from delegate_check.conformance.checking import Check, claims_for, read_own_scenarios
 from delegate_check.conformance.sources import find_subject
+from delegate_check.harness import loopback
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
 
@@ -45,13 +47,31 @@ def test_a_worker_that_dies_shows_its_code_and_last_output(check):
         check(f"{SUBJECTS}:dying", "executor.shape")
 
 
+def row_of(source, steps, folder):
+    scenario = folder / "own.yaml"
+    scenario.write_text(f"format: 1\nid: own\nsteps: [{steps}]")
+    subject = find_subject(source)
+    return Check(subject, claims_for(subject, read_own_scenarios([scenario])), Options(runtime="loopback")).row("own")
+
+
 def test_a_long_rest_after_a_fault_is_no_failure(monkeypatch, tmp_path):
-    scenario = tmp_path / "rest.yaml"
-    scenario.write_text("format: 1\nid: rest\nsteps: [fault: {kind: reset, when: create}, dispatch: {operation: a}]")
     monkeypatch.setenv("DELEGATE_CHECK_CALL_SECONDS", "4")
-    subject = find_subject(f"{SUBJECTS}:resting_after_a_fault")
-    row = Check(subject, claims_for(subject, read_own_scenarios([scenario])), Options(runtime="loopback")).row("rest")
+    steps = "fault: {kind: reset, when: create}, dispatch: {operation: a}"
+    row = row_of(f"{SUBJECTS}:resting_after_a_fault", steps, tmp_path)
     assert row.reason == "not_exercised" and "--slow" in row.message
+
+
+def test_a_paused_worker_does_nothing_until_it_resumes(tmp_path):
+    # The last step fails, so that the row has a timeline.
+    steps = "dispatch: {operation: a}, pause: {seconds: 0.5}, status: {operation: a}, expect: {work_items: 0}"
+    *_, call, resumed, request, reply = row_of(REFERENCE, steps, tmp_path).timeline
+    assert (call.kind, resumed.text, request.kind, reply.kind) == ("call", "process resumed", "request", "reply")
+
+
+def test_workers_also_start_where_forking_is_unsafe(check, monkeypatch):
+    monkeypatch.setattr(loopback, "sys", SimpleNamespace(platform="darwin"))
+    [row] = check(REFERENCE, "executor.handle-binds-operation").values()
+    assert row.status == "passed"
 
 
 def test_jobs_have_fork_servers_of_their_own(check):
