@@ -194,6 +194,26 @@ class InlineLoop(SimulatedLoop):
         self._kernel.at(when - BOOT_SECONDS, lambda: timer.cancelled() or self._queue(timer))
         return timer
 
+    def add_reader(self, fd: Any, callback: Callable[..., object], *args: Any) -> None:  # type: ignore[override]
+        self._watch_descriptors()
+        super().add_reader(fd, callback, *args)
+
+    def add_writer(self, fd: Any, callback: Callable[..., object], *args: Any) -> None:  # type: ignore[override]
+        self._watch_descriptors()
+        super().add_writer(fd, callback, *args)
+
+    def _watch_descriptors(self) -> None:
+        """Nothing selects on this loop. Only the pipes of a subject's children need it, so other runs pay nothing."""
+        if self._poll_descriptors not in self._kernel.before_jump:
+            self._kernel.before_jump.append(self._poll_descriptors)
+
+    def _poll_descriptors(self) -> None:
+        keys = self._simulated_selector.get_map()
+        for descriptor, events in _poll_real({key.fd: key.events for key in keys.values()}) if keys else ():
+            for event, handle in zip((selectors.EVENT_READ, selectors.EVENT_WRITE), keys[descriptor].data, strict=True):
+                if events & event:
+                    self._queue(handle)
+
     def run_first(self, first: Callable[[], Coroutine[Any, Any, Any]]) -> None:
         """The calling strand lends its thread whenever no other one is there to."""
         assert this_thread.strand is not None
