@@ -140,7 +140,8 @@ class Check:
             if row.status == "failed":
                 hints = [load_suite(suite).advice.get(claim_id) for suite in self.subject.suites]
                 row.advice = " ".join(filter(None, [scenario.header.advice, *hints]))
-            row.replay_text = replay_text(scenario, finding, self.subject, _options_for(claim, self.options))
+            if row.reason not in ("needs", "not_applicable"):
+                row.replay_text = replay_text(scenario, finding, self.subject, _options_for(claim, self.options))
         return row
 
     def deselected(self, claim_id: str) -> Row:
