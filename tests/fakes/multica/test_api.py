@@ -101,7 +101,7 @@ def test_what_multica_has_and_the_fake_lacks_is_unsupported(client, line):
         ("/api/issues", {"updated_after": "x"}, "date_field=updated_at"),
         ("/api/issues", {"q": "op-1"}, "titles only"),
         ("/api/issues", {"limit": 500}, "caps `limit` at 100"),
-        ("/api/issues", {"limit": 1}, "offset=1"),
+        ("/api/issues", {"limit": 1}, "Raise `offset`"),
         (SEARCH, {"q": "op-1"}, "unless include_closed=true"),
         (SEARCH, {"q": "op-1"}, "also finds `op-10`"),
         (SEARCH, {"q": "op-1", "include_closed": "True"}, "exact text `true`"),

@@ -78,10 +78,7 @@ class Call:
 
     def note_next_page(self, offset: int, shown: int, total: int) -> None:
         if offset + shown < total:
-            self.note(
-                f"More pages exist: this one ends at row {offset + shown} of {total}. "
-                f"Ask again with `offset={offset + shown}`, and go on until a page is empty."
-            )
+            self.note("More pages exist than one reply holds. Raise `offset` until a page is empty to see them all.")
 
     def body(
         self, shape: Shape, advice: Mapping[str, str] | None = None, *, trailing_data: bool = True
