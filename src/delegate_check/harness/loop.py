@@ -172,7 +172,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             for task in asyncio.all_tasks(self):
                 task._log_destroy_pending = False  # type: ignore[attr-defined]
                 with suppress(BaseException):
-                    task.get_coro().close()  # type: ignore[union-attr]
+                    task.get_coro().close()
             for generator in list(self._asyncgens):  # type: ignore[attr-defined]
                 with suppress(BaseException):
                     generator.aclose().send(None)
@@ -189,7 +189,9 @@ class InlineLoop(SimulatedLoop):
         super().__init__(process.kernel)
         self._simulated_selector.waiter = InlineStrand(process, self._run_ready)
 
-    def call_at(self, when: float, callback: Callable[..., object], *args: Any, context: Any = None) -> Any:
+    def call_at(  # type: ignore[override]
+        self, when: float, callback: Callable[..., object], *args: Any, context: Any = None
+    ) -> Any:
         timer = asyncio.TimerHandle(when, callback, args, self, context)
         self._kernel.at(when - BOOT_SECONDS, lambda: timer.cancelled() or self._queue(timer))
         return timer
