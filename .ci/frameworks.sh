@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Installs the pinned frameworks into a scratch venv, runs examples/frameworks/, and fails if docs/frameworks.md
+# differs from the result. With --write, it updates the page. Needs uv.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+case "${1:-}" in
+  "") mode=--check ;;
+  --write) mode= ;;
+  *) echo "Usage: $0 [--write]" >&2; exit 2 ;;
+esac
+
+venv=$(mktemp -d)
+trap 'rm -rf "$venv"' EXIT
+
+uv venv --quiet --python "$(command -v python3)" "$venv"
+uv pip install --quiet --python "$venv" --requirement examples/frameworks/requirements.txt --editable .
+"$venv/bin/python" examples/frameworks/compare.py ${mode:+"$mode"}

@@ -1,0 +1,78 @@
+"""Runs the six subjects and writes their comparison into docs/frameworks.md. With --check, it only compares."""
+
+import argparse
+import difflib
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+HERE = Path(__file__).resolve().parent
+PAGE = HERE.parent.parent / "docs" / "frameworks.md"
+BEGIN, END = "<!-- begin: examples/frameworks/compare.py -->\n", "<!-- end -->\n"
+FRAMEWORKS = ("deepagents", "openai-agents", "pydantic-ai")
+COLUMNS = [(framework, wiring) for framework in FRAMEWORKS for wiring in ("documented", "hardened")]
+PACKAGES = ("deepagents", "langchain", "langchain-openai", "langgraph", "openai-agents", "pydantic-ai-slim", "openai")
+HARDENED_MUST_PASS = ("scope-narrows", "*approval*", "failure-isolated", "depth-bounded", "steps-bounded")
+MAX_SUBJECT_LINES = 60
+NOT_PROMISED = "–"
+
+
+def verdicts_of(framework: str, wiring: str) -> dict[str, str]:
+    subject = HERE / f"{framework.replace('-', '_')}_{wiring}.py"
+    if len(subject.read_text(encoding="utf-8").splitlines()) > MAX_SUBJECT_LINES:
+        sys.exit(f"{subject.name} is longer than the {MAX_SUBJECT_LINES} lines that the page promises.")
+    hardened = wiring == "hardened"
+    required = [f"--require=subagent.{claim}" for claim in HARDENED_MUST_PASS if hardened]
+    with TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "delegate_check", "run", str(subject), "--out", out, *required]
+        run = subprocess.run(command, capture_output=True, text=True, cwd=out)
+        evidence = Path(out, "evidence.json")
+        if run.returncode not in ((0,) if hardened else (0, 1)) or not evidence.exists():
+            sys.exit(f"{run.stdout}{run.stderr}{subject.name} ended with exit code {run.returncode}.")
+        rows = json.loads(evidence.read_bytes())["claims"]
+    return {row["id"].removeprefix("subagent."): cell(row) for row in rows}
+
+
+def cell(row: dict[str, str]) -> str:
+    if row["status"] == "not_run":
+        return NOT_PROMISED if row["reason"] == "not_promised" else f"not run ({row['reason']})"
+    return "**failed**" if row["status"] == "failed" else row["status"]
+
+
+def comparison(columns: list[dict[str, str]]) -> str:
+    claims = {f"`{claim}`": [column[claim] for column in columns] for claim in sorted(columns[0])}
+    unpromised = [claim for claim, cells in claims.items() if set(cells) == {NOT_PROMISED}]
+    table = [
+        ["Claim", *(f"{framework}, {wiring}" for framework, wiring in COLUMNS)],
+        ["---"] * (len(COLUMNS) + 1),
+        *([claim, *cells] for claim, cells in claims.items() if claim not in unpromised),
+    ]
+    lines = [
+        f"Versions: {', '.join(f'{package} {version(package)}' for package in PACKAGES)}.",
+        "",
+        *(f"| {' | '.join(cells)} |" for cells in table),
+        "",
+        f"A dash is a claim that the wiring does not promise, so it is not run. None promises {', '.join(unpromised)}.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    only_checks = parser.parse_args().check
+    page = PAGE.read_text(encoding="utf-8")
+    before, after = page[: page.index(BEGIN)], page[page.index(END) :]
+    fresh = before + BEGIN + comparison([verdicts_of(*column) for column in COLUMNS]) + after
+    if not only_checks:
+        PAGE.write_text(fresh, encoding="utf-8")
+    elif fresh != page:
+        print(*difflib.unified_diff(page.splitlines(), fresh.splitlines(), "the page", "now", lineterm=""), sep="\n")
+        sys.exit("docs/frameworks.md is out of date. Run .ci/frameworks.sh --write, and revise the text to match.")
+
+
+if __name__ == "__main__":
+    main()
