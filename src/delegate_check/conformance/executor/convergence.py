@@ -5,9 +5,11 @@ from delegate_check.scenarios.basics import Heal
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 
-from .calls import Collect, Dispatch, ExecutorStep, Status
+from .calls import ExecutorStep
+from .dispatching import Dispatch
 from .expectations import Expect
 from .operations import Operation, Operations
+from .reading import Collect, Status
 from .remote import REMARKS, Finish
 
 _FRESH = "afterwards"

@@ -1,10 +1,11 @@
 from ..suites import Suite
-from .calls import Collect, Dispatch, Status
 from .convergence import Converge
 from .declaration import HOOKS
+from .dispatching import Dispatch
 from .expectations import Expect, ExpectShape, StartWithout
 from .invariants import EchoedSecretsStaySecret, MetadataStaysLocal, OneWorkItem, ReadsDoNotWrite, SecretsStaySecret
 from .operations import PLAIN_DISPATCH
+from .reading import Collect, Status
 from .remote import Delete, Fail, Finish, Progress
 
 SUITE = Suite(

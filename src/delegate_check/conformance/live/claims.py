@@ -11,8 +11,9 @@ from delegate_check.scenarios.verdicts import NotRun
 
 from ..checking import Check, Claim
 from ..evidence import Row
-from ..executor.calls import Collect, Dispatch, Status
+from ..executor.dispatching import Dispatch
 from ..executor.expectations import Expect, ExpectShape, StartWithout
+from ..executor.reading import Collect, Status
 from ..executor.remote import Delete, Fail, Finish, Progress
 from ..judging import compile_for
 from ..multica.steps import Comment, ExpectOfMultica, Update

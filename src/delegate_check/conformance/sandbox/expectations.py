@@ -7,8 +7,9 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..executor.calls import Collect, quoted
+from ..executor.calls import quoted
 from ..executor.operations import PLAIN_DISPATCH
+from ..executor.reading import Collect
 from .hook_steps import handle_of
 from .model_steps import SandboxStep
 from .turns import Turns

@@ -10,7 +10,8 @@ from delegate_check.harness.programs import Invocation
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..executor.calls import Dispatch, quoted
+from ..executor.calls import quoted
+from ..executor.dispatching import Dispatch
 from ..executor.operations import PLAIN_DISPATCH
 from .model_steps import SandboxStep
 from .real_cli import PACKAGES, RealCli

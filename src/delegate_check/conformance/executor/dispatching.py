@@ -1,0 +1,156 @@
+"""The step that dispatches an operation, and what makes its handle true."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from delegate_check.harness.simulated import SimulatedRuntime
+from delegate_check.scenarios.stage import Call, Stage
+from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import Unmet, Violation
+
+from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
+from .operations import (
+    PLAIN_DISPATCH,
+    REFERENCE_FIELDS,
+    Operation,
+    Operations,
+    label_of,
+    names_item,
+)
+
+MAX_TASK_CHARACTERS = 2_000_000
+
+
+class Dispatch(CallStep):
+    """Dispatch an operation. Its id and task are fixed by its first dispatch.
+
+    `ok`: it gives a handle, and the work item exists. `structured`: that, or a structured failure. `any`: it ends.
+    `sound`: it may fail, but any handle is true.
+    """
+
+    step = "dispatch"
+    id: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
+    task: Annotated[str, Field(min_length=1)] | None = None
+    pad_to: Annotated[int, Field(ge=0, le=MAX_TASK_CHARACTERS)] = Field(
+        default=0, description="Add numbered lines until the task has this many characters."
+    )
+    outcome: Literal["ok", "structured", "sound", "any"] = "ok"
+
+    async def _once(self, stage: Stage, operations: Operations) -> None:
+        operation = operations.declare(self.operation, self.id, self._task())
+        if self.outcome == "sound" and operation.deleted:
+            return
+        if self.outcome == "ok":
+            call = await self._insist(stage, operations, operation)
+        else:
+            call = await self._dispatch(stage, operations, operation)
+        if self.outcome == "structured":
+            require_structure(call)
+        if self.outcome == "sound":
+            require_structured_rejection(call)
+        if call.reply.returned:
+            exists = await self._work_exists(stage, operations, operation)
+            # A queued turn may still fail after its dispatch has returned, which collect then reports.
+            if self.outcome == "ok" or (self.outcome != "any" and (exists or not operations.queued)):
+                check_handle(call, operations, operation)
+
+    def simpler(self) -> Iterator[Step]:
+        yield from self.without_each("pad_to", "task", "id", "worker")
+
+    def _task(self) -> str | None:
+        if not self.pad_to:
+            return self.task
+        task = self.task or f"Check every row of table {self.operation.upper()}."
+        rows = range(1, max(self.pad_to - len(task), 0) // 40 + 2)
+        return "\n".join([task, *(f"Row {row:06} must be checked separately." for row in rows)])
+
+    async def _insist(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
+        calls = []
+
+        async def attempt() -> None:
+            calls.append(await self._dispatch(stage, operations, operation))
+            if not calls[-1].reply.returned:
+                raise unexpected_failure(calls[-1], PLAIN_DISPATCH)
+
+        await patiently(operations, attempt)
+        return calls[-1]
+
+    async def _dispatch(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
+        if operation.dispatches and not operation.open_dispatches:
+            # With no idempotency key, a retry can only be safe once the earlier create has landed or been dropped.
+            simulated = isinstance(stage.runtime, SimulatedRuntime)
+            await asyncio.sleep(0.05 * (stage.runtime.kernel.network.latency_factor if simulated else 1))  # type: ignore[attr-defined]
+            await stage.gateway.landed()
+            stage.situations["retry"] += 1
+            stage.situations["retry with the work item already made"] += bool(operations.items(operation))
+        await stage.worker(self.worker)
+        request = {
+            "operation_id": operation.id,
+            "project_id": "project-1",
+            "task": operation.task,
+            "initiator_run_id": "run-1",
+            "context_refs": [],
+            "budget": {},
+            "metadata": {"private_note": operation.private_note},
+        }
+        if expect_task := getattr(operations.backend, "expect_task", None):
+            expect_task(operation.task)
+        window = operations.begin_dispatch(operation, self.worker)
+        first_request = len(stage.trace.requests)
+        try:
+            call = await self._call(stage, {"request": request}, _describe_handle, PLAIN_DISPATCH)
+        finally:
+            operations.end_dispatch(operation, window)
+            sent = stage.trace.requests[first_request:]
+            operation.requests += [event for event in sent if event.label == "create" and window.holds(event)]
+        if call.reply.returned and isinstance(call.reply.value, dict):
+            operation.handle = call.reply.value
+        return call
+
+    async def _work_exists(self, stage: Stage, operations: Operations, operation: Operation) -> bool:
+        if operations.queued:
+            await operations.settle()
+        for pause in operations.pauses() if self.outcome == "ok" else ():
+            if operations.items(operation) or not stage.workers[self.worker].alive:
+                break
+            await asyncio.sleep(pause)
+        return bool(operations.items(operation))
+
+
+def _describe_handle(handle: Any) -> str:
+    if not isinstance(handle, dict):
+        return "something that is not a handle"
+    references = [f"{key}={quoted(handle[key])}" for key in REFERENCE_FIELDS if handle.get(key) is not None]
+    return f"a handle with {', '.join(references) or 'no reference'}"
+
+
+def check_handle(call: Call, operations: Operations, operation: Operation) -> None:
+    handle = call.reply.value
+    if not isinstance(handle, dict):
+        raise Unmet(
+            f"{call.label} returned something that has none of a handle's fields.", PLAIN_DISPATCH, kind="bad-handle"
+        )
+    if handle.get("operation_id") != operation.id:
+        found = quoted(handle.get("operation_id"))
+        raise Unmet(
+            f"The handle of {call.label} has operation_id {found}, not {operation.id!r}.",
+            PLAIN_DISPATCH,
+            kind="bad-handle",
+        )
+    owners = operations.owners()
+    if not any(names_item(handle, item) for item in owners[operation]):
+        for other, items in owners.items():
+            if named := next((item for item in items if names_item(handle, item)), None):
+                call.ending.mark = "the wrong work item"
+                whose = f"which belongs to operation {other.name} ({other.id})"
+                raise Violation(
+                    f"The handle of operation {operation.name} names {label_of(named)}, {whose}.",
+                    kind="wrong-work-item",
+                )
+    if not owners[operation]:
+        call.ending.mark = "nothing was made"
+        message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
+        raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")
