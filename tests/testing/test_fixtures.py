@@ -7,12 +7,14 @@ from datetime import timedelta
 
 import httpx
 import pytest
-from freezegun import freeze_time
+from freezegun import configure, freeze_time
 
 from delegate_check.fakes.model import Graph
 
 TASK = {"title": "Task", "allow_duplicate": True}
 CHAT = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+# freezegun reads every attribute of every module. This SDK, which other tests import, builds models when one is read.
+configure(extend_ignore_list=["agent_sandbox"])
 
 
 def connect(fake, kind=httpx.Client, timeout=5):
