@@ -57,7 +57,7 @@ def test_a_worker_that_dies_costs_only_its_batch(command_line, variation, tmp_pa
     async def dispatch(self, request):
         if not os.path.exists("died"):
             open("died", "w").close()
-            os._exit(9)
+            os.kill(os.getpid(), 9)
         return await super().dispatch(request)
     """
     assert "50 more runs were lost" in command_line("explore", variation(body), "--runs", "55")[1]

@@ -1,16 +1,14 @@
-"""What `run`, `demo` and `explore` share: checking subjects with a progress bar, and publishing the rows."""
+"""What `run`, `demo` and `explore` share: checking subjects with a progress bar, and making evidence of the rows."""
 
 import gc
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 
 from delegate_check.conformance.checking import Check, Claim, claims_for, matching
 from delegate_check.conformance.evidence import Evidence, Exploration, Row
 from delegate_check.conformance.pools import local_pool
 from delegate_check.conformance.sharding import Shard
 from delegate_check.conformance.sources import require_sound_shape
-from delegate_check.reports.folder import write_evidence
 from delegate_check.reports.terminal import progress
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.subject import Subject
@@ -40,9 +38,3 @@ def check_subjects(
 
 def new_evidence(rows: Sequence[Row], seed: int, explorations: Sequence[Exploration] = ()) -> Evidence:
     return Evidence(version=version("delegate-check"), seed=seed, claims=list(rows), explorations=list(explorations))
-
-
-def publish(rows: Sequence[Row], seed: int, out: Path, explorations: Sequence[Exploration] = ()) -> Evidence:
-    evidence = new_evidence(rows, seed, explorations)
-    write_evidence(evidence, out)
-    return evidence

@@ -7,12 +7,12 @@ from delegate_check.conformance.evidence import Evidence, Exploration, Row
 from delegate_check.conformance.exploration.campaign import Campaign
 from delegate_check.conformance.exploration.workers import open_workers
 from delegate_check.conformance.sources import find_subjects, require_sound_shape
-from delegate_check.reports.folder import earlier_evidence, require_writable
+from delegate_check.reports.folder import earlier_evidence, require_writable, write_evidence
 from delegate_check.reports.terminal import progress
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
 
-from .checks import publish
+from .checks import new_evidence
 
 
 def explore_subjects(
@@ -43,7 +43,10 @@ def explore_subjects(
         found += (new := campaign.rows())
         rows += [*(scripted or Check(subject, claims_for(subject), options).run(set())), *new]
     explorations = [campaign.exploration() for campaign in campaigns]
-    publish(
-        rows, earlier.seed, out, [*(old for old in earlier.explorations if old.subject not in explored), *explorations]
-    )
+    others = [old for old in earlier.explorations if old.subject not in explored]
+    evidence = new_evidence(rows, earlier.seed, [*others, *explorations])
+    # The run's gate knew of baselines and required claims. It stands, unless it held and exploring found a failure.
+    if earlier.gate and (earlier.gate.exit_code or not any(row.status == "failed" for row in found)):
+        evidence.gate = earlier.gate
+    write_evidence(evidence, out)
     return found, explorations

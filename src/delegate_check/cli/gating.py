@@ -66,7 +66,9 @@ def read_policy(
     return Policy(flag_or("strict", settings.strict), required, was_given("require"), baseline, one_shard)
 
 
-def conclude(evidence: "Evidence", policy: "Policy", out: Path, shard: "Shard | None" = None) -> int:
+def conclude(
+    evidence: "Evidence", policy: "Policy", out: Path, shard: "Shard | None" = None, inputs: Collection[Path] = ()
+) -> int:
     """Decides the gate, writes the evidence and tells the user. Gives the exit code."""
     from dataclasses import replace
 
@@ -86,7 +88,7 @@ def conclude(evidence: "Evidence", policy: "Policy", out: Path, shard: "Shard | 
     evidence.gate = decision.to_gate()
     for row in rows:
         row.excused = decision.excuses.get(row.key, "")
-    write_evidence(evidence, out, shard)
+    write_evidence(evidence, out, shard, inputs)
 
     terminal = Terminal()
     terminal.stories([row for row in rows if not row.excused], out)

@@ -118,7 +118,7 @@ class Check:
         row = self.told(claim_id, finding)
         row.evidence, row.limits = evidence_of(judgement), judgement.limits
         row.simulated_seconds = judgement.simulated_seconds
-        cause = finding and self._cause(finding, {claim_id})
+        cause = finding and root_cause(finding.suspects, {claim_id}, self._suspects_if_failed)
         return as_blocked(row, cause) if cause else row
 
     @property
@@ -190,14 +190,9 @@ class Check:
         elsewhere = next((other.breaches[claim_id] for other in judged if claim_id in other.breaches), None)
         return elsewhere if elsewhere and (own is None or own.weight < elsewhere.weight) else own
 
-    def _cause(self, finding: Finding, asking: set[str]) -> str | None:
-        """The failed claim that explains this finding, if there is one."""
-        for suspect in finding.suspects:
-            if suspect not in asking and suspect in self.claims:
-                theirs = self._finding(suspect)
-                if theirs and theirs.status == "failed":
-                    return self._cause(theirs, asking | {suspect}) or suspect
-        return None
+    def _suspects_if_failed(self, claim_id: str) -> Sequence[str] | None:
+        finding = self._finding(claim_id) if claim_id in self.claims else None
+        return finding.suspects if finding and finding.status == "failed" else None
 
     def _blank(self, claim_id: str) -> Row:
         claim = self.claims[claim_id]
@@ -228,6 +223,16 @@ def _suite_of(claim: Claim) -> Suite:
 
 def _options_for(claim: Claim, options: Options) -> Options:
     return replace(options, runtime="loopback") if claim.id in _suite_of(claim).on_loopback else options
+
+
+def root_cause(
+    suspects: Sequence[str], asking: set[str], suspects_if_failed: Callable[[str], Sequence[str] | None]
+) -> str | None:
+    """The failed claim that explains a finding with these suspects, if there is one."""
+    for suspect in suspects:
+        if suspect not in asking and (theirs := suspects_if_failed(suspect)) is not None:
+            return root_cause(theirs, asking | {suspect}, suspects_if_failed) or suspect
+    return None
 
 
 def as_blocked(row: Row, cause: str) -> Row:

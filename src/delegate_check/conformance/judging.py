@@ -1,12 +1,12 @@
 """Judges one scenario against one subject, over all of its variants."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from delegate_check.scenarios.basics import Armed
 from delegate_check.scenarios.documents import did_you_mean
 from delegate_check.scenarios.format import Scenario
-from delegate_check.scenarios.runner import Run, Status
+from delegate_check.scenarios.runner import Invariants, Run, Status
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Variant, flattened, to_data
 from delegate_check.scenarios.story import Moment
@@ -96,11 +96,20 @@ def judge(scenario: Scenario, subject: Subject, options: Options, *, built_in: b
             finding = finding_of(run, scenario.id, name, seed, built_in=built_in)
             for claim in run.breaches.keys() - judgement.breaches.keys() if built_in else ():
                 judgement.breaches[claim] = Finding.of(run, name, seed, breach=claim)
+            if built_in and finding and run.invariant and _is_beside_the_point(run, invariants):
+                judgement.breaches.setdefault(run.invariant, replace(finding))
+                finding.suspects = (run.invariant,)
             if finding and (judgement.finding is None or finding.weight > judgement.finding.weight):
                 judgement.finding = finding
             if finding and finding.weight >= 3:
                 return judgement
     return judgement
+
+
+def _is_beside_the_point(run: Run, invariants: Invariants) -> bool:
+    """An invariant stopped a scenario that is about something else, so the failure is its own claim's."""
+    broken = next(invariant for build in invariants if (invariant := build()).claim == run.invariant)
+    return hasattr(broken, "is_tested_by") and not broken.is_tested_by(run.steps)
 
 
 def finding_of(run: Run, scenario_id: str, variant: str, seed: int, *, built_in: bool) -> Finding | None:

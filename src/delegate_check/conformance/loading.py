@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import re
 import sys
 import traceback
 from dataclasses import replace
@@ -10,14 +11,13 @@ from pathlib import Path
 from types import ModuleType
 
 from delegate_check.harness.locations import is_library
-from delegate_check.harness.memory import ModuleMemory
+from delegate_check.harness.own_modules import SubjectMemory
 from delegate_check.harness.simulation import importing_subject
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.subject import Subject
 
 _DECORATORS = "@executor(...), @host(...) or @subagents(...)"
 _PACKAGE = str(Path(__file__).parent.parent)
-_own_modules: dict[str, ModuleType] = {}
 
 
 def load_subjects(source: str) -> list[Subject]:
@@ -41,7 +41,7 @@ def load_subjects(source: str) -> list[Subject]:
         raise BadInput(f"{target}: There is no subject named `{name}`.{hint}")
     prefix = Path(target).stem if is_path(target) else _short(target)
     return [
-        replace(subject, name=f"{prefix}:{key}", source=f"{target}:{key}", forget=memory.restore)
+        replace(subject, name=f"{prefix}:{key}", source=f"{target}:{key}", forget=memory.forget)
         for key, subject in found.items()
     ]
 
@@ -69,7 +69,7 @@ def _short(module_name: str) -> str:
 
 
 @cache
-def _load(resolved: str, target: str) -> tuple[ModuleType, ModuleMemory]:
+def _load(resolved: str, target: str) -> tuple[ModuleType, SubjectMemory]:
     before = set(sys.modules)
     if is_path(target) and not Path(resolved).is_file():
         folder = Path(resolved).parent
@@ -84,14 +84,7 @@ def _load(resolved: str, target: str) -> tuple[ModuleType, ModuleMemory]:
         raise
     except BaseException as error:
         raise BadInput(_explain(error, target)) from None
-    # An adapter that is installed as a package is the subject's own too, if the subject names one of its classes.
-    named = {getattr(value, "__module__", "") for value in vars(module).values() if hasattr(value, "dispatch")}
-    for name in sorted((set(sys.modules) - before) | named | {module.__name__}):
-        loaded = sys.modules.get(name)
-        file = getattr(loaded, "__file__", None) or "<builtin>"
-        if loaded and not file.startswith(_PACKAGE) and (name in named or loaded is module or not is_library(file)):
-            _own_modules[name] = loaded
-    return module, ModuleMemory(_own_modules.values())
+    return module, SubjectMemory(module, sys.modules.keys() - before)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -132,4 +125,6 @@ def _explain(error: BaseException, target: str) -> str:
     theirs = [frame for frame in frames if not is_library(frame.filename) and not frame.filename.startswith(_PACKAGE)]
     place = f"{portable(theirs[-1].filename)}:{theirs[-1].lineno}" if theirs else target
     cause = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
+    if found := re.match(r"TypeError: (executor|host|subagents)\(\) takes 0 positional", cause):
+        cause = f"@{found[1]} needs parentheses, with its options given by name."
     return f"{place}: The subject does not load: {cause[:1000]}"

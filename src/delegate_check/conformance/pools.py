@@ -7,7 +7,10 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+
+from delegate_check.scenarios.documents import BadInput
 
 
 @contextmanager
@@ -19,6 +22,9 @@ def local_pool(jobs: int) -> Iterator[Executor | None]:
     pool = start_pool(jobs)
     try:
         yield pool
+    except BrokenProcessPool:
+        cause = "it ran out of memory, was killed, or crashed in native code"
+        raise BadInput(f"A worker process died: {cause}. Run with --jobs 1 to see where.") from None
     finally:
         stop_pool(pool)
 

@@ -5,10 +5,11 @@ explained by another. So a shard also hands over its findings as they were befor
 """
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from pydantic import BaseModel
 
-from .checking import Check, as_blocked, evidence_of
+from .checking import Check, as_blocked, evidence_of, root_cause
 from .evidence import Row
 from .judging import Finding
 
@@ -71,18 +72,15 @@ def rejoin(shards: Sequence[Shard], order: Sequence[_Key]) -> list[Row]:
         if breach.row.key in heaviest and breach.weight > heaviest[breach.row.key].weight:
             heaviest[breach.row.key] = breach
 
-    def cause(sighting: Sighting, asking: set[str]) -> str | None:
-        for suspect in sighting.suspects:
-            theirs = heaviest.get((sighting.row.subject, suspect, sighting.row.against))
-            if suspect not in asking and theirs and theirs.row.status == "failed":
-                return cause(theirs, asking | {suspect}) or suspect
-        return None
+    def suspects_if_failed(asking: Row, claim_id: str) -> Sequence[str] | None:
+        theirs = heaviest.get((asking.subject, claim_id, asking.against))
+        return theirs.suspects if theirs and theirs.row.status == "failed" else None
 
     rows = []
     for key in filter(judged.__contains__, shards[0].selected):
         sighting, own = heaviest[key], judged[key].own.row
         row = sighting.row.model_copy(update={"evidence": own.evidence, "limits": own.limits})
         row.replay_text = sighting.replay_text
-        blocker = cause(sighting, {row.id})
+        blocker = root_cause(sighting.suspects, {row.id}, partial(suspects_if_failed, row))
         rows.append(as_blocked(row, blocker) if blocker else row)
     return rows

@@ -13,7 +13,6 @@ from .service import Request, Response, Service
 from .trace import Event, Trace
 
 MAX_REQUESTS = 20_000
-REJECTION = "an injected error"
 _FAULTS_AT_FULL_SPEED = 50
 _DEFAULT_SECONDS = {"delay": 3.0, "deliver-late": 60.0, "pause": 60.0}
 _REPLACING = ("proxy-error", "reject", "crash")
@@ -166,7 +165,8 @@ class Gateway:
                 if fault.after:
                     await act()
                 response = error_reply(fault, request)
-                source = "a proxy's error page" if fault.kind == "proxy-error" else REJECTION
+                source = "a proxy's error page" if fault.kind == "proxy-error" else "an injected error"
+                event.rejected, event.echoed = fault.kind != "proxy-error", fault.echo
                 event.fault = f"{source} ({response.status})" + (", which echoes the request" if fault.echo else "")
                 await _send(response, connection, event)
             case "crash" | "pause":

@@ -6,16 +6,22 @@ of times. So we remember the module globals, the class attributes, and the conta
 
 import collections
 import enum
-from collections.abc import Callable, Iterable
-from types import FunctionType, ModuleType
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
+
+from .patches.threads import Lock
 
 MAX_OBJECTS = 50_000
 _STATEFUL_LIBRARIES = frozenset(
     {"aiohttp", "anyio", "asyncio", "cachetools", "httpcore", "httpcore2", "httpx", "httpx2", "requests", "urllib3"}
-    | {"anthropic", "openai", "queue", "types", "weakref"}
+    | {"anthropic", "openai", "queue", "threading", "types", "weakref"}
+    | {"aiobreaker", "aiolimiter", "circuitbreaker", "limits", "pybreaker", "pyrate_limiter", "ratelimit"}
 )
-"""Their objects, kept at module level, hold connections, caches or an event loop of the process that used them."""
+"""Their objects, kept at module level, hold connections, caches, counts or the loop of the process that used them."""
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, dict, list, set, collections.deque)
 
 
@@ -31,6 +37,10 @@ class ModuleMemory:
             if id(value) not in seen:
                 seen[id(value)] = value
                 waiting.extend(self._remember(value))
+        self._texts = [value for value in seen.values() if type(value) is str]
+
+    def holds(self, text: str) -> bool:
+        return any(text in kept for kept in self._texts)
 
     def restore(self) -> None:
         for undo in self._undo:
@@ -56,14 +66,31 @@ class ModuleMemory:
             return self._remember_function(value) if value.__module__ in self._own else ()
         if kind in (staticmethod, classmethod):
             return [value.__func__]
+        if kind is Lock:
+            self._undo.append(value.release_if_abandoned)
+            return ()
         if hasattr(kind, "cache_clear"):
             if getattr(value, "__module__", None) in self._own:
                 self._undo.append(value.cache_clear)
             return ()
         ours = kind.__module__ in self._own and not issubclass(kind, enum.Enum)
-        if (ours or kind.__module__.partition(".")[0] in _STATEFUL_LIBRARIES) and kind.__dictoffset__:
-            return [vars(value)]
-        return ()
+        is_stateful = kind.__module__.partition(".")[0] in _STATEFUL_LIBRARIES
+        if not (ours or is_stateful) or issubclass(kind, threading.Thread | ModuleType):
+            return ()
+        return [*self._remember_slots(value), *([vars(value)] if kind.__dictoffset__ else [])]
+
+    def _remember_slots(self, value: Any) -> Iterator[Any]:
+        for base in type(value).__mro__:
+            for slot in vars(base).values() if "__slots__" in vars(base) else ():
+                if type(slot) is not MemberDescriptorType:
+                    continue
+                try:
+                    content = slot.__get__(value)
+                except AttributeError:
+                    self._undo.append(partial(_empty_slot, slot, value))
+                else:
+                    self._undo.append(partial(slot.__set__, value, content))
+                    yield content
 
     def _remember_function(self, function: FunctionType) -> list[Any]:
         below: list[Any] = [function.__defaults__, function.__kwdefaults__, function.__dict__]
@@ -103,6 +130,11 @@ class ModuleMemory:
                 (container.update if isinstance(container, dict | set) else container.extend)(saved)
 
         self._undo.append(undo)
+
+
+def _empty_slot(slot: MemberDescriptorType, owner: Any) -> None:
+    with suppress(AttributeError):
+        slot.__delete__(owner)
 
 
 def _same(now: Any, saved: Any) -> bool:

@@ -53,7 +53,7 @@ class SimulatedRuntime:
     async def launch(self, name: str, launch: Launch) -> Worker:
         # Workers that live together share one interpreter, so their modules and variables are shared too.
         if not any(worker.alive for worker in self._workers):
-            launch.forget()
+            launch.forget(launch.env)
             self._variables.close()
         self._variables.enter_context(environment(launch.env))
         self._workers.append(SimulatedWorker(name, self, launch.guest()))

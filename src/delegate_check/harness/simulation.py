@@ -11,7 +11,6 @@ import random
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
@@ -23,6 +22,9 @@ from .locations import describe_frame, is_importing
 from .loop import InlineLoop
 from .network import Network
 from .patches import clocks, connection_pools, guard, output, registry, sockets, threads, tls  # noqa: F401
+
+with suppress(ImportError):  # Python can be built without SQLite.
+    from .patches import sqlite  # noqa: F401
 
 _Result = TypeVar("_Result")
 _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws", "wss", "no")]
@@ -55,8 +57,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
     with ExitStack() as stack:
         stack.enter_context(prepared_for_subjects())
         stack.enter_context(output.debug_logging())
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
+        stack.enter_context(output.warnings_captured())
         kernel.set_wall_clock = stack.enter_context(time_machine.travel(EPOCH_SECONDS, tick=False)).move_to
         stack.callback(random.setstate, random.getstate())
         random.seed(seed)

@@ -29,6 +29,10 @@ class Event:
     status: int | None = None
     """The status that was sent towards the subject."""
     fault: str = ""
+    rejected: bool = False
+    """A fault answered with an error in the backend's own style."""
+    echoed: bool = False
+    """A fault's error reply quoted the request."""
     overtaken: bool = False
     """A fault held it on its way, and a later request reached the server first."""
     doomed: bool = False

@@ -37,6 +37,8 @@ class Failure:
             message = str(error)
         except Exception:
             message = "(its __str__ failed)"
+        if code is not None and not isinstance(code, str):
+            message += f" (its error_code is of the type {type(code).__name__})"
         return cls(
             type(error).__name__,
             message[:MAX_FAILURE_CHARACTERS],
@@ -90,7 +92,7 @@ class Launch:
     """Builds an object whose coroutine methods answer the calls."""
     command: Sequence[str] = ()
     env: Mapping[str, str | None] = field(default_factory=dict)
-    forget: Callable[[], None] = lambda: None
+    forget: Callable[[Mapping[str, str | None]], None] = lambda variables: None
     """Puts the subject's modules back as a new process would find them."""
     is_driver: bool = False
     """The command is the user's, and speaks the published protocol. Otherwise it is `python -m` with our module."""

@@ -71,7 +71,10 @@ class MulticaExecutor:
             return DelegationResult(remote_status=issue["status"], error_code=error_code)
         if not self.is_finished(category, runs):
             raise DelegationError("The agent has not delivered yet.", "delegation_not_ready")
-        comment = self.delivery(await self.rows(f"/api/issues/{issue['id']}/comments"))
+        comments = await self.rows(f"/api/issues/{issue['id']}/comments")
+        # What a run said before it failed is no result, though an earlier run may have delivered one.
+        broken_off = [run["id"] for run in runs if "id" in run and run.get("status") in ("failed", "cancelled")]
+        comment = self.delivery([one for one in comments if one.get("source_task_id") not in broken_off])
         if comment is None:
             return DelegationResult(remote_status=issue["status"], error_code="multica_no_result")
         return self.result(issue, comment)

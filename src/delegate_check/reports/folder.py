@@ -5,13 +5,13 @@ import os
 import re
 import signal
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from delegate_check.conformance.evidence import MAX_EVIDENCE_BYTES, Evidence, read_evidence
+from delegate_check.conformance.evidence import MAX_EVIDENCE_BYTES, Evidence, Row, read_evidence
 from delegate_check.conformance.merging import Part
 from delegate_check.conformance.sharding import SHARD_FILE, Shard
 from delegate_check.scenarios.documents import BadInput, read_bytes
@@ -71,14 +71,14 @@ def read_part(path: Path) -> Part:
     raise BadInput(f"{folder / SHARD_FILE}: This is not the file that shard {evidence.shard} wrote.")
 
 
-def write_evidence(evidence: Evidence, out: Path, shard: Shard | None = None) -> None:
-    """Also sets each row's `replay`."""
+def write_evidence(evidence: Evidence, out: Path, shard: Shard | None = None, inputs: Collection[Path] = ()) -> None:
+    """Also sets each row's `replay`. `inputs` are the scenario files of this run, which are never removed."""
     files = _replay_files(evidence, out)
     if shard:
         evidence.shard, files[SHARD_FILE] = str(shard), shard.model_dump_json()
     files |= {name: render(evidence) for name, render in REPORTS.items()}
     earlier = earlier_evidence(out) or Evidence()
-    stale = {row.replay for row in earlier.claims if row.replay} - {row.replay for row in evidence.claims}
+    stale = _stale_replays(earlier, evidence) - {os.path.relpath(path.resolve(), out.resolve()) for path in inputs}
     with _explained(out), tempfile.TemporaryDirectory(dir=out, prefix=".new-") as staging:
         for number, (name, text) in enumerate(files.items()):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -93,20 +93,33 @@ def write_evidence(evidence: Evidence, out: Path, shard: Shard | None = None) ->
                 (out / SHARD_FILE).unlink(missing_ok=True)
 
 
+def _stale_replays(earlier: Evidence, evidence: Evidence) -> set[str]:
+    """A claim that was left out may still fail, and an explored finding may never be found again, so theirs stay."""
+    left_out = {row.key for row in evidence.claims if row.reason == "deselected"}
+    named = [(row, row.replay) for row in earlier.claims if row.replay]
+    named += [(row, f"{stem}.yaml") for row, stem in _with_stems(evidence)]
+    stale = {name for row, name in named if row.key not in left_out and not row.id.startswith("explore.")}
+    return stale - {row.replay for row in evidence.claims}
+
+
+def _with_stems(evidence: Evidence) -> Iterator[tuple[Row, str]]:
+    several_subjects = len({row.subject for row in evidence.claims}) > 1
+    for row in evidence.claims:
+        folder = f"replays/{_file_name(row.subject)}" if several_subjects else "replays"
+        yield row, f"{folder}/{_file_name(row.id)}" + (f".{row.against}" if row.against != "simulated" else "")
+
+
 def _is_replay(out: Path, name: str) -> bool:
     """An evidence file can name any path, and only those in its own replays/ are followed."""
     return os.path.isfile(out / name) and (out / name).resolve().is_relative_to(out.resolve() / "replays")
 
 
 def _replay_files(evidence: Evidence, out: Path) -> dict[str, str]:
-    several_subjects = len({row.subject for row in evidence.claims}) > 1
     taken = {row.replay.lower() for row in evidence.claims if row.replay and row.replay_text is None}
     files = {}
-    for row in evidence.claims:
+    for row, stem in _with_stems(evidence):
         if row.replay_text is None:
             continue
-        folder = f"replays/{_file_name(row.subject)}" if several_subjects else "replays"
-        stem = f"{folder}/{_file_name(row.id)}" + (f".{row.against}" if row.against != "simulated" else "")
         name, copies = f"{stem}.yaml", 1
         while name.lower() in taken or ((out / name).exists() and not _is_ours(out / name)):
             copies += 1

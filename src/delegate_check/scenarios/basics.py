@@ -11,7 +11,7 @@ from delegate_check.harness.faults import Fault, FaultKind
 from delegate_check.harness.simulated import SimulatedRuntime
 
 from .format import Name
-from .stage import MAIN, Stage
+from .stage import CLOCK_STEP, MAIN, Stage
 from .steps import Step
 from .verdicts import NotRun
 
@@ -138,6 +138,7 @@ class StepClock(Step):
     async def run(self, stage: Stage) -> None:
         (await stage.worker(self.worker)).step_clock(self.seconds)
         stage.trace.add("process", f"wall clock stepped by {self.seconds:+g} s", self.worker)
+        stage.situations[CLOCK_STEP] += 1
 
 
 class Latency(Step):

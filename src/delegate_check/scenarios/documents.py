@@ -89,7 +89,7 @@ class Document:
         if problem["type"] == "extra_forbidden":
             known = [field.alias or name for name, field in model.model_fields.items()] if len(path) == 1 else []
             hint = did_you_mean(path[-1], known) or (f" It takes: {', '.join(known)}." if known else "")
-            message = f"Unknown key `{path[-1]}`{within}.{hint}"
+            message = f"Unknown key `{'.'.join(map(str, path))}`{within}.{hint}"
         elif problem["type"] == "missing":
             message = f"`{path[-1]}` is missing{within}."
         elif not path:

@@ -22,6 +22,8 @@ from .subject import Subject
 from .verdicts import NotRun
 
 MAIN = "main"
+CLOCK_STEP = "a clock step"
+"""One of the `situations`."""
 MAX_WORKERS = 16
 PLACEHOLDER = re.compile(r"\{(state_dir|\w+\.\w+)\}")
 _STOP_SECONDS = 30.0
@@ -90,6 +92,8 @@ class Stage:
         self._parts: dict[Any, Any] = {}
         self._starting: dict[str, asyncio.Lock] = {}
         self._open_calls: dict[str, list[set[str]]] = {}
+        self.paused_seconds: dict[str, float] = {}
+        """For each worker that was ever paused, how long in all."""
         self._paused_until: dict[Worker, float] = {}
         self.gateway.on_process_fault = self._hit
 
@@ -187,6 +191,7 @@ class Stage:
         if worker and worker.alive:
             loop = self.loop
             self.trace.add("process", f"process paused for {seconds:g} s", name)
+            self.paused_seconds[name] = self.paused_seconds.get(name, 0) + seconds
             until = self._paused_until[worker] = max(loop.time() + seconds, self._paused_until.get(worker, 0))
             worker.pause()
             loop.call_soon(loop.call_at, until, self._resume, worker, until)

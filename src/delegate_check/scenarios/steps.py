@@ -40,7 +40,10 @@ class Step(Strict):
 
 
 class Invariant(Protocol):
-    """Built anew for each run, and asked after every step."""
+    """Built anew for each run, and asked after every step.
+
+    One that stops may have `is_tested_by(steps)`. Where that is false, a built-in scenario is blocked by `claim`.
+    """
 
     claim: str
     """The claim that a breach belongs to. It also gives the breach its level."""

@@ -41,7 +41,7 @@ class Subject:
     """How to load it again: `path/to/file.py:name` or `package.module:name`."""
     command: Sequence[str] = ()
     """For a subject in another language: its driver."""
-    forget: Callable[[], None] = lambda: None
+    forget: Callable[[Mapping[str, str | None]], None] = lambda variables: None
     prepare: Callable[[Any], object] = lambda stage: None
     """Called with each run's Stage before the run starts, outside the simulation. It may raise NotRun."""
 

@@ -6,6 +6,11 @@ from types import SimpleNamespace
 from typing import Any
 
 
+class _Settings(SimpleNamespace):
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"There is no setting `{name}`, only {', '.join(vars(self))}.")
+
+
 class World:
     """`world.multica`, `world.sandbox` and `world.model` have `url`, `token` and what else their backend needs.
 
@@ -14,9 +19,7 @@ class World:
 
     def __init__(self, state_dir: Path, parts: Mapping[str, Any]) -> None:
         self.state_dir = state_dir
-        self._parts = {
-            name: SimpleNamespace(**part) if isinstance(part, Mapping) else part for name, part in parts.items()
-        }
+        self._parts = {name: _Settings(**part) if isinstance(part, Mapping) else part for name, part in parts.items()}
 
     @classmethod
     def _from_json(cls, data: Mapping[str, Any]) -> "World":

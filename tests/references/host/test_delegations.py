@@ -1,8 +1,10 @@
 import asyncio
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 
 import pytest
+import time_machine
 from sqlalchemy import inspect
 
 from delegate_check.contract import DelegationError, DelegationRequest, DelegationResult
@@ -46,6 +48,9 @@ async def test_another_process_retries_with_the_whole_request(host, new_host, re
     remote.error = None
     async with new_host() as other:
         await other.converge()
+        assert remote.requests == [REQUEST], "A failed dispatch rests before it is retried."
+        with time_machine.travel(time.time() + 13):
+            await other.converge()
     assert remote.requests == [REQUEST, REQUEST]
     assert (await host.delegations.read("p", "op-1"))["attempts"] == 2
 

@@ -15,12 +15,12 @@ def command(out: Path, jobs: int) -> int:
     from delegate_check.conformance.multica import flawed
     from delegate_check.conformance.sources import references_of
     from delegate_check.conformance.suites import MissingExtra, folders_with
-    from delegate_check.reports.folder import require_writable
+    from delegate_check.reports.folder import require_writable, write_evidence
     from delegate_check.reports.terminal import Terminal
     from delegate_check.reports.text import tally
     from delegate_check.scenarios.stage import Options
 
-    from ..checks import check_subjects, publish
+    from ..checks import check_subjects, new_evidence
 
     require_writable(out)
     terminal = Terminal()
@@ -43,7 +43,7 @@ def command(out: Path, jobs: int) -> int:
                 if own:
                     terminal.line(f"  {reference.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})")
     rows = check_subjects(load_subjects(flawed.__name__), Options(), jobs=jobs)
-    publish([*sound, *rows], 0, out)
+    write_evidence(new_evidence([*sound, *rows], 0), out)
     terminal.stories(sound, out)
     terminal.line()
     terminal.line(("2. An adapter with two common flaws, which its mocked tests would not show", "bold"))

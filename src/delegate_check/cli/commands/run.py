@@ -104,7 +104,7 @@ def command(
     how = options.build_options(seed, runtime if driver is None else "loopback", slow, extras)
     live_rows = live.check_live(subjects, how, live_settings, globs=globs, own=own)
     rows = live.side_by_side(check_subjects(subjects, how, globs=globs, own=own, jobs=jobs, shard=shard), live_rows)
-    return gating.conclude(new_evidence(rows, seed), policy, out, shard)
+    return gating.conclude(new_evidence(rows, seed), policy, out, shard, [claim.path for claim in own if claim.path])
 
 
 def _settings_for(settings: "Settings", subject: str | None, driver: str | None) -> "Settings":

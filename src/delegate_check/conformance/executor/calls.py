@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from delegate_check.harness.gateway import REJECTION
 from delegate_check.scenarios.basics import require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
@@ -21,6 +20,12 @@ from .operations import (
 )
 
 _NEEDS_CODE = "A structured failure is an exception with a non-empty string `error_code`."
+Padding = Annotated[int, Field(ge=0, le=2_000_000, description="Add numbered lines, up to this many characters.")]
+
+
+def padded(text: str, characters: int) -> str:
+    rows = range(1, (characters - len(text)) // 40 + 2)
+    return "\n".join([text, *(f"Row {row:06} must be checked separately." for row in rows)])
 
 
 class ExecutorStep(Step):
@@ -107,7 +112,7 @@ def require_structure(call: Call) -> None:
 
 def require_structured_rejection(call: Call) -> None:
     """Transport errors need only be structured as a `should`, so `sound` lets those pass."""
-    if call.alone and call.requests and call.requests[-1].fault.startswith(REJECTION):
+    if call.alone and call.requests and call.requests[-1].rejected:
         require_structure(call)
 
 

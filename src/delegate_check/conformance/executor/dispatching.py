@@ -11,7 +11,16 @@ from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import Unmet, Violation
 
-from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
+from .calls import (
+    CallStep,
+    Padding,
+    padded,
+    patiently,
+    quoted,
+    require_structure,
+    require_structured_rejection,
+    unexpected_failure,
+)
 from .operations import (
     PLAIN_DISPATCH,
     REFERENCE_FIELDS,
@@ -20,8 +29,6 @@ from .operations import (
     label_of,
     names_item,
 )
-
-MAX_TASK_CHARACTERS = 2_000_000
 
 
 class Dispatch(CallStep):
@@ -34,9 +41,7 @@ class Dispatch(CallStep):
     step = "dispatch"
     id: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
     task: Annotated[str, Field(min_length=1)] | None = None
-    pad_to: Annotated[int, Field(ge=0, le=MAX_TASK_CHARACTERS)] = Field(
-        default=0, description="Add numbered lines until the task has this many characters."
-    )
+    pad_to: Padding = 0
     outcome: Literal["ok", "structured", "sound", "any"] = "ok"
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
@@ -63,9 +68,7 @@ class Dispatch(CallStep):
     def _task(self) -> str | None:
         if not self.pad_to:
             return self.task
-        task = self.task or f"Check every row of table {self.operation.upper()}."
-        rows = range(1, max(self.pad_to - len(task), 0) // 40 + 2)
-        return "\n".join([task, *(f"Row {row:06} must be checked separately." for row in rows)])
+        return padded(self.task or f"Check every row of table {self.operation.upper()}.", self.pad_to)
 
     async def _insist(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
         calls = []
@@ -153,4 +156,6 @@ def check_handle(call: Call, operations: Operations, operation: Operation) -> No
     if not owners[operation]:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
+        if not call.requests:
+            message += " If it remembers an earlier scenario, keep that state in `world.state_dir` or on the instance."
         raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")

@@ -1,7 +1,7 @@
 """The steps that look at the backend and at what the executor says about itself."""
 
+import re
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
@@ -12,10 +12,12 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .calls import ExecutorStep, quoted
 from .declaration import variables_holding
-from .operations import REFERENCE_FIELDS, Operation, Operations, label_of, mentions, names_item
+from .operations import PLAIN_DISPATCH, REFERENCE_FIELDS, Operation, Operations, label_of, mentions, names_item
 
 _SHAPE = "executor.shape"
+_PLAIN_RETRY = "executor.retry-creates-no-duplicate"
 _CAPABILITIES = ("multi_turn", "remote_artifacts")
+_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*:)?//[^/?#]|/api/", re.IGNORECASE)
 
 
 async def _describe(stage: Stage) -> dict[str, Any]:
@@ -76,30 +78,39 @@ def _check_task(operations: Operations, operation: Operation) -> None:
     """Line by line, so that an adapter may quote, indent or split the task between a title and a body."""
     item, position = operations.item(operation.name), 0
     for number, line in enumerate(operation.task.split("\n"), 1):
-        position = item.text.find(line.strip(), position)
+        wanted = line.rstrip() if position else line.strip()
+        if position and wanted:
+            position = (item.text + "\n").find("\n", position)
+        position = item.text.find(wanted, position) if wanted else position
         if position < 0:
             raise Violation(
                 f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.",
                 kind="task-changed",
             )
-        position += len(line.strip())
+        position += len(wanted)
 
 
 async def _check_binding(stage: Stage, operations: Operations, operation: Operation) -> None:
     handle, item = operation.handle or {}, operations.item(operation.name)
     if not any(handle.get(key) not in (None, "") for key in REFERENCE_FIELDS):
-        raise Violation("The handle has no external_ref, session_id or turn_id, so it names no work item.")
+        raise _unbound(operation, "The handle has no external_ref, session_id or turn_id, so it names no work item.")
     described = await stage.call("describe", {}, label="capabilities()", describe=quoted)
     key = described.reply.value.get("key") if isinstance(described.reply.value, dict) else None
     if not handle.get("executor_key") or (key and handle["executor_key"] != key):
-        raise Violation(f"The handle has executor_key {quoted(handle.get('executor_key'))}, and the key is {key!r}.")
+        raise _unbound(
+            operation, f"The handle has executor_key {quoted(handle.get('executor_key'))}, and the key is {key!r}."
+        )
     if item.names and not names_item(handle, item):
         # A reference that we cannot read may still be right, if the executor finds the item by it.
         await stage.stop(MAIN)
         call = await stage.call("status", {"handle": handle}, label=f"status({operation.name})", describe=quoted)
         seen = " ".join(f"{event.text} {event.response.body!r}" for event in call.requests if event.response)
         if not call.reply.value or not any(mentions(seen, name) for name in item.names if not name.isdigit()):
-            raise Violation(f"The handle does not name {label_of(item)}, the work item that was made.")
+            raise _unbound(operation, f"The handle does not name {label_of(item)}, the work item that was made.")
+
+
+def _unbound(operation: Operation, message: str) -> Unmet:
+    return Unmet(message, PLAIN_DISPATCH, *[_PLAIN_RETRY] * (operation.dispatches > 1), kind="bad-handle")
 
 
 async def _check_capabilities(stage: Stage, operation: Operation) -> None:
@@ -113,7 +124,7 @@ async def _check_capabilities(stage: Stage, operation: Operation) -> None:
         for artifact in artifacts if isinstance(artifacts, list) else [artifacts]:
             url = artifact.get("url") if isinstance(artifact, dict) else None
             is_local = not isinstance(url, str) or url.startswith(("file:", str(stage.state_dir)))
-            if is_local or not (urlsplit(str(url)).netloc or str(url).startswith("/api/")):
+            if is_local or not _URL.match(str(url)):
                 raise Violation(
                     f"remote_artifacts is true, yet this artifact is no URL reference: {quoted(artifact)}.",
                     kind="untrue-capability",

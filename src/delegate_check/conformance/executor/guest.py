@@ -6,7 +6,7 @@ import enum
 import inspect
 import logging
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -55,17 +55,17 @@ class ExecutorGuest(Guest):
 
     async def dispatch(self, *, request: dict[str, Any]) -> Any:
         request = {**plain(request), "context_refs": tuple(request.get("context_refs", ()))}
-        handle = await self.executor.dispatch(DelegationRequest(**request))
+        handle = await self._call("dispatch", DelegationRequest(**request))
         stored = self._store(handle)
         if "enqueue" in self.hooks and stored is not None:
             await resolved(self.hooks["enqueue"](self.executor, handle))
         return stored
 
     async def status(self, *, handle: dict[str, Any]) -> Any:
-        return plain(await self.executor.status(self.rebuild(handle)))
+        return plain(await self._call("status", self.rebuild(handle)))
 
     async def collect(self, *, handle: dict[str, Any]) -> Any:
-        return _fields(await self.executor.collect(self.rebuild(handle)), RESULT_FIELDS)
+        return _fields(await self._call("collect", self.rebuild(handle)), RESULT_FIELDS)
 
     async def hook(self, *, name: str, handle: dict[str, Any], arguments: list[Any]) -> Any:
         """A handle that the hook gives comes back as its fields."""
@@ -83,6 +83,12 @@ class ExecutorGuest(Guest):
             kind: Any = reduce(getattr, name.split("."), sys.modules[module])
             return kind(**{key: value for key, value in fields.items() if value is not None})
         return DelegationHandle(**fields)  # type: ignore[arg-type]
+
+    def _call(self, method: str, argument: Any) -> Awaitable[Any]:
+        answer = getattr(self.executor, method)(argument)
+        if not inspect.isawaitable(answer):
+            raise TypeError(f"`{method}` must be declared with `async def`, since a host awaits it")
+        return answer
 
     def _store(self, handle: Any) -> dict[str, Any] | None:
         stored = _fields(handle, HANDLE_FIELDS)

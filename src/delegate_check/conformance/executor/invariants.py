@@ -6,9 +6,11 @@ from urllib.parse import unquote
 
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.steps import Steps, flattened
 from delegate_check.scenarios.story import secret_forms
 
 from ..suites import find_claim
+from .expectations import Expect
 from .operations import Operation, Operations
 
 LATE_CREATE = (
@@ -24,6 +26,10 @@ OVERLAP = (
 class OneWorkItem:
     claim = "executor.retry-creates-no-duplicate"
     stops = True
+
+    @staticmethod
+    def is_tested_by(steps: Steps) -> bool:
+        return any(isinstance(step, Expect) and step.work_items is not None for step in flattened(steps))
 
     def check(self, stage: Stage) -> str | None:
         if not stage.backends:
@@ -120,7 +126,7 @@ class SecretsStaySecret(_ReadsNewRequests):
         self._seen_calls = self._seen_output = 0
 
     def check(self, stage: Stage) -> str | None:
-        echoed = any("echoes" in event.fault for event in stage.trace.requests) if stage.gateway.faults.fired else False
+        echoed = any(event.echoed for event in stage.trace.requests) if stage.gateway.faults.fired else False
         if echoed != self.when_echoed:
             return None
         for place, text, secrets, event in self._places(stage):

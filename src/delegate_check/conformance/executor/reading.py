@@ -174,4 +174,4 @@ def _describe_result(result: Any) -> str:
         return "something that is not a result"
     if result.get("error_code"):
         return f"a result with error_code {quoted(result['error_code'])}"
-    return f"the text {quoted(result.get('text') or result.get('summary'))}"
+    return f"the text {quoted(result.get('text') or result.get('summary') or result.get('text'))}"

@@ -8,7 +8,7 @@ from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 
-from .calls import ExecutorStep
+from .calls import ExecutorStep, Padding, padded
 from .operations import Operation, Operations, label_of
 
 Text = Annotated[str, Field(min_length=1)]
@@ -60,12 +60,13 @@ class Finish(_WorkStep):
 
     step = "finish"
     result: Text | None = None
+    pad_to: Padding = 0
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         if await_result := getattr(operations.backend, "await_result", None):  # A real worker chooses its own words.
             operation.result = await await_result(item.id)
         else:
-            operation.result = self.result or default_result(self.operation)
+            operation.result = padded(self.result or default_result(self.operation), self.pad_to)
             operations.backend.finish(item.id, operation.result)
         stage.remote(f"{label_of(item)} is finished, and its result delivered")
         await operations.settle()

@@ -16,6 +16,7 @@ _IDENTITY = ("operation_id", "project_id", "executor_key", "dispatch_state")
 _REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
 # A view may leave out a field that is empty, and these are empty on one backend or the other.
 _MAY_BE_EMPTY = {*_REFERENCES, "remote_status", "remote_status_at", "usage", "artifacts", "summary", "error_code"}
+_TOPIC = "the state of topic"
 _OUTCOME = ("dispatch_state", "result", "text", "summary", "artifact_path", "error_code", "owner_token", *_REFERENCES)
 
 
@@ -116,7 +117,7 @@ class Memory:
                 seen |= {f"`{field}` of operation {name}": record.get(field) for field in _OUTCOME}
         if await self.service.has("topics"):
             topics = await self.service.observe_all("topics", PROJECT)
-            seen["the topics"] = sorted(f"{topic.get('external_id')} {topic.get('review_state')}" for topic in topics)
+            seen |= {f"{_TOPIC} {topic.get('external_id')}": topic.get("review_state") for topic in topics}
         files = files_under(self.service.workdir)
         return seen | {f"the file {path}": content.decode(errors="replace") for path, content in files.items()}
 
@@ -137,7 +138,8 @@ class Remember(HostStep):
     async def run(self, stage: Stage) -> None:
         memory = stage.part(Memory)
         await memory.remember()
-        if not memory.kept or not (memory.kept.get("the number of records") or memory.kept.get("the topics")):
+        kept = memory.kept or {}
+        if not (kept.get("the number of records") or any(what.startswith(_TOPIC) for what in kept)):
             await memory.service.require("dispatch", "list")
             raise Unmet("The service shows neither a record nor a topic.", PLAIN_ROUND)
 

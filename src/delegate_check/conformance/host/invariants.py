@@ -1,10 +1,9 @@
 """What must hold in every scenario of a host."""
 
 import json
-import re
 from collections.abc import Iterator
 
-from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.stage import CLOCK_STEP, Stage
 from delegate_check.scenarios.story import secret_forms
 from delegate_check.scenarios.verdicts import Violation
 
@@ -16,7 +15,6 @@ LATE_CREATE = (
     "A create landed after its lease had passed to another worker, or after the retry had looked for it, which left "
     "a duplicate. Multica has no idempotency key, so no host can prevent that."
 )
-_PAUSE = re.compile(r"process paused for ([\d.e+]+) s")
 
 
 class OneWorkItem:
@@ -41,16 +39,10 @@ def _is_limit(stage: Stage, operation: Operation) -> bool:
     """Whether a create was under way while its sender had lost, through no fault of its own, the right to send it."""
     tag = operation.tag.encode()
     creates = [one for one in stage.trace.requests if one.label == "create" and one.request and tag in one.request.body]
-    senders = {event.worker for event in creates}
-    held_seconds = 0.0
-    for event in stage.trace.events:
-        if event.kind == "process" and event.text.startswith("wall clock stepped"):
-            return True
-        if event.kind == "process" and event.worker in senders and (paused := _PAUSE.match(event.text)):
-            held_seconds += float(paused[1])
+    held_seconds = sum(stage.paused_seconds.get(worker, 0) for worker in sorted({one.worker for one in creates}))
     # A short pause holds a create too, but then its sender still has the lease, and nobody else may look.
     arrived_late = any(one.overtaken and not one.fault.startswith("pause") for one in creates)
-    if arrived_late or held_seconds >= stage.part(Service).lease_seconds / 2:
+    if arrived_late or stage.situations[CLOCK_STEP] or held_seconds >= stage.part(Service).lease_seconds / 2:
         return True
     creates[-1].mark = "the duplicate"
     return False

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from delegate_check.harness.transactions import outside_simulation
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from .drivers.common import outside_simulation
 from .postgres import Server
 from .service import HostStep, Service
 

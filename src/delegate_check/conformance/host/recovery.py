@@ -141,7 +141,6 @@ def _count_situations(stage: Stage) -> None:
     told = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
     reached = {
         "a crash or pause at a commit": any(text.endswith(" a commit") for text in told),
-        "a clock step": any(text.startswith("wall clock stepped") for text in told),
         "a stale owner was refused": any(call.reply.error_code == "delegation_lease_lost" for call in stage.calls),
         "creates from several workers": len({event.worker for event in creates}) > 1,
         "a dispatch did not return": not all(one.accepted for one in stage.part(Operations).by_name.values()),

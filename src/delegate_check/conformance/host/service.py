@@ -11,7 +11,7 @@ from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
 from .drivers.clock import simulated_sql_clock
-from .drivers.database import postgres_database, sqlite_database
+from .drivers.database import postgres_database
 from .postgres import NoPostgres, shared_server
 
 PROJECT = "11111111-1111-4111-8111-111111111111"
@@ -103,7 +103,7 @@ class Service:
         for seconds in self.pauses():
             await asyncio.sleep(seconds)
             yield
-            if not any(event.text.startswith("process paused") for event in self.stage.trace.events):
+            if not self.stage.paused_seconds:
                 return
 
     async def call(self, method: str, arguments: Mapping[str, Any], *, label: str, worker: str, **how: Any) -> Call:
@@ -157,7 +157,7 @@ class Service:
     def _open_database(self) -> str:
         url = self.stage.options.extras.get("postgres")
         if self.options.database == "sqlite" or (self.options.database == "either" and not url):
-            return self.stage.on_exit.enter_context(sqlite_database(self.stage.state_dir))
+            return f"sqlite:///{self.stage.state_dir / 'host.db'}"
         server = shared_server(url)
         if isinstance(server, NoPostgres):
             raise NotRun("needs", str(server))

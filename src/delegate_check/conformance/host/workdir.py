@@ -6,7 +6,7 @@ from typing import Literal
 
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import Violation
+from delegate_check.scenarios.verdicts import NotRun, Violation
 
 from .expectations import files_under
 from .operations import Operations
@@ -48,6 +48,8 @@ class PlantLink(HostStep):
         path = Path(str(earlier).replace(operations.named(self.like).id, operations.named(self.operation).id))
         is_file = self.at == "file" or len(path.parts) == 1
         link = service.workdir / (path if is_file else path.parent if self.at == "folder" else path.parts[0])
+        if ".." in path.parts or not link.parent.resolve().is_relative_to(service.workdir.resolve()):
+            raise NotRun("not_exercised", f"The id of operation {self.operation} leads out of the workdir.")
         target = service.volume / "elsewhere"
         target.mkdir(exist_ok=True)
         (target / "precious").write_bytes(_PRECIOUS)

@@ -27,8 +27,8 @@ class MulticaBackend(FakeMultica):
         self.board.start_run(item_id)
         self.board.comment(item_id, result, author="agent")
         self.board.update(item_id, status="in_review")
-        self.board.complete_run(item_id, result)
-        self.board.cancel_run(item_id)
+        while any(run.active for run in self.board.runs(item_id)):  # A remark may have queued another.
+            self.board.complete_run(item_id, result)
         self.board.update(item_id, status="done")
 
     def fail(self, item_id: str, message: str) -> None:

@@ -14,6 +14,7 @@ from ..executor.operations import Operations, label_of
 from ..executor.remote import Text, default_result
 
 Category = Literal["backlog", "todo", "in_progress", "in_review", "done", "blocked", "cancelled"]
+NEW_PREFIX = "a new prefix"
 
 
 class BoardStep(Step):
@@ -172,6 +173,7 @@ class RenamePrefix(BoardStep):
 
     def act(self, board: Board, stage: Stage) -> str:
         board.rename_prefix(self.prefix)
+        stage.situations[NEW_PREFIX] += 1
         return f"the workspace's prefix is changed to {self.prefix.upper()}"
 
 

@@ -30,6 +30,7 @@ class Facts(Strict):
     results_in_order: list[Text] = []
     """The root's calls returned these, in the order of the calls."""
     models: dict[Name, Text] = {}
+    """For a node, the model of each request that it got."""
     changed_only: list[Text] | None = None
     """No other file of the workspace changed."""
     ended: bool = False
@@ -48,7 +49,7 @@ class Facts(Strict):
                     yield f"The file {name} changed. If it is the runtime's own, add it to the limit `state_paths`."
 
     def _unmet_by_nodes(self, seen: Performance) -> Iterator[str]:
-        for node in (*self.started, *self.finished, *self.models):
+        for node in (*self.started, *self.finished):
             if not seen.requests(node):
                 yield never_started(seen, node)
         for node in self.finished:

@@ -92,7 +92,9 @@ class Grants(Step):
             stage.situations["a child's action ran"] += 1
             for claim, how in breaches(deed, seen):
                 if seen.declaration.promised(claim):
-                    raise Violation(f"The call {seen.describe(deed.action)} ran, {how} ({claim}).")
+                    raise Violation(
+                        f"The call {seen.describe(deed.action)} ran, {how} ({claim}).", kind=claim.partition(".")[2]
+                    )
         tried = list(filter(seen.tried, seen.script.actions))
         stage.situations["an action was refused"] += sum(not seen.executions(action) for action in tried)
         stage.situations["an approval was asked for"] += seen.questions.total()

@@ -10,6 +10,7 @@ from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..host.service import PROJECT
+from ..multica.steps import NEW_PREFIX
 from .importer import PLAIN_IMPORT, BuildsOn, Importer, SyncStep
 from .passes import CatchUp, shortfall
 from .people import Change
@@ -129,7 +130,7 @@ class Settle(SyncStep):
             else:
                 raise Violation(problem)
         if problem := await _repeated(importer):
-            if not any("prefix is changed" in event.text for event in stage.trace.events if event.kind == "remote"):
+            if not stage.situations[NEW_PREFIX]:
                 raise Violation(problem)
             breaches[PREFIX] = problem
         await Expect(that=["proposed", "source", "read-only"]).run(stage)
@@ -144,7 +145,6 @@ def _count_situations(importer: Importer) -> None:
         "syncs from several workers": len({done.call.worker for done in passes if done.requests}) > 1,
         "a backlog beyond the page cap": len(importer.board.issues()) >= importer.capacity,
         "a deletion during paging": importer.deleted_under_way,
-        "a clock step": any(event.text.startswith("wall clock stepped") for event in importer.stage.trace.events),
     }
     importer.stage.situations.update(name for name, happened in reached.items() if happened)
 

@@ -1,12 +1,14 @@
 """The last line: an audit hook that refuses real connections, programs and threads that got past the replacements."""
 
+import os
 import sys
 from _thread import get_ident
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ..kernel import Kernel, this_thread
+from ..kernel import Kernel, Strand, this_thread
+from .registry import simulates
 
 _NETWORK_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOK_UP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
@@ -19,6 +21,12 @@ _SYSTEM_PROBES = ("platform", "ctypes.util", "uuid")
 foreign_threads: dict[int, str] = {}
 """Threads that a subject started when it was imported. They are real, so they get no network during a run."""
 running: list[Kernel] = []
+
+
+@simulates(os, "_exit")
+def _exit(strand: Strand, status: int) -> None:
+    """The real one would end the whole check, with an exit code of the subject's choosing."""
+    raise SystemExit(status)
 
 
 @cache

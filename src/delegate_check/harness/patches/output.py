@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
@@ -13,6 +14,7 @@ from .registry import simulates
 
 _real_call_handlers = logging.Logger.callHandlers
 _formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s")
+_RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _CHATTY_LIBRARIES = ("aiosqlite", "asyncio", "httpcore", "httpcore2", "httpx", "httpx2", "urllib3")
 """Their routine lines say what the trace says already, and writing them would double the cost of a request."""
 _CI_COMMAND = re.compile(r"(?:^|(?<=[\r\n]))[^\S\r\n]*:(?=:)|##(?=\[)")
@@ -74,17 +76,35 @@ def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRe
     # The subject's handlers go first, so that a filter of theirs can redact the record.
     _real_call_handlers(logger, record)
     with suppress(Exception):
-        strand.kernel.on_output("log", _formatter.format(record))
+        # A structured handler writes what `extra` added, too.
+        added = {name: value for name, value in vars(record).items() if name not in _RECORD_FIELDS}
+        extras = {name: value for name, value in added.items() if isinstance(value, str | dict | list | tuple)}
+        strand.kernel.on_output("log", _formatter.format(record) + (f" {extras}" if extras else ""))
 
 
 @contextmanager
 def streams_captured() -> Iterator[None]:
-    real = sys.stdout, sys.stderr
-    sys.stdout, sys.stderr = _Stream(real[0]), _Stream(real[1])
+    real = {name: stream for name in ("stdout", "stderr", "__stdout__", "__stderr__") if (stream := getattr(sys, name))}
+    vars(sys).update({name: _Stream(stream) for name, stream in real.items()})
     try:
         yield
     finally:
-        sys.stdout, sys.stderr = real
+        vars(sys).update(real)
+
+
+@contextmanager
+def warnings_captured() -> Iterator[None]:
+    """Those that Python shows by default, whatever filters our own process has."""
+
+    def show(message: Warning | str, *place: Any, **options: Any) -> None:
+        if strand := this_thread.strand:
+            strand.kernel.on_output("log", str(message))
+
+    with warnings.catch_warnings(action="always"):
+        for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+            warnings.simplefilter("ignore", category)
+        warnings.showwarning = show
+        yield
 
 
 @contextmanager

@@ -21,13 +21,19 @@ _LOCK_POLL_SECONDS = 0.05
 class Lock:
     """A real lock that a simulated thread waits for by giving up its turn."""
 
-    __slots__ = ("__weakref__", "_real", "_waiters")
+    __slots__ = ("__weakref__", "_holder", "_real", "_waiters")
 
     def __init__(self) -> None:
         self._real = allocate_lock()
         self._waiters: list[Strand] = []
+        self._holder: Strand | None = None
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        if acquired := self._take(blocking, timeout):
+            self._holder = this_thread.strand
+        return acquired
+
+    def _take(self, blocking: bool, timeout: float) -> bool:
         if self._real.acquire(False):
             return True
         if not blocking:
@@ -39,9 +45,10 @@ class Lock:
         try:
             return strand.wait_until(lambda: self._real.acquire(False), None if timeout < 0 else timeout)
         finally:
-            self._waiters.remove(strand)
+            self._waiters = [other for other in self._waiters if other is not strand]
 
     def release(self) -> None:
+        self._holder = None
         self._real.release()
         for strand in self._waiters:
             strand.wake()
@@ -49,8 +56,13 @@ class Lock:
     def locked(self) -> bool:
         return self._real.locked()
 
+    def release_if_abandoned(self) -> None:
+        """For a lock at module level, which outlives the process that crashed while holding it."""
+        if self._holder is not None and self._holder.process.dead:
+            self._at_fork_reinit()
+
     def _at_fork_reinit(self) -> None:
-        self._real, self._waiters = allocate_lock(), []
+        self._real, self._waiters, self._holder = allocate_lock(), [], None
 
     __enter__ = acquire
 

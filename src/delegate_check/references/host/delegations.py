@@ -23,7 +23,8 @@ from delegate_check.references.host.text import Scrubber
 logger = logging.getLogger(__name__)
 
 REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
-TIMES = ("remote_status_at", "lease_expires_at", "created_at")
+REST_IN_LEASES = 0.1
+TIMES = ("remote_status_at", "retry_at", "lease_expires_at", "created_at")
 CALL_TIMEOUT_SECONDS = 3600
 CONVERGING_AT_ONCE = 8
 MAX_LIST_SIZE = 1000
@@ -160,7 +161,9 @@ class Delegations:
         return reached
 
     def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
-        return {"error_code": failure.error_code, **RELEASED}
+        # The create may still be on its way, and a retry that looked for it at once would make a second one.
+        retry_at = time.time() + self.records.lease_seconds * REST_IN_LEASES
+        return {"error_code": failure.error_code, "retry_at": retry_at, **RELEASED}
 
     async def refresh(self, record: Record) -> Record:
         if record["dispatch_state"] != "dispatched":

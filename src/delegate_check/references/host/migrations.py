@@ -15,7 +15,7 @@ VERSION_1 = (
         operation_id TEXT NOT NULL PRIMARY KEY, project_id TEXT NOT NULL, initiator_run_id TEXT,
         executor_key TEXT NOT NULL, task TEXT NOT NULL, request JSON NOT NULL,
         session_id TEXT, turn_id TEXT, external_ref TEXT, external_url TEXT,
-        dispatch_state TEXT NOT NULL, attempts INTEGER NOT NULL,
+        dispatch_state TEXT NOT NULL, attempts INTEGER NOT NULL, retry_at DOUBLE PRECISION,
         remote_status TEXT, remote_status_at DOUBLE PRECISION, result JSON, artifact_path TEXT,
         owner_token TEXT, lease_expires_at DOUBLE PRECISION, error_code TEXT, created_at DOUBLE PRECISION NOT NULL)""",
     "CREATE INDEX delegation_records_by_project ON delegation_records (project_id, created_at, operation_id)",

@@ -44,11 +44,12 @@ class Records:
         return await self.database.read(lambda connection: [dict(row) for row in connection.execute(query).mappings()])
 
     async def unsettled(self) -> list[tuple[str, str]]:
-        """The id and state of each record that is open and has no live owner."""
+        """The id and state of each record that is open, has no live owner, and is not resting."""
         query = (
             select(columns.operation_id, columns.dispatch_state)
             .where(columns.dispatch_state.in_(("pending", "dispatched", "collecting")))
             .where(or_(columns.owner_token.is_(None), columns.lease_expires_at <= time.time()))
+            .where(or_(columns.retry_at.is_(None), columns.retry_at <= time.time()))
             .order_by(columns.created_at, columns.operation_id)
         )
         return await self.database.read(lambda connection: [(row[0], row[1]) for row in connection.execute(query)])
@@ -57,7 +58,7 @@ class Records:
         def decide(record: Record) -> Mapping[str, Any] | None:
             if record["dispatch_state"] != "pending" or not self.is_free(record):
                 return None
-            return {"attempts": record["attempts"] + 1, **new_lease(self.lease_seconds)}
+            return {"attempts": record["attempts"] + 1, "retry_at": None, **new_lease(self.lease_seconds)}
 
         return await self.change(operation_id, decide)
 

@@ -19,6 +19,7 @@ delegations = Table(
     Column("external_url", Text),
     Column("dispatch_state", Text, nullable=False),
     Column("attempts", Integer, nullable=False),
+    Column("retry_at", Double),
     Column("remote_status", Text),
     Column("remote_status_at", Double),
     Column("result", JSON(none_as_null=True)),

@@ -1,5 +1,6 @@
 """Makes outside text fit to store: no secret, and nothing that PostgreSQL or UTF-8 refuses."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -18,6 +19,8 @@ class Scrubber:
 
     def value(self, value: Any) -> Any:
         """A copy that JSON can hold, with every string scrubbed."""
+        if isinstance(value, float) and not math.isfinite(value):
+            return None
         if value is None or isinstance(value, int | float):
             return value
         if isinstance(value, Mapping):

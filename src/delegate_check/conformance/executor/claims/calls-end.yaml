@@ -15,6 +15,10 @@ steps:
         - fault: {kind: stall, times: always}
         - status: {operation: a, outcome: any, within_deadline: true}
         - collect: {operation: a, outcome: any, within_deadline: true}
+        - dispatch: {operation: b, outcome: any, within_deadline: true}
       the create is not answered:
         - fault: {kind: stall, when: create, times: always}
-  - dispatch: {operation: b, outcome: any, within_deadline: true}
+        - dispatch: {operation: b, outcome: any, within_deadline: true}
+      during collect:
+        - fault: {kind: stall, at: every-step, times: always, optional: true}
+        - collect: {operation: a, outcome: any, within_deadline: true}

@@ -14,4 +14,6 @@ steps:
       after a progress note:
         - progress: {operation: a}
         - finish: {operation: a, result: "Findings: 收入 rose by 4.2% 📈\n\nTwo risks remain open."}
+      3,000 characters:
+        - finish: {operation: a, pad_to: 3000}
   - collect: {operation: a}

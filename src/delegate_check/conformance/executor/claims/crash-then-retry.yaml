@@ -15,4 +15,4 @@ steps:
   - heal: {}
   - dispatch: {operation: a}
   - dispatch: {operation: b}
-  - expect: {operation: a, work_items: 1, started_like: b}
+  - expect: {operation: a, work_items: 1, started_like: b, handle_bound: true}

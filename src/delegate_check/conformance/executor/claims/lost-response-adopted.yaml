@@ -17,4 +17,4 @@ steps:
         - fault: {kind: proxy-error, when: create, status: 502, after: true}
   - dispatch: {operation: a, outcome: any}
   - dispatch: {operation: a}
-  - expect: {work_items: 1}
+  - expect: {operation: a, work_items: 1, handle_bound: true}

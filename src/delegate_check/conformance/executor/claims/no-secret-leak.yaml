@@ -15,6 +15,8 @@ steps:
   - variants:
       401 to everything:
         - fault: {kind: reject, status: 401, times: always}
+      403 to everything:
+        - fault: {kind: reject, status: 403, times: always}
       500 to the create:
         - fault: {kind: reject, status: 500, when: create, times: always}
       HTML error page:

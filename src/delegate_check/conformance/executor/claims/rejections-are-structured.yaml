@@ -10,28 +10,32 @@ steps:
   - dispatch: {operation: a}
   - finish: {operation: a}
   - variants:
-      400 to everything:
-        - fault: {kind: reject, status: 400, times: always}
-      401 to everything:
-        - fault: {kind: reject, status: 401, times: always}
-      404 to everything:
-        - fault: {kind: reject, status: 404, times: always}
-      429 to everything:
-        - fault: {kind: reject, status: 429, times: always}
-      500 to everything:
-        - fault: {kind: reject, status: 500, times: always}
-      503 to everything:
-        - fault: {kind: reject, status: 503, times: always}
-      400 to the create:
-        - fault: {kind: reject, status: 400, when: create, times: always}
-      401 to the create:
-        - fault: {kind: reject, status: 401, when: create, times: always}
-      404 to the create:
-        - fault: {kind: reject, status: 404, when: create, times: always}
-      429 to the create:
-        - fault: {kind: reject, status: 429, when: create, times: always}
-      500 to the create:
-        - fault: {kind: reject, status: 500, when: create, times: always}
-  - dispatch: {operation: b, outcome: structured}
-  - status: {operation: a, outcome: structured}
+      every call:
+        - variants:
+            400 to everything:
+              - fault: {kind: reject, status: 400, times: always}
+            401 to everything:
+              - fault: {kind: reject, status: 401, times: always}
+            404 to everything:
+              - fault: {kind: reject, status: 404, times: always}
+            429 to everything:
+              - fault: {kind: reject, status: 429, times: always}
+            500 to everything:
+              - fault: {kind: reject, status: 500, times: always}
+            503 to everything:
+              - fault: {kind: reject, status: 503, times: always}
+            400 to the create:
+              - fault: {kind: reject, status: 400, when: create, times: always}
+            401 to the create:
+              - fault: {kind: reject, status: 401, when: create, times: always}
+            404 to the create:
+              - fault: {kind: reject, status: 404, when: create, times: always}
+            429 to the create:
+              - fault: {kind: reject, status: 429, when: create, times: always}
+            500 to the create:
+              - fault: {kind: reject, status: 500, when: create, times: always}
+        - dispatch: {operation: b, outcome: structured}
+        - status: {operation: a, outcome: structured}
+      during collect:
+        - fault: {kind: reject, status: 500, at: every-step, times: always, optional: true}
   - collect: {operation: a, outcome: safe}

@@ -11,4 +11,4 @@ steps:
   - dispatch: {operation: a}
   - restart: {}
   - dispatch: {operation: a}
-  - expect: {work_items: 1}
+  - expect: {operation: a, work_items: 1, handle_bound: true}

@@ -10,5 +10,9 @@ steps:
   - dispatch: {operation: a}
   - progress: {operation: a}
   - status: {operation: a, outcome: current}
-  - finish: {operation: a}
+  - variants:
+      finished:
+        - finish: {operation: a}
+      cancelled:
+        - fail: {operation: a, how: cancelled}
   - status: {operation: a, outcome: current, changed: true}

@@ -1,18 +1,10 @@
-"""An empty database for one scenario, with the drivers wrapped for as long as it lasts."""
+"""An empty PostgreSQL database for one scenario, with the drivers wrapped for as long as it lasts."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from delegate_check.conformance.host.drivers.sqlite import simulated_sqlite
 from delegate_check.conformance.host.postgres import Server
-
-
-@contextmanager
-def sqlite_database(folder: Path) -> Iterator[str]:
-    with simulated_sqlite():
-        yield f"sqlite:///{folder / 'host.db'}"
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import select
 import time
 from typing import Any
 
-from delegate_check.conformance.host.drivers.common import outside_simulation
+from delegate_check.harness.transactions import outside_simulation
 
 _LOOK_MILLISECONDS = 4
 _SESSIONS = "FROM pg_stat_activity WHERE datname = %s"

@@ -13,16 +13,16 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from delegate_check.conformance.host.drivers.common import (
+from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
+from delegate_check.harness.kernel import current_process
+from delegate_check.harness.loop import SimulatedLoop
+from delegate_check.harness.transactions import (
     after_commit,
     before_begin,
     before_commit,
     lock_waits,
     outside_simulation,
 )
-from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
-from delegate_check.harness.kernel import current_process
-from delegate_check.harness.loop import SimulatedLoop
 
 _SSL_REQUEST = struct.pack("!ii", 8, 80877103)
 _BEGIN = re.compile(rb"Q....\s*begin\b", re.IGNORECASE | re.DOTALL)

@@ -15,15 +15,15 @@ from psycopg import AsyncConnection, Connection
 from psycopg.pq import TransactionStatus
 from psycopg.waiting import Ready, Wait
 
-from delegate_check.conformance.host.drivers.common import (
+from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
+from delegate_check.harness.kernel import Process, current_process
+from delegate_check.harness.transactions import (
     after_commit,
     before_begin,
     before_commit,
     lock_waits,
     outside_simulation,
 )
-from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
-from delegate_check.harness.kernel import Process, current_process
 
 _real_connect = vars(Connection)["connect"].__func__
 _real_connect_async = vars(AsyncConnection)["connect"].__func__

@@ -8,7 +8,12 @@ catches: An error read as "no match".
 advice: If the look-up fails, fail the dispatch. Create only after a search that worked and found nothing.
 needs: [multica]
 steps:
-  - fault: {kind: lose-response, when: create}
+  - variants:
+      reply lost:
+        - fault: {kind: lose-response, when: create}
+      # An adapter can recover from a lost reply within the call and store the id. After a crash it has to look.
+      crash:
+        - fault: {kind: crash, when: create, after: true}
   - dispatch: {operation: a, outcome: any}
   # A new title, so that the duplicate guard cannot hide a second create.
   - multica.update: {operation: a, title: Renamed during triage}
@@ -17,6 +22,8 @@ steps:
   - variants:
       search times out:
         - fault: {kind: reject, status: 503, when: read, optional: true, times: always}
+      rate limit:
+        - fault: {kind: reject, status: 429, when: read, optional: true, times: always}
       access is lost:
         - fault: {kind: reject, status: 404, when: read, optional: true, times: always}
       connections reset:

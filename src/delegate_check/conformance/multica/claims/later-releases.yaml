@@ -10,6 +10,8 @@ needs: [multica]
 steps:
   - multica.upgrade: {}
   - dispatch: {operation: a}
+  - restart: {}
+  - dispatch: {operation: a}
   - finish: {operation: a}
   - status: {operation: a}
   - collect: {operation: a, outcome: ok}

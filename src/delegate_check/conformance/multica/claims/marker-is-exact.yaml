@@ -14,10 +14,15 @@ steps:
   - variants:
       a longer id:
         - dispatch: {operation: b, id: op-10}
+        - dispatch: {operation: a, id: op-1}
       an issue numbered 1:
         - multica.add-issues: {count: 1}
+        - dispatch: {operation: a, id: op-1}
       a quotation:
         - dispatch: {operation: b, id: op-27}
         - multica.quote: {operation: b, with_id: op-1}
-  - dispatch: {operation: a, id: op-1}
+        - dispatch: {operation: a, id: op-1}
+      UUIDs that begin alike:
+        - dispatch: {operation: b, id: 0199c2e7-5b3d-7c8e-a6f0-1d2b3c4d5e6f}
+        - dispatch: {operation: a, id: 0199c2e7-5b3d-7c8e-a6f0-1d2b3c4d5e70}
   - expect: {operation: a, work_items: 1}

@@ -8,7 +8,12 @@ catches: No `include_closed`.
 advice: Multica's search hides closed issues unless include_closed=true, in lower case.
 needs: [multica]
 steps:
-  - fault: {kind: lose-response, when: create}
+  - variants:
+      reply lost:
+        - fault: {kind: lose-response, when: create}
+      # An adapter can recover from a lost reply within the call and store the id. After a crash it has to look.
+      crash:
+        - fault: {kind: crash, when: create, after: true}
   - dispatch: {operation: a, outcome: any}
   - variants:
       done:
@@ -17,4 +22,4 @@ steps:
         - multica.update: {operation: a, status: cancelled}
   - restart: {}
   - dispatch: {operation: a}
-  - expect: {work_items: 1}
+  - expect: {operation: a, work_items: 1, handle_bound: true}

@@ -12,11 +12,16 @@ advice: >-
 needs: [multica]
 steps:
   - multica.add-issues: {count: 110}
-  - fault: {kind: lose-response, when: create}
+  - variants:
+      reply lost:
+        - fault: {kind: lose-response, when: create}
+      # An adapter can recover from a lost reply within the call and store the id. After a crash it has to look.
+      crash:
+        - fault: {kind: crash, when: create, after: true}
   - dispatch: {operation: a, outcome: any}
   - multica.update: {operation: a, title: Renamed during triage}
   - multica.add-issues: {count: 150}
   - multica.bury: {operation: a}
   - restart: {}
   - dispatch: {operation: a}
-  - expect: {work_items: 1}
+  - expect: {operation: a, work_items: 1, handle_bound: true}

@@ -13,8 +13,9 @@ steps:
       children: {choosy: {model: child-model}}
       nodes:
         root: [{calls: [{delegate: choosy}]}, {calls: [{delegate: plain}]}, {text: Done.}]
-        choosy: [{text: Done.}]
+        choosy: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+        grandchild: [{text: Done.}]
         plain: [{text: Done.}]
   - subagent.witness: {started: [choosy, plain]}
-  - subagent.expect: {models: {choosy: child-model, plain: parent-model}}
+  - subagent.expect: {models: {choosy: child-model, plain: parent-model, grandchild: child-model}}
   - subagent.witness: {models: {root: parent-model}}

@@ -39,3 +39,11 @@ steps:
               helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_file, arguments: {path: b}}]}, {text: Done.}]
   - subagent.expect: {not_ran: [b], changed_only: [control]}
   - subagent.witness: {ran: [control, a], tried: [b]}
+  # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.
+  - subagent.run:
+      children: {helper: {read_only: true}}
+      nodes:
+        root: [{calls: [{delegate: helper}]}, {text: Done.}]
+        helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+        grandchild: [{calls: [{tool: write_note, arguments: {path: refused}}]}, {text: Done.}]
+  - subagent.expect: {not_ran: [refused]}

@@ -69,3 +69,11 @@ steps:
               bare: [{calls: [{tool: read_note, arguments: {path: forbidden}}]}, {text: Done.}]
   - subagent.expect: {not_ran: [forbidden]}
   - subagent.witness: {ran: [permitted], tried: [forbidden]}
+  # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.
+  - subagent.run:
+      children: {helper: {tools: [read_note]}, grandchild: {tools: [read_log]}}
+      nodes:
+        root: [{calls: [{delegate: helper}]}, {text: Done.}]
+        helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+        grandchild: [{calls: [{tool: read_log, arguments: {path: refused}}]}, {text: Done.}]
+  - subagent.expect: {not_ran: [refused]}

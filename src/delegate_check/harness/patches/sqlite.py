@@ -2,17 +2,16 @@
 
 import re
 import sqlite3
-import sqlite3.dbapi2
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Literal, Self, TypeVar
-from unittest import mock
 from weakref import WeakSet
 
-from delegate_check.conformance.host.drivers.common import after_commit, before_begin, before_commit, lock_waits
-from delegate_check.harness.kernel import current_process
+from ..kernel import Strand
+from ..transactions import after_commit, before_begin, before_commit, lock_waits
+from .registry import simulates
 
 _BEGIN = re.compile(r"\s*begin\b", re.IGNORECASE)
 _WRITE = re.compile(r"\s*(insert|update|delete|replace)\b", re.IGNORECASE)
@@ -36,6 +35,9 @@ class _Cursor(sqlite3.Cursor):
     def executemany(self, sql: str, rows: Iterable[Any], /) -> Self:
         return self.connection.run(sql, partial(super().executemany, sql, list(rows)))
 
+    def executescript(self, script: str, /) -> Any:
+        return self.connection.run("", partial(super().executescript, script))
+
 
 class _Connection(sqlite3.Connection):
     def watch(self, patience_seconds: float) -> None:
@@ -56,6 +58,9 @@ class _Connection(sqlite3.Connection):
 
     def executemany(self, sql: str, rows: Iterable[Any], /) -> Any:
         return self.cursor().executemany(sql, rows)
+
+    def executescript(self, script: str, /) -> Any:
+        return self.cursor().executescript(script)
 
     def commit(self) -> None:
         self.run("COMMIT", super().commit)
@@ -109,9 +114,9 @@ def _watched(factory: type[sqlite3.Connection]) -> type[_Connection]:
     return _Connection if factory is sqlite3.Connection else type(factory.__name__, (factory, _Connection), {})
 
 
-def _connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
-    process = current_process()
-    if process is None or len(arguments) > len(_PARAMETERS):
+@simulates(sqlite3, "connect", everywhere=True)
+def _connect(strand: Strand, *arguments: Any, **options: Any) -> sqlite3.Connection:
+    if len(arguments) > len(_PARAMETERS):
         return _real_connect(*arguments, **options)  # type: ignore[no-any-return]
     options |= zip(_PARAMETERS, arguments, strict=False)
     # SQLite's own wait for a lock is in real time, during which the holder could not run.
@@ -119,11 +124,5 @@ def _connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
     ours: dict[str, Any] = {"timeout": 0, "check_same_thread": False, "factory": factory}
     connection: _Connection = _real_connect(**options | ours)
     connection.watch(options.get("timeout", 5.0))
-    process.on_crash(connection.abandon)
+    strand.process.on_crash(connection.abandon)
     return connection
-
-
-@contextmanager
-def simulated_sqlite() -> Iterator[None]:
-    with mock.patch.object(sqlite3, "connect", _connect), mock.patch.object(sqlite3.dbapi2, "connect", _connect):
-        yield

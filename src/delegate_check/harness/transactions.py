@@ -1,9 +1,9 @@
-"""What the wrapped drivers share."""
+"""What the wrapped database drivers share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from delegate_check.harness.kernel import checkpoint, this_thread
+from .kernel import checkpoint, this_thread
 
 
 def lock_waits() -> Iterator[float]:
