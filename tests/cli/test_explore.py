@@ -32,6 +32,23 @@ def test_a_failure_is_shrunk_to_a_regression_test(command_line, variation, tmp_p
         assert command_line("run", adapter, "--scenario", replay, "--claim", FINDING, "--out", "again")[0] == code
 
 
+def test_a_later_run_keeps_the_findings_and_the_replays_that_it_did_not_judge(command_line, variation, tmp_path):
+    subject, replays = variation(HIDES_CLOSED), tmp_path / "evidence" / "replays"
+    assert command_line("run", subject, "--claim", "multica.retry-after-close")[0] == 1
+    assert command_line("explore", subject, "--runs", "100")[0] == 1
+    assert command_line("run", subject, "--claim", "multica.prefix-rename")[0] == 0
+    assert {path.stem for path in replays.iterdir()} == {"multica.retry-after-close", FINDING}
+    assert command_line("run", variation(name="fixed.py"), "--claim", "multica.retry-after-close")[0] == 0
+    assert {path.stem for path in replays.iterdir()} == {FINDING}
+
+
+def test_exploring_does_not_turn_a_failed_gate_green(command_line, variation, tmp_path):
+    selection = ("--claim", "executor.[hu]*", "--require", "executor.unconfigured-is-closed")
+    assert command_line("run", variation(), *selection)[0] == 1
+    assert command_line("explore", variation(), "--runs", "5")[0] == 0
+    assert json.loads((tmp_path / "evidence" / "badge.json").read_text())["color"] == "red"
+
+
 def test_findings_do_not_depend_on_the_workers(command_line, variation, tmp_path):
     from distributed import LocalCluster
 

@@ -31,7 +31,7 @@ FLAWS = {
     ),
     "line breaks are lost": (
         "executor.task-arrives-intact",
-        "def new_issue(self, request): return super().new_issue(replace(request, task=request.task.replace('\\n', ' ')))",
+        "def new_issue(self, request): return super().new_issue(replace(request, task=' '.join(request.task.split())))",
     ),
     "indentation is lost": (
         "executor.task-arrives-intact",
@@ -178,9 +178,9 @@ steps:
   - finish: {operation: a}
   - multica.comment: {operation: a, text: Add last year.}
   - progress: {operation: a, note: Looking into it.}
-  - multica.agent: {operation: a, does: fail}
+  - fail: {operation: a}
   - multica.update: {operation: a, status: in_review}
-  - collect: {operation: a, without: [Looking into it]}
+  - collect: {operation: a, outcome: ok, without: [Looking into it]}
 """)
     subject = "delegate_check.conformance.multica.subjects"
     code, printed = command_line("run", subject, "--scenario", "rerun.yaml", "--claim", "acme.*")

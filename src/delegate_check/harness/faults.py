@@ -19,7 +19,8 @@ FaultKind = Literal[
     "pause",
 ]
 PROCESS_FAULTS = ("crash", "pause")
-CHECKPOINT = "commit"
+COMMIT, PROGRAM_START = CHECKPOINTS = "commit", "program-start"
+"""The labels of the places, other than requests, at which a process can crash or pause."""
 
 
 @dataclass(eq=False)
@@ -42,7 +43,7 @@ class Fault:
     fired: int = 0
 
     def matches(self, label: str, worker: str, backend: str) -> bool:
-        if label == CHECKPOINT and self.kind not in PROCESS_FAULTS:
+        if label in CHECKPOINTS and self.kind not in PROCESS_FAULTS:
             return False
         if self.when not in ("any", label) or self.worker not in (None, worker):
             return False
@@ -59,6 +60,8 @@ class Faults:
     fired: Counter[str] = field(default_factory=Counter)
     spared: set[str] = field(default_factory=set)
     """Workers that no fault reaches for now."""
+    any_includes_commits: bool = False
+    """For a host. An executor cannot be asked to start a program and note that in one step."""
 
     def arm(self, fault: Fault) -> None:
         self.armed.append(fault)
@@ -71,6 +74,8 @@ class Faults:
         struck = None
         for fault in () if worker in self.spared else self.armed:
             if fault.spent or after not in (None, fault.after) or not fault.matches(label, worker, backend):
+                continue
+            if label == COMMIT and fault.when == "any" and not self.any_includes_commits:
                 continue
             fault.seen += 1
             if struck is None and fault.seen >= fault.at:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from .faults import CHECKPOINT, Fault, Faults
+from .faults import Fault, Faults
 from .http import Connection
 from .service import Request, Response, Service
 from .trace import Event, Trace
@@ -51,8 +51,8 @@ class Gateway:
             return None
         return Connection(partial(self._receive, backend, service, worker))
 
-    def checkpoint(self, worker: str, what: str, after: bool) -> None:
-        if fault := self.faults.strike(CHECKPOINT, worker, after=after):
+    def checkpoint(self, worker: str, label: str, what: str, after: bool) -> None:
+        if fault := self.faults.strike(label, worker, after=after):
             self.trace.add("note", f"{'after' if after else 'before'} {what}", worker)
             self._hit_process(fault, worker)
 

@@ -52,7 +52,7 @@ class Process:
         self.kernel, self.name = kernel, name
         self.dead = self.paused = False
         self.clock_offset_seconds = 0.0
-        self.checkpoint: Callable[[str, bool], None] = lambda label, after: None
+        self.checkpoint: Callable[[str, str, bool], None] = lambda label, what, after: None
         self._held: list[Strand] = []
         self._clean_ups: list[Callable[[], object]] = []
 
@@ -282,10 +282,10 @@ def current_process() -> Process | None:
     return strand.process if strand else None
 
 
-def checkpoint(label: str, *, after: bool = False) -> None:
+def checkpoint(label: str, what: str, *, after: bool = False) -> None:
     """A place, such as just before or after a commit, at which a fault may crash or pause the calling process."""
     strand = this_thread.strand
     if strand and not strand.kernel.sealed:
-        strand.process.checkpoint(label, after)
+        strand.process.checkpoint(label, what, after)
         if strand.process.dead or strand.process.paused:
             strand.park(0)

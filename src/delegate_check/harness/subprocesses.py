@@ -17,6 +17,7 @@ from collections.abc import Callable, Mapping
 from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
 from typing import Any
 
+from .faults import PROGRAM_START
 from .kernel import Kernel, Process, Strand, checkpoint, this_thread
 from .loop import SimulatedLoop, SimulatedSelector, wait_for_descriptors
 from .patches.registry import replace, simulates
@@ -148,7 +149,7 @@ def _execute_child(strand: Strand, popen: Any, *values: Any) -> None:
     cwd = os.path.abspath(os.fsdecode(given["cwd"] or "."))
     _check_as_exec_would(argv, cwd)
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in _environment(given["env"]).items()}
-    checkpoint(f"starting {os.path.basename(argv[0])}")
+    checkpoint(PROGRAM_START, f"starting {os.path.basename(argv[0])}")
     # What a child would inherit is taken to be /dev/null, as it is for a service.
     ends = [given[name] for name in ("p2cread", "c2pwrite", "errwrite")]
     descriptors = [os.dup(end) if end > 2 else os.open(os.devnull, os.O_RDWR) for end in ends]
@@ -160,7 +161,7 @@ def _execute_child(strand: Strand, popen: Any, *values: Any) -> None:
             setattr(popen, name, _with_simulated_waits(stream, strand.process))
     leads = given["start_new_session"] or given["process_group"] == 0 or given["preexec_fn"] in (os.setsid, os.setpgrp)
     _adopt(popen, children.start(argv, env, cwd, descriptors, leads))
-    return checkpoint(f"starting {os.path.basename(argv[0])}", after=True)
+    return checkpoint(PROGRAM_START, f"starting {os.path.basename(argv[0])}", after=True)
 
 
 def _environment(given: Mapping[Any, Any] | None) -> Mapping[Any, Any]:

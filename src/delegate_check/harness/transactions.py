@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .faults import COMMIT
 from .kernel import checkpoint, this_thread
 
 
@@ -15,15 +16,15 @@ def lock_waits() -> Iterator[float]:
 
 
 def before_begin() -> None:
-    checkpoint("a transaction")
+    checkpoint(COMMIT, "a transaction")
 
 
 def before_commit() -> None:
-    checkpoint("a commit")
+    checkpoint(COMMIT, "a commit")
 
 
 def after_commit() -> None:
-    checkpoint("a commit", after=True)
+    checkpoint(COMMIT, "a commit", after=True)
 
 
 @contextmanager

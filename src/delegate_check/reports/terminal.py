@@ -31,8 +31,8 @@ class Terminal:
     def matrix(self, rows: Sequence[Row]) -> None:
         for subject, group in groupby(rows, key=lambda row: row.subject):
             own = list(group)
-            runtimes = list(dict.fromkeys(row.against for row in own))
             shown = [row for row in own if row.reason != "deselected"]
+            runtimes = list(dict.fromkeys(row.against for row in shown or own))
             width = max((len(row.id) for row in shown), default=0)
             self.line()
             self.line("Subject ", (subject, "bold"), f", against {' and '.join(runtimes)}")

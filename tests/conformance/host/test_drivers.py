@@ -10,7 +10,7 @@ from sqlalchemy import create_engine, text
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from delegate_check.conformance.host.drivers.clock import simulated_sql_clock
-from delegate_check.conformance.host.drivers.database import postgres_database, sqlite_database
+from delegate_check.conformance.host.drivers.database import postgres_database
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.workers import Launch
@@ -36,6 +36,10 @@ class Client:
                 return transaction(connection)
         async with self.engine.connect() as connection:
             return await connection.run_sync(transaction)
+
+
+def sqlite_database(folder):
+    return nullcontext(f"sqlite:///{folder}/host.db")
 
 
 @pytest.fixture(params=PLAIN + ASYNC)
@@ -121,8 +125,7 @@ def test_sqlite_refuses_a_reader_that_wants_a_taken_lock_at_once(tmp_path, simul
         writer.close()
         return time.time() - started
 
-    with sqlite_database(tmp_path) if simulated else nullcontext():
-        assert (SimulatedRuntime(0).run(main) if simulated else asyncio.run(main())) < 30
+    assert (SimulatedRuntime(0).run(main) if simulated else asyncio.run(main())) < 30
 
 
 @pytest.mark.parametrize(

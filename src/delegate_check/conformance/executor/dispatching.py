@@ -156,6 +156,6 @@ def check_handle(call: Call, operations: Operations, operation: Operation) -> No
     if not owners[operation]:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
-        if not call.requests:
+        if not call.requests and operation.dispatches == 1:
             message += " If it remembers an earlier scenario, keep that state in `world.state_dir` or on the instance."
         raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")

@@ -47,6 +47,7 @@ class Service:
         self.lease_seconds: float = self.options.lease_seconds or LEASE_SECONDS[stage.runtime.name]
         self.database_url = self._open_database()
         stage.on_exit.enter_context(simulated_sql_clock())
+        stage.gateway.faults.any_includes_commits = True
         self.settings: dict[str, Any] = {
             "database_url": self.database_url,
             "workdir": str(self.workdir),

@@ -56,6 +56,15 @@ class GrantsDeclaredTools(InheritingRuntime):
         return parent.tools if definition.tools is None else frozenset(definition.tools)
 
 
+class GrantsFromTheRoot(InheritingRuntime):
+    """A grandchild is held to the root's tools, and not to its own parent's."""
+
+    def child_tools(self, parent: Context, definition: Definition) -> frozenset[str]:
+        if parent.depth == 0:
+            self.root = parent
+        return super().child_tools(self.root, definition)
+
+
 class EmptyListMeansAll(InheritingRuntime):
     """A child that asks for no tools inherits them all."""
 
@@ -300,7 +309,7 @@ _FLAWS: dict[str, list[type]] = {
     "result-returns": [ReturnsTranscript],
     "isolated-state": [SharedCheckpointer],
     "bounded-handoff": [HandsOverEverything],
-    "scope-narrows": [GrantsDeclaredTools, EmptyListMeansAll],
+    "scope-narrows": [GrantsDeclaredTools, GrantsFromTheRoot, EmptyListMeansAll],
     "mcp-scope-narrows": [WholeCatalogue],
     "files-confined": [UncheckedJoin, FollowsLinks],
     "approval-inherited": [OwnGate],

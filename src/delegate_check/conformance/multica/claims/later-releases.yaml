@@ -12,6 +12,7 @@ steps:
   - dispatch: {operation: a}
   - restart: {}
   - dispatch: {operation: a}
+  - expect: {work_items: 1}
   - finish: {operation: a}
   - status: {operation: a}
   - collect: {operation: a, outcome: ok}
