@@ -1,6 +1,10 @@
 """Adapters whose flaw, or whose correctness, is easy to misjudge."""
 
+import gc
+
 import pytest
+
+from delegate_check.harness.kernel import Kernel
 
 RECOVERS_AND_STORES = """
 async def dispatch(self, request):
@@ -185,3 +189,13 @@ steps:
     subject = "delegate_check.conformance.multica.subjects"
     code, printed = command_line("run", subject, "--scenario", "rerun.yaml", "--claim", "acme.*")
     assert code == 0, printed
+
+
+def test_a_crash_in_the_middle_of_a_request_keeps_no_run_in_memory(verdicts, variation):
+    def live_kernels():
+        gc.collect()
+        return sum(type(value) is Kernel for value in gc.get_objects())
+
+    before = live_kernels()
+    assert verdicts(variation(), "executor.crash-then-retry")["executor.crash-then-retry"].status == "passed"
+    assert live_kernels() <= before

@@ -4,6 +4,7 @@ import asyncio
 import select
 import selectors
 import socket
+import sys
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
@@ -168,11 +169,14 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         """Left to the garbage collector, these `finally` blocks would run in the middle of a later scenario."""
         self.set_exception_handler(lambda loop, context: None)
         asyncio.events._set_running_loop(self)
+        # anyio keeps a task that ends inside a cancel scope alive for good, and the whole run with it.
+        anyio_states = getattr(sys.modules.get("anyio._backends._asyncio"), "_task_states", {})
         try:
             for task in asyncio.all_tasks(self):
                 task._log_destroy_pending = False  # type: ignore[attr-defined]
                 with suppress(BaseException):
                     task.get_coro().close()
+                anyio_states.pop(task, None)
             for generator in list(self._asyncgens):  # type: ignore[attr-defined]
                 with suppress(BaseException):
                     generator.aclose().send(None)

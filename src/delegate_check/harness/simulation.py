@@ -11,6 +11,7 @@ import random
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
@@ -54,6 +55,8 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
         raise RuntimeError("A process runs one simulation at a time.")
     kernel.network = Network(kernel, seed)
     guard.install()
+    # What a crash leaves unstarted may be collected long after its run.
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     with ExitStack() as stack:
         stack.enter_context(prepared_for_subjects())
         stack.enter_context(output.debug_logging())
