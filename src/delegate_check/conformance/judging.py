@@ -130,6 +130,8 @@ def _count(judgement: Judgement, run: Run) -> None:
 
 
 def check_needs(scenario: Scenario, variants: list[Variant], subject: Subject, options: Options) -> None:
+    if lack := subject.lacks("start"):
+        raise lack
     needs = [need.lower() for need in scenario.header.needs]
     needs += [need for variant in variants for step in flattened(variant.steps) for need in step.needs]
     for need in dict.fromkeys(needs):

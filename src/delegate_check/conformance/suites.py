@@ -67,6 +67,10 @@ def suite_names() -> list[str]:
     return folders_with("claims")
 
 
+def extra_of(suite: str) -> str | None:
+    return getattr(import_module(f"{__package__}.{suite}"), "EXTRA", None)
+
+
 def part_of(suite: str, part: str) -> ModuleType | None:
     """None if the folder has no such module."""
     if not (_FOLDER / suite / f"{part}.py").is_file() and not (_FOLDER / suite / part / "__init__.py").is_file():
@@ -74,7 +78,7 @@ def part_of(suite: str, part: str) -> ModuleType | None:
     try:
         return import_module(f"{__package__}.{suite}.{part}")
     except ModuleNotFoundError as error:
-        extra = getattr(import_module(f"{__package__}.{suite}"), "EXTRA", None)
+        extra = extra_of(suite)
         if extra is None or (error.name or "").startswith("delegate_check"):
             raise
         raise MissingExtra(f"It needs `{error.name}`: pip install 'delegate-check[{extra}]'.") from None

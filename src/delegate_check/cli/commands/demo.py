@@ -14,7 +14,7 @@ def command(out: Path, jobs: int) -> int:
     from delegate_check.conformance.loading import load_subjects
     from delegate_check.conformance.multica import flawed
     from delegate_check.conformance.sources import references_of
-    from delegate_check.conformance.suites import MissingExtra, folders_with
+    from delegate_check.conformance.suites import MissingExtra, extra_of, folders_with, suite_names
     from delegate_check.reports.folder import require_writable, write_evidence
     from delegate_check.reports.terminal import Terminal
     from delegate_check.reports.text import tally
@@ -31,7 +31,9 @@ def command(out: Path, jobs: int) -> int:
         try:
             references = references_of(suite)
         except MissingExtra as missing:
-            terminal.line(f"  {suite:<30}", (f"not run (needs). {missing}", "yellow"))
+            for name in suite_names():
+                if extra_of(name) == extra_of(suite):
+                    terminal.line(f"  {suite + ':reference':<30}{name:<10}", (f"not run (needs). {missing}", "yellow"))
             continue
         for reference in references:
             rows = check_subjects([reference], Options(), jobs=jobs)
@@ -40,7 +42,9 @@ def command(out: Path, jobs: int) -> int:
                 own = [row for row in rows if row.id.startswith(f"{name}.")]
                 reasons = ", ".join(sorted({row.reason for row in own if row.reason}))
                 style = "red" if any(row.status in ("failed", "error") for row in own) else "green"
-                if own:
+                if lack := reference.lacks("start"):
+                    terminal.line(f"  {reference.name:<30}{name:<10}", (f"not run (needs). {lack}", "yellow"))
+                elif own:
                     terminal.line(f"  {reference.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})")
     rows = check_subjects(load_subjects(flawed.__name__), Options(), jobs=jobs)
     write_evidence(new_evidence([*sound, *rows], 0), out)
