@@ -107,15 +107,16 @@ class IssueTable:
             self._orders[order] = SortedList(_entry(issue, *order) for issue in self.by_id.values())
         return self._orders[order]
 
-    def between(self, sort: str, descending: bool, start_micros: int, end_micros: int) -> list[Issue]:
-        """The issues whose sorted time is from the start up to, but not including, the end."""
-        bounds = (descending, start_micros), (descending, end_micros)
-        return [entry[-1] for entry in self._entries(sort, descending).irange(*bounds, reverse=descending)]
+    def span(self, sort: str, descending: bool, start_micros: int, end_micros: int) -> range:
+        """The places in the order of the issues whose sorted time is from the start up to, but not at, the end."""
+        entries = self._entries(sort, descending)
+        first, last = (entries.bisect_left((descending, micros)) for micros in (start_micros, end_micros))
+        return range(len(entries) - last, len(entries) - first) if descending else range(first, last)
 
-    def in_order(self, sort: str, descending: bool, offset: int = 0, limit: int | None = None) -> list[Issue]:
+    def in_order(self, sort: str, descending: bool, places: range | None = None) -> list[Issue]:
         entries = self._entries(sort, descending)
         size = len(entries)
-        start, stop = min(offset, size), size if limit is None else min(offset + limit, size)
+        start, stop = (0, size) if places is None else (places.start, places.stop)
         if descending:
             start, stop = size - stop, size - start
         return [entry[-1] for entry in entries.islice(start, stop, reverse=descending)]

@@ -92,11 +92,16 @@ def list_issues(call: Call) -> Response:
     sort, descending = _order(call)
     tests += _status_tests(call) + _relation_tests(call) + _title_tests(call)
     table = call.workspace.table
-    if tests or period:
-        matches = _matches(call, sort, descending, period, tests)
+    places = range(len(table.by_id))
+    if period and period.field == sort:
+        places = table.span(sort, descending, period.start_micros, period.end_micros)
+    elif period:
+        tests.append(period.holds)
+    if tests:
+        matches = _matches(call, sort, descending, places, tests)
         page, total = matches[offset : offset + limit], len(matches)
     else:
-        page, total = table.in_order(sort, descending, offset, limit), len(table.by_id)
+        page, total = table.in_order(sort, descending, places[offset : offset + limit]), len(places)
     call.note_next_page(offset, len(page), total)
     if len(page) < total and sort == "position":
         call.note(
@@ -106,15 +111,11 @@ def list_issues(call: Call) -> Response:
     return _reply(call, page, total)
 
 
-def _matches(call: Call, sort: str, descending: bool, period: _Period | None, tests: list[Test]) -> list[Issue]:
+def _matches(call: Call, sort: str, descending: bool, places: range, tests: list[Test]) -> list[Issue]:
     table = call.workspace.table
     query = {name: value for name, value in call.query.items() if name not in ("offset", "limit")}
     if not table.last_listing or table.last_listing[0] != query:
-        if period and period.field == sort:
-            issues = table.between(sort, descending, period.start_micros, period.end_micros)
-        else:
-            issues = _passing(table.in_order(sort, descending), [period.holds] if period else [])
-        table.last_listing = query, _passing(issues, tests)
+        table.last_listing = query, _passing(table.in_order(sort, descending, places), tests)
     return table.last_listing[1]
 
 
