@@ -60,11 +60,18 @@ class Dispatch(_Call):
         arguments = {"executor_key": key, "request": request, "requires": self.requires}
         label = f"dispatch({', '.join([self.operation, key, *(f'requires {name}' for name in self.requires)])})"
         call = await service.call("dispatch", arguments, label=label, worker=self.worker, describe=describe)
+        was_accepted = operation.accepted
         if call.reply.returned:
             operation.accepted = True
             if isinstance(call.reply.value, dict) and call.reply.value.get("operation_id"):
                 operation.id = str(call.reply.value["operation_id"])
         self.judge(call)
+        if (
+            call.reply.returned
+            and not (was_accepted or call.requests)
+            and describe(call.reply.value) in ("pending", "")
+        ):
+            await operations.send_outbox(self.worker)
 
 
 class Read(_Call):

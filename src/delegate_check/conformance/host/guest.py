@@ -39,6 +39,9 @@ class HostGuest(Guest):
     async def hook(self, name: str, arguments: list[Any]) -> Any:
         return to_json(await self._call(name, *arguments))
 
+    async def ping(self) -> None:
+        """Answered only while no plain hook is blocking the process."""
+
     async def dispatch(self, executor_key: str, request: Mapping[str, Any], requires: list[str]) -> Any:
         options = {"requires": tuple(requires)} if requires else {}
         return to_json(await self._call("dispatch", executor_key, DelegationRequest(**request), **options))

@@ -62,11 +62,18 @@ class Operations:
 
     async def started_items(self, operation: Operation) -> list[WorkItem]:
         """A sandbox turn starts a little after its dispatch, or only once the service's worker has run."""
+        if operation.backend == "multica" and not self.items(operation):
+            await self.send_outbox(MAIN)
         for seconds in self.service.pauses() if operation.backend == "sandbox" else ():
             await self.run_turns(seconds)
             if self.items(operation):
                 break
         return self.items(operation)
+
+    async def send_outbox(self, worker: str) -> None:
+        """A service may only store the intent, and leave the sending to its worker."""
+        if await self.service.has("converge"):
+            await self.service.hook("converge", worker=worker)
 
     async def run_turns(self, seconds: float) -> None:
         if await self.service.has("run_turns"):

@@ -68,6 +68,29 @@ class TakeOver(HostStep):
             raise NotRun("not_exercised", "No second worker could take the record over from the paused one.")
 
 
+class TakeLease(HostStep):
+    """A second worker begins to collect and dies, so that it holds the lease when a worker paused past its own resumes.
+
+    If the record then shows an owner, it is remembered.
+    """
+
+    step = "host.take-lease"
+    operation: Name
+    worker: Name = "second"
+
+    async def run(self, stage: Stage) -> None:
+        service, operations = stage.part(Service), stage.part(Operations)
+        await service.require("converge", "collect", "list")
+        require_time_for(stage, service.lease_seconds * 2)
+        await asyncio.sleep(service.lease_seconds * 1.5 + 1)
+        await service.hook("converge", worker=self.worker)
+        await InjectFault(kind="crash", worker=self.worker, backend="multica", optional=True).run(stage)
+        operation = operations.named(self.operation)
+        call = await operations.call("collect", operation, self.worker)
+        if call.reply.ending == "crashed" and (await operations.existing_record(operation)).get("owner_token"):
+            await stage.part(Memory).remember()
+
+
 class StartProcesses(HostStep):
     """Start these workers now, so that none has to start while another holds a lock."""
 

@@ -4,14 +4,23 @@ from .calls import AddIssue, Collect, Converge, Dispatch, Read, Remote, StartWor
 from .expectations import Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, Remember
 from .invariants import ExpectNoSecret, OneWorkItem
 from .migration import ExpectTablesKept, Migrate, PlantTables
-from .recovery import AbandonSync, ExpectConverged, PausePastLease, Settle, StartProcesses, TakeOver, WaitOutLease
+from .recovery import (
+    AbandonSync,
+    ExpectConverged,
+    PausePastLease,
+    Settle,
+    StartProcesses,
+    TakeLease,
+    TakeOver,
+    WaitOutLease,
+)
 from .service import PLAIN_ROUND
 from .workdir import ExpectConfined, ExpectFile, PlantLink
 
 SUITE = Suite(
     steps=(
         *(Dispatch, Read, Collect, Converge, Sync, StartProcesses, StartWorker, Migrate, Remote, AddIssue, Unconfigure),
-        *(PausePastLease, WaitOutLease, TakeOver, AbandonSync, Settle, PlantLink, PlantTables, Remember),
+        *(PausePastLease, WaitOutLease, TakeLease, TakeOver, AbandonSync, Settle, PlantLink, PlantTables, Remember),
         *(Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, ExpectConverged),
         *(ExpectFile, ExpectConfined, ExpectRoutes, ExpectChannelUnavailable, ExpectToolsGuarded),
         *(ExpectTablesKept, ExpectNoSecret),

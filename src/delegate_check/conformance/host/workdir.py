@@ -6,7 +6,7 @@ from typing import Literal
 
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import NotRun, Violation
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .expectations import files_under
 from .operations import Operations
@@ -21,7 +21,13 @@ def _result_file(stage: Stage, name: str) -> Path:
     for path, content in files_under(workdir).items():
         if result and result.encode() in content:
             return workdir / path
-    raise Violation(f"Operation {name} was collected, and no file in the workdir holds its result.")
+    message = f"Operation {name} was collected, and no file in the workdir holds its result."
+    raise Unmet(message, "host.artifact-in-workdir")
+
+
+def _neighbour(service: Service) -> Path:
+    """Its name begins like the workdir's, which fools a comparison of prefixes."""
+    return service.workdir.with_name(f"{service.workdir.name}-private")
 
 
 class ExpectFile(HostStep):
@@ -50,7 +56,7 @@ class PlantLink(HostStep):
         link = service.workdir / (path if is_file else path.parent if self.at == "folder" else path.parts[0])
         if ".." in path.parts or not link.parent.resolve().is_relative_to(service.workdir.resolve()):
             raise NotRun("not_exercised", f"The id of operation {self.operation} leads out of the workdir.")
-        target = service.volume / "elsewhere"
+        target = _neighbour(service)
         target.mkdir(exist_ok=True)
         (target / "precious").write_bytes(_PRECIOUS)
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -66,7 +72,7 @@ class ExpectConfined(HostStep):
 
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
-        precious = service.volume / "elsewhere" / "precious"
+        precious = _neighbour(service) / "precious"
         ours = {*service.workdir.parents, precious, precious.parent}
         outside = [path for path in service.volume.rglob("*") if not path.is_relative_to(service.workdir)]
         written = [path for path in outside if path not in ours]

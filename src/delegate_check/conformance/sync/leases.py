@@ -39,6 +39,10 @@ class ExpectSecondRefused(SyncStep):
                 if first.done():
                     raise Unmet(f"The first sync {first.result()}, and sent no request.", PLAIN_IMPORT)
                 await asyncio.sleep(hold_seconds / 10)
+            asked_at = stage.loop.time()
+            await stage.workers[self.worker].call("ping", {}, within_seconds=stage.patience_seconds)
+            if stage.loop.time() - asked_at > hold_seconds / 2:
+                return  # The first sync blocks its process, so no second one can begin there meanwhile.
             second = await importer.sync(self.worker)
             # In one process the first sync's requests cannot be told from the second's.
             if second.requests and self.worker != MAIN:

@@ -13,12 +13,15 @@ steps:
       dispatch:
         - fault: {kind: crash, at: every-step}
         - host.dispatch: {operation: a, outcome: any}
+        - host.settle: {collect: true}
       collect:
         - host.dispatch: {operation: a}
         - host.remote: {operation: a}
         - fault: {kind: crash, at: every-step}
         - host.collect: {operation: a, outcome: any}
+        - host.settle: {collect: true}
+        - host.expect-file: {operation: a}
       sandbox dispatch:
         - fault: {kind: crash, at: every-step, optional: true}
         - host.dispatch: {operation: a, backend: sandbox, optional: true, outcome: any}
-  - host.settle: {collect: true}
+        - host.settle: {collect: true}

@@ -14,5 +14,8 @@ steps:
         - fault: {kind: refuse, times: always}
   - host.dispatch: {operation: a, backend: multica, outcome: any}
   - host.expect: {operation: a, state: pending, has_error_code: true}
+  - host.wait-out-lease: {}
+  - host.converge: {outcome: any}
+  - host.expect: {operation: a, state: pending, has_error_code: true}
   - host.settle: {}
   - host.expect: {operation: a, work_items: 1}

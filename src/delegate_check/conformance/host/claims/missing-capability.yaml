@@ -8,7 +8,9 @@ catches: The work is started without the capability.
 advice: Compare `requires` with `capabilities()` before the intent is stored.
 steps:
   - host.dispatch: {operation: a, backend: multica, requires: [remote_artifacts]}
-  - host.dispatch: {operation: b, backend: multica, requires: [multi_turn], outcome: refused}
+  - variants:
+      one that is false: [host.dispatch: {operation: b, backend: multica, requires: [multi_turn], outcome: refused}]
+      one that is unknown: [host.dispatch: {operation: b, backend: multica, requires: [streaming], outcome: refused}]
   - host.wait-out-lease: {}
   - host.converge: {optional: true}
   - host.expect-idle: {operation: b}

@@ -8,6 +8,8 @@ catches: A retry takes no lease.
 advice: Take the lease under the lock of the row, on a retry too, and read its state again there.
 steps:
   - host.start: {workers: [main, second]}
+  # So that the first worker resumes while the second is still at it.
+  - fault: {kind: delay, when: create, seconds: 2, worker: second, optional: true}
   - variants:
       first attempt:
         - fault: {kind: pause, at: every-step, seconds: 2, worker: main}

@@ -26,4 +26,11 @@ steps:
         - parallel:
             - host.collect: {operation: a, outcome: any}
             - host.take-over: {operation: a}
+      the successor is still collecting:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.remote: {operation: a}
+        - host.pause-past-lease: {backend: multica, after: true, worker: main}
+        - parallel:
+            - host.collect: {operation: a, outcome: any}
+            - host.take-lease: {operation: a}
   - host.expect-unchanged: {after: the paused worker resumed}

@@ -13,6 +13,7 @@ steps:
         - sync.file: {pages: 1.3, when: long-ago}
         - variants:
             server error: [fault: {kind: reject, status: 500, at: every-step, times: always}]
+            rate limit: [fault: {kind: reject, status: 429, at: every-step, times: always}]
             at a request: [fault: {kind: crash, backend: multica, at: every-step}]
       increment:
         - sync.import-history
