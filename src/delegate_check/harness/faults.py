@@ -84,7 +84,7 @@ class Faults:
 
     def refuses_connection(self, worker: str, backend: str) -> bool:
         """A refusal that depends on what the request is has to wait for the request, and resets it."""
-        for fault in self.armed:
+        for fault in () if worker in self.spared else self.armed:
             is_due = not fault.spent and fault.seen + 1 >= fault.at
             if fault.kind == "refuse" and is_due and fault.matches("", worker, backend):
                 fault.seen += 1

@@ -1,7 +1,9 @@
 """Hosts that are built differently from the reference get the verdicts that they deserve."""
 
+import asyncio
 import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,9 +14,14 @@ from delegate_check import host
 from delegate_check.conformance.checking import Check, claims_for
 from delegate_check.conformance.host import postgres, service
 from delegate_check.conformance.host.port import HOOKS
+from delegate_check.conformance.host.reference_port import reference_host
 from delegate_check.conformance.host.subjects import reference
 from delegate_check.conformance.loading import load_subjects
 from delegate_check.conformance.suites import claims_of, vocabulary
+from delegate_check.references.host import ReferenceHost
+from delegate_check.references.host.delegations import Delegations
+from delegate_check.references.host.leases import RELEASED
+from delegate_check.references.host.requests import intent_of
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario
 from delegate_check.scenarios.stage import Options
@@ -110,6 +117,29 @@ def test_own_ids_records_as_objects_and_a_fixed_lease_are_welcome():
     assert unpassed(rewrapped(change, lease_seconds=900), *claims) == {
         "host.missing-capability": "It needs a `requires` parameter on `dispatch`."
     }
+
+
+def test_a_host_that_leaves_the_sending_to_its_worker_is_welcome():
+    class Outbox(Delegations):
+        async def dispatch(self, executor_key, request, requires=()):
+            record = await self.records.add(intent_of(self.executor(executor_key).key, request))
+            return self.view(await self.records.write_as_owner(record, lambda: RELEASED))
+
+    subject = reference_host("outbox", type("Host", (ReferenceHost,), {"delegations_class": Outbox}))
+    assert unpassed(subject, "host.one-view", "host.failed-dispatch-retried", "host.intent-first") == {}
+
+
+def test_a_sync_that_blocks_its_process_is_welcome():
+    def change(port):
+        sync = port.sync
+
+        def blocking(project_id):
+            with ThreadPoolExecutor() as pool:
+                return pool.submit(asyncio.run, sync(project_id)).result()
+
+        port.sync = blocking
+
+    assert unpassed(rewrapped(change), "sync.lease-refuses-second") == {}
 
 
 def test_a_route_that_is_elsewhere_is_no_pass():

@@ -65,6 +65,24 @@ def test_the_example_backend_catches_a_missing_idempotency_key():
     assert check(replace(subject, factory=forgetful)).row("executor.lost-response-adopted").status == "failed"
 
 
+@pytest.mark.parametrize(
+    "claim",
+    [
+        *("executor.concurrent-operations", "executor.same-text-two-operations", "executor.recovers-after-outage"),
+        *("executor.no-secret-leak", "sandbox.cancel-works"),
+    ],
+)
+def test_a_slow_worker_that_takes_one_turn_at_a_time_passes(claim):
+    row = check("queueing.py:one_at_a_time").row(claim)
+    assert row.status == "passed", row.message
+
+
+def test_a_queued_turn_that_met_an_error_is_collected_too():
+    assert (
+        check("queueing.py:takes_an_error_for_an_answer").row("executor.rejections-are-structured").status == "failed"
+    )
+
+
 def test_a_second_session_for_a_retry_fails_no_must_claim():
     checked = check("queueing.py:session_per_dispatch")
     rows = [checked.row(f"executor.{name}") for name in ("recovers-after-outage", "retry-creates-no-duplicate")]

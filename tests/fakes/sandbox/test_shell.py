@@ -45,6 +45,9 @@ echo aGVsbG8K | base64 -d | tee f | base64; cp f g; mv g h; mkdir d; mv h d; ls 
 mkdir lock; mkdir lock; echo $?; cat <<< "a $PATH_NOT_SET b"
 echo 'echo from $1' > s.sh; chmod +x s.sh; ./s.sh file; bash s.sh bash; exec echo last; echo never
 exec > f; echo hidden; nohup echo kept > g 2>&1 < /dev/null & wait; exit 5
+set -Eeu; (exit 3) | cat; echo "${PIPESTATUS[0]} ${PIPESTATUS[1]}"; stdbuf -oL nice -n 5 echo a; sync
+dirname a/b/; dirname a; basename /a/b.txt; dirname /a
+printf 'a.b\naxb\nc' > f; grep a.b f; grep -cF a.b f; grep -v '^a' f; grep -m 1 'b$' < f; grep -q z f; echo $?
 d=$(mktemp -d x.XXXXXX) && test -d "$d" && echo made # a comment
 """
 SEVERAL_LINES = [
@@ -161,6 +164,9 @@ def test_a_task_can_leak_from_a_here_document(marker, task, leaks, in_virtual_ti
         ("{} &", "pkill -9 -f 'codex exec.*hello'", "killed"),
         ("({}; echo $? > exit) &", "kill $!", "running"),
         ("({}; echo $? > exit) &", "kill -- -$!", "killed"),
+        ("({}; echo $? > exit) &", "pkill -P $!", "killed"),
+        ("({}; echo $? > exit) &", "pkill -g $!", "killed"),
+        ("({}; echo $? > exit) &", "pkill -P 99999", "running"),
         ("(cd /tmp && {}) > out &", "kill $!", "killed"),
         ("cd /tmp && {} &", "kill $!", "running"),
         ("timeout 100 {} &", "kill $!", "killed"),

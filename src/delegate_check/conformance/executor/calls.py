@@ -124,4 +124,4 @@ def unexpected_failure(call: Call, *suspects: str) -> Unmet:
 
 def quoted(value: Any) -> str:
     text = repr(value)
-    return text if len(text) <= 120 else f"{text[:120]}..."
+    return text if len(text) <= 120 else f"{text[:120]}... ({len(str(value)):,} characters)"

@@ -57,7 +57,7 @@ class Dispatch(CallStep):
         if self.outcome == "sound":
             require_structured_rejection(call)
         if call.reply.returned:
-            exists = await self._work_exists(stage, operations, operation)
+            exists = await self._work_exists(stage, operations, operation, call)
             # A queued turn may still fail after its dispatch has returned, which collect then reports.
             if self.outcome == "ok" or (self.outcome != "any" and (exists or not operations.queued)):
                 check_handle(call, operations, operation)
@@ -113,13 +113,19 @@ class Dispatch(CallStep):
             operation.handle = call.reply.value
         return call
 
-    async def _work_exists(self, stage: Stage, operations: Operations, operation: Operation) -> bool:
+    async def _work_exists(self, stage: Stage, operations: Operations, operation: Operation, call: Call) -> bool:
+        sent_before = len(stage.trace.requests) - len(call.requests)
+
+        def has_had_its_chance() -> bool:
+            tried = self.outcome != "ok" and len(stage.trace.requests) > sent_before
+            return bool(tried or operations.items(operation) or not stage.workers[self.worker].alive)
+
         if operations.queued:
             await operations.settle()
-        for pause in operations.pauses() if self.outcome == "ok" else ():
-            if operations.items(operation) or not stage.workers[self.worker].alive:
-                break
-            await asyncio.sleep(pause)
+        if operations.queued or self.outcome == "ok":
+            await operations.wait_until(has_had_its_chance)
+        if self.outcome == "ok":
+            await operations.make_way_for(operation)
         return bool(operations.items(operation))
 
 
@@ -156,6 +162,6 @@ def check_handle(call: Call, operations: Operations, operation: Operation) -> No
     if not owners[operation]:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
-        if not call.requests and operation.dispatches == 1:
+        if not (call.requests or operations.queued) and operation.dispatches == 1:
             message += " If it remembers an earlier scenario, keep that state in `world.state_dir` or on the instance."
         raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")

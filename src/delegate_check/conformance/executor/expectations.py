@@ -51,6 +51,8 @@ class Expect(ExecutorStep):
         operations = stage.part(Operations)
         if operations.queued:
             await operations.settle()
+        if self.work_items and self.operation:
+            await operations.make_way_for(operations.named(self.operation))
         if self.work_items is not None:
             self._count(stage, operations)
         if self.operation is not None:

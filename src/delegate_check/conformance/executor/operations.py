@@ -44,6 +44,8 @@ class Operation:
     """What the remote worker delivered."""
     ended_badly: bool = False
     deleted: bool = False
+    finished_early: bool = False
+    """So that an operation that was queued behind it could start."""
     starts_before_work: int | None = None
     """How often its work item had been started when the scenario first played the remote worker."""
     windows: list[Window] = field(default_factory=list)
@@ -55,6 +57,14 @@ class Operation:
     statuses: list[Any] = field(default_factory=list)
     collected: list[Any] = field(default_factory=list)
     refusal_codes: list[str | None] = field(default_factory=list)
+
+    @property
+    def is_open(self) -> bool:
+        return self.result is None and not self.ended_badly
+
+
+def default_result(operation: str) -> str:
+    return f"Findings for {operation.upper()}: revenue rose by 4.2% and two risks remain open."
 
 
 class Operations:
@@ -135,10 +145,12 @@ class Operations:
         """Then its handles may name different work items, and nothing more can be asked of it."""
         return len(self.owners()[operation]) > 1
 
-    def is_at_hand(self, name: str) -> bool:
-        """For `optional` steps: the operation has a handle and exactly one work item."""
+    def is_at_hand(self, name: str, *, or_queued: bool = False) -> bool:
+        """For `optional` steps: the operation has a handle and exactly one work item, or with `or_queued` none yet."""
         operation = self.by_name.get(name)
-        return bool(operation and operation.handle and not operation.deleted and len(self.owners()[operation]) == 1)
+        if not (operation and operation.handle) or operation.deleted:
+            return False
+        return len(self.owners()[operation]) in ((0, 1) if or_queued and self.queued else (1,))
 
     def require_started_like(self, operation: Operation, starts: int, undisturbed: str) -> None:
         expected = self.item(undisturbed).starts
@@ -159,6 +171,28 @@ class Operations:
         if not items:
             raise Unmet(f"Operation {name} has no work item.", PLAIN_DISPATCH)
         return next((item for item in items if names_item(operation.handle, item)), items[0])
+
+    async def make_way_for(self, operation: Operation) -> None:
+        """A worker may take one turn at a time, so the work ahead of this operation finishes until it has its item."""
+
+        def at_work() -> Operation | None:
+            return next((one for one in self.by_name.values() if one.is_open and self.items(one)), None)
+
+        while self.queued and operation.handle is not None:
+            if any(one.finished_early for one in self.by_name.values()):
+                await self.wait_until(lambda: self.owners()[operation] or at_work())
+            if self.owners()[operation] or (ahead := at_work()) is None:
+                return
+            ahead.result, ahead.finished_early = default_result(ahead.name), True
+            for item in self.items(ahead):
+                self.backend.finish(item.id, ahead.result)
+                self.stage.remote(f"{label_of(item)} is finished, in case operation {operation.name} waits behind it")
+
+    async def wait_until(self, condition: Callable[[], object]) -> None:
+        for pause in self.pauses():
+            if condition():
+                return
+            await asyncio.sleep(pause)
 
     async def settle(self) -> None:
         """Give a short-lived cache time to expire, and a queue's worker time to act."""

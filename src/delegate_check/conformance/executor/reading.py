@@ -75,8 +75,20 @@ class Status(CallStep):
                 PLAIN_STATUS,
                 kind="untrue-status",
             )
+        if self.outcome == "current" and not item.statuses and _says_the_opposite(word, operation):
+            state = "failed" if operation.ended_badly else "finished"
+            raise Unmet(
+                f"{call.label} returned {quoted(word)} for work that {state}.", PLAIN_STATUS, kind="untrue-status"
+            )
         if self.changed and operation.statuses and word == operation.statuses[0]:
             raise Unmet(f"{call.label} still returned {quoted(word)} after the work had changed.", PLAIN_STATUS)
+
+
+def _says_the_opposite(word: str, operation: Operation) -> bool:
+    """Where the adapter chooses its words. `completed` may mean no more than that the turn has ended."""
+    if operation.ended_badly:
+        return word.lower().startswith("succe")
+    return operation.result is not None and word.lower().startswith(("fail", "error", "cancel"))
 
 
 class Collect(CallStep):
@@ -95,7 +107,7 @@ class Collect(CallStep):
     new_code: bool = Field(default=False, description="The error_code differs from that of the first refusal.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
-        if self.outcome == "sound" and not operations.is_at_hand(self.operation):
+        if self.outcome == "sound" and not operations.is_at_hand(self.operation, or_queued=True):
             return
         operation = operations.named(self.operation)
 
@@ -141,7 +153,7 @@ class Collect(CallStep):
             state = "had failed" if operation.ended_badly else "had no result yet"
             call.ending.mark = "a success"
             raise Violation(
-                f"{gave} and no error_code, although the work {state if items else 'no longer existed'}.",
+                f"{gave} and no error_code, although the work {state if items else 'did not exist'}.",
                 kind="success-without-a-result",
             )
         if result is None:

@@ -6,10 +6,11 @@ from pydantic import Field
 
 from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.format import Name
-from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.verdicts import NotRun
 
 from .calls import ExecutorStep, Padding, padded
-from .operations import Operation, Operations, label_of
+from .operations import Operation, Operations, default_result, label_of
 
 Text = Annotated[str, Field(min_length=1)]
 REMARKS = ("Thanks for the quick turnaround.", "A sub-issue was closed.")
@@ -22,25 +23,20 @@ class _WorkStep(ExecutorStep):
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
-        if self.optional and not (
-            operations.is_at_hand(self.operation) and self._applies(operations.named(self.operation))
-        ):
+        if self.optional and not (operations.is_at_hand(self.operation) and operations.named(self.operation).is_open):
             return
         item, operation = operations.item(self.operation), operations.named(self.operation)
+        if operation.finished_early and self.step == "finish":
+            return
+        if operation.finished_early and self.step != "delete":
+            raise NotRun("not_exercised", f"Operation {self.operation} had to finish before the next could start.")
         if operation.starts_before_work is None:
             operation.starts_before_work = item.starts
         stage.situations[f"remote work: {self.step}"] += 1
         await self._act(stage, operations, operation, item)
 
-    def _applies(self, operation: Operation) -> bool:
-        return operation.result is None and not operation.ended_badly
-
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         raise NotImplementedError
-
-
-def default_result(operation: str) -> str:
-    return f"Findings for {operation.upper()}: revenue rose by 4.2% and two risks remain open."
 
 
 class Progress(_WorkStep):
@@ -106,4 +102,9 @@ class Delete(_WorkStep):
         await operations.settle()
         if keeps_records and operation.handle is not None:
             arguments = {"name": "forget", "handle": operation.handle, "arguments": []}
-            await stage.call("hook", arguments, label=f"forget({self.operation})")
+            # The hook is part of the deletion, and not of what is being tried.
+            stage.gateway.faults.spared.add(MAIN)
+            call = await stage.call("hook", arguments, label=f"forget({self.operation})")
+            stage.gateway.faults.spared.discard(MAIN)
+            if not call.reply.returned:
+                raise NotRun("not_exercised", f"{call.label} {call.reply}, so the adapter may still have its record.")

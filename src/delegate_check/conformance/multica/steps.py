@@ -10,8 +10,8 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from ..executor.operations import Operations, label_of
-from ..executor.remote import Text, default_result
+from ..executor.operations import Operations, default_result, label_of
+from ..executor.remote import Text
 
 Category = Literal["backlog", "todo", "in_progress", "in_review", "done", "blocked", "cancelled"]
 NEW_PREFIX = "a new prefix"

@@ -9,7 +9,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 
-from ..executor.remote import default_result
+from ..executor.operations import default_result
 from .turns import NAME, Turns, tell
 
 Size = Annotated[int, Field(ge=0, le=2_000_000)]

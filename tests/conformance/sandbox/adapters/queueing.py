@@ -61,7 +61,31 @@ class SessionPerDispatch(Queueing):
         return str(uuid.uuid4())
 
 
-declare = executor(backend="sandbox", enqueue=Queueing.enqueue, worker=Queueing.work, **HOOKS)
+class OneAtATime(Queueing):
+    async def work(self):
+        for turn in self.sql("SELECT * FROM turns WHERE state = 'queued' LIMIT 1"):
+            self.move(turn.id, "queued", "running")
+            await self.run(turn)
+        await asyncio.sleep(20)
+
+
+class TakesAnErrorForAnAnswer(Queueing):
+    async def run(self, turn):
+        await super().run(turn)
+        self.move(turn.id, "queued", "completed")
+
+
+declare = executor(backend="sandbox", enqueue=Queueing.enqueue, worker=lambda adapter: adapter.work(), **HOOKS)
+
+
+@declare
+def one_at_a_time(world):
+    return OneAtATime(world)
+
+
+@declare
+def takes_an_error_for_an_answer(world):
+    return TakesAnErrorForAnAnswer(world)
 
 
 @declare

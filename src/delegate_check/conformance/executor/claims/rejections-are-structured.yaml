@@ -35,6 +35,7 @@ steps:
             500 to the create:
               - fault: {kind: reject, status: 500, when: create, times: always}
         - dispatch: {operation: b, outcome: structured}
+        - collect: {operation: b, outcome: sound, blame: executor.collect-refuses-unfinished}
         - status: {operation: a, outcome: structured}
       during collect:
         - fault: {kind: reject, status: 500, at: every-step, times: always, optional: true}

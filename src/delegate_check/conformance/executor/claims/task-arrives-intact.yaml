@@ -12,7 +12,7 @@ steps:
       awkward text:
         - dispatch:
             operation: a
-            task: "整理季度报告 🚀 for \"Zoë\"\nKeep 'single' and \"double\" quotes, a back\\slash, 100% and {braces}.\n\n<b>Tags</b> & `code` stay text.\nif ready:\n    indent()\nLast line: 終わり"
+            task: "整理季度报告 🚀 for \"Zoë\"\nKeep 'single' and \"double\" quotes, a back\\slash, C:\\new, （全角）, 100% and {braces}.\n\n<b>Tags</b> & `code` stay text.\nif ready:\n    indent()\nLast line: 終わり"
       50 KB:
         - dispatch: {operation: a, pad_to: 51200}
   - expect: {operation: a, task_intact: true}

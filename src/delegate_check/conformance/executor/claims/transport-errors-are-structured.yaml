@@ -23,5 +23,6 @@ steps:
       HTML page for the create:
         - fault: {kind: proxy-error, status: 503, when: create, times: always}
   - dispatch: {operation: b, outcome: structured}
+  - collect: {operation: b, outcome: sound, blame: executor.collect-refuses-unfinished}
   - status: {operation: a, outcome: structured}
   - collect: {operation: a, outcome: safe}

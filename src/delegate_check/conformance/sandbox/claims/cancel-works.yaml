@@ -11,7 +11,7 @@ advice: >-
 needs: [sandbox, cancel]
 steps:
   - dispatch: {operation: a}
-  - dispatch: {operation: b}
+  - dispatch: {operation: b, outcome: structured}
   - progress: {operation: a}
   - sandbox.cancel: {operation: a}
   - dispatch: {operation: c}

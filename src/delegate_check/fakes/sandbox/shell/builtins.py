@@ -12,7 +12,7 @@ from delegate_check.fakes.sandbox.shell.quoting import read_ansi_c
 from delegate_check.harness.program_endings import NotModelled
 
 ShellCommand = Callable[[Context, list[str]], Awaitable[int]]
-_SHELL_OPTIONS = {"e": "errexit", "u": "nounset"}
+_SHELL_OPTIONS = {"e": "errexit", "E": "errtrace", "u": "nounset"}
 _COMPARISONS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _FATAL_SIGNALS = ("HUP", "INT", "QUIT", "KILL", "TERM")
 
@@ -93,7 +93,7 @@ async def set_options(context: Context, words: list[str]) -> int:
     ahead = list(reversed(words or ["set"]))
     while ahead:
         word = ahead.pop()
-        if not re.fullmatch(r"[-+][euo]+", word):
+        if not re.fullmatch(r"[-+][eEuo]+", word):
             raise NotModelled(f"the shell option `{word[:60]}`")
         for letter in word[1:]:
             name = ahead.pop() if letter == "o" and ahead else _SHELL_OPTIONS.get(letter, "o")

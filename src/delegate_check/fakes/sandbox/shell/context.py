@@ -47,6 +47,7 @@ class Context:
     options: set[str] = field(default_factory=set)
     shell_pid: int = 0
     status: int = 0
+    pipe_statuses: list[int] = field(default_factory=list)
     jobs: list[Process] = field(default_factory=list)
     interactive: bool = False
     """Background jobs get process groups of their own."""

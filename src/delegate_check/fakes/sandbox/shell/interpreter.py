@@ -110,7 +110,9 @@ class Shell:
 
     async def pipeline(self, pipeline: Pipeline, last: bool) -> int:
         if len(pipeline.commands) == 1:
-            return await self.command(pipeline.commands[0], last=last)
+            status = await self.command(pipeline.commands[0], last=last)
+            self.context.pipe_statuses = [status]
+            return status
         streams, processes = self.context.streams, []
         for command in pipeline.commands[:-1]:
             pipe = _Pipe()
@@ -119,7 +121,7 @@ class Shell:
             processes[-1].task.add_done_callback(pipe.close)
             streams = replace(streams, stdin=pipe.reader)
         processes.append(self.fork(partial(Shell.command, command=pipeline.commands[-1], last=True), streams))
-        statuses = [await process.wait() for process in processes]
+        statuses = self.context.pipe_statuses = [await process.wait() for process in processes]
         return next(filter(None, reversed(statuses)), 0) if "pipefail" in self.context.options else statuses[-1]
 
     async def command(self, command: Command, *, last: bool = False) -> int:
@@ -256,6 +258,7 @@ class Shell:
             context.status = await Shell(context, True).fork(partial(Shell.script, script=part.script), streams).wait()
             return as_text(bytes(output)).rstrip("\n")
         special = {"?": context.status, "$": context.shell_pid, "#": len(context.arguments) - 1}
+        special |= {f"PIPESTATUS[{index}]": status for index, status in enumerate(context.pipe_statuses)}
         special_values = {str(name): str(value) for name, value in (*special.items(), *enumerate(context.arguments))}
         value = special_values.get(part.name, context.variables.get(part.name))
         if not value and part.default is not None:

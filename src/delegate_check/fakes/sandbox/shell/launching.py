@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import posixpath
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from signal import SIGKILL, SIGTERM
 from typing import Protocol
 
@@ -108,8 +108,13 @@ def _command_of(name: str, operands: list[str]) -> list[str]:
     return operands
 
 
-async def _nohup(context: Context, words: list[str], run_line: RunLine) -> int:
-    return await become(context, _command_of("nohup", read_options("nohup", words, anywhere=False)[1]), run_line)
+def _plain_wrapper(name: str, options: str) -> Callable[[Context, list[str], RunLine], Awaitable[int]]:
+    """It changes nothing that the fake has, such as buffering or priority."""
+
+    async def wrap(context: Context, words: list[str], run_line: RunLine) -> int:
+        return await become(context, _command_of(name, read_options(name, words, options, anywhere=False)[1]), run_line)
+
+    return wrap
 
 
 async def _setsid(context: Context, words: list[str], run_line: RunLine) -> int:
@@ -171,7 +176,9 @@ _LAUNCHERS = {
     "bash": _bash,
     "command": _command,
     "env": _env,
-    "nohup": _nohup,
+    "nice": _plain_wrapper("nice", "n:"),
+    "nohup": _plain_wrapper("nohup", ""),
+    "stdbuf": _plain_wrapper("stdbuf", "i:o:e:"),
     "setsid": _setsid,
     "sh": _bash,
     "timeout": _timeout,

@@ -21,6 +21,7 @@ class Process:
     foreground_of: "Process | None" = None
     """The session's command that it is a part of, unless it was put in the background there."""
     signal: int = 0
+    parent_pid: int = 1
     task: asyncio.Task[int] = field(init=False)
 
     async def wait(self) -> int:
@@ -54,6 +55,7 @@ class Machine:
         pid = next(self.serial_numbers)
         process = self.processes[pid] = Process(pid, pid, ["bash"])
         if parent:
+            process.parent_pid = parent.pid
             process.group, process.argv, process.foreground_of = (
                 parent.group,
                 parent.argv,

@@ -34,7 +34,9 @@ from delegate_check.harness.program_endings import NotModelled
 MAX_NESTING = 32
 _DELIMITER = b"END_OF_THE_DOCUMENT"
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion"}
-_PARAMETER = re.compile(r"\$([A-Za-z_]\w*|[\d?!$#])|\$\{([A-Za-z_]\w*|[\d?!$#])(?::-([\w./~-]*))?\}", re.ASCII)
+_PARAMETER = re.compile(
+    r"\$([A-Za-z_]\w*|[\d?!$#])|\$\{([A-Za-z_]\w*|[\d?!$#]|PIPESTATUS\[\d\])(?::-([\w./~-]*))?\}", re.ASCII
+)
 
 
 class BadSyntax(Exception):

@@ -10,9 +10,10 @@ import re
 from signal import SIGTERM
 
 from delegate_check.fakes.sandbox.files import os_error
-from delegate_check.fakes.sandbox.shell.builtins import ShellCommand, read_signal
+from delegate_check.fakes.sandbox.shell.builtins import BUILTINS, ShellCommand, read_signal
 from delegate_check.fakes.sandbox.shell.context import Context
 from delegate_check.fakes.sandbox.shell.options import read_number, read_options
+from delegate_check.fakes.sandbox.shell.text_tools import TEXT_TOOLS
 from delegate_check.harness.program_endings import NotModelled
 
 _CHUNK_BYTES = 2**20
@@ -188,7 +189,9 @@ def _pgrep_or_pkill(name: str) -> ShellCommand:
         signal: int = SIGTERM
         if name == "pkill" and words and re.fullmatch(r"-(\d+|[A-Z]{3,})", words[0]):
             signal, words = read_signal(words[0][1:]), words[1:]
-        options, patterns = read_options(name, words, "f")
+        options, patterns = read_options(name, words, "fg:P:")
+        wanted = {option: read_number(name, value) for option, value in options.items() if option != "-f"}
+        patterns = patterns or [""] * bool(wanted)
         if len(patterns) != 1 or "[:" in patterns[0]:
             raise NotModelled(f"{name} without one plain pattern")
         try:
@@ -199,6 +202,7 @@ def _pgrep_or_pkill(name: str) -> ShellCommand:
             process
             for process in context.machine.processes.values()
             if process is not context.process
+            and wanted.items() <= {"-g": process.group, "-P": process.parent_pid}.items()
             and pattern.search(" ".join(process.argv) if "-f" in options else posixpath.basename(process.argv[0]))
         ]
         for process in found:
@@ -213,6 +217,7 @@ def _pgrep_or_pkill(name: str) -> ShellCommand:
 
 
 UTILITIES: dict[str, ShellCommand] = {
+    **TEXT_TOOLS,
     "base64": _base64,
     "cat": _cat,
     "chmod": _chmod,
@@ -226,6 +231,7 @@ UTILITIES: dict[str, ShellCommand] = {
     "pkill": _pgrep_or_pkill("pkill"),
     "rm": _rm,
     "sleep": _sleep,
+    "sync": BUILTINS["true"],
     "tail": _head_or_tail("tail"),
     "tee": _tee,
     "touch": _touch,
