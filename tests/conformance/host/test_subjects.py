@@ -133,9 +133,15 @@ def test_a_sync_that_blocks_its_process_is_welcome():
     def change(port):
         sync = port.sync
 
+        async def with_a_client_of_its_own(project_id):
+            try:
+                return await sync(project_id)
+            finally:
+                await sync.__self__.board().close()
+
         def blocking(project_id):
             with ThreadPoolExecutor() as pool:
-                return pool.submit(asyncio.run, sync(project_id)).result()
+                return pool.submit(asyncio.run, with_a_client_of_its_own(project_id)).result()
 
         port.sync = blocking
 
