@@ -10,6 +10,7 @@ uv build --quiet --wheel --out-dir "$scratch/dist"
 wheel=$(echo "$scratch"/dist/*.whl)
 uv venv --quiet --python "$(command -v python)" "$scratch/core"
 uv pip install --quiet --python "$scratch/core" "$wheel"
+"$scratch/core/bin/python" -c 'from delegate_check import *'
 (cd "$scratch" && core/bin/delegate-check demo --jobs 2 | tail -n 2)
 
 for version in 3.11 3.12 3.13; do

@@ -36,7 +36,8 @@ _HOMES = {
     "host": "conformance.host.declaration",
     "subagents": "conformance.subagent.decorator",
 }
-__all__ = list(_HOMES)
+# `import *` must work without pytest, which `claim_tests` needs.
+__all__ = [name for name in _HOMES if name != "claim_tests"]
 
 if not TYPE_CHECKING:
 
