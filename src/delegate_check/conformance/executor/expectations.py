@@ -12,10 +12,18 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .calls import ExecutorStep, quoted
 from .declaration import variables_holding
-from .operations import PLAIN_DISPATCH, REFERENCE_FIELDS, Operation, Operations, label_of, mentions, names_item
+from .operations import (
+    PLAIN_DISPATCH,
+    PLAIN_RETRY,
+    REFERENCE_FIELDS,
+    Operation,
+    Operations,
+    label_of,
+    mentions,
+    names_item,
+)
 
 _SHAPE = "executor.shape"
-_PLAIN_RETRY = "executor.retry-creates-no-duplicate"
 _CAPABILITIES = ("multi_turn", "remote_artifacts")
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*:)?//[^/?#]|/api/", re.IGNORECASE)
 
@@ -79,11 +87,12 @@ class Expect(ExecutorStep):
 def _check_task(operations: Operations, operation: Operation) -> None:
     """Line by line, so that an adapter may quote, indent or split the task between a title and a body."""
     item, position = operations.item(operation.name), 0
+    told = item.text + "\n"
     for number, line in enumerate(operation.task.split("\n"), 1):
         wanted = line.rstrip() if position else line.strip()
         if position and wanted:
-            position = (item.text + "\n").find("\n", position)
-        position = item.text.find(wanted, position) if wanted else position
+            position = told.find("\n", position)
+        position = told.find(wanted, position) if wanted else position
         if position < 0:
             raise Violation(
                 f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.",
@@ -112,7 +121,7 @@ async def _check_binding(stage: Stage, operations: Operations, operation: Operat
 
 
 def _unbound(operation: Operation, message: str) -> Unmet:
-    return Unmet(message, PLAIN_DISPATCH, *[_PLAIN_RETRY] * (operation.dispatches > 1), kind="bad-handle")
+    return Unmet(message, PLAIN_DISPATCH, *[PLAIN_RETRY] * (operation.dispatches > 1), kind="bad-handle")
 
 
 async def _check_capabilities(stage: Stage, operation: Operation) -> None:

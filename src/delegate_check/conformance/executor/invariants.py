@@ -11,7 +11,7 @@ from delegate_check.scenarios.story import secret_forms
 
 from ..suites import find_claim
 from .expectations import Expect
-from .operations import Operation, Operations
+from .operations import PLAIN_RETRY, Operation, Operations
 
 LATE_CREATE = (
     "A create that the network held landed after the retry had looked for it, which left a duplicate. "
@@ -24,7 +24,7 @@ OVERLAP = (
 
 
 class OneWorkItem:
-    claim = "executor.retry-creates-no-duplicate"
+    claim = PLAIN_RETRY
     stops = True
 
     @staticmethod

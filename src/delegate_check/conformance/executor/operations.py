@@ -13,6 +13,7 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 PLAIN_DISPATCH = "executor.handle-binds-operation"
+PLAIN_RETRY = "executor.retry-creates-no-duplicate"
 PLAIN_STATUS = "executor.status-follows-remote"
 PLAIN_COLLECT = "executor.collect-returns-result"
 CALLS_END = "executor.calls-end"

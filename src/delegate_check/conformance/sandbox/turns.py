@@ -36,10 +36,7 @@ class Turns:
     async def eventually(self, condition: Callable[[], object]) -> bool:
         """Gives a queue's worker as long as the executor steps do."""
         await self.operations.settle()
-        for pause in self.operations.pauses():
-            if condition():
-                break
-            await asyncio.sleep(pause)
+        await self.operations.wait_until(condition)
         return bool(condition())
 
     async def linger(self) -> None:
