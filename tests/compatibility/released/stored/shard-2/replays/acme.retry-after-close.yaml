@@ -1,0 +1,17 @@
+# Written by delegate-check, which removes this file once it is stale, unless you edit or move it. 570b63d8b5cc
+format: 1
+id: acme.retry-after-close
+level: must
+claim: A retried dispatch adopts its issue even after someone closed it.
+failure: A second issue, so the work is done twice.
+needs: [multica]
+subject: adapter.py:subject
+runtime: simulated
+seed: 0
+steps:
+  - fault: {kind: lose-response, when: create}
+  - dispatch: {operation: a, outcome: any}
+  - multica.update: {operation: a, status: done}
+  - restart: {}
+  - dispatch: {operation: a}
+  - expect: {work_items: 1}
