@@ -39,14 +39,26 @@ class Connection(asyncio.Protocol):
         self._received_bytes += len(data)
         if self._received_bytes > MAX_REQUEST_BYTES:
             return self._turn_away(413, f"A request is at most {MAX_REQUEST_BYTES // 2**20} MiB.")
-        try:
-            if self._parser is not None:
+        while data and self._parser is not None:
+            try:
                 self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade:
-            self._parser = httptools.HttpRequestParser(self)
-        except httptools.HttpParserError:
-            return self._turn_away(400, "400 Bad Request")
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self._parser = httptools.HttpRequestParser(self)
+            except httptools.HttpParserError:
+                return self._turn_away(400, "400 Bad Request")
         return self._take_next()
+
+    def _head_without_upgrade(self) -> bytes:
+        """The parser skips the body of a request that offers another protocol. We decline, and parse it again."""
+        assert self._parser is not None
+        if self._headers.pop("upgrade", None) is None:  # CONNECT, which has been handed over as it is.
+            return b""
+        self._headers.pop("expect", None)
+        line = b"%s %s HTTP/%s" % (self._parser.get_method(), self._target, self._parser.get_http_version().encode())
+        headers = (f"{name}: {value}".encode("latin-1") for name, value in self._headers.items())
+        return b"\r\n".join([line, *headers, b"", b""])
 
     def on_message_begin(self) -> None:
         self._target = b""
@@ -68,6 +80,8 @@ class Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         assert self._parser is not None
+        if self._parser.should_upgrade() and "upgrade" in self._headers:
+            return
         self._received_bytes = 0
         method, target = self._parser.get_method().decode(), self._target.decode(errors="replace")
         request = Request(method, target, self._headers, b"".join(self._body))
