@@ -8,7 +8,7 @@ import httpx
 
 SERVE = [sys.executable, "-m", "delegate_check", "serve", "model", "--script"]
 DOCUMENTED_GRAPH = re.search(
-    r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/fake-model.md").read_text(), re.S
+    r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/reference/fake-model.md").read_text(), re.S
 )[1]
 
 

@@ -85,6 +85,11 @@ def test_changed_says_whether_anyone_could_see_a_difference(client, line, body, 
         "GET /api/issues?properties=x",
         "POST /api/agents",
         "POST /api/daemon/register",
+        "GET /healthz",
+        "GET /api/working-agents",
+        "GET /api/issues/window-usage",
+        "POST /api/issues/ACME-1/quick-actions/x/run",
+        "GET /api/v1/plugin/issues/ACME-1",
     ],
 )
 def test_what_multica_has_and_the_fake_lacks_is_unsupported(client, line):

@@ -14,7 +14,27 @@ OUTPUT_TOO_LARGE = (
     "This task completed, but its output was too large to post safely. The raw output was not posted. "
     "Review the task in this issue's Execution log."
 )
+UNUSABLE_NOTICE = (
+    "Worker could not start: its CLI is installed but cannot be executed on that machine, "
+    "so this trigger was not queued."
+)
+OBSTACLES = {
+    "no_runtime": "agent_runtime_required",
+    "runtime_unusable": "runtime_unusable",
+    "archived": "target_unavailable",
+}
+"""Why an agent takes no work, and the code that a mention of it then gets."""
+INTERRUPTIONS = {
+    "timeout": "task timed out",
+    "runtime_recovery": "daemon restarted while task was in flight",
+    "runtime_offline": "runtime went offline",
+}
+"""The failures that the server finds by itself and retries, and their errors."""
+
 _MENTION = re.compile(r"\]\(mention://(member|agent|squad|all)/([0-9a-fA-F-]{1,36}|all)\)")
+_ESCAPE = re.compile(r"\\([nrt\\])")
+_UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
+_MERE_ACKNOWLEDGEMENTS = ("done", "готово", "готова", "сделано", "完成", "完了")
 
 
 class Agent:
@@ -24,50 +44,108 @@ class Agent:
         self.id = self._site.random_id()
         self.runtime_id = self._site.random_id()
         self.running_count = 0
+        self.obstacle: str | None = None
 
-    def queue(self, issue: Issue, trigger: Comment | None = None) -> Run:
-        """An issue has at most one run waiting, which a further trigger joins."""
-        if waiting := issue.run_in("queued"):
-            return waiting
-        run = Run(self._site.random_id(), self._site.stamp(), trigger.id if trigger else None)
+    def offer(self, issue: Issue, trigger: Comment | None = None) -> str:
+        """Ask for a run. Returns `queued`, `coalesced` (it joined the run that waits) or `blocked`."""
+        if self.obstacle:
+            if self.obstacle == "runtime_unusable":
+                self._workspace.add_comment(issue, "system", UNUSABLE_NOTICE, "system")
+            return "blocked"
+        waiting = issue.run_in("queued")
+        if not waiting:
+            self._queue(issue, trigger.id if trigger else None)
+            return "queued"
+        if trigger:
+            waiting.coalesced_comment_ids += filter(None, [waiting.trigger_comment_id])
+            waiting.trigger_comment_id = trigger.id
+        return "coalesced"
+
+    def rerun(self, issue: Issue, source: Run | None = None) -> Run:
+        """Replaces a run that waits, and leaves alone one that is running. Raises ValueError with Multica's error."""
+        if not source and issue.assignee_type != "agent":
+            raise ValueError("issue is not assigned to an agent or squad")
+        for run in issue.runs:
+            if run.status != "running":
+                self.cancel(issue, run)
+        if self.obstacle in ("archived", "no_runtime"):
+            raise ValueError("agent is archived" if self.obstacle == "archived" else "agent has no runtime")
+        run = self._queue(issue, source.trigger_comment_id if source else None)
+        run.rerun_of = source.id if source else None
+        return run
+
+    def _queue(self, issue: Issue, trigger_comment_id: str | None) -> Run:
+        run = Run(self._site.random_id(), self._site.stamp(), trigger_comment_id)
         issue.runs.append(run)
         self._plan(issue)
         return run
 
-    def hear(self, issue: Issue, comment: Comment) -> Run | None:
-        """Queue a run if this comment by a person calls for one."""
+    def hear(self, issue: Issue, comment: Comment) -> list[dict[str, str]]:
+        """Ask for a run if the comment calls for one. Returns what became of each agent or squad that it mentions."""
         if comment.content.lower().split(maxsplit=1)[:1] == ["/note"]:
-            return None
-        if mentions := _MENTION.findall(comment.content):
-            called = any(kind == "agent" and parse_uuid(target) == self.id for kind, target in mentions)
-        elif comment.parent_id:
-            called = self._workspace.comments[comment.parent_id].author_type == "agent"
-        else:
-            called = issue.assignee_type == "agent"
-        return self.queue(issue, comment) if called else None
+            return []
+        mentions = dict.fromkeys(_MENTION.findall(comment.content))
+        if not mentions and comment.author_type == "member" and self._is_addressed(issue, comment):
+            self.offer(issue, comment)
+        outcomes = []
+        for kind, target in mentions:
+            if kind == "agent" and parse_uuid(target) == self.id:
+                status = self.offer(issue, comment)
+                reason = OBSTACLES[self.obstacle] if self.obstacle else status
+            elif kind in ("agent", "squad"):
+                status = "blocked"
+                reason = "invocation_not_allowed" if kind == "agent" and parse_uuid(target) else "target_unavailable"
+            else:
+                continue
+            outcomes.append({"target_type": kind, "target_id": target, "status": status, "reason_code": reason})
+        return outcomes
 
-    def start(self, run: Run) -> None:
-        if run.status == "queued":
+    def _is_addressed(self, issue: Issue, comment: Comment) -> bool:
+        parent = self._workspace.comments.get(comment.parent_id or "")
+        if parent and (
+            parent.author_type == "agent" or any(r.trigger_comment_id == parent.root_id for r in issue.runs)
+        ):
+            return True
+        return issue.assignee_type == "agent" and not (parent and parent.author_type == "member")
+
+    def start(self, issue: Issue, run: Run) -> None:
+        if run.status in ("queued", "deferred"):
             run.status, run.started_micros = "running", self._site.stamp()
             self.running_count += 1
+            if superseded := issue.run_in("deferred"):
+                self.cancel(issue, superseded)
+
+    def say(self, issue: Issue, run: Run, text: str, comment_type: str = "comment") -> Comment:
+        """A run that a comment started speaks only in reply to that comment."""
+        parent = self._workspace.comments.get(run.trigger_comment_id or "")
+        return self._workspace.add_comment(issue, "agent", text, comment_type, parent=parent, run=run)
 
     def complete(self, issue: Issue, run: Run, output: str) -> None:
         run.output = output
         self._end(issue, run, "completed")
-        if output and not any(comment.source_task_id == run.id for comment in issue.comments):
-            text = output if len(output) <= MAX_POSTED_OUTPUT_CHARACTERS else OUTPUT_TOO_LARGE
-            self._workspace.add_comment(issue, "agent", text, run=run)
+        text = _ESCAPE.sub(lambda found: _UNESCAPED[found[1]], output)
+        if run.trigger_comment_id and text.lower().strip().strip(".!\uff01。… ") in _MERE_ACKNOWLEDGEMENTS:
+            return
+        if text and not any(comment.source_task_id == run.id for comment in issue.comments):
+            self.say(issue, run, text if len(text) <= MAX_POSTED_OUTPUT_CHARACTERS else OUTPUT_TOO_LARGE)
 
     def fail(self, issue: Issue, run: Run, error: str) -> None:
         run.error, run.failure_reason = error, "agent_error"
         self._end(issue, run, "failed")
         if error:
-            self._workspace.add_comment(issue, "agent", error, "system", run=run)
+            self.say(issue, run, error, "system")
 
-    def lose(self, issue: Issue, run: Run) -> None:
-        run.error, run.failure_reason = "runtime went offline", "runtime_offline"
+    def sweep(self, issue: Issue, run: Run, reason: str, error: str) -> None:
+        """The server finds the run dead. It writes no comment."""
+        run.error, run.failure_reason = error, reason
         self._end(issue, run, "failed")
-        if self._workspace.category(issue.status) == "in_progress" and not issue.run_in("queued"):
+        if issue.run_in("queued") or issue.run_in("running"):
+            return
+        if reason in INTERRUPTIONS and run.attempt < run.max_attempts:
+            retry = self._queue(issue, run.trigger_comment_id)
+            retry.attempt, retry.retry_of = run.attempt + 1, run.id
+            retry.status = "deferred" if reason == "runtime_offline" else "queued"
+        elif self._workspace.category(issue.status) == "in_progress":
             self._workspace.update(issue, {"status": "todo"})
 
     def cancel(self, issue: Issue, run: Run) -> None:
@@ -89,12 +167,12 @@ class Agent:
 
     def _begin(self, issue: Issue, run: Run) -> None:
         if run.status == "queued":
-            self.start(run)
+            self.start(issue, run)
             self._report(issue, "in_progress")
 
     def _deliver(self, issue: Issue, run: Run) -> None:
         if run.status == "running":
-            self._workspace.add_comment(issue, "agent", f"Finished: {issue.title}", run=run)
+            self.say(issue, run, f"Finished: {issue.title}")
             self._report(issue, "in_review")
             self.complete(issue, run, "The result is in my comment.")
 

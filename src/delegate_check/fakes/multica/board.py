@@ -1,9 +1,10 @@
 """What people and the agent do in the default workspace, with the side effects that it has in Multica."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from .agent import Agent
-from .records import CATEGORIES, PRIORITIES, Comment, Issue, Run, to_micros
+from .agent import INTERRUPTIONS, OBSTACLES, Agent
+from .records import CATEGORIES, PRIORITIES, Attachment, Comment, Issue, Run, to_micros
 from .wire import parse_uuid
 from .workspace import Workspace
 
@@ -75,20 +76,38 @@ class Board:
         """Override keys of the issue's JSON in every reply. What is stored, sorted and searched stays as it was."""
         self.issue(id).garbled.update(json_fields)
 
-    def comment(self, id: str, text: str, *, author: str = "person", type: str = "comment") -> Comment:
-        """The agent writes only from within a run: the active one, else the last one, else a new one."""
+    def comment(
+        self, id: str, text: str, *, author: str = "person", type: str = "comment", attachments: Sequence[str] = ()
+    ) -> Comment:
+        """The agent writes only from within a run: the active one, else the last one, else a new one.
+
+        `attachments` are file names. A person's comment may wake the agent, and so does anybody's `mention`.
+        """
         issue = self._live(id)
         if author == "agent":
             idle = issue.runs and not any(run.active for run in issue.runs)
-            run = issue.runs[-1] if idle else self.start_run(id)
-            return self._workspace.add_comment(issue, "agent", text, type, run=run)
-        if author == "system":
-            return self._workspace.add_comment(issue, "system", text, type)
-        if author != "person":
+            comment = self._agent.say(issue, issue.runs[-1] if idle else self.start_run(id), text, type)
+        elif author in ("person", "system"):
+            comment = self._workspace.add_comment(issue, "member" if author == "person" else author, text, type)
+        else:
             raise ValueError(f"The author of a comment is person, agent or system, not {author!r}.")
-        comment = self._workspace.add_comment(issue, "member", text, type)
-        self._agent.hear(issue, comment)
+        for filename in attachments:
+            comment.attachments.append(Attachment(self._site.ordered_id(self._site.stamp()), filename))
+            self._workspace.touch(issue, updated=False, activity=False)
+        if author != "system":
+            self._agent.hear(issue, comment)
         return comment
+
+    @property
+    def mention(self) -> str:
+        """The words that call on the agent in a comment."""
+        return f"[@Worker](mention://agent/{self._agent.id})"
+
+    def block_agent(self, obstacle: str | None) -> None:
+        """From now on no run is queued: `no_runtime`, `runtime_unusable` or `archived`. None mends the agent."""
+        if obstacle is not None and obstacle not in OBSTACLES:
+            raise ValueError(f"{obstacle!r} does not block an agent. Use one of {', '.join(OBSTACLES)}.")
+        self._agent.obstacle = obstacle
 
     def comments(self, id: str) -> list[Comment]:
         return list(self.issue(id).comments)
@@ -102,9 +121,16 @@ class Board:
         issue = self._live(id)
         if not any(run.active for run in issue.runs):
             self.assign(id)
-        run = issue.run_in("running") or self._agent.queue(issue)
-        self._agent.start(run)
+            self._agent.offer(issue)
+        run = issue.run_in("running") or issue.run_in("queued") or issue.run_in("deferred")
+        if not run:
+            raise ValueError(f"The agent takes no work ({self._agent.obstacle}), so no run can start.")
+        self._agent.start(issue, run)
         return run
+
+    def rerun(self, id: str) -> Run:
+        """A person asks for another run, which is queued."""
+        return self._agent.rerun(self._live(id))
 
     def complete_run(self, id: str, output: str) -> None:
         """The output becomes the run's result and, unless the agent has commented during the run, a comment."""
@@ -113,9 +139,25 @@ class Board:
     def fail_run(self, id: str, error: str) -> None:
         self._agent.fail(self.issue(id), self.start_run(id), error)
 
+    def interrupt_run(self, id: str, reason: str = "timeout") -> None:
+        """The server finds the run dead and, after a first attempt, queues a second."""
+        if reason not in INTERRUPTIONS:
+            raise ValueError(f"Multica does not retry after {reason!r}. Use one of {', '.join(INTERRUPTIONS)}.")
+        self._agent.sweep(self.issue(id), self.start_run(id), reason, INTERRUPTIONS[reason])
+
     def lose_run(self, id: str) -> None:
-        """The server finds the run dead, and moves an issue that is in progress back to `todo`."""
-        self._agent.lose(self.issue(id), self.start_run(id))
+        """The server finds the last attempt dead, and moves an issue that is in progress back to `todo`."""
+        run = self.start_run(id)
+        run.max_attempts = run.attempt
+        self.interrupt_run(id, "runtime_offline")
+
+    def expire_run(self, id: str) -> None:
+        """No machine took the queued run in time. It fails without having started, and is not retried."""
+        issue = self._live(id)
+        run = issue.run_in("queued")
+        if not run:
+            raise ValueError(f"{self.identifier(issue)} has no queued run.")
+        self._agent.sweep(issue, run, "queued_expired", "task expired in queue")
 
     def cancel_run(self, id: str) -> None:
         """Cancel whatever is queued or running."""

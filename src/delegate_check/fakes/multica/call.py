@@ -30,7 +30,7 @@ class Call:
 
     @property
     def render(self) -> Renderer:
-        return Renderer(self.workspace)
+        return Renderer(self.workspace, self.request.headers)
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:

@@ -27,10 +27,28 @@ class Run:
     output: str | None = None
     error: str | None = None
     failure_reason: str | None = None
+    attempt: int = 1
+    max_attempts: int = 2
+    retry_of: str | None = None
+    rerun_of: str | None = None
+    coalesced_comment_ids: list[str] = field(default_factory=list)
+    """Earlier triggers, which a later comment replaced while the run waited."""
 
     @property
     def active(self) -> bool:
-        return self.status in ("queued", "running")
+        """A `deferred` run is a retry that waits for its machine to come back."""
+        return self.status in ("deferred", "queued", "running")
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    id: str
+    filename: str
+
+    @property
+    def path(self) -> str:
+        """The lasting address, with which `markdown_url` ends. `url` is private, and `download_url` expires."""
+        return f"/api/attachments/{self.id}/download"
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +65,7 @@ class Comment:
     created_micros: int
     updated_micros: int
     revision: int = 1
+    attachments: list[Attachment] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)

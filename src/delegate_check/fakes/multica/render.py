@@ -1,18 +1,27 @@
 """Records as JSON values, with their keys in the order that Multica sends them."""
 
+import base64
+import hashlib
+from collections.abc import Mapping
+from posixpath import splitext
 from typing import Any
 
 from .agent import Agent
-from .records import CATEGORIES, Comment, Issue, Project, Run, Status
-from .wire import format_time, go_number
+from .records import CATEGORIES, MICROS_PER_SECOND, Attachment, Comment, Issue, Project, Run, Status
+from .wire import encode, format_time, go_number
 from .workspace import Workspace
 
 Json = dict[str, Any]
 
+_STORAGE = "https://files.multica.example"
+_SIGNATURE_SECONDS = 30 * 60
+_CONTENT_TYPES = {".json": "application/json", ".pdf": "application/pdf", ".png": "image/png"}
+
 
 class Renderer:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, request_headers: Mapping[str, str] | None = None) -> None:
         self._workspace, self._site = workspace, workspace.site
+        self._headers = request_headers or {}
 
     def _time(self, micros: int | None) -> str | None:
         return None if micros is None else format_time(micros, self._site.utc_offset_minutes)
@@ -71,8 +80,42 @@ class Renderer:
             resolved_by_id=None,
             **_optional(source_task_id=comment.source_task_id),
             reactions=[],
-            attachments=[],
+            attachments=[self._attachment(comment, attachment) for attachment in comment.attachments],
         )
+
+    def attachments(self, issue: Issue) -> list[Json]:
+        """The files of an issue's comments count as the issue's too."""
+        return [self._attachment(comment, file) for comment in issue.comments for file in comment.attachments]
+
+    def _attachment(self, comment: Comment, attachment: Attachment) -> Json:
+        """As a deployment with private storage and signed downloads shows it."""
+        extension = splitext(attachment.filename)[1]
+        url = f"{_STORAGE}/workspaces/{self._workspace.id}/{attachment.id}{extension}"
+        stable = "stable_attachment_urls" in self._headers.get("x-client-capabilities", "")
+        origin = f"http://{self._headers['host']}" if "host" in self._headers else ""
+        return self.record(
+            id=attachment.id,
+            workspace_id=self._workspace.id,
+            issue_id=comment.issue_id,
+            comment_id=comment.id,
+            chat_session_id=None,
+            chat_message_id=None,
+            uploader_type=comment.author_type,
+            uploader_id=comment.author_id,
+            filename=attachment.filename,
+            url=url,
+            download_url=attachment.path if stable else self._signed(url),
+            markdown_url=origin + attachment.path,
+            content_type=_CONTENT_TYPES.get(extension.lower(), "text/plain; charset=utf-8"),
+            size_bytes=2048,
+            created_at=self._time(comment.created_micros),
+        )
+
+    def _signed(self, url: str) -> str:
+        expiry = self._site.now_micros() // MICROS_PER_SECOND + _SIGNATURE_SECONDS
+        policy = encode({"Statement": [{"Resource": url, "Condition": {"DateLessThan": {"AWS:EpochTime": expiry}}}]})
+        text = base64.b64encode(policy, b"-~").decode().replace("=", "_")
+        return f"{url}?Policy={text}&Signature={hashlib.sha256(policy).hexdigest()}&Key-Pair-Id=KFAKE"
 
     def run(self, issue: Issue, run: Run) -> Json:
         agent = self._workspace.agent
@@ -95,14 +138,20 @@ class Renderer:
             result=None if run.output is None else result,
             error=run.error,
             **_optional(failure_reason=run.failure_reason),
-            attempt=1,
-            max_attempts=2,
+            attempt=run.attempt,
+            max_attempts=run.max_attempts,
+            **_optional(parent_task_id=run.retry_of),
             created_at=self._time(run.created_micros),
-            **_optional(trigger_comment_id=trigger),
-            delivered_comment_ids=[trigger] if trigger and run.started_micros is not None else [],
+            **_optional(trigger_comment_id=trigger, coalesced_comment_ids=run.coalesced_comment_ids or None),
+            delivered_comment_ids=[*run.coalesced_comment_ids, trigger] if trigger and run.started_micros else [],
             kind="comment" if trigger else "direct",
             attribution=self.record(
-                source="direct_human", precise=True, initiator=user, originator=user, evidence=evidence
+                source="direct_human",
+                precise=True,
+                initiator=user,
+                originator=user,
+                evidence=evidence,
+                **_optional(retry_of_task_id=run.retry_of, rerun_of_task_id=run.rerun_of),
             ),
         )
 
@@ -157,11 +206,12 @@ class Renderer:
         )
 
     def agent(self, agent: Agent) -> Json:
+        bound, archived = agent.obstacle != "no_runtime", agent.obstacle == "archived"
         return self.record(
             id=agent.id,
             workspace_id=self._workspace.id,
-            runtime_id=agent.runtime_id,
-            runtime_bound=True,
+            runtime_id=agent.runtime_id if bound else "",
+            runtime_bound=bound,
             name="Worker",
             description="",
             instructions="",
@@ -185,8 +235,8 @@ class Renderer:
             skills=[],
             disabled_runtime_skills=[],
             **self._times(self._workspace.created_micros, self._workspace.created_micros),
-            archived_at=None,
-            archived_by=None,
+            archived_at=self._time(self._workspace.created_micros) if archived else None,
+            archived_by=self._site.user_id if archived else None,
         )
 
 

@@ -20,8 +20,12 @@ MODELLED_AREAS = ("issues", "comments", "projects", "issue-statuses", "agents", 
 """Below these parts of /api, the token and the workspace are checked before the route."""
 
 ABSENT_AREAS = re.compile(
-    "/(?:auth|ws|api/(?:me|tokens|config|daemon|runtimes|tasks|squads|labels|properties|attachments|upload-file"
-    f"|inbox|skills|autopilots|chat|pins|invitations|dashboard|webhooks)){_BELOW}",
+    "/(?:auth|ws|uploads|healthz|readyz|health/realtime|api/(?:agent-(?:activity-30d|builder|run-counts|task-snapshot)"
+    "|assignee-frequency|attachments|autopilots|avatars|chat|cli-token|client-usage|config|contact-sales|daemon"
+    "|cloud-(?:billing|runtime|subscriptions)|dashboard|feedback|github|inbox|integrations|invitations|labels|me"
+    "|issue-view(?:s|-preferences)|notification-preferences|pins|properties|quick-actions|runtimes|share-links|skills"
+    "|squads|tasks|tokens|upload-file|v1/plugin|webhooks|working-agents"
+    f"|(?:dingtalk|lark|slack|telegram|wecom)/binding)){_BELOW}",
     re.DOTALL,
 )
 
@@ -29,7 +33,8 @@ _ROUTES: dict[str, Methods] = {
     "issues/?": {"GET": listing.list_issues, "POST": issues.create},
     "issues/search": {"GET": search.search},
     "issues/query": {"POST": listing.query_issues},
-    "issues/(?:batch-(?:update|delete)|children|child-progress|grouped|quick-create|preview-trigger|table/.*)": _ABSENT,
+    "issues/(?:batch-(?:update|delete)|children|child-progress|grouped|quick-create|preview-trigger|window-usage"
+    "|table/.*)": _ABSENT,
     f"{_ISSUE}/?": {"GET": issues.fetch, "PUT": issues.update, "DELETE": issues.delete},
     f"{_ISSUE}/move": {"POST": issues.move},
     f"{_ISSUE}/comments": {"GET": threads.list_comments, "POST": comments.create},
@@ -39,11 +44,12 @@ _ROUTES: dict[str, Methods] = {
     f"{_ISSUE}/active-task": {"GET": runs.active_runs},
     f"{_ISSUE}/rerun": {"POST": runs.rerun},
     f"{_ISSUE}/tasks/(?P<run>[^/]+)/cancel": {"POST": runs.cancel},
-    f"{_ISSUE}/(?:timeline|children|labels|attachments|reactions|properties|subscribers|subscribe|unsubscribe|usage"
-    f"|pull-requests|comments/trigger-preview){_BELOW}": _ABSENT,
+    f"{_ISSUE}/attachments": {"GET": issues.list_attachments},
+    f"{_ISSUE}/(?:timeline|children|labels|reactions|properties|subscribers|subscribe|unsubscribe|usage"
+    f"|pull-requests|quick-actions|squad-evaluated|comments/trigger-preview){_BELOW}": _ABSENT,
     "comments/(?P<comment>[^/]+)/?": {"PUT": comments.edit, "DELETE": comments.delete},
     "projects/?": {"GET": catalog.list_projects, "POST": catalog.create_project},
-    "projects/search": _ABSENT,
+    "(?:projects/search|agents/mika)": _ABSENT,
     "projects/(?P<project>[^/]+)/?": {"GET": catalog.fetch_project, "PUT": None, "DELETE": None},
     "issue-statuses/?": {"GET": catalog.list_statuses, "POST": catalog.create_status},
     "agents/?": {"GET": runs.list_agents, "POST": None},

@@ -90,7 +90,7 @@ class Workspace:
         if not issue.deleted:
             self.table.add(issue)
             if self.agent and issue.assignee_type == "agent" and self.category(issue.status) != "backlog":
-                self.agent.queue(issue)
+                self.agent.offer(issue)
 
     def update(
         self, issue: Issue, fields: dict[str, Any], *, suppress_run: bool = False, micros: int | None = None
@@ -104,7 +104,7 @@ class Workspace:
         category = self.category(issue.status)
         starts = category != "backlog" and ("assignee_id" in changes or (was_parked and category not in CLOSED))
         if starts and self.agent and issue.assignee_type == "agent" and not suppress_run:
-            self.agent.queue(issue)
+            self.agent.offer(issue)
         return list(changes)
 
     def touch(

@@ -37,9 +37,12 @@ def create(call: Call) -> Response:
     check_uuids(body, "attachment_ids")
     suppressed = check_uuids(body, "suppress_agent_ids")
     comment = workspace.add_comment(issue, "member", content, comment_type, parent=parent)
-    if workspace.agent and workspace.agent.id not in suppressed and workspace.agent.hear(issue, comment):
+    runs_before, rendered = len(issue.runs), call.render.comment(comment, written=True)
+    if workspace.agent and workspace.agent.id not in suppressed and (outcomes := workspace.agent.hear(issue, comment)):
+        rendered["trigger_outcomes"] = outcomes
+    if len(issue.runs) > runs_before:
         call.note("This comment woke the agent for another run. A comment that starts with `/note` does not.")
-    return reply(201, call.render.comment(comment, written=True), f"comment on {workspace.identifier(issue)}")
+    return reply(201, rendered, f"comment on {workspace.identifier(issue)}")
 
 
 def _comment(call: Call) -> Comment:

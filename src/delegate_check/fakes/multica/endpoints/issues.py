@@ -7,7 +7,7 @@ from delegate_check.harness.service import Response
 
 from ..call import Call
 from ..records import ACTOR_TYPES, CATEGORIES, PRIORITIES, Issue
-from ..wire import Refusal, Shape, reply, require_date, require_uuid
+from ..wire import Refusal, Shape, count, reply, require_date, require_uuid
 
 _NUL_ERROR = 'ERROR: invalid byte sequence for encoding "UTF8": 0x00 (SQLSTATE 22021)'
 _NUL_NOTE = "Multica cannot store the character U+0000 in an issue, and every retry will fail alike. Remove it first."
@@ -61,6 +61,8 @@ def create(call: Call) -> Response:
     workspace.requested.append(issue)
     if issue.assignee_type != "agent":
         call.note(f"No run was queued, as no agent is assigned: Multica works only on assigned issues. {_ASSIGN}")
+    elif workspace.agent and workspace.agent.obstacle:
+        call.note("No run was queued, as the agent takes no work. The reply does not say so: `task-runs` stays empty.")
     elif not issue.runs:
         call.note("No run was queued, as the issue is in the backlog. Create it with the status `todo`.")
     return reply(201, call.render.issue(issue, labels=[]), workspace.identifier(issue))
@@ -133,7 +135,14 @@ def fetch(call: Call) -> Response:
             f"The agent's last run ended as `{issue.runs[-1].status}`, which an issue's status does not show. "
             "Runs are at GET /api/issues/{id}/task-runs."
         )
-    return reply(200, call.render.issue(issue, labels=[]), f"{call.workspace.identifier(issue)} {issue.status}")
+    files = {"attachments": attachments} if (attachments := call.render.attachments(issue)) else {}
+    summary = f"{call.workspace.identifier(issue)} {issue.status}"
+    return reply(200, call.render.issue(issue, **files, labels=[]), summary)
+
+
+def list_attachments(call: Call) -> Response:
+    attachments = call.render.attachments(call.issue())
+    return reply(200, attachments, count(len(attachments), "attachment"))
 
 
 def update(call: Call) -> Response:
@@ -280,6 +289,8 @@ def _check_assignee(call: Call, assignee_type: str | None, assignee_id: str | No
         raise Refusal(400, "assignee_id does not refer to a member of this workspace")
     if assignee_type == "agent" and not (agent and agent.id == assignee_id):
         raise Refusal(400, "assignee_id does not refer to an agent of this workspace", "GET /api/agents lists them.")
+    if assignee_type == "agent" and agent and agent.obstacle == "archived":
+        raise Refusal(400, "cannot assign to archived agent")
     if assignee_type == "squad":
         raise Refusal(400, "assignee_id does not refer to a squad in this workspace")
 

@@ -3,7 +3,8 @@
 from delegate_check.harness.service import Response
 
 from ..call import Call
-from ..wire import Refusal, count, parse_uuid, reply
+from ..records import Issue, Run
+from ..wire import Refusal, count, parse_uuid, reply, require_uuid
 
 
 def list_runs(call: Call) -> Response:
@@ -11,23 +12,38 @@ def list_runs(call: Call) -> Response:
     runs = issue.runs[::-1]
     if not runs and issue.assignee_type != "agent":
         call.note("The issue has no runs, as no agent is assigned to it: Multica works only on assigned issues.")
+    elif not runs and call.workspace.agent and call.workspace.agent.obstacle:
+        call.note("The issue has no runs, as its agent takes no work. None will start until a person steps in.")
     summary = count(len(runs), "run") + (f", newest {runs[0].status}" if runs else "")
     return reply(200, [call.render.run(issue, run) for run in runs], summary)
 
 
 def active_runs(call: Call) -> Response:
     issue = call.issue()
-    tasks = [call.render.run(issue, run) for run in reversed(issue.runs) if run.active]
+    tasks = [call.render.run(issue, run) for run in reversed(issue.runs) if run.status in ("queued", "running")]
     return reply(200, call.render.record(tasks=tasks), count(len(tasks), "active run"))
 
 
 def rerun(call: Call) -> Response:
     issue, agent = call.issue(), call.workspace.agent
-    if not agent or issue.assignee_type != "agent":
+    source = None
+    if call.request.body.strip() and (task_id := call.body({"task_id": str}).get("task_id")):
+        source = _source_run(call, issue, require_uuid(task_id, "task_id"))
+    if not agent:
         raise Refusal(400, "issue is not assigned to an agent or squad")
-    if waiting := issue.run_in("queued"):
-        agent.cancel(issue, waiting)
-    return reply(202, call.render.run(issue, agent.queue(issue)), f"run queued on {call.workspace.identifier(issue)}")
+    try:
+        run = agent.rerun(issue, source)
+    except ValueError as error:
+        raise Refusal(400, str(error)) from None
+    return reply(202, call.render.run(issue, run), f"run queued on {call.workspace.identifier(issue)}")
+
+
+def _source_run(call: Call, issue: Issue, run_id: str) -> Run:
+    if source := next((run for run in issue.runs if run.id == run_id), None):
+        return source
+    if any(run.id == run_id for other in call.workspace.table.by_id.values() for run in other.runs):
+        raise Refusal(400, "source task does not belong to this issue")
+    raise Refusal(400, "load source task: no rows in result set")
 
 
 def cancel(call: Call) -> Response:
@@ -41,7 +57,10 @@ def cancel(call: Call) -> Response:
 
 def list_agents(call: Call) -> Response:
     call.reads(("include_archived",))
-    agents = [call.render.agent(call.workspace.agent)] if call.workspace.agent else []
+    agent = call.workspace.agent
+    agents = (
+        [call.render.agent(agent)] if agent and (agent.obstacle != "archived" or call.flag("include_archived")) else []
+    )
     return reply(200, agents, count(len(agents), "agent"))
 
 
