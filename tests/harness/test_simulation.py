@@ -160,7 +160,7 @@ def test_nothing_real_is_reached(in_simulation, tmp_path):
             lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", address),
             lambda: subprocess.run(["touch", proof]),
             lambda: os.system(f"touch {proof}"),
-            lambda: socket.create_server(("127.0.0.1", 0)),
+            lambda: socket.socket().listen(),
         ]
         for attempt in attempts:
             run = in_simulation(lambda url, attempt=attempt: asyncio.to_thread(attempt))

@@ -21,13 +21,16 @@ FaultKind = Literal[
 PROCESS_FAULTS = ("crash", "pause")
 COMMIT, PROGRAM_START = CHECKPOINTS = "commit", "program-start"
 """The labels of the places, other than requests, at which a process can crash or pause."""
+EVENT, CALLBACK = "event", "callback"
+"""The labels of one piece of an open response, and of a backend's request to the subject."""
+_ONLY_FOR_REQUESTS = ("refuse", "deliver-late", "reject")
 
 
 @dataclass(eq=False)
 class Fault:
     kind: FaultKind
     when: str = "any"
-    """A request's label (`create`, `write`, `read`), `commit`, or `any`."""
+    """A request's label (`create`, `write`, `read`), `commit`, `event`, `callback`, or `any`."""
     at: int = 1
     """The first of the matching requests that it hits, counted from when it was armed."""
     times: int | None = 1
@@ -44,6 +47,8 @@ class Fault:
 
     def matches(self, label: str, worker: str, backend: str) -> bool:
         if label in CHECKPOINTS and self.kind not in PROCESS_FAULTS:
+            return False
+        if label == EVENT and self.kind in _ONLY_FOR_REQUESTS:
             return False
         if self.when not in ("any", label) or self.worker not in (None, worker):
             return False

@@ -4,12 +4,14 @@ import asyncio
 import html
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from .faults import Fault, Faults
+from .callbacks import Dial, deliver, dial_loopback
+from .faults import CALLBACK, EVENT, PROCESS_FAULTS, Fault, Faults
 from .http import Connection
-from .service import Request, Response, Service
+from .service import CallsBack, Chunk, Request, Response, Service
 from .trace import Event, Trace
 
 MAX_REQUESTS = 20_000
@@ -26,10 +28,20 @@ _STORY = {
     "deliver-late": "held, and delivered after the connection broke",
     "partition": "network partitioned",
 }
+_STREAM_STORY = {"proxy-error": "ended early by a proxy", "stall": "silent for good", "lose-response": "lost"}
+_STRIKING_AFTER = ("proxy-error", "crash", "pause")
+_ARRIVAL_SECONDS = 0.05
 
 
 class Gateway:
-    def __init__(self, trace: Trace, *, silence_seconds: float, max_requests: int | None = MAX_REQUESTS) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        *,
+        silence_seconds: float,
+        max_requests: int | None = MAX_REQUESTS,
+        dial: Dial = dial_loopback,
+    ) -> None:
         """`silence_seconds` is how long a lost reply keeps the connection open before a middlebox resets it."""
         self.trace, self.faults = trace, Faults()
         self.on_process_fault: Callable[[Fault, str, float], None] = lambda fault, worker, seconds: None
@@ -43,6 +55,7 @@ class Gateway:
         self._held: set[asyncio.Future[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._hung: list[Connection] = []
+        self._dial, self._callback_turn = dial, asyncio.Lock()
 
     def accept(self, backend: str, service: Service, worker: str) -> Connection | None:
         if self.faults.armed and self.faults.refuses_connection(worker, backend):
@@ -50,6 +63,10 @@ class Gateway:
             event.fault = _STORY["refuse"]
             return None
         return Connection(partial(self._receive, backend, service, worker))
+
+    def carry_callbacks(self, backend: str, service: Service) -> None:
+        if isinstance(service, CallsBack):
+            service.call_back = lambda request, cause: self._spawn(self._call_back(backend, request, cause))
 
     def checkpoint(self, worker: str, label: str, what: str, after: bool) -> None:
         if fault := self.faults.strike(label, worker, after=after):
@@ -61,6 +78,12 @@ class Gateway:
         self.faults.heal()
         while self._hung:
             self._hung.pop().reset()
+
+    async def called_back(self) -> None:
+        """Wait until every callback made so far has been answered or has failed, unless a fault holds it."""
+        await asyncio.sleep(0)
+        async with self._callback_turn:
+            pass
 
     async def landed(self) -> None:
         """Wait until every request that is being held on its way has reached its server."""
@@ -83,7 +106,7 @@ class Gateway:
             if fault is not None:
                 return self._spawn(self._misbehave(fault, service, connection, event))
             answer = service.handle(request)
-            if isinstance(answer, Response) and answer.chunks is None and not answer.delay_seconds:
+            if isinstance(answer, Response) and answer.chunks is None and not (answer.delay_seconds or answer.stream):
                 event.status = self._answered(event, answer).status
                 return connection.send(answer)
             return self._spawn(self._relay(answer, connection, event))
@@ -114,7 +137,7 @@ class Gateway:
         return response
 
     async def _relay(self, answer: Response | Awaitable[Response], connection: Connection, event: Event) -> None:
-        await _send(await self._resolve(answer, event), connection, event)
+        await self._send(await self._resolve(answer, event), connection, event)
 
     async def _hold(self, seconds: float, event: Event) -> None:
         held = asyncio.get_running_loop().create_future()
@@ -152,10 +175,10 @@ class Gateway:
                 await asyncio.sleep(self._silence_seconds if fault.seconds is None else fault.seconds)
                 connection.reset()
             case "cut-response":
-                _send_half(await act(), connection)
+                await _send_half(await act(), connection)
             case "delay":
                 await self._hold(seconds_of(fault), event)
-                await _send(await act(), connection, event)
+                await self._send(await act(), connection, event)
             case "deliver-late":
                 connection.reset()
                 await self._hold(seconds_of(fault), event)
@@ -168,7 +191,7 @@ class Gateway:
                 source = "a proxy's error page" if fault.kind == "proxy-error" else "an injected error"
                 event.rejected, event.echoed = fault.kind != "proxy-error", fault.echo
                 event.fault = f"{source} ({response.status})" + (", which echoes the request" if fault.echo else "")
-                await _send(response, connection, event)
+                await self._send(response, connection, event)
             case "crash" | "pause":
                 answer = await act() if fault.after else None
                 event.fault = f"{fault.kind} {'after the server acted' if answer else 'before the request left'}"
@@ -177,8 +200,100 @@ class Gateway:
                     return connection.reset()
                 if answer is None:
                     await self._hold(seconds_of(fault), event)
-                await _send(answer or await act(), connection, event)
+                await self._send(answer or await act(), connection, event)
         return None
+
+    async def _send(self, response: Response, connection: Connection, event: Event) -> None:
+        event.status = response.status
+        if response.stream is not None:
+            return await self._feed(response, connection, event)
+        if response.chunks is None:
+            return connection.send(response)
+        connection.write(connection.head(response))
+        for chunk in response.chunks:
+            if chunk.delay_seconds:
+                await asyncio.sleep(chunk.delay_seconds)
+            if chunk.data:
+                connection.write_chunk(chunk.data)
+        return _end_body(response, connection)
+
+    async def _feed(self, response: Response, connection: Connection, event: Event) -> None:
+        feeding, chunks = asyncio.current_task(), list[Chunk]()
+        assert feeding is not None and response.stream is not None
+        response.chunks = chunks
+        connection.write(connection.head(response))
+        async with aclosing(response.stream) as stream:
+            if connection.closed:
+                return None
+            connection.on_lost = feeding.cancel
+            async for piece in stream:
+                if piece.startswith(b":"):  # A keep-alive, of which there are as many as time allows.
+                    connection.write_chunk(piece)
+                elif piece:
+                    chunks.append(Chunk(piece))
+                    fault = self.faults.strike(EVENT, event.worker, event.backend)
+                    if fault is None:
+                        connection.write_chunk(piece)
+                    elif not await self._spoil_event(fault, piece, len(chunks), connection, event):
+                        return None
+        return _end_body(response, connection)
+
+    async def _spoil_event(self, fault: Fault, piece: bytes, number: int, connection: Connection, event: Event) -> bool:
+        """Whether the stream goes on."""
+        side = "after" if fault.after and fault.kind in _STRIKING_AFTER else "at"
+        event.fault = f"{_STREAM_STORY.get(fault.kind) or _STORY.get(fault.kind, fault.kind)} {side} event {number}"
+        self.trace.add("note", f"the stream of {event.text}: {event.fault}", event.worker)
+        if side == "after":
+            connection.write_chunk(piece)
+            await asyncio.sleep(_ARRIVAL_SECONDS)
+        match fault.kind:
+            case "delay":
+                await asyncio.sleep(seconds_of(fault))
+                connection.write_chunk(piece)
+            case "crash" | "pause":
+                self._hit_process(fault, event.worker)
+                if side == "at":
+                    connection.write_chunk(piece)
+            case "stall" | "partition":
+                self._hung.append(connection)
+            case "cut-response":
+                connection.write(_half_of_chunk(piece))
+                connection.close()
+            case "proxy-error":  # A proxy that gives up ends the body as if it were whole.
+                connection.write_chunk(b"")
+                connection.close()
+            case _:
+                if fault.kind == "lose-response":
+                    await asyncio.sleep(self._silence_seconds if fault.seconds is None else fault.seconds)
+                connection.reset()
+        return fault.kind in ("delay", "pause")
+
+    async def _call_back(self, backend: str, request: Request, cause: Request) -> None:
+        """Callbacks arrive in the order in which they were made, but for those that a fault holds back."""
+        worker = next((event.worker for event in reversed(self.trace.requests) if event.request is cause), "")
+        text = f"{backend} calls back with {request.method} {request.target}"
+        fault = self.faults.strike(CALLBACK, worker, backend)
+        kind, after = (fault.kind, fault.after) if fault else ("", False)
+        if fault and kind in ("delay", "deliver-late"):
+            await asyncio.sleep(seconds_of(fault))
+            text += f", {seconds_of(fault):g} s late"
+        elif fault and kind not in PROCESS_FAULTS:
+            self.trace.add("remote", f"{text}: lost on the way", worker).fault = kind
+            return
+        async with self._callback_turn:
+            if fault and kind in PROCESS_FAULTS and not after:
+                self._hit_process(fault, worker)
+            event = self.trace.add("remote", text, worker)
+            event.text += f": {await deliver(self._dial, request)}"
+            if fault and kind in PROCESS_FAULTS and after:
+                self._hit_process(fault, worker)
+
+
+def _end_body(response: Response, connection: Connection) -> None:
+    if response.cut:
+        return connection.close()
+    connection.write_chunk(b"")
+    return connection.finish()
 
 
 def error_reply(fault: Fault, request: Request) -> Response:
@@ -199,30 +314,20 @@ def seconds_of(fault: Fault) -> float:
     return _DEFAULT_SECONDS.get(fault.kind, 0.0) if fault.seconds is None else fault.seconds
 
 
-async def _send(response: Response, connection: Connection, event: Event) -> None:
-    event.status = response.status
-    if response.chunks is None:
-        return connection.send(response)
-    connection.write(connection.head(response))
-    for chunk in response.chunks:
-        if chunk.delay_seconds:
-            await asyncio.sleep(chunk.delay_seconds)
-        if chunk.data:
-            connection.write_chunk(chunk.data)
-    if response.cut:
-        return connection.close()
-    connection.write_chunk(b"")
-    return connection.finish()
-
-
-def _send_half(response: Response, connection: Connection) -> None:
+async def _send_half(response: Response, connection: Connection) -> None:
+    if response.stream is not None:
+        async with aclosing(response.stream) as stream:
+            response.chunks = [Chunk(await anext(stream, b""))]
     head = connection.head(response)
     if response.chunks is None:
         connection.write(head + response.body[: len(response.body) // 2] if response.body else head[:-4])
     else:
-        body = b"".join(chunk.data for chunk in response.chunks)
-        connection.write(head + b"%x\r\n" % len(body) + body[: len(body) // 2])
+        connection.write(head + _half_of_chunk(b"".join(chunk.data for chunk in response.chunks)))
     connection.close()
+
+
+def _half_of_chunk(data: bytes) -> bytes:
+    return b"%x\r\n" % len(data) + data[: len(data) // 2]
 
 
 def _raise(error: BaseException) -> None:

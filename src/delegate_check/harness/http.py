@@ -21,6 +21,7 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, on_request: Callable[["Connection", Request], None]) -> None:
         self.closed = False
+        self.on_lost: Callable[[], object] = bool
         self._on_request = on_request
         self._parser: httptools.HttpRequestParser | None = httptools.HttpRequestParser(self)
         self._waiting: deque[tuple[Request, bool]] = deque()
@@ -34,6 +35,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self.closed, self._parser = True, None
+        self.on_lost()
 
     def data_received(self, data: bytes) -> None:
         self._received_bytes += len(data)

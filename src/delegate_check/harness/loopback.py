@@ -96,6 +96,7 @@ class LoopbackRuntime:
     async def mount(self, backend: str, service: Service, worker: str, port: int = 0) -> str:
         """Each worker has ports of its own, which is how a request is traced to its sender."""
         if (backend, worker) not in self._urls:
+            self.gateway.carry_callbacks(backend, service)
             accept = partial(self._accept, backend, service, worker)
             server = await asyncio.get_running_loop().create_server(accept, "127.0.0.1", port)
             self._servers.append(server)

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import socket
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from random import Random
@@ -23,6 +24,7 @@ class Network:
         self.by_descriptor: dict[int, Endpoint] = {}
         self.real_addresses: set[tuple[str, int]] = set()
         """Real servers, such as a database, that subjects may connect to."""
+        self.listeners: list[Listener] = []
         self._choices = Random(f"latency {seed}")
         self._addresses: dict[str, str] = {}
         self._servers: dict[str, tuple[Acceptor, asyncio.AbstractEventLoop]] = {}
@@ -57,6 +59,24 @@ class Network:
             self.kernel.on_escape(f"The subject tried to connect to {host}:{peer[1]}, which is not in the simulation.")
             self.kernel.at(self.kernel.now + 1, endpoint.refuse)
         return endpoint
+
+    def bind(self, sock: socket.socket, address: tuple[str, int], process: Process) -> None:
+        self._connection_count += 1
+        local = (address[0] or "0.0.0.0", address[1] or 32768 + self._connection_count % 28000)
+        listener = self.by_descriptor[sock.fileno()] = Listener(self, sock, process, local, ("", 0))
+        process.on_crash(listener.close)
+
+    async def dial(self, host: str, port: int, protocol: asyncio.Protocol) -> None:
+        """Every name leads to the subject. Of workers that listen on one port, the newest gets the connection."""
+        listener = next((one for one in reversed(self.listeners) if one.local[1] == port and not one.closed), None)
+        if listener is None:
+            raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
+        sock = socket.socket(listener.sock.family)
+        endpoint = Endpoint(self, sock, listener.process, listener.local, ("198.19.0.2", 32768))
+        self.by_descriptor[sock.fileno()] = endpoint
+        listener.process.on_crash(endpoint.close)
+        endpoint.to_server(partial(endpoint.accept, lambda name: protocol), asyncio.get_running_loop())
+        listener.offer(endpoint)
 
 
 class Endpoint:
@@ -166,6 +186,22 @@ class Endpoint:
         for strand in self.waiters:
             strand.wake()
         self.waiters.clear()
+
+
+class Listener(Endpoint):
+    """A bound socket. In the connections that it accepts, a backend's callback takes the server's side."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.backlog: deque[Endpoint] = deque()
+
+    @property
+    def readable(self) -> bool:
+        return bool(self.backlog)
+
+    def offer(self, endpoint: Endpoint) -> None:
+        self.backlog.append(endpoint)
+        self._notify()
 
 
 class _ServerTransport(asyncio.Transport):

@@ -1,7 +1,7 @@
 """What a fake is to the harness: a request goes in, a response comes out, and no I/O happens."""
 
 import json
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -65,6 +65,11 @@ class Response:
     """The real backend has this and the fake does not, so the run gives no verdict."""
     unmatched: str | None = None
     """The scenario's script has no answer to this request, so the run did not exercise its claim."""
+    stream: AsyncGenerator[bytes, None] | None = None
+    """Keeps the response open. Each piece is one event, at which a fault can strike, unless it is an SSE comment.
+
+    It is closed when the subject hangs up, and what it gave is then in `chunks`.
+    """
 
     @classmethod
     def json(cls, status: int, value: Any, **fields: Any) -> Self:
@@ -79,3 +84,10 @@ class Service(Protocol):
 
     def handle(self, request: Request) -> Response | Awaitable[Response]:
         """Answer at once, or, where the answer depends on something that takes time, on the harness's event loop."""
+
+
+class CallsBack:
+    """A fake that also sends requests to the subject. The runtime that mounts it replaces `call_back`."""
+
+    call_back: Callable[[Request, Request], None] = staticmethod(lambda request, asked_for_by: None)
+    """Takes a request whose `target` is a whole URL, and the subject's request that named that URL. Never waits."""

@@ -25,7 +25,7 @@ class SimulatedRuntime:
     def __init__(self, seed: int) -> None:
         self.kernel = kernel = Kernel(seed)
         self.trace = Trace(lambda: kernel.now)
-        self.gateway = Gateway(self.trace, silence_seconds=120.0)
+        self.gateway = Gateway(self.trace, silence_seconds=120.0, dial=lambda *to: kernel.network.dial(*to))
         self.gateway.on_defect = kernel.end
         self.gateway.on_overload = lambda: kernel.end(
             Stuck(f"The subject sent more than {MAX_REQUESTS:,} requests in one scenario: an endless loop.")
@@ -47,6 +47,7 @@ class SimulatedRuntime:
         host = f"{backend.replace('_', '-')}.test"
         if host not in self._mounted:
             self._mounted.add(host)
+            self.gateway.carry_callbacks(backend, service)
             self.kernel.network.listen(host, partial(self.gateway.accept, backend, service))
         return f"http://{host}"
 

@@ -22,7 +22,7 @@ from .kernel import EPOCH_SECONDS, Kernel, Killed, Strand, Stuck
 from .locations import describe_frame, is_importing
 from .loop import InlineLoop
 from .network import Network
-from .patches import clocks, connection_pools, guard, output, registry, sockets, threads, tls  # noqa: F401
+from .patches import clocks, connection_pools, guard, listening, output, registry, sockets, threads, tls  # noqa: F401
 
 with suppress(ImportError):  # Python can be built without SQLite.
     from .patches import sqlite  # noqa: F401

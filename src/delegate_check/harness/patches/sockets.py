@@ -35,7 +35,7 @@ def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., An
     return register
 
 
-def _wait(strand: Strand, endpoint: Endpoint, condition: Callable[[], bool], would_block: int) -> None:
+def wait_on_socket(strand: Strand, endpoint: Endpoint, condition: Callable[[], bool], would_block: int) -> None:
     if condition():
         return
     timeout_seconds = endpoint.sock.gettimeout()
@@ -55,9 +55,10 @@ def _connect(strand: Strand, sock: socket.socket, address: Any) -> None:
     network = strand.kernel.network
     is_tcp = sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
     if not is_tcp or tuple(address[:2]) in network.real_addresses:
+        network.by_descriptor.pop(sock.fileno(), None)  # It may have been bound.
         return _real_connect(sock, address)  # The guard decides whether it may.
     endpoint = network.connect(sock, address, strand.process)
-    _wait(strand, endpoint, lambda: endpoint.writable, errno.EINPROGRESS)
+    wait_on_socket(strand, endpoint, lambda: endpoint.writable, errno.EINPROGRESS)
     if not endpoint.connected and endpoint.error:
         raise endpoint.error
     return None
@@ -91,7 +92,7 @@ def _sendmsg(strand: Strand, endpoint: Endpoint, buffers: Iterable[Any], *ignore
 
 @_on_connection("recv")
 def _recv(strand: Strand, endpoint: Endpoint, size: int, flags: int = 0) -> bytes:
-    _wait(strand, endpoint, lambda: endpoint.readable, errno.EAGAIN)
+    wait_on_socket(strand, endpoint, lambda: endpoint.readable, errno.EAGAIN)
     return endpoint.take(size, peek=bool(flags and flags & socket.MSG_PEEK))
 
 
@@ -125,11 +126,6 @@ def _close(strand: Strand, endpoint: Endpoint, *ignored: Any) -> None:
 
 _on_connection("getpeername")(lambda strand, endpoint: endpoint.peer)
 _on_connection("getsockname")(lambda strand, endpoint: endpoint.local)
-
-
-@simulates(socket.socket, "listen")
-def _listen(strand: Strand, sock: socket.socket, *backlog: int) -> None:
-    raise strand.kernel.escape("The subject tried to listen on a real port.")
 
 
 @simulates(socket, "gethostbyname", everywhere=True)
