@@ -29,12 +29,17 @@ outputs:
 runs:
   using: composite
   steps:
-    # Into the job's own Python, because the adapter is imported. A version that the project pinned is left alone.
+    # Into the job's own Python, because the adapter is imported. A version that the project pinned stays, and gets the extras.
     - name: Install delegate-check
       shell: bash
       env:
         EXTRAS: ${{ inputs.extras }}
-      run: python -m delegate_check --version 2>/dev/null || python -m pip install "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+      run: |
+        if ! version=$(python -c 'from importlib.metadata import version; print(version("delegate-check"))' 2>/dev/null); then
+          python -m pip install "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+        elif [ -n "$EXTRAS" ]; then
+          python -m pip install "delegate-check[$EXTRAS]==$version"
+        fi
 
     # Inputs reach the script as variables, so none of them can become shell code.
     - name: Check
@@ -51,7 +56,7 @@ runs:
         import glob, os, shlex, sys
         merge, arguments, out = (os.environ[name] for name in ("MERGE", "ARGUMENTS", "OUT"))
         command = ["merge", *(sorted(glob.glob(merge)) or [merge])] if merge else ["run"]
-        os.execv(sys.executable, [sys.executable, "-m", "delegate_check", *command, *shlex.split(arguments), "--out", out])
+        os.execv(sys.executable, [sys.executable, "-m", "delegate_check", *command, *shlex.split(arguments), f"--out={out}"])
         PYTHON
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
         echo "evidence=$(realpath -- "$OUT")" >> "$GITHUB_OUTPUT"
@@ -59,7 +64,7 @@ runs:
 
     - name: Upload the evidence
       if: ${{ !cancelled() && inputs.artifact != '' && steps.check.outputs.evidence != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.check.outputs.evidence }}

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,6 @@ def test_the_action_runs_shards_and_merges_them_and_its_inputs_stay_text(tmp_pat
     (tmp_path / "pyproject.toml").write_text(SETTINGS)
     out = "shards/$(touch hit) 1"
     check = {"script": CHECK["run"], "folder": tmp_path, "GITHUB_OUTPUT": "outputs"}
-    assert bash(INSTALL["run"], tmp_path, EXTRAS="", GITHUB_ACTION_PATH=str(ROOT)) == 0
     assert bash(**check, ARGUMENTS="--shard 1/1 --claim 'multica.retry-after*'", MERGE="", OUT=out) == 1
     assert bash(**check, ARGUMENTS="--baseline known.yaml --write-baseline", MERGE="shards/*", OUT="all") == 0
     assert (tmp_path / "outputs").read_text().splitlines() == [
@@ -65,6 +65,13 @@ def test_the_action_runs_shards_and_merges_them_and_its_inputs_stay_text(tmp_pat
         *("exit-code=0", f"evidence={tmp_path / 'all'}"),
     ]
     assert not (tmp_path / "hit").exists()
+
+
+def test_the_action_adds_extras_to_the_version_that_is_installed(tmp_path):
+    (tmp_path / "pip.py").write_text("import sys; print(*sys.argv[1:], file=open('asked', 'a'))")
+    for extras in ("", "sandbox,host"):
+        assert bash(INSTALL["run"], tmp_path, EXTRAS=extras, GITHUB_ACTION_PATH=str(ROOT)) == 0
+    assert (tmp_path / "asked").read_text() == f"install delegate-check[sandbox,host]=={version('delegate-check')}\n"
 
 
 def test_the_gitlab_job_writes_the_report_that_it_names(tmp_path):
