@@ -49,12 +49,19 @@ def earlier_evidence(out: Path) -> Evidence | None:
     return None
 
 
-def read_part(path: Path) -> Part:
-    """An evidence folder, or its evidence.json, with all that is needed to write it again elsewhere."""
+def open_evidence(path: Path) -> tuple[Evidence, Path]:
+    """From an evidence folder or its evidence.json. Gives that file too."""
     file = path / EVIDENCE_FILE if path.is_dir() else path
-    evidence, folder = read_evidence(file), file.parent
+    evidence = read_evidence(file)
     if not evidence.claims and not evidence.explorations:
         raise BadInput(f"{file}: This is not an evidence file: it has no claims.")
+    return evidence, file
+
+
+def read_part(path: Path) -> Part:
+    """Evidence, with all that is needed to write it again elsewhere."""
+    evidence, file = open_evidence(path)
+    folder = file.parent
     for row in evidence.claims:
         replay, row.replay, row.excused = row.replay, None, ""
         if replay and _is_replay(folder, replay):

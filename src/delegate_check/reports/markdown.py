@@ -6,7 +6,7 @@ from itertools import groupby
 
 from delegate_check.conformance.evidence import Evidence, Exploration, Row
 
-from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines
+from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines, why_not_run
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~!#$@]|(?<=\w):(?=//)|(?<=www)\.")
 _COLUMNS = ("Claim", "Failure surface", "Owner", "Direct evidence", "Negative case", "Result")
@@ -38,7 +38,7 @@ def render_markdown(evidence: Evidence, *, stories: bool = True) -> str:
         lines += [f"- {code(one.claim)}: {prose(one.sentence)}\n" for one in gate.objections]
     for subject, group in groupby(evidence.claims, key=lambda row: row.subject):
         rows = list(group)
-        lines += [f"## {escaped(subject)}", "", _table_row(_COLUMNS), "|---" * len(_COLUMNS) + "|"]
+        lines += [f"## {escaped(subject)}", "", table_row(_COLUMNS), "|---" * len(_COLUMNS) + "|"]
         lines += [*map(_claim_row, rows), ""]
         lines += [f"Limit of the backend: {prose(one)}\n" for one in dict.fromkeys(x for r in rows for x in r.limits)]
         lines += [line for row in rows if stories and row.status in ("failed", "error") for line in _story(row)]
@@ -46,15 +46,15 @@ def render_markdown(evidence: Evidence, *, stories: bool = True) -> str:
     return "\n".join(lines)
 
 
-def _table_row(cells: tuple[str, ...]) -> str:
+def table_row(cells: tuple[str, ...]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
 def _claim_row(row: Row) -> str:
     result = f"**{result_word(row)}**" if row.status in ("failed", "error") else escaped(result_word(row))
-    why = f". {prose(row.message)}" if row.status == "not_run" and row.message else ""
+    why = f". {prose(why_not_run(row))}" if row.status == "not_run" else ""
     why += f"{' ' if why else '. '}Excused: {prose(row.excused)}" if row.excused else ""
-    return _table_row(
+    return table_row(
         (
             f"{code(row.id)} ({row.level}) {prose(row.claim)}",
             prose(row.failure),

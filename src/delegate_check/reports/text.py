@@ -2,15 +2,25 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from delegate_check.conformance.evidence import Row, count_statuses
 from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.verdicts import Reason
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LINE_CHARACTERS = 240
 _TARGET_COLUMN = 60
+NEXT_STEPS: Mapping[Reason | None, str] = {
+    "not_applicable": "Nothing to do: the claim is about another kind of subject.",
+    "not_promised": "If the subject does keep this claim, declare that in its decorator.",
+    "needs": "Give it what it needs, and run again.",
+    "blocked": "Fix the claim that blocks it, and run again.",
+    "not_exercised": "The situation never arose. If it cannot with this subject, excuse the claim in the baseline.",
+    "unsupported": "The gap is ours. Please report it, and meanwhile excuse the claim in the baseline.",
+    "deselected": "Run without `--claim` and the `claims` setting, or `merge` all the shards.",
+}
 
 
 def one_line(text: str) -> str:
@@ -24,7 +34,13 @@ def result_word(row: Row) -> str:
 
 def replay_command(row: Row, out: Path = Path()) -> str:
     """Without `out`, as typed in the evidence folder."""
-    return shlex.join(["delegate-check", "replay", str(out / (row.replay or ""))])
+    file = str(out / (row.replay or ""))
+    return shlex.join(["delegate-check", "replay", f"./{file}" if file.startswith("-") else file])
+
+
+def why_not_run(row: Row) -> str:
+    """What was missing, and what to do about it."""
+    return f"{row.message} {NEXT_STEPS.get(row.reason, '')}".strip()
 
 
 def tally(rows: Sequence[Row]) -> str:

@@ -1,0 +1,97 @@
+"""What changed between two runs, for a terminal and for a pull request."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from delegate_check.conformance.evidence import Evidence, Row
+
+from .markdown import code, escaped, prose, table_row
+from .terminal import Terminal
+from .text import result_word
+
+Kind = Literal["regressed", "no longer run", "fixed", "new"]
+MAX_COMMENT_CHARACTERS = 65_000
+_MESSAGE_CHARACTERS = 300
+_STYLES = {"regressed": "bold red", "no longer run": "yellow", "fixed": "green", "new": "cyan"}
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    row: Row
+    """The newer one, if there is one."""
+    before: str
+    after: str
+    seen: str
+    is_worse: bool
+
+
+class Diff:
+    def __init__(self, old: Evidence, new: Evidence) -> None:
+        old_names, new_names = ({row.subject for row in one.claims} for one in (old, new))
+        # A lone subject is the same one, also if its file or factory was renamed.
+        self._several_subjects = len(old_names) > 1 or len(new_names) > 1
+        earlier, later = ({row.key[not self._several_subjects :]: row for row in one.claims} for one in (old, new))
+        found = filter(None, (_change(earlier.get(key), later.get(key)) for key in later | earlier))
+        self.changes = sorted(found, key=lambda change: get_args(Kind).index(change.kind))
+        self.worse = sum(change.is_worse for change in self.changes)
+        self._still_failing = sum(_fails(earlier.get(key)) and _fails(row) for key, row in later.items())
+
+    def summary(self) -> str:
+        counts = [f"{sum(change.kind == kind for change in self.changes)} {kind}" for kind in get_args(Kind)]
+        verdict = f"{self.worse} claim{'s' * (self.worse > 1)} got worse" if self.worse else "No claim got worse"
+        return f"{verdict}: {', '.join(counts)}, {self._still_failing} still failing."
+
+    def show(self, terminal: Terminal) -> None:
+        for change in self.changes:
+            heading = (f"{change.kind.upper()} {change.row.id}", _STYLES[change.kind])
+            terminal.line(heading, f" ({self._about(change.row)}): {change.before} -> {change.after}")
+            if change.seen:
+                terminal.line("  Seen: ", change.seen)
+        terminal.line((self.summary(), "bold red" if self.worse else "bold green"))
+
+    def markdown(self) -> str:
+        """Short enough for a comment on GitHub."""
+        text = f"## delegate-check\n\n**{self.summary()}**\n\n"
+        if self.changes:
+            text += f"{table_row(('Change', 'Claim', 'Before', 'After', 'Seen'))}\n{'|---' * 5}|\n"
+        for number, change in enumerate(self.changes):
+            kind = f"**{change.kind}**" if change.is_worse else change.kind
+            claim = f"{code(change.row.id)} ({escaped(self._about(change.row))})"
+            line = table_row((kind, claim, escaped(change.before), escaped(change.after), prose(change.seen)))
+            if len(text) + len(line) > MAX_COMMENT_CHARACTERS:
+                return f"{text}\nAnd {len(self.changes) - number} more.\n"
+            text += f"{line}\n"
+        return text
+
+    def _about(self, row: Row) -> str:
+        return ", ".join(
+            [row.level, *[row.subject] * self._several_subjects, *[row.against] * (row.against != "simulated")]
+        )
+
+
+def _fails(row: Row | None) -> bool:
+    return row is not None and row.status in ("failed", "error")
+
+
+def _change(old: Row | None, new: Row | None) -> Change | None:
+    kind, row = _kind(old, new), new or old
+    if kind is None or row is None:
+        return None
+    before, after = (result_word(one) if one else "absent" for one in (old, new))
+    is_worse = kind == "regressed" or (kind == "no longer run" and not _fails(old))
+    return Change(kind, row, before, after, new.message[:_MESSAGE_CHARACTERS] if new else "", is_worse)
+
+
+def _kind(old: Row | None, new: Row | None) -> Kind | None:
+    if new is None or new.status == "not_run":
+        if old is None:
+            return "new" if new and new.reason != "deselected" else None
+        return "no longer run" if old.status != "not_run" else None
+    if old is None or old.reason == "deselected":
+        return "new"
+    if _fails(new):
+        return None if _fails(old) else "regressed"
+    if _fails(old) or old.reason == "blocked":
+        return "fixed"
+    return "new" if old.status == "not_run" else None
