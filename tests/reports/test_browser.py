@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from delegate_check.reports.html import render_html
-from tests.reports.samples import hostile, ordinary
+from tests.reports.samples import hostile, ordinary, row
 
 CONTRAST = """selector => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
@@ -67,7 +67,7 @@ def test_hostile_text_in_every_field_stays_text_and_inside_the_page(show, width)
     page = show(hostile(), viewport={"width": width, "height": 800}, bypass_csp=True)
     page.evaluate("document.querySelectorAll('details').forEach((details) => (details.open = true))")
     assert page.evaluate("[window.hit, document.scripts.length, document.images.length]") == [None, 1, 0]
-    assert page.locator("#hit").count() == 0 and "<script>window.hit=1</script>" in page.inner_text("h2")
+    assert page.locator("#hit").count() == 0 and "<script>window.hit=1</script>" in page.inner_text(".subject h2")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -82,15 +82,41 @@ def test_filters_and_search_combine_and_a_link_undoes_them(show):
     page.click("label:has-text('Not run')")
     page.select_option("#against", "simulated")
     assert shown(page) == ["a.blocked"]
-    page.click("#row-2 td a")
-    assert len(shown(page)) == 7 and page.is_visible("#row-1 .diagram")
+    page.click("[data-claim='a.blocked'] td a")
+    assert len(shown(page)) == 7 and page.is_visible(".linked .diagram")
+    assert page.url.endswith("#acme:adapter/a.fails") and page.inner_text(".linked .whose") == "acme:adapter"
+    for step in (page.go_back, page.reload):
+        step()
+        assert shown(page) == ["a.blocked"] and page.input_value("#against") == "simulated"
+
+
+def test_the_grid_has_a_cell_for_each_row_and_follows_the_filters(show):
+    evidence = ordinary()
+    evidence.claims += [row("a.fails", "passed", subject="rival 2:client", command="delegate-check run")]
+    page = show(evidence)
+    assert page.locator("#grid a").count() == 8
+    page.select_option("#subject", "rival 2:client")
+    assert shown(page) == ["a.fails"] and page.locator("#grid a:visible").count() == 1
+    page.click("#grid a:visible")
+    assert page.inner_text(".linked .whose") == "rival 2:client"
+    page.select_option("#subject", "")
+    for words, count in {"rival": 1, "copy": 0, "repeat": 0}.items():
+        page.fill("#search", words)
+        assert len(shown(page)) == count
+
+
+def test_a_diagram_fits_a_phone(show):
+    page = show(ordinary(), viewport={"width": 390, "height": 800})
+    page.goto(f"{page.url}#a.fails")
+    boxes = [part.bounding_box() for part in page.locator(".linked :is(.lane b, .label, .event, .arrow)").all()]
+    assert len(boxes) > 10 and all(0 <= box["x"] <= 390 - box["width"] for box in boxes)
 
 
 def test_the_keyboard_reaches_a_request_and_the_replay_command(show):
     page = show(ordinary(), permissions=["clipboard-read", "clipboard-write"])
     page.keyboard.press("/")
     page.keyboard.type("needle")
-    for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert page.is_visible("pre:has-text('the needle')") and page.is_visible(".crash")
     for key in ("Tab", "Tab", "Enter"):
@@ -119,5 +145,5 @@ def test_a_print_is_light_and_has_the_diagrams(show):
 def test_it_reads_without_javascript(show):
     page = show(ordinary(), java_script_enabled=False)
     assert len(shown(page)) == 7 and not page.is_visible("#search")
-    page.click("#row-1 .story > summary")
+    page.click("[data-claim='a.fails'] .story > summary")
     assert page.is_visible(".diagram")

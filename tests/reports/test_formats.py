@@ -1,7 +1,9 @@
 import json
 import re
+from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import get_args
 from xml.etree import ElementTree
 
 import pytest
@@ -15,7 +17,8 @@ from delegate_check.reports.github import MAX_SUMMARY_BYTES, annotations, summar
 from delegate_check.reports.html import render_html
 from delegate_check.reports.junit import render_junit
 from delegate_check.reports.markdown import render_markdown
-from tests.reports.samples import hostile, ordinary, row
+from delegate_check.scenarios.verdicts import Reason
+from tests.reports.samples import hostile, ordinary, request, row
 
 
 def tags_of(page):
@@ -51,6 +54,26 @@ def test_hostile_text_stays_text():
     assert not re.search("[\x00\x1b\r\u202e]", page)
     rendered = tags_of(MarkdownIt("commonmark").enable("table").render(render_markdown(hostile())))
     assert not {"script", "img", "a", "b"} & {tag for tag, _ in rendered}
+
+
+def test_the_page_states_a_verdict_and_what_to_do_about_each_row_that_was_not_run():
+    evidence = Evidence(claims=[row(f"a.{reason}", "not_run", reason=reason) for reason in get_args(Reason)])
+    page = render_html(evidence)
+    assert "Inconclusive: " in page and page.count('class="next') == len(evidence.claims)
+    assert all("excuse the claim" in report(evidence) for report in (render_markdown, render_junit))
+
+
+@pytest.mark.parametrize(
+    ("body", "shown"),
+    [
+        ('{"a":[1,{}],"b":"x, {y}: \\"z"}', '{\n  "a": [\n    1,\n    {}\n  ],\n  "b": "x, {y}: \\"z"\n}'),
+        ('[{"cut": "sho…', '[\n  {\n    "cut": "sho…'),
+        ("[error] one, two", "[error] one, two"),
+    ],
+)
+def test_json_bodies_are_indented_even_if_cut_short(body, shown):
+    failure = row("a.fails", "failed", timeline=[request(answered=True, response_body=body)])
+    assert f"<pre>{shown}</pre>" in unescape(render_html(Evidence(claims=[failure])))
 
 
 def test_a_fault_stops_its_arrow_in_the_network():

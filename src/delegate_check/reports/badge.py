@@ -16,4 +16,4 @@ def render_badge(evidence: Evidence) -> str:
     else:
         color = "lightgrey" if code == Exit.INCONCLUSIVE else "red"
     badge = {"schemaVersion": 1, "label": "delegate-check", "message": tally(evidence.claims), "color": color}
-    return json.dumps(badge) + "\n"
+    return json.dumps(badge, indent=1) + "\n"

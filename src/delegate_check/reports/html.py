@@ -1,41 +1,73 @@
 """evidence.html: one file that needs no network, and shows everything without its script."""
 
 import hashlib
+import re
 from base64 import b64encode
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from markupsafe import Markup
 
 from delegate_check.conformance.evidence import Evidence, Row, count_statuses
+from delegate_check.conformance.gate import decide
 
 from .diagram import lay_out
-from .text import backend_notes, one_line, replay_command, result_word, tally
+from .text import NEXT_STEPS, backend_notes, one_line, replay_command, result_word, tally
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 _PAGE = Path(__file__).parent / "page"
+_JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"?|\{\}|\[\]|[][{}:,]|[^][{}:,"\s]+')
+_MAX_INDENT = 10
 
 
 def render_html(evidence: Evidence) -> str:
     script = (_PAGE / "evidence.js").read_text(encoding="utf-8")
-    subjects: dict[str, list[tuple[int, Row]]] = {}
-    for number, row in enumerate(evidence.claims):
-        subjects.setdefault(row.subject, []).append((number, row))
+    subjects: dict[str, list[Row]] = {}
+    for row in evidence.claims:
+        subjects.setdefault(row.subject, []).append(row)
     return _template().render(
         evidence=evidence,
+        gate=evidence.gate or decide(evidence.claims).to_gate(),
         subjects=subjects,
+        grids=_grids(evidence.claims),
         counts=count_statuses(evidence.claims),
         reasons=Counter(row.reason for row in evidence.claims if row.reason),
-        numbers={row.key: number for number, row in enumerate(evidence.claims)},
+        rows_by_key={row.key: row for row in evidence.claims},
         objections=evidence.objections_by_row(),
         style=Markup((_PAGE / "evidence.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+@dataclass
+class _Grid:
+    """One suite's claims, by the subjects that have them."""
+
+    columns: dict[tuple[str, str], None] = field(default_factory=dict)
+    claims: dict[str, dict[tuple[str, str], Row]] = field(default_factory=dict)
+
+
+def _grids(rows: Sequence[Row]) -> dict[str, _Grid]:
+    grids: dict[str, _Grid] = defaultdict(_Grid)
+    for row in rows:
+        grid, column = grids[row.id.partition(".")[0]], (row.subject, row.against)
+        grid.columns[column] = None
+        grid.claims.setdefault(row.id, {})[column] = row
+    return grids
+
+
+def _anchor(row: Row) -> str:
+    """It stays the same when claims and subjects are added."""
+    parts = [row.subject, row.id, *[row.against] * (row.against != "simulated")]
+    return "/".join(quote(part, safe=":", errors="replace") for part in parts)
 
 
 @cache
@@ -45,9 +77,14 @@ def _template() -> "Template":
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(prose=_prose, lines=_lines)
+    environment.filters.update(prose=_prose, body=_body, anchor=_anchor)
     environment.globals.update(
-        lay_out=lay_out, backend_notes=backend_notes, replay_command=replay_command, result=result_word, tally=tally
+        NEXT_STEPS=NEXT_STEPS,
+        lay_out=lay_out,
+        backend_notes=backend_notes,
+        replay_command=replay_command,
+        result=result_word,
+        tally=tally,
     )
     return environment.from_string((_PAGE / "evidence.html.jinja").read_text(encoding="utf-8"))
 
@@ -65,5 +102,17 @@ def _prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
 
 
-def _lines(text: str) -> Markup:
-    return Markup("\n").join(map(one_line, text.split("\n")))
+def _body(text: str) -> Markup:
+    """JSON is indented token by token, because a long body is cut short and no longer parses."""
+    if not re.match(r'\s*(\[\s*)*[{\[]\s*"', text):
+        return Markup("\n").join(map(one_line, text.split("\n")))
+    lines, depth = [""], 0
+    for token in _JSON_TOKEN.findall(text):
+        if token in ("}", "]"):
+            depth = max(depth - 1, 0)
+            lines.append("  " * min(depth, _MAX_INDENT))
+        lines[-1] += ": " if token == ":" else token
+        depth += token in ("{", "[")
+        if token in ("{", "[", ","):
+            lines.append("  " * min(depth, _MAX_INDENT))
+    return Markup("\n").join(map(one_line, lines))

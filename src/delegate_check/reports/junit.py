@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from delegate_check.conformance.evidence import Evidence, Objection, Row
 
-from .text import backend_notes, one_line, replay_command, timeline_lines
+from .text import backend_notes, one_line, replay_command, timeline_lines, why_not_run
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -44,7 +44,7 @@ def _add_outcome(case: Element, row: Row, objections: Sequence[Objection]) -> No
     elif row.status == "failed":
         _add(case, "failure", row.level, row.message, _story(row))
     elif row.status == "not_run":
-        _add(case, "skipped", row.reason or "", f"not run ({row.reason}){': ' * bool(row.message)}{row.message}")
+        _add(case, "skipped", row.reason or "", f"not run ({row.reason}): {why_not_run(row)}")
 
 
 def _add(case: Element, tag: str, kind: str, message: str, details: Sequence[str] = ()) -> None:
