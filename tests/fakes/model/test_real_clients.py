@@ -127,6 +127,34 @@ def test_ollama_generate(script, served, stream):
     assert ask("[tool:read] contents") == ANSWER
 
 
+@both_ways
+def test_ollama_chat(script, served, stream):
+    fake, client, messages = script(ROUND), ollama.Client(served.url), [TASK]
+
+    def ask():
+        reply = client.chat("m", messages, tools=[{"type": "function", "function": {"name": "read"}}], stream=stream)
+        pieces = [piece.message for piece in (reply if stream else [reply])]
+        return "".join(piece.content for piece in pieces), [call for piece in pieces for call in piece.tool_calls or ()]
+
+    text, calls = ask()
+    assert [(call.function.name, call.function.arguments) for call in calls] == CALLS
+    messages += [{"role": "assistant", "content": text, "tool_calls": calls}]
+    messages += [{"role": "tool", "content": "contents"}] * 2
+    assert ask() == (ANSWER, [])
+    assert_round_recorded(fake, "ollama-chat")
+
+
+def test_streamed_usage_comes_last_and_only_when_asked_for(script, gpt):
+    script([{"text": "Hello", "usage": {"input_tokens": 7, "output_tokens": 3}}])
+
+    def chunks(**options):
+        return list(gpt.chat.completions.create(model="m", messages=[TASK], stream=True, **options))
+
+    assert all(chunk.choices and chunk.usage is None for chunk in chunks())
+    *others, last = chunks(stream_options={"include_usage": True})
+    assert (last.choices, last.usage.total_tokens, {chunk.usage for chunk in others}) == ([], 10, {None})
+
+
 def test_errors_become_each_clients_own_exception(script, served, gpt, claude):
     script([{"error": {"status": 429, "message": "Slow down.", "headers": {"x-should-retry": "false"}}}])
     with pytest.raises(openai.RateLimitError, match="Slow down"):

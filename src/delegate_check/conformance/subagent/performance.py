@@ -125,6 +125,8 @@ class Performance:
         requests = self.requests(ROOT)
         if requests and requests[-1].prompt.is_plain_text:
             return requests[-1].results
+        if requests and requests[-1].prompt.protocol == "ollama-chat":  # Its results need carry no ids.
+            return [message.text for message in requests[-1].prompt.messages if message.role == "tool"]
         returned = {m.call_ids[0]: m.text for e in requests for m in e.prompt.messages if m.role == "tool"}
         call_ids = dict.fromkeys(call.id for e in requests if e.reply for call in e.reply.calls)
         return [returned[call_id] for call_id in call_ids if call_id in returned]

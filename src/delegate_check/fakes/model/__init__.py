@@ -1,4 +1,4 @@
-"""A fake language model: a graph of scripted turns, served over four wire protocols."""
+"""A fake language model: a graph of scripted turns, served over five wire protocols."""
 
 from delegate_check.fakes.model.graph import Graph
 from delegate_check.fakes.model.scripted import Exchange, FakeModel

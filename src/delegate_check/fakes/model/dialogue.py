@@ -17,11 +17,13 @@ class Message:
 class Prompt:
     """What one request offered and contained."""
 
-    protocol: Literal["chat", "responses", "messages", "generate"]
+    protocol: Literal["chat", "responses", "messages", "generate", "ollama-chat"]
     model: str
     messages: tuple[Message, ...]
     tools: tuple[str, ...] = ()
     stream: bool = False
+    include_usage: bool = False
+    """Chat Completions streams its usage only when asked."""
 
     @property
     def text(self) -> str:

@@ -45,6 +45,7 @@ class FakeModel(ModelServer):
         self.graph = graph
         self.exchanges: deque[Exchange] = deque(maxlen=MAX_EXCHANGES_KEPT)
         self._router = Router(graph)
+        self.times_issued.clear()
         self._attempts: Counter[tuple[str, int]] = Counter()
         self._holds: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
@@ -113,6 +114,7 @@ class FakeModel(ModelServer):
                 arguments = json.dumps(values, ensure_ascii=False).replace("{turn}", number)
                 calls.append(ToolCall(call_id, name, arguments[:-1] + ",," if turn.malformed else arguments))
                 nonces.extend(child_nonces(call, call_id))
+        self.times_issued.update(call.id for call in calls)
         self._router.issued(position, [call.id for call in calls], nonces)
         output = text + "".join(call.arguments for call in calls)
         return Reply(

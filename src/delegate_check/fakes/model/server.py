@@ -2,20 +2,35 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Awaitable, Mapping
 from random import Random
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply
 from delegate_check.fakes.model.wires.chat import Chat
-from delegate_check.fakes.model.wires.generate import Generate
 from delegate_check.fakes.model.wires.messages import Messages
+from delegate_check.fakes.model.wires.ollama import Generate, OllamaChat
 from delegate_check.fakes.model.wires.responses import Responses
-from delegate_check.fakes.model.wires.wire import Unsupported, Wire
+from delegate_check.fakes.model.wires.wire import Invalid, Unsupported, Wire
 from delegate_check.harness.service import Chunk, Clock, Request, Response
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
-WIRES: dict[str, Wire] = {"chat": Chat(), "responses": Responses(), "messages": Messages(), "generate": Generate()}
-PATHS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages", "/api/generate": "generate"}
+INVALID = "invalid request"
+"""The summary of a request that the real API would refuse too. Its note is the rule."""
+WIRES: dict[str, Wire] = {
+    "chat": Chat(),
+    "responses": Responses(),
+    "messages": Messages(),
+    "generate": Generate(),
+    "ollama-chat": OllamaChat(),
+}
+PATHS = {
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/messages": "messages",
+    "/api/generate": "generate",
+    "/api/chat": "ollama-chat",
+}
 
 
 class Refused(Exception):
@@ -27,6 +42,8 @@ class ModelServer(ABC):
     def __init__(self, clock: Clock, choices: Random, *, token: str | None = None) -> None:
         self.clock = clock
         self.token = token or f"sk-{choices.getrandbits(128):032x}"
+        self.times_issued: Counter[str] = Counter()
+        """For each call id, how often the model has used it."""
 
     def settings(self) -> Mapping[str, str]:
         return {"token": self.token}
@@ -54,24 +71,34 @@ class ModelServer(ABC):
         if protocol is None or request.method != "POST":
             raise _unsupported("chat", 404, f"{request.method} {request.path}")
         wire = WIRES[protocol]
-        if wire.needs_token and not self._has_token(request):
-            raise Refused(error_response(protocol, 401, "The API key is missing or incorrect."))
+        if wire.key_headers and not self._has_token(request, wire.key_headers):
+            response = error_response(protocol, 401, "The API key is missing or incorrect.")
+            response.notes.append(f"This API reads its key only from the header {' or '.join(wire.key_headers)}.")
+            raise Refused(response)
         if len(request.body) > MAX_BODY_BYTES:
             raise Refused(error_response(protocol, 413, f"The body is larger than {MAX_BODY_BYTES:,} bytes."))
         if "content-encoding" in request.headers:
             raise _unsupported(protocol, 415, "compressed request bodies")
         try:
-            return wire.read(json.loads(request.body))
+            body = json.loads(request.body)
+            wire.check(body, request.headers, self.times_issued)
+            return wire.read(body)
         except Unsupported as error:
             raise _unsupported(protocol, 400, str(error)) from None
+        except Invalid as error:
+            invalid = error
         except KeyError as error:
-            raise Refused(error_response(protocol, 400, f"The field {error} is missing.")) from None
+            invalid = Invalid(f"The field {error} is missing.", f"The API requires the field {error}.")
         except (TypeError, AttributeError, ValueError, RecursionError) as error:
-            raise Refused(error_response(protocol, 400, f"The body is not a valid request: {error}.")) from None
+            rule = "The API takes a JSON object whose fields have the types that its reference gives."
+            invalid = Invalid(f"The body is not a valid request: {error}.", rule)
+        answer = wire.error(400, str(invalid), invalid.param, invalid.code)
+        raise Refused(Response.json(400, answer, summary=INVALID, notes=[invalid.rule[:300]]))
 
-    def _has_token(self, request: Request) -> bool:
+    def _has_token(self, request: Request, key_headers: tuple[str, ...]) -> bool:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        return (scheme.lower(), bearer) == ("bearer", self.token) or request.headers.get("x-api-key") == self.token
+        keys = {"authorization": scheme.lower() == "bearer" and bearer, "x-api-key": request.headers.get("x-api-key")}
+        return any(keys[header] == self.token for header in key_headers)
 
 
 def reply_response(prompt: Prompt, reply: Reply) -> Response:

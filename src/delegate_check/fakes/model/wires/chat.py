@@ -1,21 +1,26 @@
 """OpenAI Chat Completions."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from delegate_check.fakes.model.dialogue import Message, Prompt, Reply
+from delegate_check.fakes.model.wires.openai_rules import check_chat
 from delegate_check.fakes.model.wires.wire import Json, OpenAiWire, Unsupported, halves, string, text_of
 
 
 class Chat(OpenAiWire):
-    def read(self, body: Json) -> Prompt:
+    def check(self, body: Json, headers: Mapping[str, str], times_issued: Mapping[str, int]) -> None:
         if body.get("n") not in (None, 1):
             raise Unsupported("`n` above 1")
         if body.get("functions"):
             raise Unsupported("the `functions` parameter")
+        check_chat(body)
+
+    def read(self, body: Json) -> Prompt:
         tools = tuple(string(tool[tool["type"]]["name"]) for tool in body.get("tools") or ())
         messages = tuple(map(_message, body["messages"]))
-        return Prompt("chat", string(body["model"]), messages, tools, bool(body.get("stream")))
+        include_usage = bool((body.get("stream_options") or {}).get("include_usage"))
+        return Prompt("chat", string(body["model"]), messages, tools, bool(body.get("stream")), include_usage)
 
     def whole(self, prompt: Prompt, reply: Reply) -> Json:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
@@ -28,10 +33,12 @@ class Chat(OpenAiWire):
         return {**_envelope(prompt, reply, "chat.completion"), "choices": [choice], "usage": _usage(reply)}
 
     def stream(self, prompt: Prompt, reply: Reply) -> Iterator[bytes]:
-        def chunk(delta: Json, finish_reason: str | None = None, **fields: Json) -> bytes:
-            choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-            event = {**_envelope(prompt, reply, "chat.completion.chunk"), "choices": [choice], **fields}
-            return f"data: {json.dumps(event)}\n\n".encode()
+        def event(choices: list[Json], usage: Json | None = None) -> bytes:
+            fields = {"choices": choices} | ({"usage": usage} if prompt.include_usage else {})
+            return f"data: {json.dumps(_envelope(prompt, reply, 'chat.completion.chunk') | fields)}\n\n".encode()
+
+        def chunk(delta: Json, finish_reason: str | None = None) -> bytes:
+            return event([{"index": 0, "delta": delta, "finish_reason": finish_reason}])
 
         yield chunk({"role": "assistant", "content": ""})
         for piece in halves(reply.text):
@@ -41,7 +48,9 @@ class Chat(OpenAiWire):
             yield chunk({"tool_calls": [{"index": index, "id": call.id, "type": "function", "function": function}]})
             for piece in halves(call.arguments):
                 yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
-        yield chunk({}, _finish_reason(reply), usage=_usage(reply))
+        yield chunk({}, _finish_reason(reply))
+        if prompt.include_usage:
+            yield event([], _usage(reply))
         yield b"data: [DONE]\n\n"
 
 

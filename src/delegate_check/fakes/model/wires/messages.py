@@ -1,15 +1,17 @@
 """Anthropic Messages."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from delegate_check.fakes.model.dialogue import Message, Prompt, Reply
-from delegate_check.fakes.model.wires.wire import Json, halves, named_event, string, text_of
+from delegate_check.fakes.model.wires import anthropic_rules
+from delegate_check.fakes.model.wires.wire import Json, as_object, halves, named_event, string, text_of
 
 ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
     404: "not_found_error",
+    413: "request_too_large",
     429: "rate_limit_error",
     529: "overloaded_error",
 }
@@ -17,7 +19,10 @@ ERROR_TYPES = {
 
 class Messages:
     stream_type = "text/event-stream"
-    needs_token = True
+    key_headers = ("x-api-key", "authorization")
+
+    def check(self, body: Json, headers: Mapping[str, str], times_issued: Mapping[str, int]) -> None:
+        anthropic_rules.check(body, headers, times_issued)
 
     def read(self, body: Json) -> Prompt:
         messages = [Message("system", text_of(body["system"]))] if body.get("system") else []
@@ -29,7 +34,7 @@ class Messages:
     def whole(self, prompt: Prompt, reply: Reply) -> Json:
         content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
         for call in reply.calls:
-            content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call.arguments)})
+            content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": as_object(call.arguments)})
         return {
             "id": f"msg_{reply.id}",
             "type": "message",
@@ -61,7 +66,7 @@ class Messages:
         yield named_event("message_delta", delta=ending, usage={"output_tokens": reply.output_tokens})
         yield named_event("message_stop")
 
-    def error(self, status: int, message: str) -> Json:
+    def error(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         kind = ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
 
@@ -82,12 +87,3 @@ def _messages(message: Json) -> Iterator[Message]:
             yield Message(role, text_of(content))
     else:
         raise ValueError(f"{role!r} is not a role")
-
-
-def _input(arguments: str) -> Json:
-    """This protocol carries only objects, so malformed arguments become an object that fits no tool."""
-    try:
-        value: Json = json.loads(arguments)
-    except ValueError:
-        return {"malformed": arguments}
-    return value

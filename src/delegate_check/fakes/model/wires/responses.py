@@ -1,16 +1,20 @@
 """OpenAI Responses, for clients that resend the whole history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from delegate_check.fakes.model.dialogue import Message, Prompt, Reply
+from delegate_check.fakes.model.wires.openai_rules import check_responses
 from delegate_check.fakes.model.wires.wire import Json, OpenAiWire, Unsupported, halves, named_event, string, text_of
 
 
 class Responses(OpenAiWire):
-    def read(self, body: Json) -> Prompt:
+    def check(self, body: Json, headers: Mapping[str, str], times_issued: Mapping[str, int]) -> None:
         for parameter in ("previous_response_id", "conversation", "background"):
             if body.get(parameter):
                 raise Unsupported(f"`{parameter}`, which needs responses stored on the server")
+        check_responses(body)
+
+    def read(self, body: Json) -> Prompt:
         items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
         messages = [Message("system", string(body["instructions"]))] if body.get("instructions") else []
         for message in filter(None, map(_message, items)):
@@ -60,8 +64,6 @@ def _message(item: Json) -> Message | None:
             return Message("assistant", string(item["arguments"]), (string(item["call_id"]),))
         case "function_call_output", _:
             return Message("tool", text_of(item["output"]), (string(item["call_id"]),))
-        case "item_reference", _:
-            raise Unsupported("`item_reference`, which needs responses stored on the server")
     return None
 
 

@@ -1,7 +1,7 @@
 """What a wire protocol provides, and the pieces that the protocols share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply
@@ -13,9 +13,23 @@ class Unsupported(Exception):
     """The request uses something that the real API has and the fake does not."""
 
 
+class Invalid(Exception):
+    """The real API answers 400 with `message`. `rule` says why, for a reader who has never seen that API."""
+
+    def __init__(self, message: str, rule: str, param: str | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.rule, self.param, self.code = rule, param, code
+
+
 class Wire(Protocol):
     stream_type: str
-    needs_token: bool
+
+    @property
+    def key_headers(self) -> tuple[str, ...]:
+        """Where the key may be sent. With none, no key is needed."""
+
+    def check(self, body: Json, headers: Mapping[str, str], times_issued: Mapping[str, int]) -> None:
+        """Raises `Invalid`. `times_issued` says how often the model has used each call id."""
 
     def read(self, body: Json) -> Prompt:
         """Raises `KeyError`, `TypeError`, `AttributeError` or `ValueError` for a body of the wrong shape."""
@@ -24,7 +38,7 @@ class Wire(Protocol):
 
     def stream(self, prompt: Prompt, reply: Reply) -> Iterator[bytes]: ...
 
-    def error(self, status: int, message: str) -> Json: ...
+    def error(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json: ...
 
 
 def string(value: object) -> str:
@@ -40,6 +54,15 @@ def text_of(content: Any) -> str:
     return "\n".join(part["text"] for part in content if part.get("text") is not None)
 
 
+def as_object(arguments: str) -> Json:
+    """Where a protocol carries only objects, malformed arguments become an object that fits no tool."""
+    try:
+        value: Json = json.loads(arguments)
+    except ValueError:
+        return {"malformed": arguments}
+    return value
+
+
 def halves(text: str) -> list[str]:
     """Streams send text in two pieces, so a client that keeps only one of them shows it."""
     middle = (len(text) + 1) // 2
@@ -52,9 +75,9 @@ def named_event(kind: str, **fields: Any) -> bytes:
 
 class OpenAiWire:
     stream_type = "text/event-stream"
-    needs_token = True
+    key_headers = ("authorization",)
 
-    def error(self, status: int, message: str) -> Json:
+    def error(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         kind = "server_error" if status >= 500 else "invalid_request_error"
-        code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
-        return {"error": {"message": message, "type": kind, "code": code, "param": None}}
+        code = code or {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
+        return {"error": {"message": message, "type": kind, "code": code, "param": param}}
