@@ -155,6 +155,14 @@ def test_streamed_usage_comes_last_and_only_when_asked_for(script, gpt):
     assert (last.choices, last.usage.total_tokens, {chunk.usage for chunk in others}) == ([], 10, {None})
 
 
+def test_a_split_answer_comes_in_several_messages_or_blocks(script, gpt, claude):
+    script([{"text": "One.\n\nTwo.", "split": True}])
+    with gpt.responses.stream(model="m", input=[TASK]) as events:
+        assert [item.content[0].text for item in events.get_final_response().output] == ["One.\n\n", "Two."]
+    with claude.messages.stream(model="m", max_tokens=9, messages=[TASK]) as events:
+        assert [block.text for block in events.get_final_message().content] == ["One.\n\n", "Two."]
+
+
 def test_errors_become_each_clients_own_exception(script, served, gpt, claude):
     script([{"error": {"status": 429, "message": "Slow down.", "headers": {"x-should-retry": "false"}}}])
     with pytest.raises(openai.RateLimitError, match="Slow down"):

@@ -1,5 +1,6 @@
 """A request and a reply, with the wire protocol taken away."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -52,6 +53,12 @@ class Reply:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     token_limit: bool = False
+    split: bool = False
+
+    @property
+    def parts(self) -> list[str]:
+        """The text, as the messages or blocks in which it is sent."""
+        return [part for part in (re.split("(?<=\n\n)(?=\\S)", self.text) if self.split else [self.text]) if part]
 
 
 def estimate_tokens(text: str) -> int:

@@ -114,6 +114,8 @@ class Turn(Part):
     """Send call arguments that are not JSON, a reply with no content, or a body that is not JSON."""
     token_limit: bool = False
     """Say that the reply stopped at the token limit."""
+    split: bool = False
+    """Send each paragraph as a message (Responses) or a block (Anthropic Messages) of its own."""
     error: HttpError | None = None
     cut: Cut | None = None
     usage: Usage | None = None

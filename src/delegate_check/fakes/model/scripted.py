@@ -3,14 +3,14 @@
 import asyncio
 import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from random import Random
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall, estimate_tokens
 from delegate_check.fakes.model.graph import Cut, Graph, HttpError, Turn
 from delegate_check.fakes.model.routing import Position, Router
-from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
+from delegate_check.fakes.model.server import ModelServer, Refused, error_response, reply_response
 from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell
 from delegate_check.harness.service import Chunk, Clock, Request, Response
 
@@ -33,11 +33,16 @@ class Exchange:
     """For each of those, what its tools returned."""
     reply: Reply | None = None
     """None where the answer was an HTTP error."""
+    scripted: Turn | None = None
+    delivered: bool = False
+    """The reply went out whole, and nothing on the way destroyed it."""
 
 
 class FakeModel(ModelServer):
     def __init__(self, clock: Clock, choices: Random, graph: Graph | None = None, *, token: str | None = None) -> None:
         super().__init__(clock, choices, token=token)
+        self.is_doomed: Callable[[Request], bool] = lambda request: False
+        """Whether the reply to this request will be destroyed on its way."""
         self.load(graph or Graph(nodes={"default": [Turn(text="Done.")]}, start="default"))
 
     def load(self, graph: Graph) -> None:
@@ -52,6 +57,14 @@ class FakeModel(ModelServer):
     def release(self, hold: str) -> None:
         """Let the turns with this `hold` be served, now and from now on."""
         self._holds[hold].set()
+
+    def node_of(self, request: Request) -> str | None:
+        """Where a request would be routed. It is not answered or recorded."""
+        try:
+            position = self._router.locate(self._read(request))
+        except Refused:
+            return None
+        return position.node if position else None
 
     def answer(self, prompt: Prompt, request: Request) -> Response | Awaitable[Response]:
         exchange = Exchange(prompt, self.clock.now())
@@ -69,7 +82,8 @@ class FakeModel(ModelServer):
         turn = self._router.turn_at(position)
         if turn is None:
             return _unmatched(prompt, f"It asks node {position.node!r} for turn {position.turn + 1}, past its end.")
-        response = self._serve(exchange, position, turn)
+        exchange.scripted = turn
+        response = self._serve(exchange, position, turn, self.is_doomed(request))
         response.summary = f"{position.node}, turn {position.turn + 1}: {response.summary}"
         response.delay_seconds = turn.delay_seconds
         return response if turn.hold is None else self._after_release(turn.hold, response)
@@ -78,7 +92,7 @@ class FakeModel(ModelServer):
         await self._holds[hold].wait()
         return response
 
-    def _serve(self, exchange: Exchange, position: Position, turn: Turn) -> Response:
+    def _serve(self, exchange: Exchange, position: Position, turn: Turn, is_doomed: bool) -> Response:
         prompt = exchange.prompt
         attempt = 0
         if turn.error or turn.cut or turn.malformed:
@@ -100,7 +114,9 @@ class FakeModel(ModelServer):
         if turn.malformed == "body":
             garbage = b'data: {"not json\n\n' if prompt.stream else b'{"not json'
             return replace(response, body=garbage, chunks=None)
-        self._router.delivered(prompt, position)
+        if not is_doomed:
+            exchange.delivered = True
+            self._router.delivered(prompt, position)
         return response
 
     def _reply(self, prompt: Prompt, position: Position, turn: Turn) -> Reply:
@@ -125,6 +141,7 @@ class FakeModel(ModelServer):
             text=text,
             calls=tuple(calls),
             token_limit=turn.token_limit,
+            split=turn.split,
         )
 
     def _as_text(self, reply: Reply) -> Reply:

@@ -32,7 +32,7 @@ class Messages:
         return Prompt("messages", string(body["model"]), tuple(messages), tools, bool(body.get("stream")))
 
     def whole(self, prompt: Prompt, reply: Reply) -> Json:
-        content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
+        content: list[Json] = [{"type": "text", "text": part} for part in reply.parts]
         for call in reply.calls:
             content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": as_object(call.arguments)})
         return {

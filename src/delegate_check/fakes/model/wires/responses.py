@@ -68,11 +68,11 @@ def _message(item: Json) -> Message | None:
 
 
 def _output(reply: Reply) -> Iterator[Json]:
-    if reply.text or not reply.calls:
-        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+    for index, part in enumerate(reply.parts or ([] if reply.calls else [""])):
+        content = [{"type": "output_text", "text": part, "annotations": []}]
         yield {
             "type": "message",
-            "id": f"msg_{reply.id}",
+            "id": f"msg_{reply.id}_{index}",
             "status": "completed",
             "role": "assistant",
             "content": content,
