@@ -5,6 +5,7 @@ import os
 import select
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from .program_endings import NotModelled
@@ -39,9 +40,9 @@ async def run_on_descriptors(
     stdin, stdout, stderr = descriptors
     output = _Output(stdout)
     errors = output if os.path.sameopenfile(stdout, stderr) else _Output(stderr)
-    files, terminal = HostFiles(), os.isatty(stdin)
+    files, read, terminal = HostFiles(), partial(_read, stdin), os.isatty(stdin)
     try:
-        code = await program(Invocation(argv, env, cwd, files, lambda: _read(stdin), output.add, errors.add, terminal))
+        code = await program(Invocation(argv, env, cwd, files, read, output.add, errors.add, terminal))
         # Like a real process, it cannot end while it is stuck on a pipe that nobody reads.
         await output.written.wait()
         await errors.written.wait()
@@ -68,13 +69,14 @@ async def readable(descriptor: int) -> None:
             loop.remove_reader(descriptor)
 
 
-async def _read(descriptor: int) -> bytes:
-    data = bytearray()
-    while True:
+async def _read(descriptor: int, size: int = -1) -> bytes:
+    if size >= 0:
         await readable(descriptor)
-        if not (piece := os.read(descriptor, _READ_BYTES)):
-            return bytes(data)
+        return os.read(descriptor, size)
+    data = bytearray()
+    while piece := await _read(descriptor, _READ_BYTES):
         data += piece
+    return bytes(data)
 
 
 class _Output:

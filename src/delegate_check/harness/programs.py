@@ -26,8 +26,8 @@ class Invocation:
     env: Mapping[str, str]
     cwd: str
     files: Files
-    read_stdin: Callable[[], Awaitable[bytes]]
-    """Everything up to the end of input, so it waits for as long as the caller keeps the pipe open."""
+    read_stdin: Callable[..., Awaitable[bytes]]
+    """As `StreamReader.read`: with a size, the next piece; without, everything up to the end of input."""
     write_stdout: Callable[[bytes], None]
     write_stderr: Callable[[bytes], None]
     stdin_is_terminal: bool = False

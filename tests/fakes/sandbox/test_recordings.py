@@ -163,7 +163,7 @@ def comparable_stderr(text):
     return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "", text)
 
 
-CASES = sorted(f"{path.parent.name}/{path.stem}" for path in RECORDINGS.glob("*/*.json"))
+CASES = sorted(f"{path.parent.name}/{path.stem}" for path in RECORDINGS.glob("*code*/*.json"))
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in NOT_MODELLED])

@@ -9,7 +9,9 @@ from delegate_check.fakes.sandbox.files import MemoryFiles
 from delegate_check.fakes.sandbox.shell.grammar import read, walk
 from delegate_check.harness.program_endings import NotModelled
 
-_STARTS_A_TURN = re.compile(rb"""(?:^|[\s/'"])(?:codex\s(?:.*\s)?exec|opencode\s(?:.*\s)?run)\b""")
+_STARTS_A_TURN = re.compile(
+    rb"""(?:^|[\s/'"])(?:codex\s(?:.*\s)?exec|opencode\s(?:.*\s)?run|claude\s(?:.*\s)?(?:-p|--print|--output-format))\b"""
+)
 _READERS = {
     *("base64", "cat", "cd", "command", "echo", "exit", "false", "head", "ls", "pgrep", "printf", "pwd"),
     *("sleep", "tail", "test", "true", "wc", "which"),

@@ -30,6 +30,8 @@ class ShellCall:
     output: str = ""
     exit_code: int = 0
     seconds: float = 0.0
+    background: bool = False
+    """Claude Code goes on meanwhile, and asks its model again when the command has ended. The others wait for it."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class BrokenStream:
     how: Literal["dropped", "unfinished"] = "dropped"
     whole_text: str | None = None
     partial_text: str = "Half a sen"
+    input_tokens: int = 100
+    """Reported as it began. Only Claude Code counts them."""
 
 
 @dataclass(frozen=True)

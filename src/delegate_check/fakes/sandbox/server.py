@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from delegate_check.fakes.sandbox import bodies
+from delegate_check.fakes.sandbox.claude import Claude
 from delegate_check.fakes.sandbox.codex import Codex
 from delegate_check.fakes.sandbox.labels import label_command
 from delegate_check.fakes.sandbox.opencode import Opencode
@@ -45,6 +46,7 @@ class FakeSandbox:
         self.threads = Threads()
         self.codex = Codex(self.threads, clock, choices)
         self.machine = Machine({"codex": self.codex, "opencode": Opencode(self.threads, clock, choices)})
+        self.machine.programs["claude"] = Claude(self.threads, clock, choices)
         self.sessions: dict[str, Session] = {}
         for directory in (WORKDIR, f"{HOME}/.codex", f"{HOME}/user-data", "/tmp", "/workspace"):
             self.machine.files.make_directories(directory)

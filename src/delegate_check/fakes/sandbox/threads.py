@@ -35,6 +35,11 @@ class Turn:
         for reply in replies:
             self._replies.put_nowait(reply)
 
+    def repeat_unless_told(self, reply: Reply) -> None:
+        """For a CLI that asks again where the others give up: the model stays with its word."""
+        if self._replies.empty():
+            self.tell(reply)
+
     async def next_reply(self) -> Reply:
         reply = await self._replies.get()
         if isinstance(reply, Response) and reply.usage:

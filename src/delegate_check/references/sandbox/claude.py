@@ -1,0 +1,58 @@
+"""Runs `claude -p --output-format stream-json`."""
+
+from collections import Counter
+
+from delegate_check.references.sandbox.executor import Event, SandboxExecutor
+from delegate_check.references.sandbox.turns import Outcome
+
+
+class ClaudeExecutor(SandboxExecutor):
+    key = "claude"
+
+    def arguments(self, thread_id: str | None) -> list[str]:
+        # Standard input is added after this argument. Alone, a task such as "/clear the cache" would be a command.
+        start = ["claude", "-p", "Your task:", "--output-format", "stream-json", "--verbose"]
+        # Nobody is there to approve a tool, and a run whose tools were all refused still ends as a success.
+        permissions = ["--permission-mode", "acceptEdits", "--allowedTools=Bash"]
+        return [*start, *permissions, *([f"--resume={thread_id}"] if thread_id else [])]
+
+    def thread_id(self, events: list[Event]) -> str | None:
+        return next((event.get("session_id") for event in events if event.get("subtype") == "init"), None)
+
+    def closed(self, events: list[Event]) -> bool:
+        """Work in the background adds a round, from `init` to `result`. An API error's subtype is also `success`."""
+        ended = results(events)
+        rounds = sum(event.get("subtype") == "init" for event in events)
+        return len(ended) >= max(rounds, 1) and (ended[-1].get("subtype"), ended[-1].get("is_error")) == (
+            "success",
+            False,
+        )
+
+    def answer(self, events: list[Event]) -> str | None:
+        """After a token limit the model is told to go on, and `result` holds only the last piece of its answer."""
+        pieces: list[str] = []
+        for event in events:
+            if event.get("parent_tool_use_id"):
+                continue  # A sub-agent's.
+            if event.get("subtype") == "init" or (event.get("type") == "user" and not event.get("isSynthetic")):
+                pieces.clear()
+            elif event.get("type") == "assistant":
+                pieces += [block.get("text", "") for block in event.get("message", {}).get("content", [])]
+        return "".join(pieces)
+
+    def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
+        """`usage` is each round's, without cached tokens; `modelUsage` is the session's. These are codex's names."""
+        usage: Counter[str] = Counter()
+        for result in results(events):
+            tokens = result.get("usage", {})
+            cached = tokens.get("cache_read_input_tokens", 0)
+            usage.update(
+                input_tokens=tokens.get("input_tokens", 0) + cached + tokens.get("cache_creation_input_tokens", 0),
+                cached_input_tokens=cached,
+                output_tokens=tokens.get("output_tokens", 0),
+            )
+        return dict(usage)
+
+
+def results(events: list[Event]) -> list[Event]:
+    return [event for event in events if event.get("type") == "result"]
