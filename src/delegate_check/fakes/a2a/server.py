@@ -1,0 +1,153 @@
+"""The fake as the harness sees it: the card, the token, the two bindings and push notifications."""
+
+import json
+from collections.abc import AsyncGenerator, Awaitable
+from contextlib import aclosing
+from random import Random
+
+from delegate_check.harness.service import CallsBack, Clock, Request, Response
+
+from .bindings import Call, event_of, read_json_rpc, read_rest
+from .board import Board, Task, without_empty
+from .errors import Json, Refusal
+from .operations import SENDING, WRITING, Answer, Events, Operations, Switches
+
+CARD_PATH = "/.well-known/agent-card.json"
+
+
+class FakeA2A(CallsBack):
+    def __init__(self, clock: Clock, choices: Random) -> None:
+        self.token = f"a2a_{choices.getrandbits(160):040x}"
+        self.board, self.switches = Board(clock, choices), Switches()
+        self.board.on_event = self.notify
+        self.failing_calls = 0
+        """So many of the next calls get an internal error, which JSON-RPC sends with the status 200."""
+
+    def settings(self) -> dict[str, str]:
+        return {"token": self.token}
+
+    def label(self, request: Request) -> str:
+        return label_of(self._read(request))
+
+    def handle(self, request: Request) -> Response | Awaitable[Response]:
+        if (request.method, request.path) == ("GET", CARD_PATH):
+            return Response.json(200, self.card(f"http://{request.headers.get('host')}"), summary="the agent card")
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if (scheme.lower(), token) != ("bearer", self.token):
+            refused = Response.json(401, {"error": "Unauthorized"}, notes=["The bearer token is missing or wrong."])
+            refused.headers.append(("WWW-Authenticate", "Bearer"))
+            return refused
+        call = self._read(request)
+        if call is None:
+            return self._unrouted(request)
+        try:
+            self._admit(call, request)
+            answer = Operations(self.board, self.switches).perform(call.operation, call.parameters, request)
+        except Refusal as refusal:
+            return _refused(call, refusal)
+        if isinstance(answer.result, AsyncGenerator):
+            headers = [("Content-Type", "text/event-stream; charset=utf-8"), ("Cache-Control", "no-store")]
+            return _described(Response(200, headers=headers, stream=_stream(call, answer.result)), call, answer)
+        if isinstance(answer.result, Awaitable):
+            return _when_ready(call, answer, answer.result)
+        return _described(call.reply(answer.result), call, answer)
+
+    def card(self, origin: str) -> Json:
+        switches, url = self.switches, origin + self.switches.path
+        interfaces = [{"url": url, "protocolBinding": name, "protocolVersion": "1.0"} for name in switches.bindings]
+        bearer: Json = {"httpAuthSecurityScheme": {"scheme": "Bearer"}}
+        card = {
+            "name": "Worker",
+            "description": "Does the task that it is sent.",
+            "supportedInterfaces": interfaces,
+            "version": "1.0.0",
+            "capabilities": {"streaming": switches.streaming, "pushNotifications": switches.push_notifications},
+            "securitySchemes": {"bearer": bearer},
+            "securityRequirements": [{"schemes": {"bearer": {}}}],
+            "defaultInputModes": ["text/plain"],
+            "defaultOutputModes": ["text/plain"],
+            "skills": [{"id": "work", "name": "Work", "description": "Any task.", "tags": ["general"]}],
+        }
+        if switches.speaks_0_3 and "JSONRPC" in switches.bindings:
+            interfaces.append({"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "0.3"})
+            bearer |= {"type": "http", "scheme": "Bearer"}
+            card |= {
+                "url": url,
+                "preferredTransport": "JSONRPC",
+                "protocolVersion": "0.3",
+                "security": [{"bearer": []}],
+            }
+        return card
+
+    def notify(self, task: Task, event: Json, *, forged: bool = False) -> None:
+        """Post an event to the task's webhooks. A forged one lacks what only the server knows."""
+        for config, cause in task.push_configs.values():
+            known = config.authentication
+            authorization = f"{known.scheme} {known.credentials}" if known and known.credentials else ""
+            proof = without_empty(**{"X-A2A-Notification-Token": config.token, "Authorization": authorization})
+            headers = {"Content-Type": "application/json", **({} if forged else proof)}
+            for _ in range(self.switches.notification_copies):
+                self.call_back(Request("POST", config.url, headers, json.dumps(event).encode()), cause)
+
+    def _read(self, request: Request) -> Call | None:
+        if not request.path.startswith(self.switches.path):
+            return None
+        path, bindings = request.path.removeprefix(self.switches.path), self.switches.bindings
+        if request.method == "POST" and path in ("", "/") and "JSONRPC" in bindings:
+            return read_json_rpc(request, with_0_3=self.switches.speaks_0_3)
+        return read_rest(request, path) if "HTTP+JSON" in bindings else None
+
+    def _admit(self, call: Call, request: Request) -> None:
+        if call.refusal:
+            raise call.refusal
+        version = request.headers.get("a2a-version") or "0.3"
+        if version.partition(".")[0] != call.version.partition(".")[0]:
+            message = f"A2A version '{version}' is not supported by this handler. Expected version '{call.version}'."
+            raise Refusal("VERSION_NOT_SUPPORTED", message)
+        if self.failing_calls:
+            self.failing_calls -= 1
+            raise Refusal("INTERNAL_ERROR")
+
+    def _unrouted(self, request: Request) -> Response:
+        response = Response(404, b"Not Found", [("Content-Type", "text/plain; charset=utf-8")])
+        if self.switches.speaks_0_3 and request.path.startswith(f"{self.switches.path}/v1/"):
+            response.unsupported = "Version 0.3 is modelled over JSON-RPC only."
+        response.notes.append(f"Nothing is served there. The card at {CARD_PATH} says where the agent is.")
+        return response
+
+
+def label_of(call: Call | None) -> str:
+    if call is None or call.operation not in WRITING:
+        return "read"
+    continues = call.message.get("taskId") or call.message.get("task_id")
+    return "create" if call.operation in SENDING and not continues else "write"
+
+
+def _described(response: Response, call: Call, answer: Answer) -> Response:
+    response.summary = ": ".join(filter(None, (call.operation, answer.summary)))
+    response.changed, response.notes = answer.changed, answer.notes
+    return response
+
+
+def _refused(call: Call, refusal: Refusal) -> Response:
+    response = call.refuse(refusal)
+    response.summary = f"{call.operation} refused: {refusal.message}".strip()
+    if response.status == 200:
+        response.notes.append("JSON-RPC sends an error with the status 200.")
+    if refusal.reason == "VERSION_NOT_SUPPORTED":
+        response.notes.append("A request without the header `A2A-Version: 1.0` counts as one of version 0.3.")
+    return response
+
+
+async def _when_ready(call: Call, answer: Answer, result: Awaitable[Json]) -> Response:
+    answer.notes.append("A send waits until the task ends or needs input, unless it asks to return immediately.")
+    try:
+        return _described(call.reply(await result), call, answer)
+    except Refusal as refusal:
+        return _described(call.refuse(refusal), call, answer)
+
+
+async def _stream(call: Call, events: Events) -> AsyncGenerator[bytes, None]:
+    async with aclosing(events):
+        async for event in events:
+            yield b": ping\r\n\r\n" if event is None else event_of(call.written(event))
