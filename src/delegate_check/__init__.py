@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .contract import DelegationHandle as DelegationHandle
     from .contract import DelegationRequest as DelegationRequest
     from .contract import DelegationResult as DelegationResult
+    from .harness.own_modules import load_once as load_once
     from .harness.service import Request as Request
     from .harness.service import Response as Response
     from .scenarios.backend import Backend as Backend
@@ -34,6 +35,7 @@ _HOMES = {
     "claim_tests": "testing.claims",
     "executor": "conformance.executor.declaration",
     "host": "conformance.host.declaration",
+    "load_once": "harness.own_modules",
     "subagents": "conformance.subagent.decorator",
 }
 # `import *` must work without pytest, which `claim_tests` needs.

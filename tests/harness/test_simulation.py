@@ -1,24 +1,33 @@
 import _socket
 import asyncio
+import ctypes
 import datetime
+import importlib.util
+import io
 import os
 import queue
 import random
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from time import monotonic, sleep
 
 import httpx
 import pytest
 
+from delegate_check.harness.debugging import breakpoints_stop
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.kernel import EPOCH_SECONDS, Stuck
+from delegate_check.harness.simulation import watchdog_seconds
+from delegate_check.harness.trace import MAX_OUTPUT_CHARACTERS, Trace
+from delegate_check.harness.workers import DriverError
 
 POOL = ThreadPoolExecutor(2)
 
@@ -171,10 +180,112 @@ def test_nothing_real_is_reached(in_simulation, tmp_path):
     assert not proof.exists()
 
 
-def test_what_a_subject_prints_stays_in_the_trace(in_simulation, capsys):
+def test_what_a_subject_prints_stays_in_the_trace(in_simulation, capfd):
     async def body(url):
-        print("::error::from the subject")
+        await asyncio.sleep(5)
+        sys.stdout.write("::error::from the subject")
+        os.write(2, b"on a descriptor")
+        await asyncio.sleep(5)
+        ctypes.CDLL(None).printf(b"from C")
 
     run = in_simulation(body)
-    assert ("output", "::error::from the subject") in run.trace.output
-    assert capsys.readouterr().out == ""
+    written = [(one.text, one.seconds, one.worker) for one in run.trace.output]
+    assert written == [("::error::from the subject", 5, "main"), ("on a descriptor", 5, "main"), ("from C", 10, "main")]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_past_the_limit_on_output_only_a_secret_is_kept():
+    trace = Trace(float, sought=["hunter2"])
+    for text in [*["x" * 100_000] * 200, "\nthe token is hun", "ter2", "and more"]:
+        trace.add_output("output", text)
+    kept = "".join(one.text for one in trace.output)
+    assert kept.endswith("\nthe token is hunter2\n") and len(kept) < MAX_OUTPUT_CHARACTERS + 100
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("30s", 30), (" 2.5 ", 2.5), ("", 10), ("soon", None), ("0", None)])
+def test_the_watchdogs_variable(monkeypatch, text, seconds):
+    monkeypatch.setenv("DELEGATE_CHECK_WATCHDOG_SECONDS", text)
+    if seconds:
+        assert watchdog_seconds() == seconds
+    else:
+        with pytest.raises(DriverError, match="DELEGATE_CHECK_WATCHDOG_SECONDS is a number of seconds"):
+            watchdog_seconds()
+
+
+def test_a_breakpoint_waits_for_the_person_and_only_where_one_is(in_simulation, monkeypatch, capfd):
+    class SlowTypist(io.StringIO):
+        def readline(self, *size):
+            time.sleep(0.3)
+            return super().readline()
+
+    async def body(url):
+        answer = 6 * 7
+        breakpoint()
+        return answer
+
+    monkeypatch.setenv("DELEGATE_CHECK_WATCHDOG_SECONDS", "0.5")
+    monkeypatch.setattr(sys, "stdin", SlowTypist("p answer\np answer\nc\n"))
+    assert in_simulation(body).value == 42 and capfd.readouterr().out == ""
+    with breakpoints_stop():
+        run = in_simulation(body)
+    assert (run.value, run.trace.output) == (42, [])
+    assert "(Pdb) 42" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize("driver", ["sqlite3", "aiosqlite", "sqlalchemy"])
+def test_a_crash_at_a_commit_names_the_subjects_line(in_simulation, tmp_path, driver, after):
+    module, path = pytest.importorskip(driver), tmp_path / "db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("create table rows (value)")
+
+    async def write_a_row(url):
+        if driver == "sqlite3":
+            with module.connect(path) as connection:
+                connection.execute("insert into rows values (1)")
+        elif driver == "aiosqlite":
+            connection = await module.connect(path)
+            await connection.execute("insert into rows values (1)")
+            await connection.commit()
+        else:
+            from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
+
+            async with async_sessionmaker(create_async_engine(f"sqlite+aiosqlite:///{path}")).begin() as session:
+                await session.execute(module.text("insert into rows values (1)"))
+
+    run = in_simulation(write_a_row, Fault("crash", "commit", at=1 if after else 2, after=after))
+    assert run.reply.ending == "crashed"
+    assert "a commit, in write_a_row (test_simulation.py:" in run.trace.events[0].text
+
+
+def test_aiohttp_resolves_names_with_aiodns_too(in_simulation):
+    pytest.importorskip("aiodns")
+
+    async def body(url):
+        import aiohttp
+
+        connector = aiohttp.TCPConnector(resolver=aiohttp.AsyncResolver(nameservers=["127.0.0.1"]))
+        async with aiohttp.ClientSession(connector=connector) as session, session.get(url) as reply:
+            return reply.status
+
+    run = in_simulation(body)
+    assert (run.value, run.trace.escapes) == (200, [])
+
+
+@pytest.mark.parametrize(
+    ("library", "use"),
+    [
+        ("pycurl", lambda pycurl: pycurl.Curl().perform()),
+        ("grpc", lambda grpc: grpc.aio.insecure_channel("127.0.0.1:9").unary_unary("/a/b")(b"")),
+        ("curl_cffi", lambda curl: curl.Curl().perform()),
+        ("multiprocessing", lambda multiprocessing: multiprocessing.Process().start()),
+    ],
+)
+def test_a_library_that_cannot_be_held_is_refused_by_name(in_simulation, library, use):
+    if importlib.util.find_spec(library) is None:
+        pytest.skip(f"{library} is not installed")
+
+    async def body(url):
+        use(importlib.import_module(library))
+
+    assert f"The subject used {library}," in in_simulation(body).trace.escapes[0]

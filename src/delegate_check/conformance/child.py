@@ -9,7 +9,7 @@ from .loading import load_subjects
 
 
 def _guest() -> Guest:
-    [subject] = load_subjects(sys.argv[1])
+    [subject] = load_subjects(sys.argv[1], as_worker=True)
     return subject.guest(subject)
 
 

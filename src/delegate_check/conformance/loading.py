@@ -5,14 +5,18 @@ import importlib.util
 import re
 import sys
 import traceback
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 
+from delegate_check.harness import own_modules
+from delegate_check.harness.application import Application
+from delegate_check.harness.first_import import importing_subject
+from delegate_check.harness.kernel import current_process
 from delegate_check.harness.locations import is_library
-from delegate_check.harness.own_modules import SubjectMemory
-from delegate_check.harness.simulation import importing_subject
+from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.subject import Subject
 
@@ -20,9 +24,10 @@ _DECORATORS = "@executor(...), @host(...) or @subagents(...)"
 _PACKAGE = str(Path(__file__).parent.parent)
 
 
-def load_subjects(source: str) -> list[Subject]:
+def load_subjects(source: str, *, as_worker: bool = False) -> list[Subject]:
+    """`as_worker`: this process is the subject's own, so what its modules start on import goes on."""
     target, name = split_source(source)
-    module, memory = _load(str(Path(target).resolve()) if is_path(target) else target, target)
+    module, application = _load(str(Path(target).resolve()) if is_path(target) else target, target, as_worker)
     found = {key: value for key, value in vars(module).items() if isinstance(value, Subject)}
     if name is None:
         # One that was imported only to be wrapped is not this module's subject.
@@ -41,9 +46,28 @@ def load_subjects(source: str) -> list[Subject]:
         raise BadInput(f"{target}: There is no subject named `{name}`.{hint}")
     prefix = Path(target).stem if is_path(target) else _short(target)
     return [
-        replace(subject, name=f"{prefix}:{key}", source=f"{target}:{key}", forget=memory.forget)
+        replace(
+            subject,
+            name=f"{prefix}:{key}",
+            source=f"{target}:{key}",
+            application=application,
+            reimport=partial(_reimport, module.__name__, key) if application else None,
+        )
         for key, subject in found.items()
     ]
+
+
+def _reimport(module_name: str, key: str) -> Subject:
+    try:
+        return getattr(importlib.import_module(module_name), key)  # type: ignore[no-any-return]
+    except Exception as error:
+        process, failure = current_process(), Failure.of(error)
+        assert process is not None
+        process.kernel.on_escape(
+            f"Each simulated process imports the subject's modules anew, and that raised {failure.type} in "
+            f"{failure.place or module_name}. Name a module that can be imported only once in `load_once`."
+        )
+        raise
 
 
 def split_source(source: str) -> tuple[str, str | None]:
@@ -69,8 +93,8 @@ def _short(module_name: str) -> str:
 
 
 @cache
-def _load(resolved: str, target: str) -> tuple[ModuleType, SubjectMemory]:
-    before = set(sys.modules)
+def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Application | None]:
+    application = Application()
     if is_path(target) and not Path(resolved).is_file():
         folder = Path(resolved).parent
         hint = did_you_mean(Path(target).name, [path.name for path in folder.glob("*.py")])
@@ -78,16 +102,17 @@ def _load(resolved: str, target: str) -> tuple[ModuleType, SubjectMemory]:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        with importing_subject():
-            module = _import_file(Path(resolved)) if is_path(target) else importlib.import_module(target)
+        with nullcontext() if as_worker else importing_subject():
+            module = _import_file(Path(resolved), application) if is_path(target) else importlib.import_module(target)
+            own_modules.adopt(module.__name__)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         raise BadInput(_explain(error, target)) from None
-    return module, SubjectMemory(module, sys.modules.keys() - before)
+    return module, application if own_modules.is_own(module.__name__, vars(module)) else None
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, application: Application) -> ModuleType:
     """As Python would import it: inside its package if it has one, and able to import its neighbours."""
     root, parts = path.parent, [path.stem]
     while (root / "__init__.py").is_file():
@@ -108,7 +133,8 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         # From source: a file that was edited within the second could otherwise run as its cached bytecode.
-        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+        application.add(spec, code := compile(path.read_bytes(), str(path), "exec", dont_inherit=True))
+        exec(code, vars(module))
     except BaseException:
         del sys.modules[name]
         raise

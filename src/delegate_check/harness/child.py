@@ -1,6 +1,7 @@
 """The inside of a Python worker on the loopback runtime: answers calls that arrive as JSON lines."""
 
 import asyncio
+import atexit
 import json
 import logging
 import os
@@ -25,6 +26,8 @@ def serve_calls(build_guest: Callable[[], Any]) -> None:
 
     async def respond(call: dict[str, Any]) -> None:
         reply = await answer_call(guest, call["method"], call["params"])
+        if call["method"] == "stop":
+            await asyncio.to_thread(atexit._run_exitfuncs)
         outcome = {"error": asdict(reply.failure)} if reply.failure else {"result": reply.value}
         with suppress(ValueError):
             output.flush()

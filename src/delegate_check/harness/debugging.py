@@ -2,15 +2,33 @@
 
 import pdb
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+from .kernel import Kernel, this_thread
 from .locations import is_subjects
+from .patches.output import Breakpoints
 from .simulated import SimulatedWorker
+from .transactions import outside_simulation
 from .workers import Worker
 
 
 class _Debugger(pdb.Pdb):
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__(nosigint=True, readrc=False)
+        self._kernel = kernel
+
+    def interaction(self, *arguments: Any) -> None:
+        """The simulation and its watchdog stand still, and what is printed meanwhile is not the subject's."""
+        self._kernel.at_prompt = True
+        try:
+            with self._kernel.descriptors.released(), outside_simulation():
+                super().interaction(*arguments)
+        finally:
+            self._kernel.at_prompt = False
+
     def do_quit(self, arg: str) -> Any:
         """Let the scenario run to its end."""
         return self.do_continue("")
@@ -18,16 +36,30 @@ class _Debugger(pdb.Pdb):
     do_q = do_exit = do_EOF = do_quit
 
 
+@contextmanager
+def breakpoints_stop() -> Iterator[None]:
+    """In the simulations that run meanwhile, `breakpoint()` and `pdb.set_trace()` open the debugger."""
+
+    def stop(frame: FrameType) -> None:
+        assert this_thread.strand is not None
+        _Debugger(this_thread.strand.kernel).set_trace(frame)
+
+    before, Breakpoints.stop = Breakpoints.stop, stop
+    try:
+        yield
+    finally:
+        Breakpoints.stop = before
+
+
 def stop_in_subject(worker: Worker) -> None:
     """At the first line of the subject's own code in the worker's next call."""
     assert isinstance(worker, SimulatedWorker)
-    worker.process.kernel.extensions["debugging"] = True
 
     def watch(frame: FrameType, event: str, argument: Any) -> Any:
         return stop if is_subjects(frame.f_code.co_filename) else None
 
     def stop(frame: FrameType, event: str, argument: Any) -> Any:
-        debugger = _Debugger(nosigint=True, readrc=False)
+        debugger = _Debugger(worker.process.kernel)
         debugger.set_trace(frame)
         debugger.set_step()
         return debugger.trace_dispatch(frame, event, argument)

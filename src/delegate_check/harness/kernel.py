@@ -16,6 +16,8 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .descriptors import Descriptors
+    from .isolation import Isolation
     from .network import Network
 
 EPOCH_SECONDS = 1_800_000_000.0
@@ -53,6 +55,13 @@ class Process:
         self.dead = self.paused = False
         self.clock_offset_seconds = 0.0
         self.checkpoint: Callable[[str, str, bool], None] = lambda label, what, after: None
+        self.variables: dict[bytes, bytes] = {}
+        self.folder: str | None = None
+        """Its working folder, once it has changed that."""
+        self.log_parts: list[tuple[Any, str, Any]] = []
+        """What it added to loggers, as (logger, `handlers` or `filters`, the object)."""
+        self.exit_handlers: list[tuple[Callable[..., object], Any, Any]] = []
+        self.import_locks: dict[str, Any] = {}
         self._held: list[Strand] = []
         self._clean_ups: list[Callable[[], object]] = []
 
@@ -86,8 +95,9 @@ class Strand:
         self.gate, self.finished = allocate_lock(), allocate_lock()
         self.gate.acquire()
         self.finished.acquire()
-        if sum(not strand.done for strand in self.kernel.strands) >= MAX_THREADS:
+        if self.kernel.live_threads >= MAX_THREADS:
             raise RuntimeError(f"can't start new thread: a simulation has at most {MAX_THREADS}")
+        self.kernel.live_threads += 1
         self.kernel.strands.append(self)
         self.kernel.ready.append(self)
         self.kernel.starting_strand = True
@@ -158,6 +168,7 @@ class Strand:
             self.kernel.end(error)
         finally:
             self.done = True
+            self.kernel.live_threads -= 1
             for joiner in self.joiners:
                 joiner.wake()
             if not self.kernel.sealed:
@@ -191,6 +202,8 @@ class InlineStrand(Strand):
 
 class Kernel:
     network: "Network"
+    isolation: "Isolation"
+    descriptors: "Descriptors"
 
     def __init__(self, seed: int) -> None:
         self.now = 0.0
@@ -198,15 +211,19 @@ class Kernel:
         self.ready: deque[Strand] = deque()
         self.strands: list[Strand] = []
         self.processes: list[Process] = []
+        self.harness = self.present = self.process("harness")
+        """`present` is the one whose modules and variables are in place."""
         self.running: Strand | None = None
-        self.turns = 0
-        self.sealed = self.starting_strand = False
+        self.turns = self.live_threads = 0
+        self.sealed = self.starting_strand = self.at_prompt = False
         self.error: BaseException | None = None
         self.ended = allocate_lock()
         self.ended.acquire()
         self.set_wall_clock: Callable[[float], None] = lambda seconds: None
         self.on_escape: Callable[[str], None] = lambda what: None
-        self.on_output: Callable[[str, str], None] = lambda channel, text: None
+        self.on_output: Callable[[str, str, str], None] = lambda channel, text, worker: None
+        self.after_turn: Callable[[], None] = lambda: None
+        self.before_process: Callable[[Process], None] = lambda process: None
         self.before_jump: list[Callable[[], object]] = []
         """Called before the clock moves. One that wakes a strand keeps the clock where it is."""
         self.extensions: dict[str, Any] = {}
@@ -227,6 +244,16 @@ class Kernel:
         self.on_escape(what)
         return Escape(f"delegate-check: {what}")
 
+    def output(self, process: Process, channel: str, text: str) -> None:
+        """What steps and backends write is not the subject's."""
+        if process is not self.harness:
+            self.on_output(channel, text, process.name)
+
+    def enter(self, process: Process) -> None:
+        if process is not self.present:
+            self.before_process(process)
+            self.present = process
+
     def end(self, error: BaseException | None = None) -> None:
         """From here on nothing is scheduled, and nothing that a thread does is seen."""
         if not self.sealed:
@@ -234,6 +261,7 @@ class Kernel:
             self.ended.release()
 
     def pass_turn(self, caller: Strand | None) -> Strand | None:
+        self.after_turn()
         while not self.sealed and (following := self._next_strand()):
             self.turns += 1
             if self.turns > MAX_TURNS:
@@ -243,8 +271,10 @@ class Kernel:
             if wall_seconds != self._wall_seconds:
                 self._wall_seconds = wall_seconds
                 self.set_wall_clock(wall_seconds)
+            self.enter(following.process)
             if type(following) is InlineStrand:
                 following.take_step()
+                self.after_turn()
                 continue
             self.running = following
             if following is not caller:

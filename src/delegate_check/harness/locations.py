@@ -1,7 +1,13 @@
 """Names the place in a subject's code that something happened at, without a path that differs between machines."""
 
+import asyncio
+import json
+import os
+import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from traceback import walk_stack, walk_tb
 from types import FrameType
@@ -11,22 +17,98 @@ _PACKAGE = Path(__file__).parent.parent
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _REFERENCES = str(_PACKAGE / "references")
 _FRAMEWORK = tuple(str(_PACKAGE / part) for part in ("harness", "scenarios", "conformance"))
+_adopted: set[str] = set()
 
 
+def adopt_package(place: str) -> None:
+    """That folder or file is the subject's, although it is among the libraries."""
+    _adopted.add(place)
+    is_library.cache_clear()
+
+
+@cache
 def is_library(filename: str) -> bool:
-    return filename.startswith((*_LIBRARY_FOLDERS, "<")) or "site-packages" in filename
+    """A package that was installed from a folder of source, as by `pip install .`, is none."""
+    if filename.startswith("<"):
+        return True
+    if any(filename == place or filename.startswith(place + os.sep) for place in _adopted):
+        return False
+    is_installed = filename.startswith(_LIBRARY_FOLDERS) or "site-packages" in filename or "dist-packages" in filename
+    folder = max((entry for entry in sys.path if filename.startswith(f"{entry}{os.sep}")), key=len, default=None)
+    if folder is None or filename.startswith(str(_PACKAGE)):
+        return is_installed
+    top = filename[len(folder) + 1 :].partition(os.sep)[0]
+    return top not in _installed_in(folder, True) if is_installed else top in _installed_in(folder, False)
+
+
+@cache
+def _installed_in(folder: str, from_source: bool) -> set[str]:
+    """The packages that the records in a folder of `sys.path` list: those built from a local folder, or the others."""
+    names: set[str] = set()
+    for record in Path(folder).glob("*.dist-info"):
+        with suppress(OSError, ValueError):
+            origin = record / "direct_url.json"
+            is_local = origin.is_file() and "dir_info" in json.loads(origin.read_bytes())
+            # conda's packages were all built from a folder, on somebody else's machine.
+            if (is_local and (record / "INSTALLER").read_bytes().strip() != b"conda") == from_source:
+                lines = (record / "RECORD").read_text("utf-8").splitlines()
+                names.update(line.partition(",")[0].partition("/")[0] for line in lines)
+    return names
 
 
 def is_subjects(filename: str) -> bool:
     return filename.startswith(_REFERENCES) or not (is_library(filename) or filename.startswith(_FRAMEWORK))
 
 
-def is_importing(frame: FrameType) -> bool:
-    return any(outer.f_code.co_filename.startswith("<frozen importlib") for outer, _ in walk_stack(frame))
+def importing_module() -> Mapping[str, Any] | None:
+    """The globals of the innermost module whose import is running the caller."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not (frame.f_code.co_name == "<module>" and "__file__" in frame.f_globals):
+        frame = frame.f_back
+    return frame.f_globals if frame else None
 
 
 def describe_frame(frame: FrameType, *, with_line: bool = True) -> str:
     return _describe(walk_stack(frame), with_line) or "its code"
+
+
+def describe_thread(ident: int) -> str:
+    return _describe(_stack(sys._current_frames().get(ident)), True)
+
+
+def describe_caller() -> str:
+    """Also from inside a database driver, which works for the subject in a greenlet, a thread or a task of its own."""
+    frames = list(_stack(sys._getframe(1)))
+    greenlet = sys.modules["greenlet"].getcurrent() if "greenlet" in sys.modules else None
+    while greenlet is not None and (greenlet := greenlet.parent) is not None:
+        frames += _stack(greenlet.gr_frame)
+    if place := _describe(frames, True):
+        return place
+    if asyncio.events._get_running_loop():
+        futures: list[Any] = [asyncio.current_task()]
+    else:
+        futures = [value for frame, _ in frames for value in frame.f_locals.values() if _is_future(value)]
+    for future in futures:
+        if isinstance(future, asyncio.Task) and (place := describe_wait(future.get_coro())):
+            return place
+        futures += [other for other in _waiting_for(future) if other not in futures]
+    return ""
+
+
+def _waiting_for(future: Any) -> Iterator[Any]:
+    """A task that awaits it, or the future that `shield`, `gather` or `wait_for` made of it."""
+    for callback, _ in getattr(future, "_callbacks", None) or ():
+        with suppress(ValueError):
+            cells = [cell.cell_contents for cell in getattr(callback, "__closure__", None) or ()]
+            yield from filter(_is_future, [getattr(callback, "__self__", None), *getattr(callback, "args", ()), *cells])
+
+
+def _is_future(value: Any) -> bool:
+    return issubclass(type(value), asyncio.Future)
+
+
+def _stack(frame: FrameType | None) -> Iterable[tuple[FrameType, int]]:
+    return walk_stack(frame) if frame else ()
 
 
 def describe_raise(error: BaseException) -> str:

@@ -19,7 +19,7 @@ from .process_worker import ProcessWorker, Supervision
 from .service import Service
 from .simulation import WITHOUT_PROXIES
 from .trace import Trace
-from .workers import DriverError, Launch, Worker
+from .workers import DriverError, Launch, Worker, seconds_in_variable
 
 _Result = TypeVar("_Result")
 _TURNS_TO_ACCEPT = 3
@@ -47,7 +47,7 @@ class LoopbackRuntime:
         self._error: BaseException | None = None
 
     def run(self, main: Callable[[], Awaitable[_Result]]) -> _Result:
-        self.patience_seconds = _call_seconds(self.patience_seconds)
+        self.patience_seconds = seconds_in_variable("DELEGATE_CHECK_CALL_SECONDS", self.patience_seconds)
 
         async def guarded() -> _Result:
             self._main = asyncio.ensure_future(main())
@@ -143,13 +143,6 @@ def _start(launch: Launch, streams: Sequence[int]) -> Leader:
         return spawn(launch.command, env, streams)
     except OSError as error:
         raise DriverError(f"Cannot start `{shlex.join(launch.command)}`: {error.strerror}.") from None
-
-
-def _call_seconds(default: float) -> float:
-    text = os.environ.get("DELEGATE_CHECK_CALL_SECONDS", "").strip() or str(default)
-    if not text.replace(".", "", 1).isdecimal() or float(text) == 0:
-        raise DriverError(f"DELEGATE_CHECK_CALL_SECONDS is a number of seconds above 0, and it is {text!r}.")
-    return float(text)
 
 
 class _Refused(asyncio.Protocol):

@@ -1,104 +1,107 @@
-"""Which modules are the subject's own, and how a restart forgets them, also those imported during a run."""
+"""Which modules are the subject's own, and how they leave `sys.modules` while another process runs."""
 
-import importlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from .kernel import Strand
-from .locations import is_library
-from .memory import ModuleMemory
-from .patches.registry import simulates
+from .locations import adopt_package, is_library
 
-_BOOTSTRAP: Any = importlib._bootstrap
-_real_find_and_load = _BOOTSTRAP._find_and_load
-_own: dict[str, ModuleType] = {}
-_Variables = Mapping[str, str | None]
+Modules = dict[str, Any]
 
-
-class _LateImports:
-    """A module that a factory or a call imports is remembered as it stood when that import ended."""
-
-    memories: list[ModuleMemory] = []
-    names: list[str] = []
-    variables: _Variables = {}
-    read_variables = False
-    importing: set[Strand] = set()
+_NEVER_COPIED = (__name__.partition(".")[0], "__main__", "__mp_main__")
+_COPIED_LIBRARIES = ("loguru", "prometheus_client", "prometheus_fastapi_instrumentator", "sqlmodel")
+"""Each has one registry for the whole interpreter, which an application fills as it is imported."""
+_loaded_once: set[str] = set()
+_shared: set[str] = set()
 
 
-class SubjectMemory:
-    def __init__(self, subject_module: ModuleType, imported: Iterable[str]) -> None:
-        named = {value.__module__ for value in vars(subject_module).values() if _is_executor(value)}
-        _adopt({*imported, *named})
-        if not _is_ours(subject_module):
-            _own[subject_module.__name__] = subject_module
-        self._memory = ModuleMemory(module for name, module in _own.items() if name not in _LateImports.names)
+class _Present:
+    """The own modules that are in `sys.modules`, for as long as that has this size."""
 
-    def forget(self, variables: _Variables) -> None:
-        """`variables` are those of the process that starts."""
-        late = _LateImports
-        if variables != late.variables and late.memories:
-            outdated = [value for name, value in late.variables.items() if value and variables.get(name) != value]
-            late.read_variables |= any(memory.holds(text) for memory in late.memories for text in outdated)
-            if late.read_variables:
-                _unload_late_imports()
-        late.variables = variables
-        # An object that several memories reach ends as the oldest has it.
-        for memory in (*reversed(late.memories), self._memory):
-            memory.restore()
+    modules: Modules = {}
+    size = -1
 
 
-def _unload_late_imports() -> None:
-    """They kept a setting that has changed, so only a new import gives what a new process would have."""
-    for name in _LateImports.names:
-        del _own[name]
-        sys.modules.pop(name, None)
+def load_once(*modules: str) -> None:
+    """Import these modules, and all that they import, once for all simulated processes and not anew in each.
+
+    For modules that are slow to import, or cannot be imported twice. They must keep no state, such as a cache or an
+    engine, because a restart would not forget it. Call it at the top of the subject's file, before other imports.
+    """
+    if not _loaded_once.issuperset(modules):
+        before = set(sys.modules)
+        for name in modules:
+            import_module(name)
+        _loaded_once.update(modules, sys.modules.keys() - before)
+        _Present.size = -1
+
+
+def is_own(name: str, attributes: Mapping[str, Any]) -> bool:
+    package = name.partition(".")[0]
+    if package in _NEVER_COPIED or name in _loaded_once:
+        return False
+    place = attributes.get("__file__") or next(iter(attributes.get("__path__") or ()), None)
+    return package in _COPIED_LIBRARIES or (isinstance(place, str) and not is_library(place))
+
+
+def own_names() -> list[str]:
+    new = {name: _attributes(sys.modules.get(name)) for name in sys.modules.keys() - _shared}
+    for name, attributes in new.items():
+        if not is_own(name, attributes) and _defines_executor(name, attributes):
+            adopt(name)
+    own = [name for name in sys.modules.keys() - _shared if is_own(name, _attributes(sys.modules.get(name)))]
+    _shared.update(new.keys() - own)
+    return own
+
+
+def adopt(name: str) -> None:
+    """The package of this module is the subject's, although it is installed like a library."""
+    package = name.partition(".")[0]
+    attributes = _attributes(sys.modules.get(package))
+    if package not in _NEVER_COPIED and name not in _loaded_once and not is_own(package, attributes):
+        for place in attributes.get("__path__") or filter(None, [attributes.get("__file__")]):
+            adopt_package(place)
+        _shared.difference_update([other for other in _shared if other.partition(".")[0] == package])
+
+
+def exchange(incoming: Modules) -> Modules:
+    """Gives the own modules that it took out."""
+    names = _Present.modules if len(sys.modules) == _Present.size else own_names()
+    outgoing = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    for name in outgoing if _loaded_once else ():
+        # `from package import module` would find it on a package that stays.
         parent, _, child = name.rpartition(".")
-        if parent in sys.modules:
-            vars(sys.modules[parent]).pop(child, None)
-    _LateImports.memories, _LateImports.names = [], []
+        if parent in _loaded_once and _attributes(sys.modules.get(parent)).get(child) is outgoing[name]:
+            delattr(sys.modules[parent], child)
+    sys.modules.update(incoming)
+    for name in incoming if _loaded_once else ():
+        parent, _, child = name.rpartition(".")
+        if parent in _loaded_once and parent in sys.modules:
+            vars(sys.modules[parent]).setdefault(child, incoming[name])
+    _Present.modules, _Present.size = incoming, len(sys.modules)
+    return outgoing
 
 
-@simulates(_BOOTSTRAP, "_find_and_load")
-def _find_and_load(strand: Strand, name: str, *arguments: Any, **options: Any) -> Any:
-    if name in sys.modules or strand in _LateImports.importing:
-        return _real_find_and_load(name, *arguments, **options)
-    before = set(sys.modules)
-    _LateImports.importing.add(strand)
-    try:
-        return _real_find_and_load(name, *arguments, **options)
-    finally:
-        _LateImports.importing.discard(strand)
-        if adopted := _adopt(sys.modules.keys() - before):
-            _LateImports.names += adopted
-            _LateImports.memories.append(ModuleMemory(_own[name] for name in adopted))
+def forget_what_is_present() -> None:
+    """Between runs anything may happen to `sys.modules`."""
+    _Present.modules, _Present.size = {}, -1
+    _shared.intersection_update(sys.modules)
 
 
-def _adopt(names: Iterable[str]) -> list[str]:
-    """All that is not a library is the subject's. So is an installed package that defines an executor."""
-    modules = {name: module for name in sorted(names) if type(module := sys.modules.get(name)) is ModuleType}
-    modules = {name: module for name, module in modules.items() if name not in _own and not _is_ours(module)}
-    defining = [name for name, module in modules.items() if _defines_executor(name, module)]
-    packages = {name.partition(".")[0] for name in (*defining, *_own)}
-    adopted = [
-        name
-        for name, module in modules.items()
-        if name.partition(".")[0] in packages or not is_library(vars(module).get("__file__") or "<builtin>")
-    ]
-    _own.update((name, modules[name]) for name in adopted)
-    return adopted
+def _attributes(module: Any) -> Mapping[str, Any]:
+    """Without waking a module that loads lazily."""
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
-def _defines_executor(name: str, module: ModuleType) -> bool:
-    return any(_is_executor(value) and value.__module__ == name for value in list(vars(module).values()))
-
-
-def _is_executor(value: Any) -> bool:
-    return issubclass(type(value), type) and all(
-        any(method in vars(base) for base in value.__mro__) for method in ("dispatch", "collect")
+def _defines_executor(name: str, attributes: Mapping[str, Any]) -> bool:
+    package = name.partition(".")[0]
+    if package in sys.stdlib_module_names or package in _NEVER_COPIED:
+        return False
+    classes = [value for value in list(attributes.values()) if issubclass(type(value), type)]
+    return any(
+        all(any(method in vars(base) for base in kind.__mro__) for method in ("collect", "dispatch"))
+        for kind in classes
+        if vars(kind).get("__module__") == name
     )
-
-
-def _is_ours(module: ModuleType) -> bool:
-    return module.__name__.partition(".")[0] == __name__.partition(".")[0]

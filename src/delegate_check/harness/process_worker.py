@@ -102,7 +102,7 @@ class ProcessWorker(Worker):
 
     def _read_output(self) -> None:
         if text := self._decoder.decode(self._read(self._stderr) or b""):
-            self._trace.add_output("output", text)
+            self._trace.add_output("output", text, self.name)
             self._last_output = (self._last_output + text)[-2 * _LAST_OUTPUT_CHARACTERS :]
 
     def _read_answers(self) -> None:

@@ -1,19 +1,20 @@
 """The simulated runtime: each worker is a process of the kernel, with its own thread and event loop."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar
 
 from .gateway import MAX_REQUESTS, Gateway
 from .kernel import EPOCH_SECONDS, Kernel, Strand, Stuck
-from .locations import describe_wait
+from .locations import describe_caller, describe_thread, describe_wait
 from .loop import SimulatedLoop
+from .patches.registrations import run_exit_handlers
 from .service import Service
-from .simulation import environment, simulate
+from .simulation import simulate
 from .trace import Trace
-from .workers import Launch, Reply, Worker, answer_call, settle
+from .workers import Failure, Launch, Reply, Worker, answer_call, settle
 
 _Result = TypeVar("_Result")
 
@@ -32,13 +33,10 @@ class SimulatedRuntime:
         )
         kernel.on_escape, kernel.on_output = self.trace.add_escape, self.trace.add_output
         self._seed = seed
-        self._workers: list[Worker] = []
         self._mounted: set[str] = set()
-        self._variables = ExitStack()
 
     def run(self, main: Callable[[], Awaitable[_Result]]) -> _Result:
-        with self._variables:
-            return simulate(self.kernel, main, seed=self._seed)
+        return simulate(self.kernel, main, seed=self._seed)
 
     def now(self) -> float:
         return EPOCH_SECONDS + self.kernel.now
@@ -52,25 +50,22 @@ class SimulatedRuntime:
         return f"http://{host}"
 
     async def launch(self, name: str, launch: Launch) -> Worker:
-        # Workers that live together share one interpreter, so their modules and variables are shared too.
-        if not any(worker.alive for worker in self._workers):
-            launch.forget(launch.env)
-            self._variables.close()
-        self._variables.enter_context(environment(launch.env))
-        self._workers.append(SimulatedWorker(name, self, launch.guest()))
-        return self._workers[-1]
+        return SimulatedWorker(name, self, launch)
 
 
 class SimulatedWorker(Worker):
-    def __init__(self, name: str, runtime: SimulatedRuntime, guest: Any) -> None:
+    def __init__(self, name: str, runtime: SimulatedRuntime, launch: Launch) -> None:
         super().__init__(name)
-        self.guest = guest
         self.before_next_call: Callable[[], None] | None = None
         self.process = runtime.kernel.process(name)
-        self.process.checkpoint = partial(runtime.gateway.checkpoint, name)
+        self.process.checkpoint = self._checkpoint
+        runtime.kernel.isolation.add(self.process, launch.env, launch.application)
+        self._gateway = runtime.gateway
         self._loop = SimulatedLoop(runtime.kernel)
+        self._guest: asyncio.Future[Any] = self._loop.create_future()
         self._tasks: list[asyncio.Task[None]] = []
-        Strand(self.process, self._loop.run_for_life)
+        self._last_place = ""
+        self._strand = Strand(self.process, partial(self._live, launch.guest))
 
     def pause(self) -> None:
         self.process.pause()
@@ -84,16 +79,44 @@ class SimulatedWorker(Worker):
     def _kill(self) -> None:
         self.process.crash()
 
+    def _live(self, build_guest: Callable[[], Any]) -> None:
+        """As in a real process, modules are imported before the event loop runs."""
+        asyncio.set_event_loop(self._loop)
+        try:
+            self._guest.set_result(build_guest())
+        except BaseException as error:
+            self._guest.set_result(Failure.of(error))
+        if logging.root.level != logging.DEBUG:  # Whatever level the modules chose.
+            logging.root.setLevel(logging.DEBUG)
+        try:
+            self._loop.run_for_life()
+        finally:
+            del self._guest
+            self._tasks.clear()
+
+    def _checkpoint(self, label: str, what: str, after: bool) -> None:
+        if self._gateway.faults.armed:
+            # A driver may learn that its commit is done in a callback, which belongs to no task.
+            self._last_place = describe_caller() or (self._last_place if after else "")
+            what += f", in {self._last_place}" if self._last_place else ""
+        self._gateway.checkpoint(self.name, label, what, after)
+
     def _send(self, method: str, arguments: Mapping[str, Any], answer: asyncio.Future[Reply]) -> Callable[[], str]:
         prepare, self.before_next_call = self.before_next_call, None
+        kernel = self.process.kernel
 
         async def respond() -> None:
+            guest = await self._guest
             if prepare:
                 prepare()
-            reply = await answer_call(self.guest, method, arguments)
-            if not self.process.kernel.sealed:
+            failed_import = isinstance(guest, Failure)
+            reply = Reply("raised", failure=guest) if failed_import else await answer_call(guest, method, arguments)
+            if method == "stop" and self.process.exit_handlers:
+                await asyncio.to_thread(run_exit_handlers, self.process)
+            if not kernel.sealed:
+                kernel.descriptors.flush()
                 settle(answer, reply)
 
         coroutine = respond()
         self._tasks.append(self._loop.create_task(coroutine))
-        return lambda: describe_wait(coroutine)
+        return lambda: describe_wait(coroutine) or describe_thread(self._strand.ident)

@@ -9,7 +9,6 @@ import gc
 import os
 import random
 import sys
-import threading
 import time
 import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -18,11 +17,27 @@ from typing import TypeVar
 
 import time_machine
 
+from .descriptors import Descriptors
+from .isolation import Isolation
 from .kernel import EPOCH_SECONDS, Kernel, Killed, Strand, Stuck
-from .locations import describe_frame, is_importing
+from .locations import describe_frame
 from .loop import InlineLoop
 from .network import Network
-from .patches import clocks, connection_pools, guard, listening, output, registry, sockets, threads, tls  # noqa: F401
+from .patches import (  # noqa: F401
+    clocks,
+    connection_pools,
+    guard,
+    imports,
+    listening,
+    native,
+    output,
+    registrations,
+    registry,
+    sockets,
+    threads,
+    tls,
+)
+from .workers import seconds_in_variable
 
 with suppress(ImportError):  # Python can be built without SQLite.
     from .patches import sqlite  # noqa: F401
@@ -57,7 +72,12 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
     guard.install()
     # What a crash leaves unstarted may be collected long after its run.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+    patience_seconds = watchdog_seconds()
     with ExitStack() as stack:
+        kernel.isolation, kernel.descriptors = Isolation(kernel), Descriptors(kernel)
+        kernel.before_process, kernel.after_turn = kernel.isolation.enter, kernel.descriptors.drain
+        stack.callback(kernel.isolation.warn_if_slow)
+        stack.enter_context(kernel.descriptors)
         stack.enter_context(prepared_for_subjects())
         stack.enter_context(output.debug_logging())
         stack.enter_context(output.warnings_captured())
@@ -71,10 +91,9 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
         guard.running.append(kernel)
         stack.callback(guard.running.pop)
         stack.callback(_tear_down, kernel)
-        harness = kernel.process("harness")
-        Strand(harness, lambda: InlineLoop(harness).run_first(first))
+        Strand(kernel.harness, lambda: InlineLoop(kernel.harness).run_first(first))
         kernel.pass_turn(None)
-        _watch(kernel)
+        _watch(kernel, patience_seconds)
     if kernel.error is not None:
         raise kernel.error
     return results[0]
@@ -83,19 +102,8 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
 @contextmanager
 def prepared_for_subjects() -> Iterator[None]:
     """Also wraps a subject's import, so that the locks, streams and clients that it makes then can be simulated."""
-    tls.cover_truststore()
-    connection_pools.cover_imported_clients()
     with registry.installed(), output.streams_captured(), environment({**WITHOUT_PROXIES, "TZ": "UTC"}):
         yield
-
-
-@contextmanager
-def importing_subject() -> Iterator[None]:
-    before = set(threading.enumerate())
-    with prepared_for_subjects():
-        yield
-    for thread in set(threading.enumerate()) - before:
-        guard.foreign_threads[thread.ident or 0] = thread.name
 
 
 def foreign_thread_count() -> int:
@@ -123,13 +131,17 @@ def set_variables(variables: Mapping[str, str | None]) -> None:
         time.tzset()
 
 
-def _watch(kernel: Kernel) -> None:
-    patience_seconds = float(os.environ.get("DELEGATE_CHECK_WATCHDOG_SECONDS", 10))
-    turns, still_seconds = -1, 0.0
+def watchdog_seconds() -> float:
+    return seconds_in_variable("DELEGATE_CHECK_WATCHDOG_SECONDS", 10.0)
+
+
+def _watch(kernel: Kernel, patience_seconds: float) -> None:
+    progress, still_seconds = None, 0.0
     while not kernel.ended.acquire(timeout=_LOOK_SECONDS):
         frame = sys._current_frames().get(kernel.running.ident) if kernel.running else None
-        if kernel.turns != turns or frame is None or is_importing(frame) or kernel.extensions.get("debugging"):
-            turns, still_seconds = kernel.turns, 0.0
+        # A large library may take long to import, but it adds modules all the while.
+        if (kernel.turns, len(sys.modules)) != progress or frame is None or kernel.at_prompt:
+            progress, still_seconds = (kernel.turns, len(sys.modules)), 0.0
             continue
         still_seconds += _LOOK_SECONDS
         place = describe_frame(frame, with_line=False)
@@ -154,11 +166,15 @@ def _tear_down(kernel: Kernel) -> None:
     try:
         # Whoever had the turn goes first, so that still only one thread runs.
         for strand in sorted(kernel.strands, key=lambda strand: strand is not kernel.running):
+            if not strand.done:
+                kernel.enter(strand.process)
             with suppress(RuntimeError):
                 strand.gate.release()
             strand.finished.acquire(timeout=_UNWIND_SECONDS)
+        kernel.isolation.close()
         for process in kernel.processes:
             process.crash()
+            process.log_parts, process.exit_handlers = [], []
         for endpoint in kernel.network.by_descriptor.values():
             endpoint.sock.close()
         kernel.network.by_descriptor.clear()

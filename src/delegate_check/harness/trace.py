@@ -1,12 +1,13 @@
 """What happened in one run, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from .service import Request, Response
 
 MAX_OUTPUT_CHARACTERS = 8_000_000
+_EXCERPT_CHARACTERS = 500
 
 Kind = Literal["call", "reply", "request", "remote", "process", "note"]
 
@@ -41,15 +42,33 @@ class Event:
     """The request's connection has closed."""
 
 
+@dataclass(frozen=True, slots=True)
+class Output:
+    """One write of a subject. A record that a handler prints is there twice: as `log`, and as `output`."""
+
+    channel: str
+    """`log` for a whole record, `output` for any piece of what it printed."""
+    text: str
+    seconds: float
+    worker: str
+    position: int
+    """How many events came before it."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((self.channel, self.text))
+
+
 @dataclass
 class Trace:
     clock: Callable[[], float]
     events: list[Event] = field(default_factory=list)
     requests: list[Event] = field(default_factory=list)
-    output: list[tuple[str, str]] = field(default_factory=list)
-    """What the subject wrote, as (`log` or `output`, text)."""
+    output: list[Output] = field(default_factory=list)
+    sought: list[str] = field(default_factory=list)
+    """Past the limit on output, only what surrounds one of these is kept."""
     escapes: list[str] = field(default_factory=list)
     _output_characters: int = 0
+    _last_written: str = ""
 
     def add(self, kind: Kind, text: str, worker: str = "") -> Event:
         event = Event(self.clock(), kind, worker, text)
@@ -63,7 +82,20 @@ class Trace:
             self.escapes.append(what)
             self.add("note", what)
 
-    def add_output(self, channel: str, text: str) -> None:
-        if self._output_characters < MAX_OUTPUT_CHARACTERS:
-            self._output_characters += len(text)
-            self.output.append((channel, text))
+    def add_output(self, channel: str, text: str, worker: str = "") -> None:
+        # A secret may be written in pieces.
+        before = self._last_written if channel == "output" else ""
+        if channel == "output":
+            self._last_written = (before + text[-_EXCERPT_CHARACTERS:])[-_EXCERPT_CHARACTERS:]
+        if self._output_characters >= MAX_OUTPUT_CHARACTERS and not (text := self._excerpt(before, text)):
+            return
+        self._output_characters += min(len(text), MAX_OUTPUT_CHARACTERS // 2)
+        self.output.append(Output(channel, text, self.clock(), worker, len(self.events)))
+
+    def _excerpt(self, before: str, text: str) -> str:
+        whole = before + text
+        for sought in self.sought if self._output_characters < 2 * MAX_OUTPUT_CHARACTERS else ():
+            if (start := whole.find(sought, max(0, len(before) - len(sought) + 1))) >= 0:
+                line = whole.rfind("\n", 0, start) + 1
+                return "\n" + whole[max(line, start - _EXCERPT_CHARACTERS) : start + len(sought)] + "\n"
+        return ""

@@ -1,12 +1,15 @@
 """A worker is one process of a subject. Scenarios drive it through calls, and cannot tell which runtime it is on."""
 
 import asyncio
+import os
+import re
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from .application import Application
 from .gateway import Gateway
 from .locations import describe_raise
 from .service import Service
@@ -81,7 +84,15 @@ class Reply:
 
 
 class DriverError(Exception):
-    """A subject's own process broke the protocol, so no claim can be judged."""
+    """A subject's own process broke the protocol, or a variable of ours is wrong, so no claim can be judged."""
+
+
+def seconds_in_variable(name: str, default: float) -> float:
+    text = os.environ.get(name, "").strip() or str(default)
+    found = re.fullmatch(r"([0-9]{1,9}\.?[0-9]*|\.[0-9]+) *s?", text, re.IGNORECASE)
+    if not found or float(found[1]) == 0:
+        raise DriverError(f"{name} is a number of seconds above 0, and it is {text!r}.")
+    return float(found[1])
 
 
 @dataclass(frozen=True)
@@ -89,11 +100,11 @@ class Launch:
     """How to start a worker: `guest` in a simulation, `command` as a real process."""
 
     guest: Callable[[], Any]
-    """Builds an object whose coroutine methods answer the calls."""
+    """Called in the new process. Builds an object whose coroutine methods answer the calls."""
     command: Sequence[str] = ()
     env: Mapping[str, str | None] = field(default_factory=dict)
-    forget: Callable[[Mapping[str, str | None]], None] = lambda variables: None
-    """Puts the subject's modules back as a new process would find them."""
+    application: Application | None = None
+    """With one, a simulated process starts without the subject's modules, and `guest` imports them."""
     is_driver: bool = False
     """The command is the user's, and speaks the published protocol. Otherwise it is `python -m` with our module."""
 

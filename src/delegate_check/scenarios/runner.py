@@ -5,6 +5,7 @@ import tempfile
 import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -116,8 +117,8 @@ def _discount_gaps(run: Run) -> None:
     elif needed_outside and trace.escapes:
         verdict = "unsupported", f"{trace.escapes[0]} That was refused. {run.message}"
     elif run.status == "failed" and foreign_thread_count() and (run.stuck or _hung(run)):
-        advice = "Start it in the factory, or use --runtime loopback."
-        verdict = "unsupported", f"A thread that started on import is outside the simulation. {advice} {run.message}"
+        cause = "A thread that a shared module started on import is outside the simulation. Use --runtime loopback."
+        verdict = "unsupported", f"{cause} {run.message}"
     if verdict:
         run.status, (run.reason, run.message) = "not_run", verdict
         run.suspects, run.invariant, run.breaches = (), None, {}
@@ -151,11 +152,14 @@ class _Player:
         run.seconds, self.decided = stage.trace.clock(), True
         if self.afterwards:
             await self.afterwards(run)
-        told = len(stage.trace.events)
+        told, written = len(stage.trace.events), len(stage.trace.output)
         stage.gateway.heal()
         for name in list(stage.workers):
             await stage.stop(name)
         del stage.trace.events[told:]
+        if len(stage.trace.output) > written:  # By a clean-up, an exit handler or a logging queue.
+            with suppress(_Breach):
+                self._check_invariants()
 
     async def _sequence(self, steps: Steps) -> None:
         for step in steps:

@@ -18,6 +18,7 @@ from delegate_check.harness.protocol import PROTOCOL_VERSION
 from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import Launch, Reply, Runtime, Worker
 
+from .story import secret_forms
 from .subject import Subject
 from .verdicts import NotRun
 
@@ -75,6 +76,7 @@ class Stage:
             for key, value in backend.settings().items()
             if key.endswith("token") and value
         ]
+        self.trace.sought += [form for secret in self.secrets for form in secret_forms(secret)]
         self.workers: dict[str, Worker] = {}
         self.calls: list[Call] = []
         self.situations: Counter[str] = Counter()
@@ -221,8 +223,8 @@ class Stage:
         world = await self.world(name)
         env = {key: PLACEHOLDER.sub(partial(_setting, world), value) for key, value in subject.env.items()}
         command = subject.command or (sys.executable, "-m", "delegate_check.conformance.child", subject.source)
-        guest, is_driver = partial(subject.guest, subject), bool(subject.command)
-        launch = Launch(guest, command, {**env, **self.env_extras}, subject.forget, is_driver=is_driver)
+        variables = {**env, **self.env_extras}
+        launch = Launch(subject.new_guest, command, variables, subject.application, is_driver=bool(subject.command))
         worker = self.workers[name] = await self.runtime.launch(name, launch)
         arguments = {"protocol": PROTOCOL_VERSION, "world": world}
         worker.started = await worker.call("start", arguments, within_seconds=self.runtime.patience_seconds)

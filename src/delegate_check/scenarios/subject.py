@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Protocol
 
+from delegate_check.harness.application import Application
 from delegate_check.harness.service import Clock, Service
 
 from .verdicts import NotRun
@@ -41,7 +42,10 @@ class Subject:
     """How to load it again: `path/to/file.py:name` or `package.module:name`."""
     command: Sequence[str] = ()
     """For a subject in another language: its driver."""
-    forget: Callable[[Mapping[str, str | None]], None] = lambda variables: None
+    application: Application | None = None
+    """The modules that each simulated process imports anew. None if it has no modules of its own."""
+    reimport: Callable[[], "Subject"] | None = None
+    """Called in such a process, for its copy of this subject."""
     prepare: Callable[[Any], object] = lambda stage: None
     """Called with each run's Stage before the run starts, outside the simulation. It may raise NotRun."""
 
@@ -51,6 +55,10 @@ class Subject:
     def __call__(self, *args: Any, **options: Any) -> Any:
         """A decorated factory can still be called, for example by another one."""
         return self.factory(*args, **options)
+
+    def new_guest(self) -> "Guest":
+        """Called in a simulated process as it starts."""
+        return self.guest(self.reimport() if self.reimport else self)
 
     @property
     def backend(self) -> str | None:

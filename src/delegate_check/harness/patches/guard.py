@@ -19,7 +19,7 @@ _SYSTEM_PROBES = ("platform", "ctypes.util", "uuid")
 """Standard modules that run `uname` or `ldconfig` to describe the machine, and do without if they cannot."""
 
 foreign_threads: dict[int, str] = {}
-"""Threads that a subject started when it was imported. They are real, so they get no network during a run."""
+"""Threads that a library started when it was imported. They are real, so they get no network during a run."""
 running: list[Kernel] = []
 
 

@@ -5,12 +5,13 @@ import logging
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from types import FrameType
 from typing import Any, TextIO
 
 from ..kernel import Strand, this_thread
-from .registry import simulates
+from .registry import replace, simulates, when_imported
 
 _real_call_handlers = logging.Logger.callHandlers
 _formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s")
@@ -29,11 +30,14 @@ class _Stream(io.TextIOBase):
 
     def write(self, text: str) -> int:
         strand = this_thread.strand
-        if strand is None or strand.kernel.extensions.get("debugging"):
+        if strand is None:
             self._real.write(_CI_COMMAND.sub(r"\g<0> ", text))
             return len(text)
-        strand.kernel.on_output("output", text)
+        strand.kernel.output(strand.process, "output", text)
         return len(text)
+
+    def reconfigure(self, **options: Any) -> None:
+        """The real stream is not the subject's to change."""
 
     def flush(self) -> None:
         with suppress(ValueError):
@@ -71,7 +75,7 @@ class _Bytes(io.RawIOBase):
 
 @simulates(logging.Logger, "callHandlers")
 def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRecord) -> None:
-    if strand.kernel.sealed:
+    if strand.kernel.sealed or strand.process is strand.kernel.harness:
         return
     # The subject's handlers go first, so that a filter of theirs can redact the record.
     _real_call_handlers(logger, record)
@@ -79,7 +83,47 @@ def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRe
         # A structured handler writes what `extra` added, too.
         added = {name: value for name, value in vars(record).items() if name not in _RECORD_FIELDS}
         extras = {name: value for name, value in added.items() if isinstance(value, str | dict | list | tuple)}
-        strand.kernel.on_output("log", _formatter.format(record) + (f" {extras}" if extras else ""))
+        strand.kernel.output(strand.process, "log", _formatter.format(record) + (f" {extras}" if extras else ""))
+
+
+@when_imported("logging.config")
+def _keep_loggers_enabled(module: Any) -> None:
+    """Loggers outlive a process here, so this would silence those that its modules are yet to ask for."""
+    handle = module._handle_existing_loggers
+    replace(module, "_handle_existing_loggers", lambda existing, children, disable: handle(existing, children, False))
+
+
+@when_imported("loguru._handler")
+def _watch_loguru_sinks(module: Any) -> None:
+    """Not through the registry, which would keep each process's copy of loguru alive."""
+    build = module.Handler.__init__
+
+    def build_and_watch(handler: Any, *, sink: Any, **options: Any) -> None:
+        write = sink.write
+
+        def write_and_record(message: str) -> None:
+            if strand := this_thread.strand:
+                strand.kernel.output(strand.process, "log", str(message).rstrip())
+            write(message)
+
+        sink.write = write_and_record
+        build(handler, sink=sink, **options)
+
+    module.Handler.__init__ = build_and_watch
+
+
+class Breakpoints:
+    stop: Callable[[FrameType], None] | None = None
+    """Without it a breakpoint does nothing, since nobody is at the terminal."""
+
+
+@simulates(sys, "breakpointhook")
+def _breakpoint(strand: Strand, *args: Any, **options: Any) -> None:
+    if Breakpoints.stop:
+        Breakpoints.stop(sys._getframe(2))
+
+
+when_imported("pdb")(lambda pdb: simulates(pdb, "set_trace")(_breakpoint))
 
 
 @contextmanager
@@ -98,7 +142,7 @@ def warnings_captured() -> Iterator[None]:
 
     def show(message: Warning | str, *place: Any, **options: Any) -> None:
         if strand := this_thread.strand:
-            strand.kernel.on_output("log", str(message))
+            strand.kernel.output(strand.process, "log", str(message))
 
     with warnings.catch_warnings(action="always"):
         for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):

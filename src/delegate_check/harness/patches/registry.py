@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import wraps
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from ..kernel import this_thread
 
@@ -24,6 +25,9 @@ class _Site:
 _sites: list[_Site] = []
 _by_original: dict[int, tuple[Any, Any]] = {}
 _scanned_modules: set[str] = set()
+_installations: list[list[tuple[_Site, Any]]] = []
+_covers: dict[str, Callable[[Any], object]] = {}
+_covered: WeakSet[ModuleType] = WeakSet()
 _NEVER_REBOUND = ("delegate_check.harness", "_", "importlib", "posix", "builtins", "time_machine")
 
 
@@ -34,6 +38,8 @@ def replace(owner: Any, name: str, replacement: Any, *, everywhere: bool = False
         original = getattr(owner, name)
         _by_original[id(original)] = original, replacement
         _scanned_modules.clear()
+    if _installations:
+        _install(_sites[-1])
 
 
 def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_Function], _Function]:
@@ -53,16 +59,39 @@ def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_
     return register
 
 
+def when_imported(name: str) -> Callable[[_Function], _Function]:
+    """Decorates what adds the replacements for a module that we do not import ourselves. It gets the module."""
+
+    def register(cover: _Function) -> _Function:
+        _covers[name] = cover
+        return cover
+
+    return register
+
+
+def cover(name: str) -> None:
+    if name in _covers and (module := sys.modules.get(name)) and module not in _covered:
+        _covered.add(module)
+        _covers[name](module)
+
+
+def _install(site: _Site) -> None:
+    _installations[-1].append((site, vars(site.owner).get(site.name, _ABSENT)))
+    setattr(site.owner, site.name, site.replacement)
+
+
 @contextmanager
 def installed() -> Iterator[None]:
+    for name in _covers:
+        cover(name)
     _find_bound_originals()
-    saved = [(site, vars(site.owner).get(site.name, _ABSENT)) for site in _sites]
+    _installations.append([])
     try:
-        for site, _ in saved:
-            setattr(site.owner, site.name, site.replacement)
+        for site in _sites:
+            _install(site)
         yield
     finally:
-        for site, original in reversed(saved):
+        for site, original in reversed(_installations.pop()):
             if original is not _ABSENT:
                 setattr(site.owner, site.name, original)
             elif site.name in vars(site.owner):

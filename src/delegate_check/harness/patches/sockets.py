@@ -5,6 +5,7 @@ import errno
 import select
 import selectors
 import socket
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -184,6 +185,5 @@ class _Poll:
 
 simulates(select, "poll", everywhere=True)(_Poll)
 simulates(selectors, "DefaultSelector")(lambda strand: SimulatedSelector())
-simulates(asyncio.events.BaseDefaultEventLoopPolicy, "new_event_loop")(
-    lambda strand, policy: SimulatedLoop(strand.kernel)
-)
+_POLICY = "_BaseDefaultEventLoopPolicy" if sys.version_info >= (3, 14) else "BaseDefaultEventLoopPolicy"
+simulates(getattr(asyncio.events, _POLICY), "new_event_loop")(lambda strand, policy: SimulatedLoop(strand.kernel))

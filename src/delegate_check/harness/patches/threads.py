@@ -21,19 +21,13 @@ _LOCK_POLL_SECONDS = 0.05
 class Lock:
     """A real lock that a simulated thread waits for by giving up its turn."""
 
-    __slots__ = ("__weakref__", "_holder", "_real", "_waiters")
+    __slots__ = ("__weakref__", "_real", "_waiters")
 
     def __init__(self) -> None:
         self._real = allocate_lock()
         self._waiters: list[Strand] = []
-        self._holder: Strand | None = None
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        if acquired := self._take(blocking, timeout):
-            self._holder = this_thread.strand
-        return acquired
-
-    def _take(self, blocking: bool, timeout: float) -> bool:
         if self._real.acquire(False):
             return True
         if not blocking:
@@ -48,7 +42,6 @@ class Lock:
             self._waiters = [other for other in self._waiters if other is not strand]
 
     def release(self) -> None:
-        self._holder = None
         self._real.release()
         for strand in self._waiters:
             strand.wake()
@@ -56,13 +49,8 @@ class Lock:
     def locked(self) -> bool:
         return self._real.locked()
 
-    def release_if_abandoned(self) -> None:
-        """For a lock at module level, which outlives the process that crashed while holding it."""
-        if self._holder is not None and self._holder.process.dead:
-            self._at_fork_reinit()
-
     def _at_fork_reinit(self) -> None:
-        self._real, self._waiters, self._holder = allocate_lock(), [], None
+        self._real, self._waiters = allocate_lock(), []
 
     __enter__ = acquire
 
@@ -112,7 +100,7 @@ def _start(parent: Strand, thread: Any) -> None:
 
 @simulates(ThreadPoolExecutor, "submit")
 def _submit(strand: Strand, pool: Any, /, *args: Any, **options: Any) -> Future[Any]:
-    # A pool at module level outlives the process that started its threads, and would wait for them for ever.
+    # A library's pool outlives the process that started its threads, and would wait for them for ever.
     if getattr(pool, "_simulated_process", None) is not strand.process:
         pool._simulated_process = strand.process
         pool._threads, pool._work_queue, pool._idle_semaphore = set(), queue.SimpleQueue(), threading.Semaphore(0)

@@ -2,11 +2,10 @@
 
 import socket
 import ssl
-import sys
 from typing import Any
 
 from ..kernel import Strand
-from .registry import replace, simulates
+from .registry import replace, simulates, when_imported
 
 
 class _PlainText:
@@ -60,12 +59,8 @@ simulates(ssl.SSLContext, "set_default_verify_paths")(_skip)
 replace(socket.socket, "getpeercert", lambda sock, binary_form=False: b"" if binary_form else {})
 replace(socket.socket, "selected_alpn_protocol", lambda sock: None)
 
-_stubbed_truststore = False
 
-
-def cover_truststore() -> None:
-    """truststore checks certificates itself, after the handshake. It is covered once something has imported it."""
-    global _stubbed_truststore
-    if not _stubbed_truststore and (module := sys.modules.get("truststore")):
-        _stubbed_truststore = True
-        _stub(module.SSLContext)
+@when_imported("truststore")
+def _cover_truststore(module: Any) -> None:
+    """It checks certificates itself, after the handshake."""
+    _stub(module.SSLContext)

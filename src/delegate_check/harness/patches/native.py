@@ -1,0 +1,105 @@
+"""Libraries whose native code has sockets, threads or waits of its own: simulated, or else refused by name."""
+
+import asyncio
+import queue
+import socket
+import threading
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from ..kernel import Strand
+from ..loop import SimulatedLoop
+from .registry import replace, simulates, when_imported
+
+_SIDES = [f"{request}{reply}MultiCallable" for request in ("Unary", "Stream") for reply in ("Unary", "Stream")]
+_REFUSED = {
+    "curl_cffi.aio": ["AsyncCurl.add_handle"],
+    "curl_cffi.curl": ["Curl.perform"],
+    "grpc._channel": [f"_{sides}.{method}" for sides in _SIDES for method in ("__call__", "future", "with_call")],
+    "grpc.aio._channel": [f"{sides}.__call__" for sides in _SIDES],
+    "pycurl": ["Curl.perform", "Curl.perform_rb", "Curl.perform_rs", "CurlMulti.add_handle"],
+}
+"""What would send something. A client may be built, since many an application has one that no claim uses."""
+_IMMUTABLE = 1 << 8
+"""The flag of a class whose methods cannot be replaced."""
+
+
+def _refuse(library: str, strand: Strand, *args: Any, **options: Any) -> NoReturn:
+    advice = "--runtime loopback can run it."
+    raise strand.kernel.escape(f"The subject used {library}, which works outside the simulation. {advice}")
+
+
+def _cover_refused(methods: list[str], module: Any) -> None:
+    kinds: dict[str, Any] = {}
+    for name, _, method in (path.partition(".") for path in methods):
+        if hasattr(kind := kinds.get(name) or getattr(module, name, None), method):
+            if kind.__flags__ & _IMMUTABLE:
+                replace(module, name, kind := type(name, (kind,), {}), everywhere=True)
+            kinds[name] = kind
+            simulates(kind, method)(partial(_refuse, module.__name__.partition(".")[0]))
+
+
+for _module, _names in _REFUSED.items():
+    when_imported(_module)(partial(_cover_refused, _names))
+
+
+@when_imported("uvloop")
+def _cover_uvloop(uvloop: Any) -> None:
+    """It behaves as asyncio's loop does, so ours can stand in."""
+    simulates(uvloop, "new_event_loop")(lambda strand: SimulatedLoop(strand.kernel))
+    if hasattr(uvloop, "run"):
+        simulates(uvloop, "run")(lambda strand, main, **options: asyncio.run(main))
+
+
+class _Resolver:
+    """Stands in for a `pycares.Channel`, which aiodns wraps and aiohttp uses whenever it is installed."""
+
+    def __init__(self, strand: Strand, *args: Any, **options: Any) -> None:
+        self._kernel = strand.kernel
+
+    def getaddrinfo(self, host: str, port: int | None, *args: Any, callback: Any = None, **options: Any) -> None:
+        address = self._kernel.network.resolve(host).encode(), port or 0
+        kind = {"family": socket.AF_INET, "socktype": socket.SOCK_STREAM, "protocol": socket.IPPROTO_TCP}
+        node = SimpleNamespace(addr=address, ttl=60, flags=0, **kind)
+        (callback or args[0])(SimpleNamespace(nodes=[node], cnames=[]), None)
+
+    def gethostbyname(self, host: str, family: int, callback: Any) -> None:
+        callback(SimpleNamespace(name=host, aliases=[], addresses=[self._kernel.network.resolve(host)]), None)
+
+    def query(self, *args: Any, **options: Any) -> NoReturn:
+        raise self._kernel.escape("The subject asked pycares for a DNS record. Only addresses are simulated.")
+
+    search = getnameinfo = gethostbyaddr = query
+
+    def close(self) -> None:
+        """Nothing is ever under way."""
+
+    cancel = close
+
+
+when_imported("pycares")(lambda pycares: simulates(pycares, "Channel")(_Resolver))
+
+
+class _Queue(queue.Queue[Any]):
+    def close(self) -> None:
+        """There is no pipe, and no thread that feeds it."""
+
+    join_thread = cancel_join_thread = close
+
+
+@when_imported("multiprocessing")
+def _cover_multiprocessing(module: Any) -> None:
+    """A simulated process starts no other, so what these join can only be its threads, as in a logging queue."""
+    stand_ins: dict[str, Any] = {
+        **dict.fromkeys(("Queue", "SimpleQueue", "JoinableQueue"), _Queue),
+        "Lock": lambda: threading.Lock(),
+        **{name: getattr(threading, name) for name in ("RLock", "Event", "Condition", "Semaphore", "BoundedSemaphore")},
+    }
+    for name, build in stand_ins.items():
+        simulates(module, name)(lambda strand, *args, build=build, **options: build(*args, **options))
+        simulates(module.context.BaseContext, name)(
+            lambda strand, context, *args, build=build, **options: build(*args, **options)
+        )
+    simulates(module, "set_start_method")(lambda strand, method, force=False: None)
+    simulates(module.process.BaseProcess, "start")(partial(_refuse, "multiprocessing"))

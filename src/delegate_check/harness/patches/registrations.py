@@ -1,0 +1,146 @@
+"""What a program registers with the interpreter or a shared library belongs to its process, and ends with it."""
+
+import atexit
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from ..kernel import Process, Strand, this_thread
+from ..locations import importing_module, is_subjects
+from ..own_modules import is_own
+from .registry import replace, simulates, when_imported
+
+Noted = list[tuple[Mapping[str, Any], Callable[..., object]]]
+"""Each with the globals of the module whose import brought it about."""
+
+_real_register, _real_unregister, _real_chdir = atexit.register, atexit.unregister, os.chdir
+_outside: list[tuple[Noted, Noted]] = []
+
+
+@contextmanager
+def noted_outside_simulation() -> Iterator[tuple[Noted, Noted]]:
+    """Gives what undoes each registration, and the exit handlers."""
+    _outside.append(([], []))
+    try:
+        yield _outside[-1]
+    finally:
+        _outside.pop()
+
+
+def _owner(undo: Callable[[], object]) -> Process | None:
+    """None for what a library registers as it is imported, which happens only once."""
+    module, strand = importing_module(), this_thread.strand
+    if strand is None:
+        if _outside and module:
+            _outside[-1][0].append((module, undo))
+        return None
+    return strand.process if module is None or is_own(module.get("__name__", ""), module) else None
+
+
+def _follow_additions(method: str, kind: str) -> None:
+    add = getattr(logging.Logger, method)
+
+    def add_for_one_process(logger: logging.Logger, part: Any) -> None:
+        if part not in getattr(logger, kind):
+            add(logger, part)
+            if process := _owner(partial(getattr(logger, method.replace("add", "remove")), part)):
+                process.log_parts.append((logger, kind, part))
+
+    replace(logging.Logger, method, add_for_one_process)
+
+
+_follow_additions("addHandler", "handlers")
+_follow_additions("addFilter", "filters")
+
+
+def _set_record_factory(factory: Any) -> None:
+    """It usually wraps the one before, so they would pile up."""
+    before = logging.getLogRecordFactory()
+
+    def for_one_process(*args: Any, **options: Any) -> Any:
+        strand = this_thread.strand
+        return (factory if process in (None, strand and strand.process) else before)(*args, **options)
+
+    def undo() -> None:
+        nonlocal factory
+        factory = before
+        current: Any = logging.getLogRecordFactory()
+        for_one_process.undone = before  # type: ignore[attr-defined]
+        while hasattr(current, "undone"):
+            current = vars(logging)["_logRecordFactory"] = current.undone
+
+    if process := _owner(undo):
+        process.on_crash(undo)
+    vars(logging)["_logRecordFactory"] = for_one_process
+
+
+replace(logging, "setLogRecordFactory", _set_record_factory)
+
+
+@when_imported("sqlalchemy.event")
+def _follow_listeners(event: Any) -> None:
+    """Those on a class of SQLAlchemy's own, as in `@event.listens_for(Engine, "connect")`."""
+    listen = event.listen
+
+    def listen_for_one_process(target: Any, name: str, function: Any, *args: Any, **options: Any) -> None:
+        listen(target, name, function, *args, **options)
+        module = getattr(function, "__globals__", {})
+        is_shared_class = isinstance(target, type) and target.__module__.startswith("sqlalchemy.")
+        if is_shared_class and is_own(module.get("__name__", ""), module):
+
+            def undo() -> None:
+                with suppress(Exception):
+                    event.remove(target, name, function)
+
+            if process := _owner(undo):
+                process.on_crash(undo)
+
+    replace(event, "listen", listen_for_one_process)
+    replace(event.api, "listen", listen_for_one_process)
+
+
+def _register(function: Callable[..., object], /, *args: Any, **options: Any) -> Any:
+    """A library's handler tidies up what all processes share, so it waits for the real exit."""
+    strand, caller = this_thread.strand, sys._getframe(1)
+    module = caller.f_globals
+    if strand and (is_subjects(caller.f_code.co_filename) or is_own(module.get("__name__", ""), module)):
+        strand.process.exit_handlers.append((function, args, options))
+        return function
+    if _outside and not strand:
+        _outside[-1][1].append((module, function))
+    return _real_register(function, *args, **options)
+
+
+replace(atexit, "register", _register, everywhere=True)
+
+
+@simulates(atexit, "unregister")
+def _unregister(strand: Strand, function: Callable[..., object]) -> None:
+    strand.process.exit_handlers = [handler for handler in strand.process.exit_handlers if handler[0] != function]
+    _real_unregister(function)
+
+
+def run_exit_handlers(process: Process) -> None:
+    while process.exit_handlers:
+        function, args, options = process.exit_handlers.pop()
+        try:
+            function(*args, **options)
+        except Exception:
+            traceback.print_exc()
+
+
+@simulates(os, "chdir")
+def _chdir(strand: Strand, path: Any) -> None:
+    _real_chdir(path)
+    strand.process.folder = os.getcwd()
+
+
+# A simulated process gets no signals, and does not fork.
+simulates(signal, "signal", everywhere=True)(lambda strand, number, handler: signal.SIG_DFL)
+simulates(os, "register_at_fork")(lambda strand, **handlers: None)
