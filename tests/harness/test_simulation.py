@@ -241,8 +241,9 @@ def test_a_crash_at_a_commit_names_the_subjects_line(in_simulation, tmp_path, dr
 
     async def write_a_row(url):
         if driver == "sqlite3":
-            with module.connect(path) as connection:
-                connection.execute("insert into rows values (1)")
+            connection = module.connect(path)
+            await asyncio.to_thread(connection.execute, "insert into rows values (1)")
+            await asyncio.to_thread(connection.commit)
         elif driver == "aiosqlite":
             connection = await module.connect(path)
             await connection.execute("insert into rows values (1)")

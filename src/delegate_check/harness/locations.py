@@ -6,8 +6,11 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from concurrent.futures.thread import _WorkItem
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from traceback import walk_stack, walk_tb
 from types import FrameType
@@ -17,6 +20,7 @@ _PACKAGE = Path(__file__).parent.parent
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _REFERENCES = str(_PACKAGE / "references")
 _FRAMEWORK = tuple(str(_PACKAGE / part) for part in ("harness", "scenarios", "conformance"))
+_CALLER_FRAMES = 3
 _adopted: set[str] = set()
 
 
@@ -77,34 +81,37 @@ def describe_thread(ident: int) -> str:
 
 
 def describe_caller() -> str:
-    """Also from inside a database driver, which works for the subject in a greenlet, a thread or a task of its own."""
+    """Also from inside a database driver, which works for the subject in a greenlet, a thread or a task of its own.
+
+    It names a few frames, because the innermost is often a helper that every transaction goes through.
+    """
     frames = list(_stack(sys._getframe(1)))
     greenlet = sys.modules["greenlet"].getcurrent() if "greenlet" in sys.modules else None
     while greenlet is not None and (greenlet := greenlet.parent) is not None:
         frames += _stack(greenlet.gr_frame)
-    if place := _describe(frames, True):
-        return place
     if asyncio.events._get_running_loop():
-        futures: list[Any] = [asyncio.current_task()]
+        futures = list(_waiting_for(asyncio.current_task()))
     else:
-        futures = [value for frame, _ in frames for value in frame.f_locals.values() if _is_future(value)]
+        held = [value for frame, _ in frames for value in frame.f_locals.values()]
+        futures = [value.future if type(value) is _WorkItem else value for value in held]
+        futures = list(filter(_is_future, futures))
     for future in futures:
-        if isinstance(future, asyncio.Task) and (place := describe_wait(future.get_coro())):
-            return place
+        frames += _waiting_frames(future.get_coro()) if isinstance(future, asyncio.Task) else ()
         futures += [other for other in _waiting_for(future) if other not in futures]
-    return ""
+    return " < ".join(islice(_places(frames, True), _CALLER_FRAMES))
 
 
 def _waiting_for(future: Any) -> Iterator[Any]:
-    """A task that awaits it, or the future that `shield`, `gather` or `wait_for` made of it."""
-    for callback, _ in getattr(future, "_callbacks", None) or ():
+    """A task that awaits it, or the future that `shield`, `gather`, `wait_for` or `wrap_future` made of it."""
+    callbacks = [callback for callback, _ in getattr(future, "_callbacks", None) or ()]
+    for callback in callbacks or getattr(future, "_done_callbacks", ()):
         with suppress(ValueError):
             cells = [cell.cell_contents for cell in getattr(callback, "__closure__", None) or ()]
             yield from filter(_is_future, [getattr(callback, "__self__", None), *getattr(callback, "args", ()), *cells])
 
 
 def _is_future(value: Any) -> bool:
-    return issubclass(type(value), asyncio.Future)
+    return issubclass(type(value), asyncio.Future | Future)
 
 
 def _stack(frame: FrameType | None) -> Iterable[tuple[FrameType, int]]:
@@ -116,16 +123,23 @@ def describe_raise(error: BaseException) -> str:
 
 
 def describe_wait(coroutine: Any) -> str:
+    return _describe(_waiting_frames(coroutine), True)
+
+
+def _waiting_frames(coroutine: Any) -> list[tuple[FrameType, int]]:
     frames = []
     while frame := getattr(coroutine, "cr_frame", None):
         frames.append((frame, frame.f_lineno))
         coroutine = coroutine.cr_await
-    return _describe(reversed(frames), True)
+    return frames[::-1]
 
 
 def _describe(innermost_first: Iterable[tuple[FrameType, int]], with_line: bool) -> str:
+    return next(_places(innermost_first, with_line), "")
+
+
+def _places(innermost_first: Iterable[tuple[FrameType, int]], with_line: bool) -> Iterator[str]:
     for frame, line in innermost_first:
         code = frame.f_code
         if is_subjects(code.co_filename):
-            return f"{code.co_name} ({Path(code.co_filename).name}{f':{line}' if with_line else ''})"
-    return ""
+            yield f"{code.co_name} ({Path(code.co_filename).name}{f':{line}' if with_line else ''})"

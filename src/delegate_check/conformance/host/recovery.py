@@ -163,7 +163,7 @@ def _count_situations(stage: Stage) -> None:
     creates = [event for event in stage.trace.requests if event.label == "create" and event.backend == "multica"]
     told = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
     reached = {
-        "a crash or pause at a commit": any(text.endswith(" a commit") for text in told),
+        "a crash or pause at a commit": any(text.startswith(("before a commit", "after a commit")) for text in told),
         "a stale owner was refused": any(call.reply.error_code == "delegation_lease_lost" for call in stage.calls),
         "creates from several workers": len({event.worker for event in creates}) > 1,
         "a dispatch did not return": not all(one.accepted for one in stage.part(Operations).by_name.values()),
