@@ -51,15 +51,16 @@ def load_subjects(source: str, *, as_worker: bool = False) -> list[Subject]:
             name=f"{prefix}:{key}",
             source=f"{target}:{key}",
             application=application,
-            reimport=partial(_reimport, module.__name__, key) if application else None,
+            reimport=partial(_reimport, module.__name__, key, subject) if application else None,
         )
         for key, subject in found.items()
     ]
 
 
-def _reimport(module_name: str, key: str) -> Subject:
+def _reimport(module_name: str, key: str, loaded: Subject, subject: Subject) -> Subject:
+    """What was changed of the subject after it was loaded stays changed."""
     try:
-        return getattr(importlib.import_module(module_name), key)  # type: ignore[no-any-return]
+        copy = getattr(importlib.import_module(module_name), key)
     except Exception as error:
         process, failure = current_process(), Failure.of(error)
         assert process is not None
@@ -68,6 +69,8 @@ def _reimport(module_name: str, key: str) -> Subject:
             f"{failure.place or module_name}. Name a module that can be imported only once in `load_once`."
         )
         raise
+    unchanged = [name for name in ("factory", "options") if getattr(subject, name) is getattr(loaded, name)]
+    return replace(subject, **{name: getattr(copy, name) for name in unchanged})
 
 
 def split_source(source: str) -> tuple[str, str | None]:

@@ -104,7 +104,7 @@ def describe_caller() -> str:
 def _waiting_for(future: Any) -> Iterator[Any]:
     """A task that awaits it, or the future that `shield`, `gather`, `wait_for` or `wrap_future` made of it."""
     callbacks = [callback for callback, _ in getattr(future, "_callbacks", None) or ()]
-    for callback in callbacks or getattr(future, "_done_callbacks", ()):
+    for callback in callbacks or getattr(future, "_done_callbacks", []):
         with suppress(ValueError):
             cells = [cell.cell_contents for cell in getattr(callback, "__closure__", None) or ()]
             yield from filter(_is_future, [getattr(callback, "__self__", None), *getattr(callback, "args", ()), *cells])

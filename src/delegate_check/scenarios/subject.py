@@ -44,7 +44,7 @@ class Subject:
     """For a subject in another language: its driver."""
     application: Application | None = None
     """The modules that each simulated process imports anew. None if it has no modules of its own."""
-    reimport: Callable[[], "Subject"] | None = None
+    reimport: Callable[["Subject"], "Subject"] | None = None
     """Called in such a process, for its copy of this subject."""
     prepare: Callable[[Any], object] = lambda stage: None
     """Called with each run's Stage before the run starts, outside the simulation. It may raise NotRun."""
@@ -58,7 +58,7 @@ class Subject:
 
     def new_guest(self) -> "Guest":
         """Called in a simulated process as it starts."""
-        return self.guest(self.reimport() if self.reimport else self)
+        return self.guest(self.reimport(self) if self.reimport else self)
 
     @property
     def backend(self) -> str | None:

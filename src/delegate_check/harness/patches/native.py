@@ -33,7 +33,8 @@ def _refuse(library: str, strand: Strand, *args: Any, **options: Any) -> NoRetur
 def _cover_refused(methods: list[str], module: Any) -> None:
     kinds: dict[str, Any] = {}
     for name, _, method in (path.partition(".") for path in methods):
-        if hasattr(kind := kinds.get(name) or getattr(module, name, None), method):
+        kind: Any = kinds.get(name) or getattr(module, name, None)
+        if hasattr(kind, method):
             if kind.__flags__ & _IMMUTABLE:
                 replace(module, name, kind := type(name, (kind,), {}), everywhere=True)
             kinds[name] = kind
