@@ -173,5 +173,7 @@ def test_a_sweep_reaches_every_side_of_every_transaction():
     steps = [{"fault": fault}, {"host.dispatch": {"operation": "a", "outcome": "any"}}]
     [variant] = vocabulary(["host"]).compile(Scenario.of({"format": 1, "id": "sweep", "steps": steps}))
     runs = runs_of(variant, reference, [], 0, Options())
-    places = [event.text.partition(",")[0] for _, run in runs for event in run.stage.trace.events if event.kind == "note"]
+    places = [
+        event.text.partition(",")[0] for _, run in runs for event in run.stage.trace.events if event.kind == "note"
+    ]
     assert sorted(places) == sorted(["before a transaction", "before a commit", "after a commit"] * 2)
