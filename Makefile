@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. PYTHON may be any Python from 3.11 to 3.13.
+# Each target sets up what it needs in .venv. PYTHON may be any Python from 3.11 to 3.14.
 PYTHON ?= python3
 BIN := .venv/bin
 # The tests start many Python processes, and each would compile its imports again.

@@ -173,14 +173,14 @@ def test_loguru_can_be_set_up_by_each_process_and_its_sinks_are_seen(program):
 def test_models_and_an_engine_at_module_level(program, tmp_path):
     pytest.importorskip("sqlalchemy")
     run = program(f"""
-        import pydantic
+        import os, pydantic
         from sqlalchemy import Engine, event, func, orm, select
         from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
-        engine, CONNECTS = create_async_engine("sqlite+aiosqlite:///{tmp_path}/db"), []
+        engine, WHO = create_async_engine("sqlite+aiosqlite:///{tmp_path}/db"), os.environ.get("WHO")
 
         @event.listens_for(Engine, "connect")
         def connected(connection, record):
-            print("connected")
+            print("connected", end=f" in {{WHO}}")
 
         class Base(orm.DeclarativeBase): ...
 
@@ -200,8 +200,8 @@ def test_models_and_an_engine_at_module_level(program, tmp_path):
                 session.add(Row())
                 return Answer(count=await session.scalar(select(func.count(Row.id)))).count
     """)
-    assert run("a", "!a", "a", "a") == [1, 2, 3]
-    assert [text for _, text in run.output].count("connected") == 2
+    assert run("a", "!a", "b", "b") == [1, 2, 3]
+    assert {one for one in run.output if one[1].startswith(" in ")} == {("a", " in a"), ("b", " in b")}
 
 
 def test_a_module_that_is_loaded_once_is_shared_and_its_neighbours_are_not(program):

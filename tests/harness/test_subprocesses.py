@@ -1,6 +1,7 @@
 """The same subject code starts fake programs in a simulation, and from PATH in real life."""
 
 import asyncio
+import inspect
 import os
 import shutil
 import signal
@@ -66,7 +67,7 @@ def on_path(function):
 
 
 def as_coroutine(function):
-    return function() if asyncio.iscoroutinefunction(function) else asyncio.to_thread(function)
+    return function() if inspect.iscoroutinefunction(function) else asyncio.to_thread(function)
 
 
 both = pytest.mark.parametrize("run", [simulated, on_path])

@@ -232,6 +232,10 @@ class InlineLoop(SimulatedLoop):
     def _run_ready(self) -> None:
         ready = self._ready  # type: ignore[attr-defined]
         host_loop = asyncio.events._get_running_loop()
+        # A task may lend its thread in a blocking call. From Python 3.14 on, a thread runs one task at a time.
+        host_task = asyncio.current_task(host_loop) if host_loop else None
+        if host_loop and host_task:
+            asyncio._leave_task(host_loop, host_task)
         asyncio.events._set_running_loop(self)
         try:
             for _ in range(len(ready)):
@@ -240,3 +244,5 @@ class InlineLoop(SimulatedLoop):
                     handle._run()
         finally:
             asyncio.events._set_running_loop(host_loop)
+            if host_loop and host_task:
+                asyncio._enter_task(host_loop, host_task)
