@@ -42,13 +42,17 @@ async def deliver(dial: Dial, request: Request) -> int | str:
 
 
 async def dial_loopback(host: str, port: int, protocol: asyncio.Protocol) -> None:
-    """The subject chooses the URL, so nothing is looked up, and nothing leaves this machine."""
-    address = "127.0.0.1" if host == "localhost" else host
+    """The subject chooses the URL, so nothing may leave this machine."""
+    if not (address := loopback_address(host)):
+        raise PermissionError("a fake calls only loopback addresses")
+    await asyncio.get_running_loop().create_connection(lambda: protocol, address, port)
+
+
+def loopback_address(host: str) -> str | None:
+    """No name is looked up."""
     with suppress(ValueError):
-        if ip_address(address).is_loopback:
-            await asyncio.get_running_loop().create_connection(lambda: protocol, address, port)
-            return
-    raise PermissionError("a fake calls only loopback addresses")
+        return host if ip_address(host).is_loopback else None
+    return "127.0.0.1" if host == "localhost" else None
 
 
 def _encoded(request: Request, host: str) -> bytes:

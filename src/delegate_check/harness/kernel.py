@@ -36,6 +36,10 @@ class Stuck(Exception):
     """The run cannot go on. The message says why."""
 
 
+class ServerFault(Exception):
+    """A vendor's real server failed, so what followed says nothing about the subject. The message says how."""
+
+
 class Escape(PermissionError):
     """The subject reached for something outside the simulation."""
 
@@ -53,6 +57,8 @@ class Process:
     def __init__(self, kernel: "Kernel", name: str) -> None:
         self.kernel, self.name = kernel, name
         self.dead = self.paused = False
+        self.is_server = False
+        """It is a vendor's real server, and no part of the subject."""
         self.clock_offset_seconds = 0.0
         self.checkpoint: Callable[[str, str, bool], None] = lambda label, what, after: None
         self.variables: dict[bytes, bytes] = {}
@@ -224,6 +230,7 @@ class Kernel:
         self.on_output: Callable[[str, str, str], None] = lambda channel, text, worker: None
         self.after_turn: Callable[[], None] = lambda: None
         self.before_process: Callable[[Process], None] = lambda process: None
+        self.on_server_output: Callable[[str], None] = lambda text: None
         self.before_jump: list[Callable[[], object]] = []
         """Called before the clock moves. One that wakes a strand keeps the clock where it is."""
         self.extensions: dict[str, Any] = {}
@@ -246,7 +253,9 @@ class Kernel:
 
     def output(self, process: Process, channel: str, text: str) -> None:
         """What steps and backends write is not the subject's."""
-        if process is not self.harness:
+        if process.is_server:
+            self.on_server_output(text)
+        elif process is not self.harness:
             self.on_output(channel, text, process.name)
 
     def enter(self, process: Process) -> None:

@@ -54,6 +54,10 @@ class Network:
         if peer[0] in self._servers:
             accept, loop = self._servers[peer[0]]
             endpoint.to_server(partial(endpoint.accept, accept), loop)
+        elif process.is_server:
+            _, loop = next(iter(self._servers.values()))
+            relay = _Relay(partial(self.dial, *peer))
+            endpoint.to_server(partial(endpoint.accept, lambda name: relay), loop)
         else:
             host = next((name for name, known in self._addresses.items() if known == peer[0]), peer[0])
             self.kernel.on_escape(f"The subject tried to connect to {host}:{peer[1]}, which is not in the simulation.")
@@ -202,6 +206,34 @@ class Listener(Endpoint):
     def offer(self, endpoint: Endpoint) -> None:
         self.backlog.append(endpoint)
         self._notify()
+
+
+class _Relay(asyncio.Protocol):
+    """One half of the way from a vendor's real server to a port of the subject's."""
+
+    def __init__(self, dial: Callable[[asyncio.Protocol], Any] | None = None) -> None:
+        self._dial, self._waiting = dial, bytearray()
+        self._transport: Any = None
+        self._other: _Relay = self
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+        transport.write(self._waiting)
+        if self._dial:
+            self._other = _Relay()
+            self._other._other = self
+            self._dialling = asyncio.ensure_future(self._dial(self._other))
+            self._dialling.add_done_callback(lambda done: done.exception() and transport.abort())
+
+    def data_received(self, data: bytes) -> None:
+        if self._other._transport:
+            self._other._transport.write(data)
+        else:
+            self._other._waiting += data
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self._other._transport:
+            self._other._transport.close()
 
 
 class _ServerTransport(asyncio.Transport):

@@ -32,6 +32,7 @@ class SimulatedRuntime:
             Stuck(f"The subject sent more than {MAX_REQUESTS:,} requests in one scenario: an endless loop.")
         )
         kernel.on_escape, kernel.on_output = self.trace.add_escape, self.trace.add_output
+        kernel.on_server_output = self.trace.add_server_output
         self._seed = seed
         self._mounted: set[str] = set()
 

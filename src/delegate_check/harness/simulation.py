@@ -19,7 +19,7 @@ import time_machine
 
 from .descriptors import Descriptors
 from .isolation import Isolation
-from .kernel import EPOCH_SECONDS, Kernel, Killed, Strand, Stuck
+from .kernel import EPOCH_SECONDS, Kernel, Killed, ServerFault, Strand, Stuck
 from .locations import describe_frame
 from .loop import InlineLoop
 from .network import Network
@@ -149,7 +149,9 @@ def _watch(kernel: Kernel, patience_seconds: float) -> None:
         if still_seconds >= (patience_seconds / 10 if place in _History.spinning_places else patience_seconds):
             _History.spinning_places.add(place)
             cause = "an endless loop, or a wait on something outside the simulation"
-            kernel.end(Stuck(f"The subject kept running in {place} without ever yielding: {cause}."))
+            is_server = kernel.running is not None and kernel.running.process.is_server
+            kind, who = (ServerFault, "server") if is_server else (Stuck, "subject")
+            kernel.end(kind(f"The {who} kept running in {place} without ever yielding: {cause}."))
             _interrupt(kernel)
 
 

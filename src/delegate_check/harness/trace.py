@@ -82,6 +82,12 @@ class Trace:
             self.escapes.append(what)
             self.add("note", what)
 
+    def add_server_output(self, text: str) -> None:
+        """What a vendor's real server wrote is never the subject's. The timeline shows all but routine lines."""
+        if text.strip() and not text.startswith(("DEBUG ", "INFO ")):
+            first, *rest = text.strip().splitlines()
+            self.add("remote", f"the server wrote: {' ... '.join([first, *rest[-1:]])}")
+
     def add_output(self, channel: str, text: str, worker: str = "") -> None:
         # A secret may be written in pieces.
         before = self._last_written if channel == "output" else ""
