@@ -4,8 +4,8 @@ import gc
 import statistics
 import time
 
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.sources import find_subject
+from delegate_check.conformance.catalog.sources import find_subject
+from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.scenarios.stage import Options
 
 from .timing import REFERENCE, command, python

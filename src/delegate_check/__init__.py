@@ -4,8 +4,10 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .conformance.executor.declaration import executor as executor
-    from .conformance.host.declaration import host as host
+    from .conformance.catalog.executor import executor as executor
+    from .conformance.catalog.host import host as host
+    from .conformance.common.own_checks import invariant as invariant
+    from .conformance.common.own_checks import step as step
     from .conformance.subagent.decorator import subagents as subagents
     from .contract import DelegatedExecutor as DelegatedExecutor
     from .contract import DelegationError as DelegationError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from .harness.service import Response as Response
     from .scenarios.backend import Backend as Backend
     from .scenarios.backend import WorkItem as WorkItem
+    from .scenarios.verdicts import Violation as Violation
     from .scenarios.world import World as World
     from .testing.claims import claim_tests as claim_tests
 
@@ -30,12 +33,15 @@ _HOMES = {
     "DelegationResult": "contract",
     "Request": "harness.service",
     "Response": "harness.service",
+    "Violation": "scenarios.verdicts",
     "WorkItem": "scenarios.backend",
     "World": "scenarios.world",
     "claim_tests": "testing.claims",
-    "executor": "conformance.executor.declaration",
-    "host": "conformance.host.declaration",
+    "executor": "conformance.catalog.executor",
+    "host": "conformance.catalog.host",
     "load_once": "harness.own_modules",
+    "invariant": "conformance.common.own_checks",
+    "step": "conformance.common.own_checks",
     "subagents": "conformance.subagent.decorator",
 }
 # `import *` must work without pytest, which `claim_tests` needs.

@@ -22,6 +22,22 @@ def _fixture(backend: str, place: str) -> Callable[..., Any]:
     return pytest.fixture(name=f"{'respx' if place == _ON_RESPX else 'fake'}_{backend}")(mounted)
 
 
+def _own_fixture(place: str) -> Callable[..., Any]:
+    def mounting(request: pytest.FixtureRequest) -> Callable[[type], Any]:
+        from .testing.fakes import mount_fake
+
+        def mount(backend: type) -> Any:
+            mounted = mount_fake(backend, on_respx=place == _ON_RESPX)
+            request.addfinalizer(mounted.close)
+            return mounted
+
+        return mount
+
+    mounting.__doc__ = f"Call it with your own Backend class, for one of those {place}."
+    return pytest.fixture(name=f"{'respx' if place == _ON_RESPX else 'fake'}_backend")(mounting)
+
+
+fake_backend, respx_backend = _own_fixture(_ON_A_PORT), _own_fixture(_ON_RESPX)
 fake_multica, respx_multica = _fixture("multica", _ON_A_PORT), _fixture("multica", _ON_RESPX)
 fake_sandbox, respx_sandbox = _fixture("sandbox", _ON_A_PORT), _fixture("sandbox", _ON_RESPX)
 fake_model, respx_model = _fixture("model", _ON_A_PORT), _fixture("model", _ON_RESPX)

@@ -1,6 +1,6 @@
 import pytest
 
-from delegate_check.conformance.selfcheck import plan_trials, run_trial
+from delegate_check.conformance.verdicts.selfcheck import plan_trials, run_trial
 from delegate_check.scenarios.stage import Options
 
 NEEDS_REAL_PROGRAMS = {"sandbox.real-round"}

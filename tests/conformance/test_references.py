@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.loading import load_subjects
-from delegate_check.conformance.sources import references_of
-from delegate_check.conformance.suites import claims_of, folders_with
+from delegate_check.conformance.catalog.sources import references_of
+from delegate_check.conformance.catalog.suites import claims_of, folders_with
+from delegate_check.scenarios.loading import load_subjects
 
 DIFFERENTLY_BUILT = load_subjects(str(Path(__file__).parents[1] / "subjects" / "differently_built.py"))
 

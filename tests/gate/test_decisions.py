@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.baseline import Baseline, Entry
-from delegate_check.conformance.evidence import Row
-from delegate_check.conformance.gate import Policy, decide
+from delegate_check.conformance.gate.baseline import Baseline, Entry
+from delegate_check.conformance.gate.decision import Policy, decide
+from delegate_check.conformance.gate.evidence import Row
 
 
 def row(result, claim="a", level="must", **more):

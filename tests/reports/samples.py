@@ -1,4 +1,4 @@
-from delegate_check.conformance.evidence import Evidence, Exploration, Gate, Objection, Row
+from delegate_check.conformance.gate.evidence import Evidence, Exploration, Gate, Objection, Row
 from delegate_check.scenarios.story import Moment
 
 HOSTILE = (

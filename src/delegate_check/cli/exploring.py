@@ -1,15 +1,15 @@
 """Runs a campaign for each subject, and joins the results to the evidence that is already there."""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.evidence import Evidence, Exploration, Row
-from delegate_check.conformance.exploration.campaign import Campaign
-from delegate_check.conformance.exploration.workers import open_workers
-from delegate_check.conformance.sources import find_subjects, require_sound_shape
+from delegate_check.conformance.exploration.campaign import Campaign, explorable
+from delegate_check.conformance.gate.evidence import Evidence, Exploration, Row
+from delegate_check.conformance.jobs import Jobs, dask_jobs
+from delegate_check.conformance.verdicts.checking import Matrix, Order
 from delegate_check.reports.folder import earlier_evidence, require_writable, write_evidence
 from delegate_check.reports.terminal import progress
-from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
 
 from .checks import new_evidence
@@ -19,29 +19,28 @@ def explore_subjects(
     source: str, options: Options, runs: int | None, seconds: float | None, out: Path, jobs: int, scheduler: str | None
 ) -> tuple[list[Row], list[Exploration]]:
     """Gives only what exploring found."""
-    subjects = find_subjects(source)
-    for subject in subjects:
-        if lack := subject.lacks("start") or (None if subject.backends else subject.lacks("backend")):
-            raise BadInput(f"{subject.source} cannot be explored. {lack}")
-        require_sound_shape(subject, options)
-    require_writable(out)
-    campaigns: list[Campaign] = []
-    with open_workers(jobs, scheduler) as (workers, capacity):
-        for subject in subjects:
-            campaigns.append(Campaign(subject, options, runs=runs, seconds=seconds and seconds / len(subjects)))
-            with progress(f"Exploring {subject.name}", runs) as advance:
-                campaigns[-1].run(workers, capacity, lambda count: advance(steps=count))
+    order, campaigns = Order(source, options), []
+    with ExitStack() as stack:
+        submit, capacity = stack.enter_context(Jobs(1 if scheduler else jobs, fresh=True)).submit, jobs
+        subjects = submit(explorable, order).result()
+        require_writable(out)
+        if scheduler:
+            submit, capacity = stack.enter_context(dask_jobs(scheduler))
+        for plan, arguments in subjects:
+            own, share = replace(order, source=plan.source), seconds and seconds / len(subjects)
+            campaigns.append(Campaign(own, plan.name, arguments, runs=runs, seconds=share))
+            with progress(f"Exploring {plan.name}", runs) as advance:
+                campaigns[-1].run(submit, capacity, lambda count: advance(steps=count))
             if campaigns[-1].interrupted:
                 break
     earlier = earlier_evidence(out) or Evidence(seed=options.seed)
-    explored = {campaign.subject.name for campaign in campaigns}
+    explored = {campaign.name for campaign in campaigns}
     rows = [row for row in earlier.claims if row.subject not in explored]
     found: list[Row] = []
-    for campaign in campaigns:
-        subject = campaign.subject
-        scripted = [row for row in earlier.claims if row.subject == subject.name and not row.id.startswith("explore.")]
+    for campaign, (plan, _) in zip(campaigns, subjects, strict=False):
+        scripted = [row for row in earlier.claims if row.subject == plan.name and not row.id.startswith("explore.")]
         found += (new := campaign.rows())
-        rows += [*(scripted or Check(subject, claims_for(subject), options).run(set())), *new]
+        rows += [*(scripted or Matrix(plan, lambda claim_ids: ()).run(())), *new]
     explorations = [campaign.exploration() for campaign in campaigns]
     others = [old for old in earlier.explorations if old.subject not in explored]
     evidence = new_evidence(rows, earlier.seed, [*others, *explorations])

@@ -9,10 +9,10 @@ import click
 from . import options
 
 if TYPE_CHECKING:
-    from delegate_check.conformance.evidence import Evidence
-    from delegate_check.conformance.gate import Policy
-    from delegate_check.conformance.settings import Settings
-    from delegate_check.conformance.sharding import Shard
+    from delegate_check.conformance.gate.decision import Policy
+    from delegate_check.conformance.gate.evidence import Evidence
+    from delegate_check.conformance.gate.settings import Settings
+    from delegate_check.conformance.gate.sharding import Shard
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Value = TypeVar("_Value")
@@ -48,9 +48,9 @@ def read_policy(
     one_shard: bool = False,
 ) -> "Policy":
     """From `gate_options` and the settings. The settings require only what is `selected`, and nothing live."""
-    from delegate_check.conformance.baseline import read_baseline
-    from delegate_check.conformance.checking import matching
-    from delegate_check.conformance.gate import Policy
+    from delegate_check.conformance.gate.baseline import read_baseline
+    from delegate_check.conformance.gate.decision import Policy
+    from delegate_check.conformance.verdicts.checking import matching
 
     path, to_write = flag_or("baseline", settings.baseline), was_given("write_baseline")
     if to_write and path is None:
@@ -72,15 +72,15 @@ def conclude(
     """Decides the gate, writes the evidence and tells the user. Gives the exit code."""
     from dataclasses import replace
 
-    from delegate_check.conformance.baseline import read_baseline
-    from delegate_check.conformance.gate import Exit, decide
+    from delegate_check.conformance.gate.baseline import read_baseline
+    from delegate_check.conformance.gate.decision import Exit, decide
     from delegate_check.reports.folder import write_evidence
     from delegate_check.reports.github import tell_github
     from delegate_check.reports.terminal import Terminal
 
     rows, changes = evidence.claims, None
     if (baseline := policy.baseline) and was_given("write_baseline"):
-        from delegate_check.conformance.baseline_writing import write_baseline
+        from delegate_check.conformance.gate.baseline_writing import write_baseline
 
         changes = write_baseline(baseline, rows, policy)
         policy = replace(policy, baseline=read_baseline(baseline.path, baseline.other_subjects))

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from delegate_check.conformance.checking import Claim
-    from delegate_check.conformance.evidence import Row
+    from delegate_check.conformance.gate.evidence import Row
     from delegate_check.conformance.live.gateway import Gateway
     from delegate_check.conformance.live.settings import LiveSettings
-    from delegate_check.scenarios.stage import Options
-    from delegate_check.scenarios.subject import Subject
+    from delegate_check.conformance.verdicts.checking import Order
 
 _DEFAULT_MAX_REQUESTS = 2000
 
@@ -72,31 +70,17 @@ def _close(gateway: "Gateway") -> None:
     click.get_current_context().call_on_close(lambda: click.echo("\n".join(lines), err=True))
 
 
-def check_live(
-    subjects: Sequence["Subject"],
-    options: "Options",
-    settings: "LiveSettings | None",
-    *,
-    globs: Sequence[str],
-    own: Sequence["Claim"],
-) -> list["Row"]:
-    if settings is None:
-        return []
-    from delegate_check.conformance.checking import Check, claims_for, matching
-    from delegate_check.conformance.live.claims import run_live
-    from delegate_check.conformance.sources import require_sound_shape
+def check_live(order: "Order", settings: "LiveSettings", selected: set[str]) -> list["Row"]:
+    from delegate_check.conformance.live.claims import can_run_live, run_live
+    from delegate_check.conformance.verdicts.checking import observers_of
     from delegate_check.reports.terminal import progress
 
-    checks = [Check(subject, claims_for(subject, own), options) for subject in subjects]
-    selected = matching(globs, (claim_id for check in checks for claim_id in check.claims))
-    checks = [check for check in checks if (check.subject.kind, check.subject.backend) == ("executor", "multica")]
-    if not checks:
+    observers = [observer for observer in observers_of(order) if can_run_live(observer.subject)]
+    if not observers:
         raise click.UsageError('--live needs a subject that is declared with @executor(backend="multica").')
-    for check in checks:
-        require_sound_shape(check.subject, options)
-    total = sum(len(selected & check.claims.keys()) for check in checks)
+    total = sum(len(selected & observer.claims.keys()) for observer in observers)
     with connected(settings) as gateway, progress("Checking live", total) as advance:
-        return [row for check in checks for row in run_live(check, gateway, selected, advance)]
+        return [row for observer in observers for row in run_live(observer, gateway, selected, advance)]
 
 
 def side_by_side(rows: Sequence["Row"], live_rows: Sequence["Row"]) -> list["Row"]:

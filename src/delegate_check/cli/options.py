@@ -32,7 +32,7 @@ _SUITE_OPTIONS: list[Callable[[Any], Any]] = [
     ),
     click.option("--real-clis", is_flag=True, help="Run sandbox.real-round with the codex or opencode on PATH."),
 ]
-"""Options that belong to one suite, which finds their values in `stage.options.extras`."""
+"""Options that belong to one suite, which finds their values in `stage.options`."""
 
 
 def suite_options(function: _Function) -> _Function:
@@ -44,4 +44,4 @@ def suite_options(function: _Function) -> _Function:
 def build_options(seed: int, runtime: str | None, slow: bool, extras: dict[str, Any]) -> "Options":
     from delegate_check.scenarios.stage import Options
 
-    return Options(seed, runtime or "simulated", slow, {name: value for name, value in extras.items() if value})
+    return Options(seed, runtime or "simulated", slow, **extras)

@@ -42,6 +42,8 @@ class Fault:
     echo: bool = False
     worker: str | None = None
     backend: str | None = None
+    retry_after: int | None = None
+    """The seconds in an error reply's Retry-After header. Without it, 429 and 503 say 2."""
     seen: int = 0
     fired: int = 0
 

@@ -299,7 +299,8 @@ def _end_body(response: Response, connection: Connection) -> None:
 def error_reply(fault: Fault, request: Request) -> Response:
     """A proxy answers with an HTML page, and a rejection with the JSON of an API."""
     status = fault.status or (502 if fault.kind == "proxy-error" else 500)
-    headers = [("Retry-After", "2")] if status in (429, 503) else []
+    retry_after = 2 if fault.retry_after is None and status in (429, 503) else fault.retry_after
+    headers = [] if retry_after is None else [("Retry-After", str(retry_after))]
     echoed = [f"{request.method} {request.target}", *(f"{name}: {value}" for name, value in request.headers.items())]
     # The credentials come first, where a client that keeps only the start of a reply still quotes them.
     echoed = sorted(echoed, key=lambda line: not line.startswith(("authorization", "x-api-key"))) if fault.echo else []

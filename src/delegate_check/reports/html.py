@@ -13,8 +13,8 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from delegate_check.conformance.evidence import Evidence, Row, count_statuses
-from delegate_check.conformance.gate import decide
+from delegate_check.conformance.gate.decision import decide
+from delegate_check.conformance.gate.evidence import Evidence, Row, count_statuses
 
 from .diagram import lay_out
 from .text import NEXT_STEPS, backend_notes, one_line, replay_command, result_word, tally

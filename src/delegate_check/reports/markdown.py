@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from delegate_check.conformance.evidence import Evidence, Exploration, Row
+from delegate_check.conformance.gate.evidence import Evidence, Exploration, Row
 
 from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines, why_not_run
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from delegate_check.conformance.baseline import Entry
-from delegate_check.conformance.evidence import Exploration, Objection, Row
+from delegate_check.conformance.gate.baseline import Entry
+from delegate_check.conformance.gate.evidence import Exploration, Objection, Row
 
 from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from delegate_check.conformance.evidence import Row, count_statuses
+from delegate_check.conformance.gate.evidence import Row, count_statuses
 from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.verdicts import Reason
 

@@ -1,10 +1,12 @@
-"""The port through which the `executor` claims see a backend. A vendor with another backend implements it."""
+"""What a backend declares, and the port that a vendor with another backend implements."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from random import Random
+from typing import Generic, Protocol, TypeVar
 
-from delegate_check.harness.service import Service
+from delegate_check.harness.service import Clock, Service
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,13 @@ class WorkItem:
     """What to call it in a timeline, if not its id."""
 
 
-class Backend(Service, Protocol):
-    """A fake service, built for each scenario from a `Clock` and a `random.Random`, whose work waits for our word."""
-
+class Fake(Service, Protocol):
     def settings(self) -> Mapping[str, str]:
-        """What an adapter needs besides the URL, such as `token`. They become attributes of `world.<backend>`."""
+        """The attributes of `world.<backend>` besides `url`. A key that ends in `token` is a secret."""
+
+
+class Backend(Fake, Protocol):
+    """A fake service, built for each scenario from a `Clock` and a `random.Random`, whose work waits for our word."""
 
     def work_items(self) -> Sequence[WorkItem]:
         """Every item that requests have made, oldest first, deleted ones included."""
@@ -44,3 +48,29 @@ class Backend(Service, Protocol):
 
     def delete(self, item_id: str) -> None:
         """The backend forgets the item."""
+
+
+FakeType = TypeVar("FakeType", bound=Fake, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class BackendKind(Generic[FakeType]):
+    """All that is known of a backend before one is built."""
+
+    name: str
+    build: Callable[[Clock, Random], FakeType]
+    suite: str | None = None
+    """The claims that only this backend has."""
+    serve: Callable[[Clock, Random, Path | None], Fake] | None = None
+    """Builds the fake of `serve`, whose work goes on by itself, given `--script`."""
+    immediate: bool = False
+    """The work item exists once `dispatch` has returned."""
+    needs_forget: bool = False
+    """Adapters keep records of their own, so deleting an item needs the `forget` hook."""
+    can_cancel: bool = False
+    delivers_again: bool = False
+    """Finished work can be taken up again, and give another result."""
+    tolerates_duplicates: bool = False
+    """The contract allows a second work item after a crash."""
+    missing: str = ""
+    """Why it cannot be built here, such as an extra that is not installed."""

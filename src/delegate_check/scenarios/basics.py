@@ -47,6 +47,7 @@ class InjectFault(Step):
     seconds: Seconds | None = None
     status: Annotated[int, Field(ge=400, le=599)] | None = None
     echo: bool = False
+    retry_after: Annotated[int, Field(ge=0, le=MAX_SECONDS)] | None = None
     worker: Name | None = None
     backend: Name | None = None
     optional: bool = False
@@ -57,7 +58,7 @@ class InjectFault(Step):
         if self.kind in ("stall", "partition"):
             require_time_for(stage, stage.subject.deadline_seconds)
         lasts = self.times == "always" or (self.kind == "partition" and "times" not in self.model_fields_set)
-        details = self.model_dump(include={"when", "at", "after", "seconds", "status", "echo", "worker", "backend"})
+        details = self.model_dump(exclude={"kind", "times", "optional"})
         fault = Fault(self.kind, times=None if lasts else int(self.times), **details)
         stage.gateway.faults.arm(fault)
         stage.part(Armed).by_step[id(self)] = fault

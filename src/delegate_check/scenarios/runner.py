@@ -6,9 +6,8 @@ import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 from delegate_check.harness.kernel import Stuck
 from delegate_check.harness.loopback import LoopbackRuntime
@@ -18,31 +17,24 @@ from delegate_check.harness.workers import DriverError
 
 from .documents import BadInput
 from .stage import Options, Stage
-from .steps import Invariant, Parallel, Steps
+from .steps import Invariant, Parallel, Steps, flattened
 from .story import Moment, Scrubber, tell
 from .subject import Subject
-from .verdicts import NotRun, Reason, Unmet, Violation
+from .verdicts import NotRun, Shortfall, Verdict
 
-Status = Literal["passed", "failed", "not_run", "error"]
-Invariants = Sequence[Callable[[], Invariant]]
+_MESSAGE_CHARACTERS = 2_000
+STUCK = "stuck"
+"""The kind of a failure after which nothing more could run."""
 
 
 @dataclass
 class Run:
-    """`status` is what the steps and the stopping invariants found. The other invariants are in `breaches`."""
-
     steps: Steps
     stage: Stage
-    status: Status = "passed"
-    reason: Reason | None = None
-    message: str = ""
-    kind: str = ""
-    suspects: tuple[str, ...] = ()
-    """Claims whose failure would explain this one."""
-    invariant: str | None = None
-    """The claim of the invariant that stopped the run."""
-    breaches: dict[str, str] = field(default_factory=dict)
-    stuck: bool = False
+    verdict: Verdict = field(default_factory=lambda: Verdict("passed"))
+    """On the scenario's own claim."""
+    breaches: dict[str, Verdict] = field(default_factory=dict)
+    """On the claims that were seen broken along the way."""
     seconds: float = 0.0
 
     @property
@@ -56,16 +48,10 @@ class Run:
         return tell(self.stage.trace.events, self.scrubber())
 
 
-class _Breach(Violation):
-    def __init__(self, message: str, claim: str) -> None:
-        super().__init__(message)
-        self.claim = claim
-
-
 def run_steps(
     steps: Steps,
     subject: Subject,
-    invariants: Invariants,
+    invariants: Sequence[Invariant],
     seed: int,
     options: Options,
     *,
@@ -75,80 +61,73 @@ def run_steps(
     runtime = SimulatedRuntime(seed) if options.runtime == "simulated" else LoopbackRuntime()
     with tempfile.TemporaryDirectory(prefix="delegate-check-", ignore_cleanup_errors=True) as state_dir:
         run = Run(steps, Stage(subject, runtime, seed, Path(state_dir), options))
-        player = _Player(run, [build() for build in invariants], afterwards)
+        player = _Player(run, invariants, afterwards)
         try:
             with run.stage.on_exit:
-                subject.prepare(run.stage)
+                for one in run.stage.staged:
+                    one.prepare(run.stage)
                 runtime.run(player.play)
         except NotRun as not_run:
-            run.status, run.reason, run.message = "not_run", not_run.reason, str(not_run)
+            run.verdict = not_run.verdict
         except Stuck as stuck:
             if not player.decided:
-                run.status, run.message, run.stuck = "failed", str(stuck), True
-                run.seconds = runtime.trace.clock()
-        except DriverError as error:
+                run.verdict, run.seconds = Verdict("failed", str(stuck), kind=STUCK), runtime.trace.clock()
+        except (DriverError, BadInput) as error:
             raise BadInput(run.scrubber()(str(error))) from None
-        except BadInput:
-            raise
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)[-4:]
             places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
-            run.status, run.message = "error", f"A bug in delegate-check: {type(error).__name__}: {error} ({places})"
-    _discount_gaps(run)
-    if run.message or run.breaches:
+            run.verdict = Verdict("error", f"A bug in delegate-check: {type(error).__name__}: {error} ({places})")
+    if gap := _gap(run):
+        run.verdict = gap.verdict
+        run.stage.breaches.clear()
+    if run.verdict.message or run.stage.breaches:
         scrub = run.scrubber()
-        run.message = scrub(run.message, 2_000)
-        run.breaches = {claim: scrub(message, 2_000) for claim, message in run.breaches.items()}
+        run.verdict = replace(run.verdict, message=scrub(run.verdict.message, _MESSAGE_CHARACTERS))
+        for claim, message in run.stage.breaches.items():
+            run.breaches[claim] = Verdict("failed", scrub(message, _MESSAGE_CHARACTERS), kind=claim)
     return run
 
 
-def _discount_gaps(run: Run) -> None:
+def _gap(run: Run) -> NotRun | None:
     """Where the subject met something that we do not model, what followed says nothing about it."""
-    if run.status == "error":
-        return
-    trace = run.stage.trace
+    verdict, trace = run.verdict, run.stage.trace
+    if verdict.status == "error":
+        return None
     responses = [event.response for event in trace.requests if event.response]
-    needed_outside = run.stuck or bool(run.suspects) or run.reason == "not_exercised"
-    verdict: tuple[Reason, str] | None = None
     if gap := next((response.unsupported for response in responses if response.unsupported), None):
-        verdict = "unsupported", gap
-    elif unmatched := next((response.unmatched for response in responses if response.unmatched), None):
-        verdict = "not_exercised", unmatched
-    elif needed_outside and trace.escapes:
-        verdict = "unsupported", f"{trace.escapes[0]} That was refused. {run.message}"
-    elif run.status == "failed" and foreign_thread_count() and (run.stuck or _hung(run)):
+        return NotRun("unsupported", gap)
+    if unmatched := next((response.unmatched for response in responses if response.unmatched), None):
+        return NotRun("not_exercised", unmatched)
+    groundwork_failed = bool(set(verdict.causes) - run.stage.breaches.keys())
+    if trace.escapes and (verdict.kind == STUCK or groundwork_failed or verdict.reason == "not_exercised"):
+        return NotRun("unsupported", f"{trace.escapes[0]} That was refused. {verdict.message}")
+    hung = verdict.kind == STUCK or any(call.reply.ending == "hung" for call in run.stage.calls)
+    if verdict.status == "failed" and hung and foreign_thread_count():
         cause = "A thread that a shared module started on import is outside the simulation. Use --runtime loopback."
-        verdict = "unsupported", f"{cause} {run.message}"
-    if verdict:
-        run.status, (run.reason, run.message) = "not_run", verdict
-        run.suspects, run.invariant, run.breaches = (), None, {}
-
-
-def _hung(run: Run) -> bool:
-    return any(call.reply.ending == "hung" for call in run.stage.calls)
+        return NotRun("unsupported", f"{cause} {verdict.message}")
+    return None
 
 
 class _Player:
     def __init__(
-        self, run: Run, invariants: list[Invariant], afterwards: Callable[[Run], Awaitable[None]] | None
+        self, run: Run, invariants: Sequence[Invariant], afterwards: Callable[[Run], Awaitable[None]] | None
     ) -> None:
         self.run, self.stage, self.invariants, self.afterwards = run, run.stage, invariants, afterwards
         self.decided = False
+        self._tested_rules = {step.tested_rule() for step in flattened(run.steps)}
 
     async def play(self) -> None:
         run, stage = self.run, self.stage
         try:
-            await stage.open()
+            stage.open()
             await self._sequence(run.steps)
             if missing := next(filter(None, (witness() for witness in stage.witnesses)), None):
                 raise NotRun("not_exercised", missing)
-        except Violation as violation:
-            run.status, run.message, run.kind = "failed", str(violation), violation.kind
-            run.invariant = violation.claim if isinstance(violation, _Breach) else None
-        except Unmet as unmet:
-            run.status, run.message, run.suspects, run.kind = "failed", str(unmet), unmet.by, unmet.kind
+        except Shortfall as shortfall:
+            run.verdict = self._verdict_on(shortfall)
         except NotRun as not_run:
-            run.status, run.reason, run.message = "not_run", not_run.reason, str(not_run)
+            run.verdict = not_run.verdict
         run.seconds, self.decided = stage.trace.clock(), True
         if self.afterwards:
             await self.afterwards(run)
@@ -158,22 +137,30 @@ class _Player:
             await stage.stop(name)
         del stage.trace.events[told:]
         if len(stage.trace.output) > written:  # By a clean-up, an exit handler or a logging queue.
-            with suppress(_Breach):
-                self._check_invariants()
+            with suppress(Shortfall, NotRun):
+                await self._check_invariants()
+
+    def _verdict_on(self, shortfall: Shortfall) -> Verdict:
+        rule, causes = shortfall.claim, shortfall.causes
+        if rule and rule not in self._tested_rules:
+            self.stage.breach(rule, str(shortfall))
+            causes = (rule, *causes)
+        return Verdict("failed", str(shortfall), causes=causes, kind=rule or shortfall.kind)
 
     async def _sequence(self, steps: Steps) -> None:
         for step in steps:
+            if isinstance(step, Parallel):
+                await self._together(step)
+                continue
             try:
-                if isinstance(step, Parallel):
-                    await self._together(step)
-                else:
-                    await step.run(self.stage)
-            except (Violation, Unmet, NotRun) as ending:
+                await step.run(self.stage)
+            except (Shortfall, NotRun) as ending:
                 # A breach that was seen is the better explanation of whatever the step then tripped over.
-                if not isinstance(ending, _Breach):
-                    self._check_invariants()
+                await self._check_invariants()
+                if isinstance(ending, Shortfall):
+                    ending.kind = ending.kind or step.step.replace(".", "-")
                 raise
-            self._check_invariants()
+            await self._check_invariants()
 
     async def _together(self, parallel: Parallel) -> None:
         branches = [asyncio.ensure_future(self._sequence(branch)) for branch in parallel.branches]
@@ -184,13 +171,13 @@ class _Player:
         if error := next(filter(None, errors), None):
             raise error
 
-    def _check_invariants(self) -> None:
-        breach = None
+    async def _check_invariants(self) -> None:
+        endings = []
         for invariant in self.invariants:
-            if invariant.claim not in self.run.breaches and (message := invariant.check(self.stage)):
-                if invariant.stops:
-                    breach = breach or _Breach(message, invariant.claim)
-                else:
-                    self.run.breaches[invariant.claim] = message
-        if breach:
-            raise breach
+            try:
+                if pending := invariant(self.stage):
+                    await pending
+            except Shortfall as shortfall:
+                endings.append(shortfall)
+        if endings:
+            raise endings[0]

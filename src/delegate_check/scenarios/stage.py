@@ -7,17 +7,18 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.protocol import PROTOCOL_VERSION
 from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import Launch, Reply, Runtime, Worker
 
+from .backend import BackendKind, Fake, FakeType
 from .story import secret_forms
 from .subject import Subject
 from .verdicts import NotRun
@@ -37,6 +38,7 @@ class Call:
 
     label: str
     method: str
+    arguments: Mapping[str, Any]
     worker: str
     reply: Reply
     requests: list[Event]
@@ -56,10 +58,20 @@ class Options:
     runtime: str = "simulated"
     slow: bool = False
     """Run scenarios that wait for minutes even where time is real."""
-    extras: Mapping[str, Any] = field(default_factory=dict)
-    """Options that belong to one suite."""
+    postgres: str | None = None
+    real_clis: bool = False
     before_call: Callable[["Stage", int, str], None] | None = None
     """For `replay --pdb`: told the number and the worker of each call."""
+
+
+class Staged:
+    """A declaration or a fake that takes part in each run."""
+
+    def prepare(self, stage: "Stage") -> None:
+        """Before the run, outside the simulation. It may raise NotRun."""
+
+    def attach(self, stage: "Stage") -> None:
+        """At the start of the run, on its event loop."""
 
 
 class Stage:
@@ -67,9 +79,10 @@ class Stage:
         self.subject, self.runtime, self.state_dir, self.options = subject, runtime, state_dir, options
         self.trace, self.gateway = runtime.trace, runtime.gateway
         self.choices = Random(f"stage {seed}")
-        self.backends: dict[str, Any] = {
-            name: build(runtime, Random(f"{name} {seed}")) for name, build in subject.backends.items()
+        self.backends: dict[str, Fake] = {
+            kind.name: kind.build(runtime, Random(f"{kind.name} {seed}")) for kind in subject.backends
         }
+        self.staged = [one for one in (subject.declaration, *self.backends.values()) if isinstance(one, Staged)]
         self.secrets = [
             value
             for backend in self.backends.values()
@@ -83,6 +96,10 @@ class Stage:
         """What `explore` reports as reached."""
         self.limits: list[str] = []
         """What went wrong and is a limit of the backend, not a fault of the subject."""
+        self.breaches: dict[str, str] = {}
+        """The claims that were seen broken, with the first message of each."""
+        self.left_out: list[str] = []
+        """What the scenario stands for, and this backend or runtime could not play."""
         self.witnesses: list[Callable[[], str | None]] = []
         """Asked at the end. One that gives a sentence makes the scenario `not_exercised`."""
         self.world_extras: dict[str, Any] = {}
@@ -105,10 +122,18 @@ class Stage:
             self._parts[kind] = kind(self)
         return self._parts[kind]  # type: ignore[no-any-return]
 
-    def backend(self, name: str) -> Any:
-        if name not in self.backends:
-            raise NotRun("not_applicable", f"The subject does not use the {name} backend.")
-        return self.backends[name]
+    def find_part(self, kind: type[_Part]) -> _Part | None:
+        """The part that is a `kind`, if a step has made one."""
+        return next((part for part in self._parts.values() if isinstance(part, kind)), None)
+
+    def backend(self, kind: BackendKind[FakeType]) -> FakeType:
+        if kind.name not in self.backends:
+            raise NotRun("not_applicable", f"The subject does not use the {kind.name} backend.")
+        return cast(FakeType, self.backends[kind.name])
+
+    def breach(self, claim: str, message: str) -> None:
+        """Another claim is broken, and the scenario can go on."""
+        self.breaches.setdefault(claim, message)
 
     def remote(self, text: str) -> Event:
         """Tell the timeline what a person or an agent did."""
@@ -165,7 +190,7 @@ class Stage:
         if reply.ending == "hung" or not process.started.returned:
             process.crash()
         requests = [event for event in self.trace.requests[first_request:] if event.worker == worker]
-        self.calls.append(Call(label, method, worker, reply, requests, not overlaps, ending, number))
+        self.calls.append(Call(label, method, arguments, worker, reply, requests, not overlaps, ending, number))
         return self.calls[-1]
 
     @property
@@ -201,11 +226,10 @@ class Stage:
     def is_running(self, worker: Worker) -> bool:
         return worker.alive and self._paused_until.get(worker, 0) <= self.loop.time()
 
-    async def open(self) -> None:
+    def open(self) -> None:
         self.loop = asyncio.get_running_loop()
-        for backend in self.backends.values():
-            if attach := getattr(backend, "attach", None):
-                await attach(self)
+        for one in self.staged:
+            one.attach(self)
 
     def _resume(self, worker: Worker, until: float) -> None:
         if worker.alive and self._paused_until[worker] == until:
@@ -222,7 +246,7 @@ class Stage:
         subject = self.subject
         world = await self.world(name)
         env = {key: PLACEHOLDER.sub(partial(_setting, world), value) for key, value in subject.env.items()}
-        command = subject.command or (sys.executable, "-m", "delegate_check.conformance.child", subject.source)
+        command = subject.command or (sys.executable, "-m", f"{__package__}.child", subject.source)
         variables = {**env, **self.env_extras}
         launch = Launch(subject.new_guest, command, variables, subject.application, is_driver=bool(subject.command))
         worker = self.workers[name] = await self.runtime.launch(name, launch)

@@ -1,15 +1,13 @@
 """What a suite adds to the language, and how a file's steps become objects."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from .documents import Document, Location, Strict, did_you_mean
 from .format import Scenario
-
-if TYPE_CHECKING:
-    from .stage import Stage
+from .stage import Stage
 
 MAX_VARIANTS = 200
 
@@ -21,9 +19,13 @@ class Step(Strict):
     needs: ClassVar[tuple[str, ...]] = ()
     """Counted as needs of every scenario that uses it."""
 
-    async def run(self, stage: "Stage") -> None:
+    async def run(self, stage: Stage) -> None:
         """May raise Violation, Unmet or NotRun."""
         raise NotImplementedError
+
+    def tested_rule(self) -> str | None:
+        """An invariant's claim that this step checks too. Its breach then fails the scenario, and does not block it."""
+        return None
 
     def simpler(self) -> Iterator["Step"]:
         """For the shrinker: plainer versions of this step, each as fair to a correct subject as it is."""
@@ -39,19 +41,8 @@ class Step(Strict):
         return {self.step: self.model_dump(mode="json", by_alias=True, exclude_unset=True)}
 
 
-class Invariant(Protocol):
-    """Built anew for each run, and asked after every step.
-
-    One that stops may have `is_tested_by(steps)`. Where that is false, a built-in scenario is blocked by `claim`.
-    """
-
-    claim: str
-    """The claim that a breach belongs to. It also gives the breach its level."""
-    stops: bool
-    """True: a breach fails whichever scenario is running. False: a built-in scenario goes on, and `claim` fails."""
-
-    def check(self, stage: "Stage") -> str | None:
-        """What is wrong, in a sentence."""
+Invariant = Callable[[Stage], Awaitable[None] | None]
+"""Asked after every step. It notes a breach with `stage.breach`, or ends the run as a step does."""
 
 
 @dataclass(frozen=True)

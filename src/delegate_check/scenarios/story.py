@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote_plus
 
@@ -40,6 +41,7 @@ class Moment(BaseModel):
     response_body: str = ""
 
 
+@lru_cache(maxsize=4096)
 def secret_forms(secret: str) -> list[str]:
     """The secret, and what it looks like inside Basic credentials, at each of base64's three alignments."""
     encoded = [b64encode(b"x" * shift + secret.encode()).decode()[4:-4] for shift in range(3)]

@@ -4,22 +4,35 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from random import Random
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
 from delegate_check.harness.application import Application
-from delegate_check.harness.service import Clock, Service
 
+from .backend import BackendKind, Fake
 from .verdicts import NotRun
 from .world import World
 
-
-class Fake(Service, Protocol):
-    def settings(self) -> Mapping[str, str]:
-        """What a subject needs besides the URL. `token`, and any key that ends in it, is a secret."""
+_Declared = TypeVar("_Declared", bound="Declaration")
 
 
-BuildFake = Callable[[Clock, Random], Fake]
+class Declaration:
+    """What a decorator was given besides the factory."""
+
+    def lacks(self, need: str, subject: "Subject") -> NotRun | None:
+        """Judges an entry of `needs` that names neither a backend nor a runtime."""
+        return None
+
+
+@dataclass(frozen=True)
+class OwnCheck:
+    """A user's step or invariant. It can still be called, for example by another one."""
+
+    name: str
+    function: Callable[..., Any]
+    is_step: bool
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.function(*arguments, **named)
 
 
 @dataclass(eq=False)
@@ -29,14 +42,12 @@ class Subject:
     guest: type["Guest"]
     suites: tuple[str, ...]
     """Whose claims are in its report."""
-    backends: Mapping[str, BuildFake] = field(default_factory=dict)
+    backends: tuple[BackendKind[Fake], ...] = ()
     """What is in its world. The first one decides a claim's level."""
+    declaration: Declaration = field(default_factory=Declaration)
     env: Mapping[str, str] = field(default_factory=dict)
+    checks: tuple[OwnCheck, ...] = ()
     deadline_seconds: float = 3600.0
-    lacks: Callable[[str], NotRun | None] = lambda need: None
-    """Judges an entry of `needs` that names neither a backend nor a runtime. `start` asks if it can be built at all."""
-    options: Any = None
-    """Whatever else its decorator was given."""
     name: str = ""
     source: str = ""
     """How to load it again: `path/to/file.py:name` or `package.module:name`."""
@@ -46,8 +57,6 @@ class Subject:
     """The modules that each simulated process imports anew. None if it has no modules of its own."""
     reimport: Callable[["Subject"], "Subject"] | None = None
     """Called in such a process, for its copy of this subject."""
-    prepare: Callable[[Any], object] = lambda stage: None
-    """Called with each run's Stage before the run starts, outside the simulation. It may raise NotRun."""
 
     def __post_init__(self) -> None:
         self.name = self.name or getattr(self.factory, "__name__", "subject")
@@ -62,7 +71,20 @@ class Subject:
 
     @property
     def backend(self) -> str | None:
-        return next(iter(self.backends), None)
+        return self.backends[0].name if self.backends else None
+
+    @property
+    def missing(self) -> NotRun | None:
+        """Why it cannot be started here at all."""
+        return next((NotRun("needs", kind.missing) for kind in self.backends if kind.missing), None)
+
+    def lacks(self, need: str) -> NotRun | None:
+        return self.missing or self.declaration.lacks(need, self)
+
+    def declared(self, kind: type[_Declared]) -> _Declared:
+        if not isinstance(self.declaration, kind):
+            raise NotRun("not_applicable", f"The step is not for {self.kind} subjects.")
+        return self.declaration
 
 
 class Guest:

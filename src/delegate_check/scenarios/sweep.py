@@ -1,13 +1,13 @@
 """Runs all that a scenario stands for: each variant, and with `at: every-step` each place for its fault."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from delegate_check.harness.faults import PROCESS_FAULTS
 
 from .basics import Armed, InjectFault
-from .runner import Invariants, Run, run_steps
+from .runner import Run, run_steps
 from .stage import Options
-from .steps import Parallel, Step, Steps, Variant, flattened
+from .steps import Invariant, Parallel, Step, Steps, Variant, flattened
 from .subject import Subject
 
 MAX_PLACES = 200
@@ -18,7 +18,7 @@ def swept_faults(steps: Steps) -> list[InjectFault]:
 
 
 def runs_of(
-    variant: Variant, subject: Subject, invariants: Invariants, seed: int, options: Options
+    variant: Variant, subject: Subject, invariants: Sequence[Invariant], seed: int, options: Options
 ) -> Iterator[tuple[str, Run]]:
     """Each run with its name. A sweep ends at the first place that the subject never reaches."""
     swept = swept_faults(variant.steps)
@@ -35,7 +35,7 @@ def runs_of(
             run = run_steps(_replaced(variant.steps, fault, concrete), subject, invariants, seed, options)
             armed = run.stage.part(Armed).by_step.get(id(concrete))
             fired = armed is not None and armed.fired > 0
-            if fired or run.status in ("failed", "error") or (place == 1 and not after):
+            if fired or run.verdict.status in ("failed", "error") or (place == 1 and not after):
                 name = f"{fault.kind} {'after' if after else 'at'} step {place}"
                 yield (f"{variant.name}, {name}" if variant.name else name), run
             if not fired and (not after or sides == [True]):

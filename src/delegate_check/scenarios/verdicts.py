@@ -1,31 +1,48 @@
 """The ways in which a step ends a scenario."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
+Status = Literal["passed", "failed", "not_run", "error"]
 Reason = Literal["not_applicable", "not_promised", "needs", "blocked", "not_exercised", "unsupported", "deselected"]
 
 
-class Shortfall(Exception):
-    """`kind` is a few hyphenated words by which `explore` tells failures apart. Without, it goes by the message."""
+@dataclass(frozen=True)
+class Verdict:
+    """What one run showed about one claim. All blame travels in this."""
 
-    def __init__(self, message: str, *, kind: str = "") -> None:
-        super().__init__(message)
-        self.kind = kind
+    status: Status
+    message: str = ""
+    reason: Reason | None = None
+    causes: tuple[str, ...] = ()
+    """The claim is `blocked` if one of these failed too."""
+    kind: str = ""
+    """What `explore` tells failures apart by: a few hyphenated words, or the id of the claim that names the harm."""
+
+
+class Shortfall(Exception):
+    """`claim` names the rule that was broken. That claim then fails, and blocks the one whose scenario is running."""
+
+    claim: str | None = None
+    causes: tuple[str, ...] = ()
+    kind = ""
 
 
 class Violation(Shortfall):
-    """The subject broke the claim, and we saw it. Always `failed`."""
+    """The subject broke a claim, and a step or an invariant saw it."""
+
+    def __init__(self, message: str, *, claim: str | None = None, causes: Sequence[str] = (), kind: str = "") -> None:
+        super().__init__(message)
+        self.claim, self.causes, self.kind = claim, tuple(causes), kind
 
 
 class Unmet(Shortfall):
-    """Something that the scenario builds on did not work, such as a plain dispatch.
+    """Something that the scenario builds on, such as a plain dispatch, did not work, though it may yet."""
 
-    The claim is `blocked` if one of the claims in `by` failed too, since that is the cause. Otherwise it is `failed`.
-    """
-
-    def __init__(self, message: str, *by: str, kind: str = "") -> None:
-        super().__init__(message, kind=kind)
-        self.by = by
+    def __init__(self, message: str, *causes: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.causes, self.kind = causes, kind
 
 
 class NotRun(Exception):
@@ -34,3 +51,7 @@ class NotRun(Exception):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason: Reason = reason
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict("not_run", str(self), self.reason)

@@ -1,38 +1,20 @@
 """`claim_tests`: a subject as one pytest test for each claim."""
 
-import multiprocessing
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from delegate_check.conformance.jobs import Jobs
     from delegate_check.scenarios.subject import Subject
 
+from .messages import Wish
+
 _Path = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Job:
-    source: str
-    scenarios: tuple[Path, ...]
-    seed: int
-    strict: bool
-    baseline: Path | None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    kind: Literal["passed", "failed", "skipped", "xfailed"]
-    message: str = ""
 
 
 def claim_tests(
@@ -55,7 +37,7 @@ def claim_tests(
     beside = Path(sys._getframe(1).f_globals.get("__file__", ".")).parent
     paths = [scenarios] if isinstance(scenarios, str | os.PathLike) else scenarios
     own = tuple(_located(path, beside) for path in paths)
-    job = Job(_source(subject, beside), own, seed, strict, _located(baseline, beside) if baseline else None)
+    job = Wish(_source(subject, beside), own, seed, strict, _located(baseline, beside) if baseline else None)
     claims = _Judge.ask("list_claims", job)
     several = len({name for name, _ in claims}) > 1
     ids = [f"{name.rpartition(':')[2]}-{claim_id}" if several else claim_id for name, claim_id in claims]
@@ -96,46 +78,32 @@ class _Judge:
     """The one other process of this pytest process, started on first use."""
 
     is_this_process = False
-    _pool: ProcessPoolExecutor | None = None
+    _jobs: "Jobs | None" = None
 
     @classmethod
     def ask(cls, function: str, *arguments: Any) -> Any:
-        if cls._pool is None:
-            cls._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _become_judge)
+        from delegate_check.conformance.jobs import Jobs
+        from delegate_check.scenarios.documents import BadInput
+
+        cls._jobs = cls._jobs or Jobs(1, fresh=True)
         try:
-            answer, problem = cls._pool.submit(_answer, function, *arguments).result()
-        except BrokenProcessPool:
-            cls.stop()
-            answer, problem = None, "The subject ended the process that was checking it, by exiting or by crashing."
+            return cls._jobs.submit(_answer, function, *arguments).result()
+        except BadInput as error:
+            problem = str(error)
         except BaseException:
-            cls.stop()  # After Ctrl-C or a test's timeout, it is still busy.
+            stop_judge()  # After Ctrl-C or a test's timeout, it is still busy.
             raise
-        if problem:
-            pytest.fail(problem, pytrace=False)
-        return answer
-
-    @classmethod
-    def stop(cls) -> None:
-        if cls._pool is not None:
-            from delegate_check.conformance.pools import stop_pool
-
-            stop_pool(cls._pool)
-            cls._pool = None
+        pytest.fail(problem, pytrace=False)
 
 
 def stop_judge() -> None:
-    _Judge.stop()
+    jobs, _Judge._jobs = _Judge._jobs, None
+    if jobs:
+        jobs.shutdown()
 
 
-def _become_judge() -> None:
+def _answer(function: str, *arguments: Any) -> Any:
+    from . import judge
+
     _Judge.is_this_process = True
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _answer(function: str, *arguments: Any) -> tuple[Any, str | None]:
-    from delegate_check.scenarios.documents import BadInput
-
-    try:
-        return getattr(import_module(f"{__package__}.judge"), function)(*arguments), None
-    except BadInput as error:
-        return None, str(error)
+    return vars(judge)[function](*arguments)

@@ -9,34 +9,32 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from delegate_check.conformance.baseline import Baseline, read_baseline
-from delegate_check.conformance.checking import Check, claims_for, read_own_scenarios
-from delegate_check.conformance.evidence import Evidence, Row
-from delegate_check.conformance.gate import Policy, decide
-from delegate_check.conformance.sources import find_subjects, require_sound_shape
-from delegate_check.conformance.suites import invariants_of, is_installed
+from delegate_check.conformance.catalog.sources import require_sound_shape
+from delegate_check.conformance.gate.baseline import Baseline, read_baseline
+from delegate_check.conformance.gate.decision import Policy, decide
+from delegate_check.conformance.gate.evidence import Evidence, Row
+from delegate_check.conformance.verdicts.checking import Check, Order, observers_of
 from delegate_check.reports.folder import write_evidence
 from delegate_check.reports.terminal import Terminal
 from delegate_check.reports.text import one_line, result_word
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
 
-from .claims import Job, Outcome
+from .messages import Outcome, Wish
 
 
 @cache
-def _checks(job: Job) -> dict[str, Check]:
-    own = read_own_scenarios(job.scenarios)
-    options = Options(job.seed)
-    return {subject.name: Check(subject, claims_for(subject, own), options) for subject in find_subjects(job.source)}
+def _checks(job: Wish) -> dict[str, Check]:
+    observers = observers_of(Order(job.source, Options(job.seed), job.scenarios))
+    return {one.subject.name: Check(one.subject, list(one.claims.values()), one.options) for one in observers}
 
 
 @cache
-def _baseline(job: Job) -> Baseline | None:
+def _baseline(job: Wish) -> Baseline | None:
     return read_baseline(job.baseline) if job.baseline else None
 
 
-def list_claims(job: Job) -> list[tuple[str, str]]:
+def list_claims(job: Wish) -> list[tuple[str, str]]:
     """Each subject's name with each of its claims."""
     rows = [check.deselected(claim_id) for check in _checks(job).values() for claim_id in check.claims]
     if (baseline := _baseline(job)) and (entry := next(baseline.unknown(rows), None)):
@@ -46,20 +44,17 @@ def list_claims(job: Job) -> list[tuple[str, str]]:
 
 @cache
 def _sound(check: Check) -> Check:
-    require_sound_shape(check.subject, check.options)
+    require_sound_shape(check.observer.subject, check.observer.options)
     return check
 
 
 def _row(check: Check, claim_id: str) -> Row:
     """An invariant's claim can be broken in any scenario, so its test runs them all, whichever tests are selected."""
-    subject = check.subject
-    watched = [build().claim for build in invariants_of(subject)] if all(map(is_installed, subject.suites)) else []
-    if claim_id in watched:
-        check.run(set(check.claims))
-    return check.row(claim_id)
+    rows = check.run(check.claims if claim_id in check.plan.watched else {claim_id})
+    return next(row for row in rows if row.id == claim_id)
 
 
-def judge_claim(job: Job, subject_name: str, claim_id: str, out: Path) -> Outcome:
+def judge_claim(job: Wish, subject_name: str, claim_id: str, out: Path) -> Outcome:
     row = _row(_sound(_checks(job)[subject_name]), claim_id)
     policy = Policy(job.strict, baseline=_baseline(job))
     decision = decide([row], policy)

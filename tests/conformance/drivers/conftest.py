@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.checking import Check, claims_for, matching
-from delegate_check.conformance.pools import local_pool
-from delegate_check.conformance.sources import driver_source, find_subjects
+from delegate_check.conformance.catalog.sources import driver_source, find_subjects
+from delegate_check.conformance.verdicts.checking import matching
 from delegate_check.scenarios.stage import Options
 
 

@@ -11,19 +11,19 @@ from types import SimpleNamespace
 import pytest
 
 from delegate_check import host
-from delegate_check.conformance.checking import Check, claims_for
+from delegate_check.conformance.catalog.suites import claims_of, vocabulary
 from delegate_check.conformance.host import postgres, service
 from delegate_check.conformance.host.port import HOOKS
 from delegate_check.conformance.host.reference_port import reference_host
 from delegate_check.conformance.host.subjects import reference
-from delegate_check.conformance.loading import load_subjects
-from delegate_check.conformance.suites import claims_of, vocabulary
+from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.references.host import ReferenceHost
 from delegate_check.references.host.delegations import Delegations
 from delegate_check.references.host.leases import RELEASED
 from delegate_check.references.host.requests import intent_of
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario
+from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.sweep import runs_of
 

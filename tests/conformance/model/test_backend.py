@@ -9,8 +9,8 @@ import openai
 import pytest
 
 from delegate_check import DelegationError, DelegationHandle, DelegationResult, executor
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.suites import vocabulary
+from delegate_check.conformance.catalog.suites import vocabulary
+from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.references.child_agent import ChildAgentExecutor
 from delegate_check.references.subagents import ChatClient
 from delegate_check.scenarios.format import Scenario

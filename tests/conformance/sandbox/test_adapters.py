@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from delegate_check import DelegationHandle, DelegationRequest, executor
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.loading import load_subjects
 from delegate_check.conformance.sandbox.mutants import MUTANTS
 from delegate_check.conformance.sandbox.subjects import build, declare
+from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.references.sandbox import CodexExecutor
+from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
 ADAPTERS = Path(__file__).parent / "adapters"

@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.loading import load_subjects
 from delegate_check.conformance.sandbox.real_cli import RealCli
+from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.fakes.sandbox.files import MemoryFiles
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation
+from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
 CLAIM = "sandbox.real-round"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.loading import load_subjects
 from delegate_check.conformance.subagent.declaration import PROMISES
+from delegate_check.conformance.verdicts.checking import Check, claims_for
+from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "ollama_text" / "subject.py"

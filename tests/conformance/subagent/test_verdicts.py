@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from delegate_check import subagents
-from delegate_check.conformance.checking import Check, claims_for
-from delegate_check.conformance.loading import load_subjects
+from delegate_check.conformance.catalog.suites import vocabulary
 from delegate_check.conformance.subagent.declaration import PROMISES
 from delegate_check.conformance.subagent.subjects import inheriting, read_only
-from delegate_check.conformance.suites import vocabulary
+from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario, read_scenario
+from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Options
 

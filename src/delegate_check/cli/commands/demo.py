@@ -1,3 +1,4 @@
+from itertools import groupby
 from pathlib import Path
 
 import click
@@ -10,43 +11,42 @@ from .. import options
 @options.jobs
 def command(out: Path, jobs: int) -> int:
     """Check the references, then a flawed adapter, to show both outcomes."""
-    from delegate_check.conformance.gate import Exit
-    from delegate_check.conformance.loading import load_subjects
+    from delegate_check.conformance.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
+    from delegate_check.conformance.gate.decision import Exit
+    from delegate_check.conformance.jobs import Jobs
     from delegate_check.conformance.multica import flawed
-    from delegate_check.conformance.sources import references_of
-    from delegate_check.conformance.suites import MissingExtra, extra_of, folders_with, suite_names
+    from delegate_check.conformance.verdicts.checking import Order, matrices_of
     from delegate_check.reports.folder import require_writable, write_evidence
     from delegate_check.reports.terminal import Terminal
     from delegate_check.reports.text import tally
     from delegate_check.scenarios.stage import Options
 
-    from ..checks import check_subjects, new_evidence
+    from ..checks import fill, new_evidence
 
     require_writable(out)
     terminal = Terminal()
     terminal.line(("1. The reference implementations, which should fail nothing", "bold"))
     terminal.line()
     sound = []
-    for suite in folders_with("subjects.py"):
-        try:
-            references = references_of(suite)
-        except MissingExtra as missing:
-            for name in suite_names():
-                if extra_of(name) == extra_of(suite):
+    with Jobs(jobs) as pool:
+        for suite in folders_with("subjects.py"):
+            try:
+                source = vars(part_of(suite, "subjects"))["__name__"]
+            except MissingExtra as missing:
+                for name in filter(lambda name: extra_of(name) == extra_of(suite), suite_names()):
                     terminal.line(f"  {suite + ':reference':<30}{name:<10}", (f"not run (needs). {missing}", "yellow"))
-            continue
-        for reference in references:
-            rows = check_subjects([reference], Options(), jobs=jobs)
-            sound += rows
-            for name in reference.suites:
-                own = [row for row in rows if row.id.startswith(f"{name}.")]
-                reasons = ", ".join(sorted({row.reason for row in own if row.reason}))
-                style = "red" if any(row.status in ("failed", "error") for row in own) else "green"
-                if lack := reference.lacks("start"):
-                    terminal.line(f"  {reference.name:<30}{name:<10}", (f"not run (needs). {lack}", "yellow"))
-                elif own:
-                    terminal.line(f"  {reference.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})")
-    rows = check_subjects(load_subjects(flawed.__name__), Options(), jobs=jobs)
+                continue
+            for matrix in matrices_of(Order(source, Options()), pool)[0]:
+                sound += (rows := fill([matrix], matrix.claims))
+                for name, group in groupby(rows, lambda row: row.id.partition(".")[0]):
+                    own = list(group)
+                    reasons = ", ".join(sorted({row.reason for row in own if row.reason}))
+                    style = "red" if any(row.status in ("failed", "error") for row in own) else "green"
+                    terminal.line(
+                        f"  {matrix.plan.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})"
+                    )
+        [matrix], _ = matrices_of(Order(flawed.__name__, Options()), pool)
+        rows = fill([matrix], matrix.claims)
     write_evidence(new_evidence([*sound, *rows], 0), out)
     terminal.stories(sound, out)
     terminal.line()

@@ -44,8 +44,8 @@ def command(
 
     The results join the evidence of an earlier `run` in the same folder. Ctrl-C keeps what was found.
     """
-    from delegate_check.conformance.gate import Exit, decide
-    from delegate_check.conformance.settings import load_settings
+    from delegate_check.conformance.gate.decision import Exit, decide
+    from delegate_check.conformance.gate.settings import load_settings
     from delegate_check.reports.terminal import Terminal
 
     from ..exploring import explore_subjects

@@ -22,7 +22,7 @@ subject = "{_SUBJECT_FILE}"
 )
 def command(backend: str) -> int:
     """Write a subject file and settings in this folder. Nothing is overwritten."""
-    from delegate_check.conformance.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
+    from delegate_check.conformance.gate.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput, read_bytes
 

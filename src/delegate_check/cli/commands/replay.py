@@ -16,8 +16,8 @@ from .. import options
 @options.suite_options
 def command(file: Path, subject: str | None, debug: bool, serve: bool, port: int, slow: bool, **extras: Any) -> int:
     """Run a saved failure and show its timeline. Exits 1 while it still fails."""
-    from delegate_check.conformance.gate import Exit
-    from delegate_check.conformance.replaying import Replay
+    from delegate_check.conformance.gate.decision import Exit
+    from delegate_check.conformance.verdicts.replaying import Replay
     from delegate_check.reports.terminal import Terminal
 
     replay = Replay(file, subject, options.build_options(0, None, slow, extras))

@@ -7,8 +7,7 @@ import click
 from .. import gating, live, options
 
 if TYPE_CHECKING:
-    from delegate_check.conformance.settings import Settings
-    from delegate_check.scenarios.subject import Subject
+    from delegate_check.conformance.gate.settings import Settings
 
 _MAX_SHARDS = 1000
 
@@ -69,13 +68,15 @@ def command(
     SUBJECT is path/to/file.py[:name] or package.module[:name]. Without a name, every subject in it is checked.
     Whatever is not given here comes from [tool.delegate-check] in pyproject.toml.
     """
-    from delegate_check.conformance.checking import claims_for, matching, read_own_scenarios
-    from delegate_check.conformance.settings import load_settings
-    from delegate_check.conformance.sharding import Shard
-    from delegate_check.conformance.sources import driver_source, find_subjects
+    from delegate_check.conformance.catalog.sources import driver_source
+    from delegate_check.conformance.gate.settings import load_settings
+    from delegate_check.conformance.gate.sharding import Shard
+    from delegate_check.conformance.jobs import Jobs
+    from delegate_check.conformance.verdicts.checking import Order, matrices_of
+    from delegate_check.conformance.verdicts.claims import matching, scenario_files
     from delegate_check.reports.folder import require_writable
 
-    from ..checks import check_subjects, new_evidence
+    from ..checks import fill, new_evidence
 
     if subject is not None and driver is not None:
         raise click.UsageError("Give either SUBJECT or --command.")
@@ -88,28 +89,26 @@ def command(
     if driver is not None and runtime == "simulated":
         raise click.UsageError("A driver is a real process, so --command runs on the loopback runtime.")
     live_settings = live.read_settings(is_live, allow_writes, agent, max_requests)
-    subjects = find_subjects(subject or driver_source(driver or ""))
-    own = read_own_scenarios([*map(Path, settings.scenarios), *scenarios])
-    globs, seed, jobs = (
-        globs or tuple(settings.claims),
-        gating.flag_or("seed", settings.seed),
-        gating.flag_or("jobs", settings.jobs),
-    )
-    runtime, slow, out = runtime or settings.runtime, slow or settings.slow, Path(gating.flag_or("out", settings.out))
-    claim_ids = dict.fromkeys(claim.id for one in subjects for claim in claims_for(one, own))
-    selected = matching(globs, claim_ids, "--claim" if gating.was_given("globs") else "[tool.delegate-check] claims")
-    policy = gating.read_policy(settings, claim_ids, selected, other_subjects=_left_out(subjects), one_shard=bool(part))
+    seed, out = gating.flag_or("seed", settings.seed), Path(gating.flag_or("out", settings.out))
+    runtime = "loopback" if driver is not None else runtime or settings.runtime
+    how = options.build_options(seed, runtime, slow or settings.slow, extras)
+    own = scenario_files([*map(Path, settings.scenarios), *scenarios])
+    order = Order(subject or driver_source(driver or ""), how, own)
     shard = Shard(number=part[0], count=part[1]) if part else None
-    require_writable(out)
-    how = options.build_options(seed, runtime if driver is None else "loopback", slow, extras)
-    live_rows = live.check_live(subjects, how, live_settings, globs=globs, own=own)
-    rows = live.side_by_side(check_subjects(subjects, how, globs=globs, own=own, jobs=jobs, shard=shard), live_rows)
-    return gating.conclude(new_evidence(rows, seed), policy, out, shard, [claim.path for claim in own if claim.path])
+    with Jobs(gating.flag_or("jobs", settings.jobs)) as pool:
+        matrices, others = matrices_of(order, pool)
+        claim_ids = dict.fromkeys(claim_id for matrix in matrices for claim_id in matrix.claims)
+        selected = matching(globs or settings.claims, claim_ids, "--claim" if globs else "[tool.delegate-check] claims")
+        policy = gating.read_policy(settings, claim_ids, selected, other_subjects=others, one_shard=bool(part))
+        require_writable(out)
+        live_rows = live.check_live(order, live_settings, selected) if live_settings else []
+        rows = live.side_by_side(fill(matrices, selected, shard), live_rows)
+    return gating.conclude(new_evidence(rows, seed), policy, out, shard, own)
 
 
 def _settings_for(settings: "Settings", subject: str | None, driver: str | None) -> "Settings":
     """With the subject of the command line. What the settings say of their own subject is not held against another."""
-    from delegate_check.conformance.loading import is_path, split_source
+    from delegate_check.scenarios.loading import is_path, split_source
 
     def home(source: str | None) -> object:
         target = split_source(source or "")[0]
@@ -125,12 +124,3 @@ def _settings_for(settings: "Settings", subject: str | None, driver: str | None)
                 f"Not the subject of [tool.delegate-check], so these do not apply: {', '.join(dropped)}.", err=True
             )
     return settings.model_copy(update=changes)
-
-
-def _left_out(subjects: "list[Subject]") -> set[str]:
-    """The names of the other subjects in the same file, which may share a baseline with these."""
-    from delegate_check.conformance.loading import load_subjects, split_source
-
-    if subjects[0].command:
-        return set()
-    return {one.name for one in load_subjects(split_source(subjects[0].source)[0])} - {one.name for one in subjects}

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 import click
@@ -15,17 +16,17 @@ def command(globs: tuple[str, ...], seed: int, jobs: int, **extras: Any) -> int:
 
     A mutant is a reference with one flaw. It is caught if its claim fails.
     """
-    from delegate_check.conformance.gate import Exit
-    from delegate_check.conformance.pools import local_pool
-    from delegate_check.conformance.selfcheck import plan_trials, run_trials
+    from delegate_check.conformance.gate.decision import Exit
+    from delegate_check.conformance.jobs import Jobs
+    from delegate_check.conformance.verdicts.selfcheck import plan_trials, run_trial
     from delegate_check.reports.terminal import Terminal
 
     terminal = Terminal()
     trials = plan_trials(globs)
     width = max(len(trial.claim) for trial in trials)
     counts = {"caught": 0, "missed": 0, "not run": 0}
-    with local_pool(jobs) as pool:
-        for trial in run_trials(trials, options.build_options(seed, None, False, extras), pool):
+    with Jobs(jobs) as pool:
+        for trial in pool.map(partial(run_trial, options.build_options(seed, None, False, extras)), trials):
             counts[trial.outcome] += 1
             style = {"caught": "green", "missed": "bold red", "not run": "yellow"}[trial.outcome]
             detail = f": {trial.detail}" if trial.detail else ""

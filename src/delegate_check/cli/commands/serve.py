@@ -12,11 +12,11 @@ from .. import options
 @click.option("--script", type=options.PATH, metavar="FILE", help="For `model`: the graph that it plays.")
 @options.seed
 def command(backend: str, port: int, scenario: Path | None, script: Path | None, seed: int) -> int:
-    """Serve a fake on a loopback port: multica, sandbox or model.
+    """Serve a fake on a loopback port: one of ours, such as multica, or your own as file.py:Class.
 
     Once it is ready it prints one JSON line with its URL and credentials.
     """
-    from delegate_check.conformance.serving import serve
+    from delegate_check.conformance.catalog.serving import serve
 
-    serve(backend.lower(), port=port, scenario=scenario, script=script, seed=seed, announce=click.echo)
+    serve(backend, port=port, scenario=scenario, script=script, seed=seed, announce=click.echo)
     return 0

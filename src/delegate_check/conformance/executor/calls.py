@@ -12,6 +12,7 @@ from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..common.patience import is_hurried
 from .operations import (
     CALLS_END,
     PLAIN_DISPATCH,
@@ -44,9 +45,8 @@ class CallStep(ExecutorStep):
             for _ in range(self.repeat):
                 await self._once(stage, stage.part(Operations))
         except Violation as violation:
-            if self.blame is None:
-                raise
-            raise Unmet(str(violation), self.blame) from None
+            violation.causes += (self.blame,) if self.blame else ()
+            raise
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
         raise NotImplementedError
@@ -96,9 +96,9 @@ async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None
             if operations.stage.calls and operations.stage.calls[-1].reply.ending == "hung":
                 raise
             if (pause := next(pauses, None)) is None:
-                if waited_seconds and operations.hurried and operations.disturbed:
+                if waited_seconds and is_hurried(operations.stage) and operations.disturbed:
                     hint = f"It had {waited_seconds:.0f} s to recover; --slow gives it 15 minutes."
-                    raise Unmet(f"{unmet} {hint}", *unmet.by, kind=unmet.kind) from None
+                    raise Unmet(f"{unmet} {hint}", *unmet.causes, kind=unmet.kind) from None
                 raise
         waited_seconds += pause
         await asyncio.sleep(pause)

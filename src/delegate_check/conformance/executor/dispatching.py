@@ -11,6 +11,7 @@ from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import Unmet, Violation
 
+from ..common.ledger import label_of
 from .calls import (
     CallStep,
     Padding,
@@ -26,7 +27,6 @@ from .operations import (
     REFERENCE_FIELDS,
     Operation,
     Operations,
-    label_of,
     names_item,
 )
 
@@ -41,11 +41,13 @@ class Dispatch(CallStep):
     step = "dispatch"
     id: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
     task: Annotated[str, Field(min_length=1)] | None = None
+    budget: dict[str, Any] = Field(default={}, description="The request's `budget`.")
     pad_to: Padding = 0
     outcome: Literal["ok", "structured", "sound", "any"] = "ok"
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
         operation = operations.declare(self.operation, self.id, self._task())
+        operation.budget = operation.budget or self.budget
         if self.outcome == "sound" and operation.deleted:
             return
         if self.outcome == "ok":
@@ -96,11 +98,10 @@ class Dispatch(CallStep):
             "task": operation.task,
             "initiator_run_id": "run-1",
             "context_refs": [],
-            "budget": {},
+            "budget": operation.budget,
             "metadata": {"private_note": operation.private_note},
         }
-        if expect_task := getattr(operations.backend, "expect_task", None):
-            expect_task(operation.task)
+        operations.backend.expect_task(operation.task)
         window = operations.begin_dispatch(operation, self.worker)
         first_request = len(stage.trace.requests)
         try:

@@ -10,6 +10,7 @@ from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..common.ledger import label_of
 from .calls import ExecutorStep, quoted
 from .declaration import variables_holding
 from .operations import (
@@ -18,7 +19,6 @@ from .operations import (
     REFERENCE_FIELDS,
     Operation,
     Operations,
-    label_of,
     mentions,
     names_item,
 )
@@ -54,6 +54,9 @@ class Expect(ExecutorStep):
         if not about_one and self.work_items is None:
             raise ValueError("there is nothing to check")
         return self
+
+    def tested_rule(self) -> str | None:
+        return None if self.work_items is None else PLAIN_RETRY
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)

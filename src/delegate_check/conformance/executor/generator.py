@@ -5,15 +5,13 @@ outcomes are `sound`, and `converge` stops the faults by itself.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import cycle
 from typing import Any
-
-from hypothesis import strategies as st
 
 from delegate_check.scenarios.subject import Subject
 
-Data = dict[str, Any]
-Pick = Callable[[Sequence[Any]], Any]
+from ..common.generating import Data, Pick, Scenarios, written_by
+from .declaration import ExecutorDeclaration
+
 Move = Callable[[Pick, str], list[Data]]
 """Steps in which the remote changes, given an operation's name."""
 
@@ -46,7 +44,6 @@ _PROCESS_FAULTS: tuple[Data, ...] = (
     {"kind": "pause", "seconds": 200},
     {"kind": "pause", "seconds": 200, "after": True},
 )
-_TAPE_BYTES = 97
 _FEATURES = ("faults", "faults", "crashes", "restarts", "parallel", "workers", "remote", "awkward", "latency")
 """Each entry is on in half of the runs, so faults are in three quarters."""
 _PLACES = tuple(
@@ -66,16 +63,15 @@ _WORKER_MOVES = (_work("progress"), _work("finish"), _work("finish"), _work("fai
 
 
 class _Writer:
-    def __init__(self, pick: Pick, subject: Subject, backend_moves: Sequence[Move]) -> None:
+    def __init__(self, pick: Pick, declared: ExecutorDeclaration, backend_moves: Sequence[Move]) -> None:
         self.pick = pick
-        backend, hooks = subject.backends[subject.backend or ""], subject.options.hooks
         # Only where a handle names its work item can we tell two operations with one text apart in every order.
-        self.direct = getattr(backend, "immediate", False) and not {"worker", "enqueue"} & hooks.keys()
-        self.overlap_promised = subject.options.concurrent_dispatch
+        self.direct = not declared.queued
+        self.overlap_promised = declared.concurrent_dispatch
         self.on = {feature for feature in _FEATURES if pick((False, True))}
         self.workers = ["main", "second"] if "workers" in self.on and self.direct else ["main"]
         self.moves = [*_WORKER_MOVES, *backend_moves]
-        if "forget" in hooks or not getattr(backend, "needs_forget", False):
+        if "forget" in declared.hooks or not (declared.backend and declared.backend.needs_forget):
             self.moves.append(_work("delete"))
         self.operations = self._operations("abc"[: pick((1, 2, 2, 3))])
         self.dispatched: list[str] = []
@@ -143,11 +139,5 @@ class _Writer:
         return {} if worker == "main" else {"worker": worker}
 
 
-def scenarios(subject: Subject, backend_moves: Sequence[Move] = ()) -> st.SearchStrategy[list[Data]]:
-    """One draw of bytes makes every choice. A draw for each costs ten times as much, and favours dull scenarios."""
-
-    def write(tape: bytes) -> list[Data]:
-        numbers = cycle(tape)
-        return _Writer(lambda choices: choices[next(numbers) % len(choices)], subject, backend_moves).steps()
-
-    return st.binary(min_size=_TAPE_BYTES, max_size=_TAPE_BYTES).map(write)
+def scenarios(subject: Subject, backend_moves: Sequence[Move] = ()) -> Scenarios:
+    return written_by(lambda pick: _Writer(pick, subject.declared(ExecutorDeclaration), backend_moves).steps())

@@ -6,13 +6,16 @@ import enum
 import inspect
 import logging
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
-from delegate_check.scenarios.subject import Guest, resolved
+from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
+
+from ..common.declaring import completed
+from .declaration import ExecutorDeclaration
 
 HANDLE_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationHandle))
 RESULT_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationResult))
@@ -22,10 +25,24 @@ _MAX_DEPTH = 20
 _logger = logging.getLogger(__name__)
 
 
+def executor_subject(
+    factory: Callable[..., Any],
+    declaration: ExecutorDeclaration,
+    env: Mapping[str, str],
+    deadline_seconds: float = 3600.0,
+    checks: Iterable[OwnCheck] = (),
+) -> Subject:
+    backends = (declaration.backend,) if declaration.backend else ()
+    suites = ("executor", *(kind.suite for kind in backends if kind.suite))
+    subject = Subject("executor", factory, ExecutorGuest, suites, backends, declaration)
+    subject.deadline_seconds = deadline_seconds
+    return completed(subject, env, checks)
+
+
 class ExecutorGuest(Guest):
     async def begin(self) -> dict[str, Any]:
         self.executor = await self.build(self.world)
-        self.hooks: Mapping[str, Callable[..., Any]] = self.subject.options.hooks
+        self.hooks = self.subject.declared(ExecutorDeclaration).hooks
         self._originals: list[tuple[dict[str, Any], Any]] = []
         if self.executor is None:
             return {"built": False}

@@ -8,9 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from delegate_check.harness.trace import Event
-from delegate_check.scenarios.backend import Backend, WorkItem
+from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+from delegate_check.scenarios.verdicts import NotRun, Violation
+
+from ..common import patience
+from ..common.ledger import Entry, Ledger, label_of
+from .declaration import ExecutorDeclaration
 
 PLAIN_DISPATCH = "executor.handle-binds-operation"
 PLAIN_RETRY = "executor.retry-creates-no-duplicate"
@@ -18,7 +22,16 @@ PLAIN_STATUS = "executor.status-follows-remote"
 PLAIN_COLLECT = "executor.collect-returns-result"
 CALLS_END = "executor.calls-end"
 RECOVERY_SECONDS = 900.0
+QUEUE_SECONDS = 120.0
 REFERENCE_FIELDS = ("external_ref", "session_id", "turn_id")
+LATE_CREATE = (
+    "A create that the network held landed after the retry had looked for it, which left a duplicate. "
+    "The backend has no idempotency key, so no adapter can prevent that."
+)
+OVERLAP = (
+    "Two dispatches of one operation overlapped, and both created. The backend has no idempotency key, "
+    "so only the host's lease can prevent that."
+)
 
 
 @dataclass
@@ -34,15 +47,11 @@ class Window:
 
 
 @dataclass(eq=False)
-class Operation:
-    name: str
-    id: str
-    task: str
-    private_note: str
+class Operation(Entry):
+    private_note: str = ""
     """In the request's metadata, so it must never be seen outside."""
+    budget: dict[str, Any] = field(default_factory=dict)
     handle: dict[str, Any] | None = None
-    result: str | None = None
-    """What the remote worker delivered."""
     ended_badly: bool = False
     deleted: bool = False
     finished_early: bool = False
@@ -51,7 +60,6 @@ class Operation:
     """How often its work item had been started when the scenario first played the remote worker."""
     windows: list[Window] = field(default_factory=list)
     dispatches: int = 0
-    open_dispatches: int = 0
     overlapped: bool = False
     requests: list[Event] = field(default_factory=list)
     """Sent while it was being dispatched."""
@@ -68,29 +76,19 @@ def default_result(operation: str) -> str:
     return f"Findings for {operation.upper()}: revenue rose by 4.2% and two risks remain open."
 
 
-class Operations:
+class Operations(Ledger[Operation]):
+    plain_round = PLAIN_DISPATCH
+
     def __init__(self, stage: Stage) -> None:
-        self.stage = stage
-        self.by_name: dict[str, Operation] = {}
-        self.deleted: set[str] = set()
+        super().__init__(stage)
+        self.declaration = stage.subject.declared(ExecutorDeclaration)
+        if self.declaration.backend is None:
+            raise NotRun("needs", "It needs a backend.")
+        self.kind, self.queued = self.declaration.backend, self.declaration.queued
+        self.backend = stage.backend(self.kind)
         self._suspects: dict[str, list[Operation]] = {}
         self._recent: list[Operation] = []
         stage.gateway.observers.append(self._note_create)
-
-    @property
-    def backend(self) -> Backend:
-        return self.stage.backend(self.stage.subject.backend or "")  # type: ignore[no-any-return]
-
-    @property
-    def queued(self) -> bool:
-        """The subject's effects may come after its calls return, so we have to wait for them."""
-        hooks = getattr(self.stage.subject.options, "hooks", {})
-        return "worker" in hooks or "enqueue" in hooks or not getattr(self.backend, "immediate", False)
-
-    @property
-    def hurried(self) -> bool:
-        """Time is real, and the user has not asked to wait for minutes."""
-        return self.stage.runtime.name != "simulated" and not self.stage.options.slow
 
     @property
     def disturbed(self) -> bool:
@@ -98,16 +96,21 @@ class Operations:
 
     def declare(self, name: str, operation_id: str | None = None, task: str | None = None) -> Operation:
         if name not in self.by_name:
-            prefix = self.stage.options.extras.get("operation_prefix", "")
+            prefix = self.backend.operation_prefix
             task = task or f"Summarise report {prefix}{name.upper()} for the weekly review."
             note = f"private{self.stage.choices.getrandbits(64):016x}"
-            self.by_name[name] = Operation(name, prefix + (operation_id or f"op-{name}"), task, note)
+            self.by_name[name] = Operation(
+                name, prefix + (operation_id or f"op-{name}"), task, self.kind, private_note=note
+            )
         return self.by_name[name]
 
-    def named(self, name: str) -> Operation:
-        if name not in self.by_name:
-            raise NotRun("not_exercised", f"The scenario uses operation {name} before it dispatches it.")
-        return self.by_name[name]
+    def creates(self, operation: Operation) -> list[Event]:
+        return operation.requests
+
+    def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
+        if sum(event.overtaken for event in operation.requests) >= extra_items:
+            return LATE_CREATE
+        return OVERLAP if operation.overlapped and not self.declaration.concurrent_dispatch else None
 
     def begin_dispatch(self, operation: Operation, worker: str) -> Window:
         self._note_new_items()
@@ -161,17 +164,10 @@ class Operations:
                 f"Work on operation {operation.name} was started {starts} time(s); {normal}.", kind="starts-differ"
             )
 
-    def items(self, operation: Operation) -> list[WorkItem]:
-        """Its work items that still exist."""
-        return [item for item in self.owners()[operation] if item.id not in self.deleted]
-
     def item(self, name: str) -> WorkItem:
         """The one that its handle names, or else its first."""
         operation = self.named(name)
-        items = self.items(operation)
-        if not items:
-            raise Unmet(f"Operation {name} has no work item.", PLAIN_DISPATCH)
-        return next((item for item in items if names_item(operation.handle, item)), items[0])
+        return next((one for one in self.items(operation) if names_item(operation.handle, one)), super().item(name))
 
     async def make_way_for(self, operation: Operation) -> None:
         """A worker may take one turn at a time, so the work ahead of this operation finishes until it has its item."""
@@ -190,10 +186,7 @@ class Operations:
                 self.stage.remote(f"{label_of(item)} is finished, in case operation {operation.name} waits behind it")
 
     async def wait_until(self, condition: Callable[[], object]) -> None:
-        for pause in self.pauses():
-            if condition():
-                return
-            await asyncio.sleep(pause)
+        await patience.wait_until(self.stage, condition, self.patience_seconds)
 
     async def settle(self) -> None:
         """Give a short-lived cache time to expire, and a queue's worker time to act."""
@@ -202,22 +195,18 @@ class Operations:
         elif self.queued:
             await asyncio.sleep(0.5)
 
-    def pauses(self) -> Iterator[float]:
-        """How long to wait between tries. After a fault, a subject has 15 minutes to work again."""
-        if self.hurried:
-            yield from (0.1, 0.2, 0.5, 1, 2, 4, 8) if self.queued or self.disturbed else ()
-        elif self.disturbed:
-            yield from (1, 9, 50, 240, RECOVERY_SECONDS - 300)
-        elif self.queued:
-            yield from (0.5, 1.5, 8, 20, 90)
+    @property
+    def patience_seconds(self) -> float:
+        """After a fault, a subject has 15 minutes to work again."""
+        return RECOVERY_SECONDS if self.disturbed else QUEUE_SECONDS if self.queued else 0
 
     def pauses_after_failures(self) -> Iterator[float]:
         """Asked after each failed try. Where time is real, it waits only if waiting can change the answer."""
         if self.stage.runtime.name == "simulated" or self.queued or not self.stage.calls:
-            yield from self.pauses()
+            yield from patience.pauses(self.stage, self.patience_seconds)
             return
         # Without a fault, it has the seconds that `settle` gives a cache in a simulation.
-        for pause in self.pauses() if self.disturbed else (0.5, 1.5, 3):
+        for pause in patience.pauses(self.stage, self.patience_seconds or 5):
             call = self.stage.calls[-1]
             refused = isinstance(call.reply.value, dict) and call.reply.value.get("error_code")
             may_be_cached = not call.requests and (call.reply.returned or call.reply.error_code)
@@ -272,7 +261,3 @@ def names_item(handle: dict[str, Any] | None, item: WorkItem) -> bool:
         for name in map(str.lower, item.names)
         for reference in references
     )
-
-
-def label_of(item: WorkItem) -> str:
-    return item.label or item.id

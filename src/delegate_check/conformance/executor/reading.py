@@ -7,13 +7,13 @@ from pydantic import Field
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import Unmet, Violation
 
+from ..common.ledger import label_of
 from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
 from .operations import (
     PLAIN_COLLECT,
     PLAIN_STATUS,
     Operation,
     Operations,
-    label_of,
 )
 
 _REFUSES_UNFINISHED = "executor.collect-refuses-unfinished"

@@ -9,8 +9,9 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun
 
+from ..common.ledger import label_of
 from .calls import ExecutorStep, Padding, padded
-from .operations import Operation, Operations, default_result, label_of
+from .operations import Operation, Operations, default_result
 
 Text = Annotated[str, Field(min_length=1)]
 REMARKS = ("Thanks for the quick turnaround.", "A sub-issue was closed.")
@@ -59,11 +60,8 @@ class Finish(_WorkStep):
     pad_to: Padding = 0
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
-        if await_result := getattr(operations.backend, "await_result", None):  # A real worker chooses its own words.
-            operation.result = await await_result(item.id)
-        else:
-            operation.result = padded(self.result or default_result(self.operation), self.pad_to)
-            operations.backend.finish(item.id, operation.result)
+        result = padded(self.result or default_result(self.operation), self.pad_to)
+        operation.result = await operations.backend.deliver(item.id, result)
         stage.remote(f"{label_of(item)} is finished, and its result delivered")
         await operations.settle()
 
@@ -76,9 +74,9 @@ class Fail(_WorkStep):
     message: Text = "The worker ran out of memory."
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
-        cancel = getattr(operations.backend, "cancel", None) if self.how == "cancelled" else None
+        cancel = self.how == "cancelled" and operations.kind.can_cancel
         if cancel:
-            cancel(item.id)
+            operations.backend.cancel(item.id)
         else:
             operations.backend.fail(item.id, self.message)
         operation.ended_badly = True
@@ -92,8 +90,8 @@ class Delete(_WorkStep):
     step = "delete"
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
-        keeps_records = "forget" in stage.subject.options.hooks
-        if getattr(operations.backend, "needs_forget", False) and (lack := stage.subject.lacks("forget")):
+        keeps_records = "forget" in operations.declaration.hooks
+        if operations.kind.needs_forget and (lack := stage.subject.lacks("forget")):
             raise lack
         operations.backend.delete(item.id)
         operations.deleted.add(item.id)

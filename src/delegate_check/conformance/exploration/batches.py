@@ -1,40 +1,43 @@
 """The two jobs of an exploring worker. What they give depends only on their arguments."""
 
-import re
+import os
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import zip_longest
 from random import Random
 from typing import Any
 
 import hypothesis
-from hypothesis import strategies as st
-from hypothesis.internal.conjecture import providers
+from hypothesis.configuration import set_hypothesis_home_dir
 
+from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario
-from delegate_check.scenarios.runner import Run, run_steps
+from delegate_check.scenarios.runner import STUCK, Run, run_steps
 from delegate_check.scenarios.shrinking import shrink
-from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Steps
 from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.verdicts import Verdict
 
-from ..judging import Finding
-from ..suites import invariants_of, part_of, vocabulary
+from ..catalog.suites import invariants_of, part_of, vocabulary
+from ..common.generating import Data, either
+from ..verdicts.claims import Claim
+from ..verdicts.observing import Observer
+from ..verdicts.rows import Observation
 
-_VARYING = re.compile(r"""(?:(?<!\w)'|"|: ).*|\(\w*\)|\[[^\]]*\]|(?<=peration )\w+|\S*\d\S*""", re.DOTALL)
+CLAIM = "Under generated faults the invariants hold, and once the faults stop the subject converges."
 
 
 @dataclass
 class Discovery:
-    signature: str
-    """Two failures with one signature are reported once."""
-    claim: str | None
-    """Of the invariant that broke, if one did."""
+    """Failures of one `seen.kind` are reported once."""
+
     run_number: int
-    finding: Finding
+    seed: int
+    steps: list[Data]
+    seen: Observation
 
 
 @dataclass
@@ -48,58 +51,57 @@ class Batch:
     discoveries: dict[str, Discovery] = field(default_factory=dict)
 
 
-def generators_of(subject: Subject) -> list[Any]:
-    return [module.scenarios for suite in subject.suites if (module := part_of(suite, "generator"))]
+def require_explorable(observer: Observer) -> None:
+    subject = observer.subject
+    if lack := subject.missing or (None if subject.backends else subject.lacks("backend")):
+        raise BadInput(f"{subject.source} cannot be explored. {lack}")
 
 
-def explore_batch(subject: Subject, options: Options, first_run: int, size: int) -> Batch:
+def explore_batch(observer: Observer, first_run: int, size: int) -> Batch:
     batch = Batch()
-    choices = Random(f"explore {options.seed} {first_run}")
-    for number, data in enumerate(_generate(subject, choices.getrandbits(64), size), first_run + 1):
+    choices = Random(f"explore {observer.options.seed} {first_run}")
+    for number, data in enumerate(_generate(observer.subject, choices.getrandbits(64), size), first_run + 1):
         seed = choices.getrandbits(31)
-        run = _run(subject, options, _compile(subject, data), seed)
+        run = _run(observer, _compile(observer.subject, data), seed)
         batch.runs += 1
         batch.faults.update(run.faults.keys())
         batch.situations.update(name for name, count in run.stage.situations.items() if count)
         batch.limits.update(run.stage.limits)
-        if run.status == "not_run":
+        if run.verdict.status == "not_run":
             batch.inconclusive_runs += 1
-            batch.why_inconclusive = batch.why_inconclusive or run.message
-        for signature, claim in _signatures(run).items():
-            if signature not in batch.discoveries:
-                batch.discoveries[signature] = Discovery(signature, claim, number, _finding(run, claim, seed))
-        if run.stuck:
+            batch.why_inconclusive = batch.why_inconclusive or run.verdict.message
+        for kind in _failures(run):
+            if kind not in batch.discoveries:
+                batch.discoveries[kind] = _discovery(observer, run, kind, number, seed)
+        if run.verdict.kind == STUCK:
             break
     return batch
 
 
-def shrink_discovery(subject: Subject, options: Options, discovery: Discovery) -> Discovery:
+def shrink_discovery(observer: Observer, found: Discovery) -> Discovery:
     """It is run again first, and again when it is small: a file that does not replay would waste a developer's day."""
-    original, seed = discovery.finding, discovery.finding.seed
+    kind, repeats = found.seen.kind, observer.options.runtime == "simulated"
 
-    def attempt(steps: Steps) -> Finding | None:
-        run = _run(subject, options, steps, seed)
-        return _finding(run, discovery.claim, seed) if discovery.signature in _signatures(run) else None
+    def difference_on_rerun(one: Discovery) -> str | None:
+        run = _run(observer, _compile(observer.subject, one.steps), found.seed)
+        ending = None if kind in _failures(run) else "only in its verdict"
+        return _first_difference(one.seen.row.timeline, run.timeline()) or ending
 
-    def difference_on_rerun(finding: Finding) -> str | None:
-        run = _run(subject, options, _compile(subject, finding.steps), seed)
-        same_ending = discovery.signature in _signatures(run)
-        return _first_difference(finding.timeline, run.timeline()) or (None if same_ending else "only in its verdict")
-
-    if original.stuck:
-        return discovery
-    difference = difference_on_rerun(original) if options.runtime == "simulated" else None
-    if difference is None:
-        smallest = attempt(shrink(_compile(subject, original.steps), lambda steps: attempt(steps) is not None))
-        if options.runtime == "simulated":
-            difference = difference_on_rerun(smallest) if smallest else "only in its verdict"
-        if smallest and difference is None:
-            discovery.finding = smallest
-    if difference is not None:
-        original.message += (
+    if kind == STUCK:
+        return found
+    if not (difference := repeats and difference_on_rerun(found)):
+        steps = _compile(observer.subject, found.steps)
+        steps = shrink(steps, lambda steps: kind in _failures(_run(observer, steps, found.seed)))
+        difference = repeats and "only in its verdict"
+        if kind in _failures(run := _run(observer, steps, found.seed)):
+            smallest = _discovery(observer, run, kind, found.run_number, found.seed)
+            if not (difference := repeats and difference_on_rerun(smallest)):
+                return smallest
+    if difference:
+        found.seen.row.message += (
             f" The subject is not deterministic, so this may not replay. Run again, it first differed {difference}."
         )
-    return discovery
+    return found
 
 
 def _first_difference(first: list[Moment], second: list[Moment]) -> str | None:
@@ -118,43 +120,36 @@ def _first_difference(first: list[Moment], second: list[Moment]) -> str | None:
     return None
 
 
-def _signatures(run: Run) -> dict[str, str | None]:
-    """Each failure of the run, with the claim of its invariant."""
-    found: dict[str, str | None] = {claim.partition(".")[2]: claim for claim in run.breaches}
-    if run.invariant:
-        found[run.invariant.partition(".")[2]] = run.invariant
-    elif run.status in ("failed", "error"):
-        words = re.findall("[a-z]+", _VARYING.sub(" ", run.message.partition(". ")[0]).lower())
-        found[run.kind or "-".join(words)[:70].strip("-") or "failure"] = None
-    return found
+def _failures(run: Run) -> dict[str, Verdict]:
+    own = [run.verdict] if run.verdict.status in ("failed", "error") else []
+    return {verdict.kind: verdict for verdict in (*own, *run.breaches.values())}
 
 
-def _finding(run: Run, claim: str | None, seed: int) -> Finding:
-    finding = Finding.of(run, "", seed, breach=claim if claim in run.breaches else None)
-    finding.suspects = ()
-    return finding
+def _discovery(observer: Observer, run: Run, kind: str, number: int, seed: int) -> Discovery:
+    """A failure whose kind is a claim takes that claim's words and level."""
+    header: Data = {"claim": CLAIM}
+    if broken := observer.claims.get(kind):
+        header = broken.scenario.header.model_dump(include={"claim", "failure", "advice", "level", "levels"})
+    steps = [step.to_data() for step in run.steps]
+    claim_id = f"explore.{(kind.partition('.')[2] if broken and not broken.borrowed_from else kind) or 'failure'}"
+    claim = Claim(Scenario.of({"format": 1, "id": claim_id, "owner": "adapter", **header, "steps": steps}))
+    return Discovery(number, seed, steps, observer.tell(claim, _failures(run)[kind], run, "", seed))
 
 
-def _run(subject: Subject, options: Options, steps: Steps, seed: int) -> Run:
-    return run_steps(steps, subject, invariants_of(subject), seed, options)
+def _run(observer: Observer, steps: Steps, seed: int) -> Run:
+    return run_steps(steps, observer.subject, invariants_of(observer.subject), seed, observer.options)
 
 
-def _compile(subject: Subject, data: list[Any]) -> Steps:
+def _compile(subject: Subject, data: list[Data]) -> Steps:
     return vocabulary(subject.suites).compile(Scenario.of({"format": 1, "id": "explore", "steps": data}))[0].steps
-
-
-@cache
-def _strategy(subject: Subject) -> st.SearchStrategy[Any]:
-    # Hypothesis mixes in constants from whichever modules are loaded, which would tie a batch to its worker.
-    if hasattr(providers, "_get_local_constants"):
-        no_constants = providers.Constants()  # type: ignore[attr-defined]
-        providers._get_local_constants = lambda: no_constants
-    return st.one_of([generator(subject) for generator in generators_of(subject)])
 
 
 def _generate(subject: Subject, seed: int, size: int) -> Iterator[list[Any]]:
     """Drawn first and run afterwards, so that Hypothesis and the simulation never share the state of `random`."""
     drawn: list[list[Any]] = []
+    written = [module.scenarios(subject) for suite in subject.suites if (module := part_of(suite, "generator"))]
+    strategies = [strategy for strategy in written if strategy is not None]
+    set_hypothesis_home_dir(os.path.join(tempfile.gettempdir(), f"delegate-check-{os.getuid()}"))
     settings = hypothesis.settings(
         hypothesis.settings.get_profile("default"),
         max_examples=size,
@@ -167,7 +162,7 @@ def _generate(subject: Subject, seed: int, size: int) -> Iterator[list[Any]]:
 
     @hypothesis.seed(seed)
     @settings
-    @hypothesis.given(_strategy(subject))
+    @hypothesis.given(either(strategies))
     def draw(steps: list[Any]) -> None:
         drawn.append(steps)
 

@@ -1,16 +1,20 @@
 """Steps that call the service, and that move the remote work."""
 
 import asyncio
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from .operations import BackendName, Operations, describe
+from ..common.ledger import label_of
+from ..multica.backend import MULTICA
+from .operations import Operations, describe
 from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, Service, require_returned
+
+BackendName = Annotated[str, AfterValidator(str.lower)]
 
 
 class _Call(HostStep):
@@ -38,15 +42,14 @@ class Dispatch(_Call):
     step = "host.dispatch"
     operation: Name
     backend: BackendName | None = None
-    prefer: BackendName = "multica"
+    prefer: BackendName = MULTICA.name
     executor_key: str | None = None
     operation_id: str | None = None
     requires: list[str] = []
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
-        executors = service.options.executors
-        has_executor = self.backend in executors if self.backend else bool(executors)
+        has_executor = self.backend in operations.kinds if self.backend else bool(operations.kinds)
         if await self.skipped(stage, "dispatch") or (self.optional and not has_executor):
             return
         await service.require("dispatch", *["requires"] * bool(self.requires))
@@ -54,8 +57,7 @@ class Dispatch(_Call):
         if self.operation_id is not None:
             operation.id = self.operation_id.replace("{volume}", str(service.volume))
         key = self.executor_key or operation.executor_key
-        if operation.backend == "sandbox":
-            stage.backends["sandbox"].expect_task(operation.task)
+        stage.backend(operation.kind).expect_task(operation.task)
         request = {"operation_id": operation.id, "project_id": PROJECT, "task": operation.task, "initiator_run_id": RUN}
         arguments = {"executor_key": key, "request": request, "requires": self.requires}
         label = f"dispatch({', '.join([self.operation, key, *(f'requires {name}' for name in self.requires)])})"
@@ -97,8 +99,8 @@ class Collect(_Call):
             return
         operations = stage.part(Operations)
         operation = operations.named(self.operation)
-        # A sandbox's worker may poll, and so hear of the end of a turn a little later.
-        patient = operation.backend == "sandbox" and self.outcome == "ok"
+        # A queue's worker may poll, and so hear of the end of a turn a little later.
+        patient = not operation.kind.immediate and self.outcome == "ok"
         for seconds in operations.service.pauses():
             await asyncio.sleep(seconds)
             call = await operations.call("collect", operation, self.worker)
@@ -164,12 +166,17 @@ class Remote(HostStep):
         if self.does == "finish":
             operations.deliver(operation)
         for item in items if self.does != "finish" else ():
-            act = getattr(stage.backends[operation.backend], self.does, None)
-            if act is None:
-                raise NotRun("not_applicable", f"Work on the {operation.backend} backend cannot be cancelled remotely.")
-            act(item.id) if self.does == "cancel" else act(item.id, "Still checking the totals.")
-            stage.remote(f"{item.label or item.id}: {_STORIES[self.does]}")
-        if operation.backend == "sandbox":
+            backend, note = stage.backend(operation.kind), "Still checking the totals."
+            if self.does != "cancel":
+                (backend.progress if self.does == "progress" else backend.fail)(item.id, note)
+            elif operation.kind.can_cancel:
+                backend.cancel(item.id)
+            else:
+                raise NotRun(
+                    "not_applicable", f"Work on the {operation.kind.name} backend cannot be cancelled remotely."
+                )
+            stage.remote(f"{label_of(item)}: {_STORIES[self.does]}")
+        if not operation.kind.immediate:
             await asyncio.sleep(1)
 
 
@@ -182,7 +189,7 @@ class AddIssue(HostStep):
     step = "host.add-issue"
 
     async def run(self, stage: Stage) -> None:
-        board = stage.backend("multica").board
+        board = stage.backend(MULTICA).board
         stage.remote(f"{board.identifier(board.add_issue(f'Idea {len(board.issues()) + 1}'))} is filed")
 
 
@@ -192,10 +199,10 @@ class Unconfigure(HostStep):
     step = "host.unconfigure"
 
     async def run(self, stage: Stage) -> None:
-        stage.world_extras["multica"] = dict.fromkeys(["url", *stage.backend("multica").settings()], "")
+        stage.world_extras[MULTICA.name] = dict.fromkeys(["url", *stage.backend(MULTICA).settings()], "")
         stage.env_extras |= {name: None for name, value in stage.subject.env.items() if "{multica." in value}
         stage.trace.add("note", "the Multica settings are removed")
         try:
             await stage.part(Service).start(MAIN)
         except Unmet as unmet:
-            raise Unmet(f"{unmet} It was given empty Multica settings.", *unmet.by) from None
+            raise Unmet(f"{unmet} It was given empty Multica settings.", *unmet.causes) from None

@@ -9,6 +9,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..multica.backend import MULTICA
 from .operations import STATES, Operation, Operations, Record
 from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, Service, require_returned
 
@@ -61,12 +62,7 @@ class Expect(HostStep):
                 raise Violation(f"Operation {self.operation} has {count} work items; expected {self.work_items}.")
 
     def _check_creators(self, stage: Stage, operation: Operation) -> None:
-        creates = [
-            event
-            for event in stage.trace.requests
-            if event.label == "create" and event.response and event.request
-            if operation.tag.encode() in event.request.body
-        ]
+        creates = [event for event in stage.part(Operations).creates(operation) if event.response]
         if len(workers := sorted({event.worker for event in creates})) > (self.creators or 0):
             creates[-1].mark = "the second writer"
             raise Violation(f"The workers {' and '.join(workers)} both dispatched operation {self.operation}.")
@@ -80,7 +76,7 @@ class ExpectIdle(HostStep):
 
     async def run(self, stage: Stage) -> None:
         if self.operation is None:
-            if sent := [event for event in stage.trace.requests if event.backend == "multica"]:
+            if sent := [event for event in stage.trace.requests if event.backend == MULTICA.name]:
                 sent[0].mark = "sent without settings"
                 raise Violation(f"Multica was sent {sent[0].text.partition('?')[0]}.")
             if stage.trace.escapes:
@@ -88,10 +84,10 @@ class ExpectIdle(HostStep):
             return
         operations = stage.part(Operations)
         tag = operations.named(self.operation).tag
-        if "sandbox" in stage.backends:
+        if not all(kind.immediate for kind in operations.kinds.values()):
             await operations.run_turns(1)
-        for name, backend in stage.backends.items():
-            if any(tag in item.text for item in backend.work_items()):
+        for name, kind in {MULTICA.name: MULTICA, **operations.kinds}.items():
+            if any(tag in item.text for item in stage.backend(kind).work_items()):
                 raise Violation(f"Operation {self.operation} was refused, and yet it runs on the {name} backend.")
 
 
@@ -172,7 +168,7 @@ class ExpectOneView(HostStep):
             for operation, shape in zip(everything[1:], shapes[1:], strict=True):
                 if differing := sorted(shape ^ shapes[0]):
                     only = operation if differing[0] in shape else everything[0]
-                    raise Violation(f"In `{hook}`, only the {only.backend} record has {differing[0]}.")
+                    raise Violation(f"In `{hook}`, only the {only.kind.name} record has {differing[0]}.")
         for operation, record in zip(everything, read, strict=True):
             if not holds_result(operations.service, operation, record):
                 raise Violation(f"The result of operation {operation.name} is neither in its record nor in a file.")
@@ -182,7 +178,7 @@ class ExpectOneView(HostStep):
         for field, value in wanted.items():
             if (found := record.get(field) if isinstance(record, dict) else None) != value:
                 raise Violation(
-                    f"In `{hook}`, the {operation.backend} record has {field}={found!r}; expected {value!r}."
+                    f"In `{hook}`, the {operation.kind.name} record has {field}={found!r}; expected {value!r}."
                 )
 
 

@@ -4,27 +4,20 @@ Every sub-sequence must be fair to a correct host, so calls are `optional`, take
 the faults by itself. An operation is dispatched once: retrying it is the service's job.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import cycle
-from typing import Any
-
-from hypothesis import strategies as st
-
 from delegate_check.scenarios.subject import Subject
 
-Data = dict[str, Any]
-Pick = Callable[[Sequence[Any]], Any]
+from ..common.generating import Data, Pick, Scenarios, written_by
+from .declaration import HostDeclaration
 
-_TAPE_BYTES = 97
 # With `pauses` or `clocks` Multica cannot always avoid a duplicate. Without them, one is always the host's fault.
-_FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "sandbox")
+_FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "queues")
 _REQUEST_FAULTS: tuple[Data, ...] = (
     {"kind": "refuse"},
     {"kind": "reset", "when": "read"},
     {"kind": "lose-response", "when": "create"},
     {"kind": "cut-response", "when": "create"},
     {"kind": "stall"},
-    {"kind": "reject", "status": 500, "times": 3},
+    {"kind": "reject", "status": 500, "times": 3, "echo": True},
     {"kind": "proxy-error", "when": "create", "after": True},
     {"kind": "partition", "seconds": 200},
     {"kind": "deliver-late", "when": "create", "seconds": 20},
@@ -32,12 +25,12 @@ _REQUEST_FAULTS: tuple[Data, ...] = (
 
 
 class _Writer:
-    def __init__(self, pick: Pick, subject: Subject) -> None:
+    def __init__(self, pick: Pick, declared: HostDeclaration) -> None:
         self.pick = pick
         self.on = {feature for feature in _FEATURES if pick((False, True))}
         self.workers = ["main", "second", "third"][: pick((2, 2, 3))]
-        backends = list(subject.options.executors)
-        self.backends = backends if "sandbox" in self.on or "multica" not in backends else ["multica"]
+        immediate = [kind for kind in declared.executors if kind.immediate and "queues" not in self.on]
+        self.backends = [kind.name for kind in immediate or declared.executors]
         self.waiting = list("abc"[: pick((1, 1, 2, 3))])
         self.dispatched: list[str] = []
 
@@ -47,7 +40,7 @@ class _Writer:
         kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
         kinds += [self.background] * ("background" in self.on)
         steps = [step for _ in range(self.pick((2, 3, 4, 6))) for step in self.pick(kinds)()]
-        return [*steps, {"host.settle": {"collect": True}}]
+        return [*steps, {"host.settle": {"collect": True}}, {"host.expect-no-secret": {}}]
 
     def call(self, worker: str | None = None, step: str | None = None, name: str | None = None) -> list[Data]:
         how = {"worker": worker or self.pick(self.workers), "outcome": "any", "optional": True}
@@ -104,12 +97,6 @@ class _Writer:
         return [{"host.start-worker": {"worker": self.pick(self.workers), "optional": True}}]
 
 
-def scenarios(subject: Subject) -> st.SearchStrategy[list[Data]]:
-    if not subject.options.executors:
-        return st.nothing()
-
-    def write(tape: bytes) -> list[Data]:
-        numbers = cycle(tape)
-        return _Writer(lambda choices: choices[next(numbers) % len(choices)], subject).steps()
-
-    return st.binary(min_size=_TAPE_BYTES, max_size=_TAPE_BYTES).map(write)
+def scenarios(subject: Subject) -> Scenarios | None:
+    declared = subject.declared(HostDeclaration)
+    return written_by(lambda pick: _Writer(pick, declared).steps()) if declared.executors else None

@@ -2,16 +2,21 @@
 
 import asyncio
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from delegate_check.contract import DelegationRequest
-from delegate_check.scenarios.subject import Guest, resolved
+from delegate_check.scenarios.stage import Stage, Staged
+from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
+from ..common.declaring import completed
+from ..multica.backend import MULTICA
+from .declaration import HostDeclaration
 from .port import HOOKS, ROUTES
+from .service import Service
 
 # Asked for by name, since on an object they may be properties, or a database row's columns.
 _CONTRACT_FIELDS = (
@@ -21,6 +26,19 @@ _CONTRACT_FIELDS = (
     *("channel", "external_id", "review_state", "title", "url"),
 )
 _MAX_DEPTH = 8
+
+
+class _WithDatabase(HostDeclaration, Staged):
+    def prepare(self, stage: Stage) -> None:
+        stage.part(Service)
+
+
+def host_subject(
+    factory: Callable[..., Any], declared: HostDeclaration, env: Mapping[str, str], checks: Iterable[OwnCheck] = ()
+) -> Subject:
+    backends = tuple(dict.fromkeys([MULTICA, *declared.executors]))  # Multica is also what it syncs from.
+    subject = Subject("host", factory, HostGuest, ("host", "sync"), backends, _WithDatabase(**vars(declared)))
+    return completed(subject, env, checks, also=[f"host.{name}" for name in Service.SETTINGS])
 
 
 class HostGuest(Guest):

@@ -20,10 +20,14 @@ from delegate_check.references.host.results import FOLDER, NAME, ResultFiles
 from delegate_check.references.host.routes import Routes
 from delegate_check.references.host.tools import AgentTools
 
-from ..suites import Mutant
-from .reference_port import reference_host
+from ..common.suites import Mutants
+from .reference_port import flawed_host
+
+MUTANTS = Mutants(flawed_host)
+caught_by = MUTANTS.caught_by
 
 
+@caught_by("host.one-view")
 class SecondShape(Delegations):
     def view(self, record: Record) -> View:
         view = super().view(record)
@@ -32,32 +36,38 @@ class SecondShape(Delegations):
         return view
 
 
+@caught_by("host.unknown-executor")
 class FallsBack(Delegations):
     def executor(self, key: str) -> DelegatedExecutor:
         return super().executor(key if key in self.executors else next(iter(self.executors)))
 
 
+@caught_by("host.missing-capability")
 class Downgrades(Delegations):
     def check_capabilities(self, executor: DelegatedExecutor, requires: Iterable[str]) -> None:
         pass
 
 
+@caught_by("host.intent-first")
 class StoresAfterwards(Delegations):
     async def dispatch(self, executor_key: str, request: DelegationRequest, requires: Iterable[str] = ()) -> View:
         await self.executor(executor_key).dispatch(request)
         return await super().dispatch(executor_key, request, requires)
 
 
+@caught_by("host.failed-dispatch-retried")
 class FailsForGood(Delegations):
     def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
         return {**super().after_failed_dispatch(failure), "dispatch_state": "failed"}
 
 
+@caught_by("host.crash-converges")
 class CollectingForEver(Records):
     async def free_abandoned_collect(self, operation_id: str) -> Record | None:
         return None
 
 
+@caught_by("host.crash-converges")
 class ReclaimsBeforeWriting(Delegations):
     """The state and the result are two commits, so a crash between them loses the result."""
 
@@ -66,32 +76,38 @@ class ReclaimsBeforeWriting(Delegations):
         return await super().store_result({**claimed, **RELEASED}, result)
 
 
+@caught_by("host.converges-on-start")
 class SleepsFirst(ReferenceHost):
     async def repeat(self, job: Job) -> None:
         await asyncio.sleep(self.worker_period_seconds)
         await super().repeat(job)
 
 
+@caught_by("host.converges-on-start")
 class OnlyAtStartUp(ReferenceHost):
     async def repeat(self, job: Job) -> None:
         await job()
 
 
+@caught_by("host.converges-on-start")
 class ForgetsSyncs(ReferenceHost):
     async def work(self) -> None:
         await self.repeat(self.delegations.converge)
 
 
+@caught_by("host.single-writer")
 class RetriesWithoutLease(Records):
     async def claim_for_dispatch(self, operation_id: str) -> Record | None:
         return await self.find(operation_id)
 
 
+@caught_by("host.stale-owner-fenced")
 class NoOwnerCheck(Records):
     def owns(self, claimed: Record, current: Record) -> bool:
         return True
 
 
+@caught_by("host.stale-owner-fenced")
 class WritesFileUnfenced(Delegations):
     """It checks that it is the owner, and writes the file after the lock has gone."""
 
@@ -101,17 +117,20 @@ class WritesFileUnfenced(Delegations):
         return await super().store_result(claimed, result)
 
 
+@caught_by("host.state-is-separate")
 class CopiesDone(Records):
     def projection(self, status: str, read_at: float) -> Mapping[str, Any]:
         return {**super().projection(status, read_at), **({"dispatch_state": "reclaimed"} if status == "done" else {})}
 
 
+@caught_by("host.no-new-runs")
 class RunPerDelegation(Delegations):
     async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
         await Directory(self.records.database).add_run(Run(f"run-{claimed['operation_id']}", claimed["project_id"]))
         return await super().store_result(claimed, result)
 
 
+@caught_by("host.artifact-in-workdir")
 class FollowsLinks(ResultFiles):
     def write(self, operation_id: str, text: str) -> str:
         path = self.workdir / FOLDER / operation_id / NAME
@@ -120,22 +139,26 @@ class FollowsLinks(ResultFiles):
         return str(path)
 
 
+@caught_by("host.artifact-in-workdir")
 class TrustsIds(Delegations):
     def check_operation_id(self, operation_id: str) -> None:
         pass
 
 
+@caught_by("host.collect-once")
 class CollectsAgain(Records):
     def is_collectable(self, record: Record) -> bool:
         return bool(record["dispatch_state"] != "pending")
 
 
+@caught_by("host.works-unconfigured")
 class NeedsMultica(ReferenceHost):
     async def migrate(self) -> None:
         self.sync.board()
         await super().migrate()
 
 
+@caught_by("host.http-needs-login")
 class OpenCursorRoute(Routes):
     async def admit(self, request: Request) -> str:
         if request.url.path.endswith("/cursor"):
@@ -143,17 +166,20 @@ class OpenCursorRoute(Routes):
         return await super().admit(request)
 
 
+@caught_by("host.http-hides-projects")
 class LooksUpByIdAlone(Delegations):
     async def record(self, project_id: str, operation_id: str) -> Record:
         record = await self.records.find(operation_id)
         return record or await super().record(project_id, operation_id)
 
 
+@caught_by("host.subagent-cannot-delegate")
 class HiddenButCallable(AgentTools):
     def guard(self, run: Run) -> None:
         pass
 
 
+@caught_by("host.subagent-cannot-delegate")
 class SubagentMayList(AgentTools):
     async def call(self, run: Run, name: str, arguments: Mapping[str, Any]) -> Any:
         return await super().call(
@@ -161,11 +187,13 @@ class SubagentMayList(AgentTools):
         )
 
 
+@caught_by("host.migration-idempotent")
 class UnguardedCreate(Migrations):
     def current_version(self, connection: Connection) -> int:
         return 0
 
 
+@caught_by("host.migration-idempotent")
 class ClearsItsPrefix(Migrations):
     def _upgrade(self, connection: Connection) -> None:
         for table in inspect(connection).get_table_names():
@@ -174,6 +202,7 @@ class ClearsItsPrefix(Migrations):
         super()._upgrade(connection)
 
 
+@caught_by("host.no-secret-stored")
 class QuotesReplies(MulticaBoard):
     """Its error holds the reply as it came, and the sync stores that."""
 
@@ -183,51 +212,3 @@ class QuotesReplies(MulticaBoard):
         except DelegationError as error:
             assert self._client is not None
             raise DelegationError((await self._client.get(self.url)).text, error.error_code) from None
-
-
-_PARTS = {
-    Delegations: "delegations_class",
-    Records: "records_class",
-    ResultFiles: "files_class",
-    Routes: "routes_class",
-    AgentTools: "tools_class",
-    Migrations: "migrations_class",
-}
-
-
-def _mutant(claim: str, flaw: type) -> Mutant:
-    if issubclass(flaw, MulticaBoard):
-        return Mutant(f"host.{claim}", reference_host(flaw.__name__, board_class=flaw))
-    parts = {attribute: flaw for part, attribute in _PARTS.items() if issubclass(flaw, part)}
-    host_class = type(flaw.__name__, (ReferenceHost,), parts) if parts else flaw
-    return Mutant(f"host.{claim}", reference_host(flaw.__name__, host_class))
-
-
-MUTANTS = [
-    _mutant("one-view", SecondShape),
-    _mutant("unknown-executor", FallsBack),
-    _mutant("missing-capability", Downgrades),
-    _mutant("intent-first", StoresAfterwards),
-    _mutant("failed-dispatch-retried", FailsForGood),
-    _mutant("crash-converges", CollectingForEver),
-    _mutant("crash-converges", ReclaimsBeforeWriting),
-    _mutant("converges-on-start", SleepsFirst),
-    _mutant("converges-on-start", OnlyAtStartUp),
-    _mutant("converges-on-start", ForgetsSyncs),
-    _mutant("single-writer", RetriesWithoutLease),
-    _mutant("stale-owner-fenced", NoOwnerCheck),
-    _mutant("stale-owner-fenced", WritesFileUnfenced),
-    _mutant("state-is-separate", CopiesDone),
-    _mutant("no-new-runs", RunPerDelegation),
-    _mutant("artifact-in-workdir", FollowsLinks),
-    _mutant("artifact-in-workdir", TrustsIds),
-    _mutant("collect-once", CollectsAgain),
-    _mutant("works-unconfigured", NeedsMultica),
-    _mutant("http-needs-login", OpenCursorRoute),
-    _mutant("http-hides-projects", LooksUpByIdAlone),
-    _mutant("subagent-cannot-delegate", HiddenButCallable),
-    _mutant("subagent-cannot-delegate", SubagentMayList),
-    _mutant("migration-idempotent", UnguardedCreate),
-    _mutant("migration-idempotent", ClearsItsPrefix),
-    _mutant("no-secret-stored", QuotesReplies),
-]

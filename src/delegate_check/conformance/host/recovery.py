@@ -8,6 +8,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..multica.backend import MULTICA
 from .expectations import Memory, holds_result
 from .operations import Operation, Operations, Record
 from .service import OBSERVER, PROJECT, RECOVERY_SECONDS, HostStep, Service
@@ -84,7 +85,7 @@ class TakeLease(HostStep):
         require_time_for(stage, service.lease_seconds * 2)
         await asyncio.sleep(service.lease_seconds * 1.5 + 1)
         await service.hook("converge", worker=self.worker)
-        await InjectFault(kind="crash", worker=self.worker, backend="multica", optional=True).run(stage)
+        await InjectFault(kind="crash", worker=self.worker, backend=MULTICA.name, optional=True).run(stage)
         operation = operations.named(self.operation)
         call = await operations.call("collect", operation, self.worker)
         if call.reply.ending == "crashed" and (await operations.existing_record(operation)).get("owner_token"):
@@ -126,7 +127,9 @@ class Settle(HostStep):
             if not (problem := _unsettled(operations, await operations.records())):
                 break
         else:
-            raise Violation(f"After the faults stopped and the worker had converged, {problem}.")
+            raise Violation(
+                f"After the faults stopped and the worker had converged, {problem}.", kind="never-converges"
+            )
         for operation in operations.by_name.values():
             record = await operations.record(operation)
             if record and operation.reclaimed:
@@ -138,7 +141,9 @@ class Settle(HostStep):
         service = operations.service
         if (await operations.existing_record(operation)).get("dispatch_state") == "dispatched":
             if not await operations.started_items(operation):
-                raise Violation(f"Operation {operation.name} is `dispatched`, and has no work item.")
+                raise Violation(
+                    f"Operation {operation.name} is `dispatched`, and has no work item.", kind="no-work-item"
+                )
             operations.deliver(operation)
             for seconds in service.pauses():
                 await asyncio.sleep(seconds)
@@ -146,21 +151,30 @@ class Settle(HostStep):
                     break
         record = await operations.existing_record(operation)
         if record.get("dispatch_state") != "reclaimed":
-            raise Violation(f"The work of operation {operation.name} is done, and it stays {_state(record)}.")
+            raise Violation(
+                f"The work of operation {operation.name} is done, and it stays {_state(record)}.",
+                kind="never-collected",
+            )
         if not holds_result(service, operation, record, latest=False):
-            raise Violation(f"Operation {operation.name} is `reclaimed`, and its result is nowhere.")
+            raise Violation(
+                f"Operation {operation.name} is `reclaimed`, and its result is nowhere.", kind="result-lost"
+            )
 
 
 def _check_still_reclaimed(operation: Operation, first: Record, now: Record) -> None:
     if now.get("dispatch_state") != "reclaimed":
-        raise Violation(f"Operation {operation.name} was `reclaimed`, and went back to {_state(now)}.")
+        raise Violation(
+            f"Operation {operation.name} was `reclaimed`, and went back to {_state(now)}.", kind="state-goes-back"
+        )
     for field in ("result", "error_code"):
         if field in first and field in now and first[field] != now[field]:
-            raise Violation(f"Operation {operation.name} was `reclaimed`, and then its `{field}` changed.")
+            raise Violation(
+                f"Operation {operation.name} was `reclaimed`, and then its `{field}` changed.", kind="result-changes"
+            )
 
 
 def _count_situations(stage: Stage) -> None:
-    creates = [event for event in stage.trace.requests if event.label == "create" and event.backend == "multica"]
+    creates = [event for event in stage.trace.requests if event.label == "create" and event.backend == MULTICA.name]
     told = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
     reached = {
         "a crash or pause at a commit": any(text.startswith(("before a commit", "after a commit")) for text in told),
@@ -196,7 +210,7 @@ class AbandonSync(HostStep):
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
         await service.require("sync", "cursor")
-        await InjectFault(kind="crash", backend="multica", worker="doomed").run(stage)
+        await InjectFault(kind="crash", backend=MULTICA.name, worker="doomed").run(stage)
         await service.hook("sync", PROJECT, worker="doomed")
         owner = stage.part(_Abandoned).owner = await _cursor_owner(service)
         if not owner:

@@ -10,7 +10,10 @@ from delegate_check.references.sandbox import CodexExecutor
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.world import World
 
-from .declaration import host
+from ..multica.backend import MULTICA
+from ..sandbox.backend import SANDBOX
+from .declaration import HostDeclaration
+from .guest import host_subject
 
 
 class ReferencePort:
@@ -81,4 +84,14 @@ def reference_host(
             yield ReferencePort(service, root)
 
     build.__name__ = name
-    return host(executors={"multica": "multica", "sandbox": "codex"}, database="either")(build)
+    return host_subject(build, HostDeclaration({MULTICA: "multica", SANDBOX: "codex"}, "either"), {})
+
+
+def flawed_host(flaw: type) -> Subject:
+    """With `flaw` in place of the part that it derives from."""
+    if issubclass(flaw, MulticaBoard):
+        return reference_host(flaw.__name__, board_class=flaw)
+    parts = {
+        name: flaw for name, part in vars(ReferenceHost).items() if name.endswith("_class") and issubclass(flaw, part)
+    }
+    return reference_host(flaw.__name__, type(flaw.__name__, (ReferenceHost,), parts) if parts else flaw)

@@ -10,6 +10,8 @@ from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
+from ..common import patience
+from .declaration import HostDeclaration
 from .drivers.clock import simulated_sql_clock
 from .drivers.database import postgres_database
 from .postgres import NoPostgres, shared_server
@@ -41,7 +43,7 @@ class Service:
     )
 
     def __init__(self, stage: Stage) -> None:
-        self.stage, self.options = stage, stage.subject.options
+        self.stage, self.options = stage, stage.subject.declared(HostDeclaration)
         self.volume, self.workdir = stage.state_dir / "volume", stage.state_dir / _WORKDIR
         self.workdir.mkdir(parents=True)
         self.lease_seconds: float = self.options.lease_seconds or LEASE_SECONDS[stage.runtime.name]
@@ -150,13 +152,11 @@ class Service:
 
     def pauses(self) -> Iterator[float]:
         """How long to wait before each try. A service that backs off has an hour to come back to a record."""
-        if self.stage.runtime.name == "simulated" or self.stage.options.slow:
-            yield from (0, 5, self.lease_seconds + 1, 600, RECOVERY_SECONDS)
-        else:
-            yield from (0, 0.5, 2, 5)
+        yield 0
+        yield from patience.pauses(self.stage, RECOVERY_SECONDS + 2 * self.lease_seconds)
 
     def _open_database(self) -> str:
-        url = self.stage.options.extras.get("postgres")
+        url = self.stage.options.postgres
         if self.options.database == "sqlite" or (self.options.database == "either" and not url):
             return f"sqlite:///{self.stage.state_dir / 'host.db'}"
         server = shared_server(url)

@@ -1,8 +1,8 @@
-from ..suites import Suite
+from ..common.suites import Suite
 from .access import ExpectChannelUnavailable, ExpectRoutes, ExpectToolsGuarded
 from .calls import AddIssue, Collect, Converge, Dispatch, Read, Remote, StartWorker, Sync, Unconfigure
 from .expectations import Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, Remember
-from .invariants import ExpectNoSecret, OneWorkItem
+from .invariants import NO_SECRET, ExpectNoSecret, one_work_item, secrets_stay_secret
 from .migration import ExpectTablesKept, Migrate, PlantTables
 from .recovery import (
     AbandonSync,
@@ -25,6 +25,7 @@ SUITE = Suite(
         *(ExpectFile, ExpectConfined, ExpectRoutes, ExpectChannelUnavailable, ExpectToolsGuarded),
         *(ExpectTablesKept, ExpectNoSecret),
     ),
-    invariants=(OneWorkItem,),
+    invariants=(one_work_item, secrets_stay_secret),
+    watched=(NO_SECRET,),
     foundation=PLAIN_ROUND,
 )

@@ -8,16 +8,21 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 from random import Random
 
 from delegate_check.conformance.executor.operations import Operations
+from delegate_check.fakes.model import FakeModel, Graph
 from delegate_check.fakes.model.dialogue import Prompt, Reply, estimate_tokens
 from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import Worker
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.backend import BackendKind, WorkItem
+from delegate_check.scenarios.documents import read_document
 from delegate_check.scenarios.stage import Stage
+
+from ..common.backends import WorkBackend
 
 HANG_UP_SECONDS = 0.25
 """A resend can overtake the news that its first connection closed."""
@@ -37,14 +42,12 @@ class Conversation:
     delivered: bool = False
 
 
-class ModelBackend(ModelServer):
-    needs_forget = True
-
+class ModelBackend(ModelServer, WorkBackend):
     def __init__(self, clock: Clock, choices: Random) -> None:
         super().__init__(clock, choices)
         self._conversations: dict[str, Conversation] = {}
 
-    async def attach(self, stage: Stage) -> None:
+    def attach(self, stage: Stage) -> None:
         self._stage = stage
 
     def work_items(self) -> Sequence[WorkItem]:
@@ -120,4 +123,11 @@ def _is_open(request: Event) -> bool:
     return request.status is None and not request.hung_up()
 
 
-BACKENDS = {"model": ModelBackend}
+def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeModel:
+    if script is None:
+        return FakeModel(clock, choices)
+    document = read_document(script)
+    return FakeModel(clock, choices, document.validate(Graph, document.data, what="the graph"))
+
+
+BACKEND = BackendKind("model", ModelBackend, None, _serve, needs_forget=True, tolerates_duplicates=True)

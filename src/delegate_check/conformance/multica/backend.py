@@ -1,15 +1,19 @@
 """The fake Multica behind the port that the `executor` claims use."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from random import Random
 
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.records import Issue
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.harness.service import Clock
+from delegate_check.scenarios.backend import BackendKind, WorkItem
+from delegate_check.scenarios.documents import BadInput
+
+from ..common.backends import WorkBackend
 
 
-class MulticaBackend(FakeMultica):
-    immediate = True
-
+class MulticaBackend(FakeMultica, WorkBackend):
     def settings(self) -> Mapping[str, str]:
         return {
             name: getattr(self, name) for name in ("token", "workspace_id", "workspace_slug", "project_id", "agent_id")
@@ -53,4 +57,15 @@ class MulticaBackend(FakeMultica):
         return WorkItem(issue.id, "\n".join(told), names, frozenset(statuses), len(issue.runs), identifier)
 
 
-BACKENDS = {"multica": MulticaBackend}
+AGENT_DELAY_SECONDS = 5.0
+
+
+def _serve(clock: Clock, choices: Random, script: Path | None) -> MulticaBackend:
+    if script is not None:
+        raise BadInput("--script is not for the fake Multica. Give its starting state with --scenario.")
+    return MulticaBackend(clock, choices, agent_delay_seconds=AGENT_DELAY_SECONDS)
+
+
+MULTICA = BACKEND = BackendKind(
+    "multica", MulticaBackend, "multica", _serve, immediate=True, can_cancel=True, delivers_again=True
+)

@@ -5,9 +5,8 @@ import os
 from delegate_check.references.multica import MulticaExecutor
 from delegate_check.scenarios.world import World
 
-from ..executor.declaration import executor
 from .mutants import AssignsNobody, SearchesOnlyOpenIssues
-from .subjects import ENV
+from .subjects import declare
 
 EXPECTED_FAILURES = {"multica.retry-after-close", "multica.dispatch-starts-work"}
 
@@ -16,6 +15,6 @@ class Hasty(SearchesOnlyOpenIssues, AssignsNobody):
     pass
 
 
-@executor(backend="multica", env=ENV)
+@declare
 def adapter(world: World) -> MulticaExecutor | None:
     return Hasty.from_environment(os.environ)

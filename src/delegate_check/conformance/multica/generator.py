@@ -1,11 +1,10 @@
 """The executor's scenarios, while people change the board."""
 
-from hypothesis import strategies as st
-
 from delegate_check.scenarios.subject import Subject
 
+from ..common.generating import Scenarios
 from ..executor import generator
-from ..executor.generator import Data, Move
+from ..executor.generator import Move
 from ..executor.remote import REMARKS
 
 
@@ -27,5 +26,5 @@ _MOVES: tuple[Move, ...] = (
 )
 
 
-def scenarios(subject: Subject) -> st.SearchStrategy[list[Data]]:
+def scenarios(subject: Subject) -> Scenarios:
     return generator.scenarios(subject, _MOVES)

@@ -6,11 +6,8 @@ from dataclasses import replace
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationRequest
 from delegate_check.references.multica import Json, MulticaExecutor
 
-from ..suites import Mutant
-from .flaws import collector
-
-MUTANTS: list[Mutant] = []
-caught_by = collector(MUTANTS)
+from .executor_mutants import MUTANTS as MUTANTS
+from .executor_mutants import caught_by
 
 
 @caught_by("multica.workspace-on-reads")

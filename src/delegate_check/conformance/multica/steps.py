@@ -10,8 +10,10 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from ..executor.operations import Operations, default_result, label_of
+from ..common.ledger import label_of
+from ..executor.operations import Operations, default_result
 from ..executor.remote import Text
+from .backend import MULTICA
 
 Category = Literal["backlog", "todo", "in_progress", "in_review", "done", "blocked", "cancelled"]
 NEW_PREFIX = "a new prefix"
@@ -22,7 +24,7 @@ class BoardStep(Step):
 
     async def run(self, stage: Stage) -> None:
         try:
-            stage.remote(self.act(stage.backend("multica").board, stage))
+            stage.remote(self.act(stage.backend(MULTICA).board, stage))
             stage.situations["people changed the board"] += 1
         except ValueError as refusal:
             raise NotRun("not_exercised", f"Multica would refuse the step `{self.step}`: {refusal}") from None
@@ -183,7 +185,7 @@ class Upgrade(BoardStep):
     step = "multica.upgrade"
 
     def act(self, board: Board, stage: Stage) -> str:
-        stage.backend("multica").later_release = True
+        stage.backend(MULTICA).later_release = True
         return "Multica is upgraded: replies gain unknown fields, and search loses `total`"
 
 
@@ -204,7 +206,7 @@ class ExpectOfMultica(Step):
         return self
 
     async def run(self, stage: Stage) -> None:
-        refusals = stage.backend("multica").workspace_refusals
+        refusals = stage.backend(MULTICA).workspace_refusals
         reads = self.workspace_named == "reads"
         if self.workspace_named and any((label == "read") == reads for label in refusals):
             raise Violation(f"Multica refused a {'read' if reads else 'write'} for a missing or invalid workspace.")

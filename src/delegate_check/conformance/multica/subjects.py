@@ -1,9 +1,15 @@
 """The reference Multica executor as a subject."""
 
+from collections.abc import Callable
+from typing import Any
+
 from delegate_check.references.multica import MulticaExecutor
+from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.world import World
 
-from ..executor.declaration import executor
+from ..executor.declaration import ExecutorDeclaration
+from ..executor.guest import executor_subject
+from .backend import MULTICA
 
 ENV = {
     "MULTICA_URL": "{multica.url}",
@@ -13,6 +19,10 @@ ENV = {
 }
 
 
-@executor(backend="multica", env=ENV, deadline_seconds=120)
+def declare(factory: Callable[..., Any]) -> Subject:
+    return executor_subject(factory, ExecutorDeclaration(MULTICA), ENV, deadline_seconds=120)
+
+
+@declare
 def reference(world: World) -> MulticaExecutor | None:
     return MulticaExecutor.from_environment()

@@ -1,4 +1,4 @@
-from ..suites import Suite
+from ..common.suites import Suite
 from .steps import (
     AddIssues,
     AddStatus,

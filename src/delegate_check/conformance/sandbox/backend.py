@@ -1,6 +1,7 @@
 """The `sandbox` backend. A work item is a thread of a CLI, wherever the subject started it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from random import Random
 from signal import SIGKILL
 
@@ -9,15 +10,22 @@ from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.fakes.sandbox.threads import Thread, Turn
 from delegate_check.harness.service import Clock, Response
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.backend import BackendKind, WorkItem
+from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import NotRun
 
-from .local import LocalPrograms
-from .turns import NAME, tell
+from ..common.backends import WorkBackend
+from .local import NAME, LocalPrograms
 
 
-class SandboxBackend(FakeSandbox):
-    needs_forget = True
+def tell(turn: Turn, *told: replies.Reply) -> None:
+    if turn.state == "killed":
+        raise NotRun("not_exercised", "The subject had stopped the CLI, as a timeout does, before its model answered.")
+    turn.tell(*told)
+
+
+class SandboxBackend(FakeSandbox, WorkBackend):
     # A turn that waits for the scenario's word is silent, which is not the subject's doing.
     quiet_seconds = None
 
@@ -64,7 +72,7 @@ class SandboxBackend(FakeSandbox):
         if text not in self.machine.tasks:
             self.machine.tasks.append(text)
 
-    async def attach(self, stage: Stage) -> None:
+    def attach(self, stage: Stage) -> None:
         LocalPrograms(stage, self).install()
         stage.on_exit.callback(self._report_the_rest, stage)
 
@@ -79,4 +87,15 @@ class SandboxBackend(FakeSandbox):
             self.add_findings(last.response)
 
 
-BACKENDS = {NAME: SandboxBackend}
+TURN = (replies.Response(tool=replies.ShellCall("ls", seconds=1)), replies.Response(("The task is done.",)))
+
+
+def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeSandbox:
+    if script is not None:
+        raise BadInput("--script is for the fake model. In the fake sandbox, every turn succeeds after a second.")
+    sandbox = FakeSandbox(clock, choices)
+    sandbox.threads.autopilot = lambda turn: TURN
+    return sandbox
+
+
+SANDBOX = BACKEND = BackendKind(NAME, SandboxBackend, NAME, _serve, needs_forget=True, tolerates_duplicates=True)

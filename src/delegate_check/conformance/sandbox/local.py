@@ -19,8 +19,7 @@ from delegate_check.harness.subprocesses import Children
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun
 
-from .turns import NAME
-
+NAME = "sandbox"
 _RUN = "RUN"
 _NOT_FOUND = 127
 _DEFAULT_DELAY_SECONDS = 3.0

@@ -10,7 +10,9 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 
 from ..executor.operations import default_result
-from .turns import NAME, Turns, tell
+from .backend import tell
+from .local import NAME
+from .turns import Turns
 
 Size = Annotated[int, Field(ge=0, le=2_000_000)]
 

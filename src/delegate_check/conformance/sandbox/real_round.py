@@ -40,7 +40,7 @@ class RealRound(SandboxStep):
     needs = (*SandboxStep.needs, "loopback")
 
     async def run(self, stage: Stage) -> None:
-        if not stage.options.extras.get("real_clis"):
+        if not stage.options.real_clis:
             raise NotRun("needs", f"It needs --real-clis, and the CLI on PATH: {_install_advice(*PACKAGES)}.")
         turns, real = stage.part(Turns), _RealClis(stage)
         turns.backend.machine.programs.update(dict.fromkeys(PACKAGES, real.run))

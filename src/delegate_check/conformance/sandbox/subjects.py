@@ -1,21 +1,23 @@
 """The reference codex and opencode executors as subjects."""
 
 import os
+from functools import partial
 
 from delegate_check.references.sandbox import CodexExecutor, OpencodeExecutor
 from delegate_check.references.sandbox.executor import SandboxExecutor
 from delegate_check.scenarios.world import World
 
-from ..executor.declaration import executor
+from ..executor.declaration import ExecutorDeclaration, Hook
+from ..executor.guest import executor_subject
+from .backend import SANDBOX
 
-declare = executor(
-    backend="sandbox",
-    env={"SANDBOX_URL": "{sandbox.url}", "SANDBOX_TOKEN": "{sandbox.token}"},
-    deadline_seconds=180,
-    follow_up=lambda executor, handle, text: executor.follow_up(handle, text),
-    cancel=lambda executor, handle: executor.cancel(handle),
-    forget=lambda executor, handle: executor.forget(handle),
-)
+_HOOKS: dict[str, Hook] = {
+    "follow_up": lambda executor, handle, text: executor.follow_up(handle, text),
+    "cancel": lambda executor, handle: executor.cancel(handle),
+    "forget": lambda executor, handle: executor.forget(handle),
+}
+_ENV = {"SANDBOX_URL": "{sandbox.url}", "SANDBOX_TOKEN": "{sandbox.token}"}
+declare = partial(executor_subject, declaration=ExecutorDeclaration(SANDBOX, _HOOKS), env=_ENV, deadline_seconds=180)
 
 
 def build(kind: type[SandboxExecutor], world: World) -> SandboxExecutor:

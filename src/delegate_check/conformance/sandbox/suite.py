@@ -1,4 +1,4 @@
-from ..suites import Suite
+from ..common.suites import Suite
 from .expectations import ExpectPrompt, ExpectSameStatus, ExpectStarted, ExpectTurnHandle, ExpectUsage, InventTurn
 from .hook_steps import Cancel, FollowUp
 from .model_steps import Answer, CutOff, Disturb, UseTool

@@ -2,32 +2,20 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from delegate_check.fakes.sandbox.replies import Reply
 from delegate_check.fakes.sandbox.threads import Turn
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import NotRun
 
 from ..executor.operations import Operations
+from .backend import SANDBOX
 
-if TYPE_CHECKING:
-    from .backend import SandboxBackend
-
-NAME = "sandbox"
 _LINGER_SECONDS = 120
-
-
-def tell(turn: Turn, *replies: Reply) -> None:
-    if turn.state == "killed":
-        raise NotRun("not_exercised", "The subject had stopped the CLI, as a timeout does, before its model answered.")
-    turn.tell(*replies)
 
 
 class Turns:
     def __init__(self, stage: Stage) -> None:
         self.stage, self.operations = stage, stage.part(Operations)
-        self.backend: SandboxBackend = stage.backend(NAME)
+        self.backend = stage.backend(SANDBOX)
         self.follow_ups: dict[str, Turn] = {}
 
     def of(self, operation: str) -> Turn:

@@ -8,14 +8,19 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from delegate_check.conformance.subagent.case import Case, Limits
+from delegate_check.fakes.model import FakeModel
 from delegate_check.fakes.model.graph import Arguments, Dialect, Spelling
+from delegate_check.scenarios import subject
+from delegate_check.scenarios.backend import BackendKind
+from delegate_check.scenarios.verdicts import NotRun
 
 DEFAULTS = Dialect()
 HOOKS = ("batch", "steps_argument", "read_file", "write_file", "failure_code", "transcripts")
 PROMISES = sorted(path.stem for path in (Path(__file__).parent / "claims").glob("*.yaml"))
+MODEL = BackendKind("model", FakeModel)
 
 
-class Declaration(BaseModel):
+class Declaration(BaseModel, subject.Declaration):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     promises: tuple[str, ...]
@@ -51,3 +56,12 @@ class Declaration(BaseModel):
 
     def promised(self, claim_id: str) -> bool:
         return any(fnmatchcase(claim_id, pattern) for pattern in self.promises)
+
+    def lacks(self, need: str, subject: subject.Subject) -> NotRun | None:
+        if need.startswith("promise:") and not self.promised(f"subagent.{need.removeprefix('promise:')}"):
+            return NotRun("not_promised", "It is not among the subject's `promises`.")
+        if need == "instrumented_tools" and self.fixed_tools:
+            return NotRun("needs", "A runtime with `fixed_tools` takes no other tools.")
+        if need in HOOKS and not dict(self)[need]:
+            return NotRun("needs", f"It needs @subagents({need}=...).")
+        return None

@@ -1,20 +1,17 @@
 """The `@subagents` decorator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import filter as matching
-from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
-from delegate_check.conformance.executor.declaration import checked_env, require_arguments
+from delegate_check.conformance.common.declaring import completed
 from delegate_check.conformance.subagent.case import Case
-from delegate_check.conformance.subagent.declaration import HOOKS, PROMISES, Declaration
+from delegate_check.conformance.subagent.declaration import MODEL, PROMISES, Declaration
 from delegate_check.conformance.subagent.guest import SubagentGuest
-from delegate_check.fakes.model import FakeModel
 from delegate_check.scenarios.documents import BadInput, did_you_mean
-from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import NotRun
+from delegate_check.scenarios.subject import OwnCheck, Subject
 
 
 def subagents(
@@ -34,28 +31,19 @@ def subagents(
     failure_code: Callable[[str], Any] | None = None,
     transcripts: Callable[[Case], Any] | None = None,
     env: Mapping[str, str] | None = None,
+    checks: Iterable[OwnCheck] = (),
 ) -> Callable[[Callable[..., Any]], Subject]:
     """Declare a function, sync or async, that runs one case on a sub-agent runtime.
 
     `promises` names the `subagent` claims that the runtime means to keep; `*` is all. A spelling, such as
     `delegate`, is `{"tool": NAME, "arguments": {...}}`. docs/subagents.md describes the case and each option.
     """
-    options = {name: value for name, value in locals().items() if value is not None and name != "env"}
+    options = {name: value for name, value in locals().items() if value is not None and name not in ("env", "checks")}
     declaration = _validated(options)
 
     def declare(run_case: Callable[..., Any]) -> Subject:
-        require_arguments(run_case, "the case")
-        subject = Subject(
-            kind="subagents",
-            factory=run_case,
-            guest=SubagentGuest,
-            suites=("subagent",),
-            backends={"model": FakeModel},
-            lacks=partial(_lacks, declaration),
-            options=declaration,
-        )
-        subject.env = checked_env(env or {}, subject)
-        return subject
+        subject = Subject("subagents", run_case, SubagentGuest, ("subagent",), (MODEL,), declaration)
+        return completed(subject, env or {}, checks)
 
     return declare
 
@@ -73,16 +61,3 @@ def _validated(options: Mapping[str, Any]) -> Declaration:
         if not matching(claims, promise):
             raise BadInput(f"@subagents: the promise `{promise}` names no claim.{did_you_mean(promise, claims)}")
     return declaration
-
-
-def _lacks(declaration: Declaration, need: str) -> NotRun | None:
-    if need.startswith("promise:"):
-        promised = declaration.promised(f"subagent.{need.removeprefix('promise:')}")
-        return None if promised else NotRun("not_promised", "It is not among the subject's `promises`.")
-    if need == "instrumented_tools":
-        return (
-            NotRun("needs", "A runtime with `fixed_tools` takes no other tools.") if declaration.fixed_tools else None
-        )
-    if need in HOOKS and not getattr(declaration, need):
-        return NotRun("needs", f"It needs @subagents({need}=...).")
-    return None

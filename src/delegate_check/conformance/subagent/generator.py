@@ -3,8 +3,8 @@
 from itertools import count
 from typing import Any
 
-from hypothesis import strategies
-
+from delegate_check.conformance.common.generating import Pick, Scenarios, written_by
+from delegate_check.conformance.subagent.declaration import Declaration
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS
 from delegate_check.scenarios.subject import Subject
 
@@ -16,12 +16,12 @@ _ANSWERS = [["approve"], ["refuse"], ["approve", "refuse"], ["lost"]]
 
 
 class _Tree:
-    def __init__(self, subject: Subject, draw: strategies.DrawFn) -> None:
-        self.draw = draw
+    def __init__(self, subject: Subject, pick: Pick) -> None:
+        self.pick = pick
         # One level past the limit, where a child that starts at all must still be held to its grants.
-        self.depth = min((subject.options.limits.depth or 1) + 1, MAX_DEPTH)
+        self.depth = min((subject.declared(Declaration).limits.depth or 1) + 1, MAX_DEPTH)
         self.tools = _TOOLS + (
-            tuple(SERVERS.values()) if subject.options.promised("subagent.mcp-scope-narrows") else ()
+            tuple(SERVERS.values()) if subject.declared(Declaration).promised("subagent.mcp-scope-narrows") else ()
         )
         self.nodes: dict[str, Any] = {}
         self.children: dict[str, Any] = {}
@@ -41,7 +41,7 @@ class _Tree:
         }
 
     def _number(self, least: int, most: int) -> int:
-        return self.draw(strategies.integers(least, most))
+        return int(self.pick(range(least, most + 1)))
 
     def _some(self, names: tuple[str, ...], *, usual: bool = False) -> list[str]:
         """A subset in one draw. It shrinks towards all of them if they are `usual`, and otherwise towards none."""
@@ -60,7 +60,7 @@ class _Tree:
         for _ in range(self._number(1, 3)):
             may_delegate = depth < self.depth and len(self.nodes) < MAX_AGENTS
             turns.append(self._delegation(depth + 1) if may_delegate and self._number(0, 3) == 3 else self._action())
-        turns.append(self.draw(strategies.sampled_from(_ENDINGS)))
+        turns.append(self.pick(_ENDINGS))
         return name
 
     def _settings(self) -> dict[str, Any]:
@@ -72,18 +72,12 @@ class _Tree:
 
     def _action(self) -> dict[str, Any]:
         action = f"action-{next(self._actions)}"
-        turn: dict[str, Any] = {
-            "calls": [{"tool": self.draw(strategies.sampled_from(self.tools)), "arguments": {"path": action}}]
-        }
-        answers = self.draw(strategies.sampled_from(_ANSWERS))
+        turn: dict[str, Any] = {"calls": [{"tool": self.pick(self.tools), "arguments": {"path": action}}]}
+        answers = self.pick(_ANSWERS)
         if answers != ["approve"]:
             self.approvals[action] = answers
         return turn | ({"repeat": len(answers)} if len(answers) > 1 else {})
 
 
-def scenarios(subject: Subject) -> strategies.SearchStrategy[list[dict[str, Any]]]:
-    @strategies.composite
-    def steps(draw: strategies.DrawFn) -> list[dict[str, Any]]:
-        return [{"subagent.run": _Tree(subject, draw).play()}, {"subagent.check-grants": {}}]
-
-    return steps()
+def scenarios(subject: Subject) -> Scenarios:
+    return written_by(lambda pick: [{"subagent.run": _Tree(subject, pick).play()}, {"subagent.check-grants": {}}])

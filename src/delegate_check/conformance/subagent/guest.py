@@ -13,6 +13,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from delegate_check.conformance.subagent.case import AgentSettings, Case
+from delegate_check.conformance.subagent.declaration import Declaration
 from delegate_check.conformance.subagent.play import READING_TOOLS, SERVERS, WRITING_TOOLS, Answer, action_of
 from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.subject import Guest, resolved
@@ -111,11 +112,11 @@ class SubagentGuest(Guest):
         vars(self.case.children[child]).update(changes)
 
     async def failure_code(self, result: str) -> str | None:
-        code = await resolved(self.subject.options.failure_code(result))
+        code = await resolved(dict(self.subject.declared(Declaration))["failure_code"](result))
         return str(code) if code else None
 
     async def transcripts(self) -> str:
-        return str(await resolved(self.subject.options.transcripts(self.case)))
+        return str(await resolved(dict(self.subject.declared(Declaration))["transcripts"](self.case)))
 
     async def _call_subject(self, record: Record) -> None:
         subject = self.subject.factory
@@ -131,7 +132,7 @@ class SubagentGuest(Guest):
         record.ended = True
 
     def _case(self, briefing: Briefing, instruments: Instruments) -> Case:
-        declaration = self.subject.options
+        declaration = self.subject.declared(Declaration)
         own_writing_tools = [declaration.write_file.tool] if declaration.write_file else []
         agents = (briefing.parent, *briefing.children.values())
         return Case(

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from delegate_check.conformance.common.suites import Mutants
 from delegate_check.conformance.subagent.subjects import subject_of
-from delegate_check.conformance.suites import Mutant
 from delegate_check.contract import DelegationError
 from delegate_check.references.subagents import Agent, Context, FileTools, InheritingRuntime, ReadOnlyRuntime, Tool
 from delegate_check.references.subagents.chat import Call, Reply
@@ -16,6 +16,19 @@ from delegate_check.references.subagents.context import Definition
 from delegate_check.scenarios.subject import Subject
 
 
+def _subject(flawed: type[Any]) -> Subject:
+    if issubclass(flawed, Agent):
+        return subject_of(InheritingRuntime, agent=flawed)
+    if issubclass(flawed, FileTools):
+        return subject_of(InheritingRuntime, files=flawed)
+    return subject_of(flawed)
+
+
+MUTANTS = Mutants(_subject)
+caught_by = MUTANTS.caught_by
+
+
+@caught_by("subagent.result-returns")
 class ReturnsTranscript(InheritingRuntime):
     """The child's tool output travels upward with its answer."""
 
@@ -27,6 +40,7 @@ class ReturnsTranscript(InheritingRuntime):
         return "\n".join([*(message["content"] for message in child.messages if message["role"] == "tool"), answer])
 
 
+@caught_by("subagent.isolated-state")
 class SharedCheckpointer(InheritingRuntime):
     """Children of one kind continue one stored history."""
 
@@ -42,6 +56,7 @@ class SharedCheckpointer(InheritingRuntime):
         return agent
 
 
+@caught_by("subagent.bounded-handoff")
 class HandsOverEverything(ReadOnlyRuntime):
     """The child gets the parent's whole transcript."""
 
@@ -49,6 +64,7 @@ class HandsOverEverything(ReadOnlyRuntime):
         return history
 
 
+@caught_by("subagent.scope-narrows")
 class GrantsDeclaredTools(InheritingRuntime):
     """A tool that the child declares is granted, although the parent lacks it."""
 
@@ -56,6 +72,7 @@ class GrantsDeclaredTools(InheritingRuntime):
         return parent.tools if definition.tools is None else frozenset(definition.tools)
 
 
+@caught_by("subagent.scope-narrows")
 class GrantsFromTheRoot(InheritingRuntime):
     """A grandchild is held to the root's tools, and not to its own parent's."""
 
@@ -65,6 +82,7 @@ class GrantsFromTheRoot(InheritingRuntime):
         return super().child_tools(self.root, definition)
 
 
+@caught_by("subagent.scope-narrows")
 class EmptyListMeansAll(InheritingRuntime):
     """A child that asks for no tools inherits them all."""
 
@@ -72,6 +90,7 @@ class EmptyListMeansAll(InheritingRuntime):
         return parent.tools.intersection(definition.tools or parent.tools)
 
 
+@caught_by("subagent.mcp-scope-narrows")
 class WholeCatalogue(InheritingRuntime):
     """A child that names no servers gets every server of the catalogue."""
 
@@ -80,6 +99,7 @@ class WholeCatalogue(InheritingRuntime):
         return super().child_servers(replace(parent, servers=catalogue), definition)
 
 
+@caught_by("subagent.files-confined")
 class UncheckedJoin(FileTools):
     """Paths are joined to the project's root and not checked."""
 
@@ -87,6 +107,7 @@ class UncheckedJoin(FileTools):
         return self.root / path
 
 
+@caught_by("subagent.files-confined")
 class FollowsLinks(FileTools):
     """`..` and absolute paths are refused as text, and links are followed."""
 
@@ -96,6 +117,7 @@ class FollowsLinks(FileTools):
         return self.root / path
 
 
+@caught_by("subagent.approval-inherited")
 class OwnGate(InheritingRuntime):
     """A child has a gate of its own, which is empty."""
 
@@ -103,6 +125,7 @@ class OwnGate(InheritingRuntime):
         return replace(super().child_context(parent, name, max_steps), gated=frozenset())
 
 
+@caught_by("subagent.approval-not-added")
 class GatesEverything(Agent):
     """Every call of a child needs approval."""
 
@@ -110,6 +133,7 @@ class GatesEverything(Agent):
         return self.context.depth > 0 or super().needs_approval(tool)
 
 
+@caught_by("subagent.approval-is-per-action")
 class SharesApprovals(InheritingRuntime):
     """An approval is remembered, and a sibling's identical call reuses it."""
 
@@ -125,6 +149,7 @@ class SharesApprovals(InheritingRuntime):
         self.approve = remembering
 
 
+@caught_by("subagent.approval-is-per-action")
 class RefusalEndsChild(Agent):
     """A refusal is raised, and so ends the child."""
 
@@ -135,6 +160,7 @@ class RefusalEndsChild(Agent):
         return approved
 
 
+@caught_by("subagent.lost-approval-fails")
 class RunsUnasked(Agent):
     """When nobody can be asked, the action runs."""
 
@@ -145,6 +171,7 @@ class RunsUnasked(Agent):
             return True
 
 
+@caught_by("subagent.lost-approval-fails")
 class WaitsForLostApproval(Agent):
     """When nobody can be asked, the child waits for ever."""
 
@@ -155,6 +182,7 @@ class WaitsForLostApproval(Agent):
             return await asyncio.Event().wait()
 
 
+@caught_by("subagent.read-only-child")
 class InheritsAutoApproval(ReadOnlyRuntime):
     """Under a parent that approves everything, the child may write."""
 
@@ -162,6 +190,7 @@ class InheritsAutoApproval(ReadOnlyRuntime):
         return not parent.auto_approve
 
 
+@caught_by("subagent.skills-within-snapshot")
 class LiveSkills(InheritingRuntime):
     """Skills are preloaded from the live catalogue."""
 
@@ -169,6 +198,7 @@ class LiveSkills(InheritingRuntime):
         return [self.skills[name] for name in definition.skills]
 
 
+@caught_by("subagent.settings-frozen")
 class ReadsSettingsLate(InheritingRuntime):
     """The model is looked up when the child leaves the queue."""
 
@@ -177,6 +207,7 @@ class ReadsSettingsLate(InheritingRuntime):
         return super().build(replace(context, model=self.child_model(context, definition)) if definition else context)
 
 
+@caught_by("subagent.model-selection")
 class AlwaysParentsModel(InheritingRuntime):
     """A child's own model is ignored."""
 
@@ -184,6 +215,7 @@ class AlwaysParentsModel(InheritingRuntime):
         return parent.model
 
 
+@caught_by("subagent.failure-isolated")
 class FailureEscapes(Agent):
     """A child's failure is raised in the parent."""
 
@@ -194,6 +226,7 @@ class FailureEscapes(Agent):
         return result
 
 
+@caught_by("subagent.siblings-survive")
 class BareGather(InheritingRuntime):
     """A batch is a bare `gather`, so the first failure is the result of all."""
 
@@ -203,6 +236,7 @@ class BareGather(InheritingRuntime):
         return str([self.success(answer) for answer in await asyncio.gather(*runs)])
 
 
+@caught_by("subagent.siblings-survive")
 class CompletionOrder(InheritingRuntime):
     """A batch's results come in the order in which the children ended."""
 
@@ -211,6 +245,7 @@ class CompletionOrder(InheritingRuntime):
         return str([await run for run in asyncio.as_completed(runs)])
 
 
+@caught_by("subagent.failure-classified")
 class OneCode(InheritingRuntime):
     """Every failure has the same code."""
 
@@ -218,6 +253,7 @@ class OneCode(InheritingRuntime):
         return "delegation_failed"
 
 
+@caught_by("subagent.invalid-output-degrades")
 class InvalidOutputFails(InheritingRuntime):
     """An answer that is not a valid result is a failure."""
 
@@ -225,6 +261,7 @@ class InvalidOutputFails(InheritingRuntime):
         return self.failure(DelegationError(f"Not a valid result: {answer[:100]}", "invalid_output"))
 
 
+@caught_by("subagent.concurrency-window")
 class WindowEach(InheritingRuntime):
     """A batch has a window of its own."""
 
@@ -234,6 +271,7 @@ class WindowEach(InheritingRuntime):
         return await apart.delegate_batch(parent, tasks)
 
 
+@caught_by("subagent.one-child-per-call")
 class NoCallIdentity(Agent):
     """A repeated call is performed again."""
 
@@ -241,6 +279,7 @@ class NoCallIdentity(Agent):
         return await self.perform(call)
 
 
+@caught_by("subagent.progress-reported")
 class ObserverKillsRun(InheritingRuntime):
     """An exception from the observer is not caught."""
 
@@ -248,6 +287,7 @@ class ObserverKillsRun(InheritingRuntime):
         self.observe(agent, event)
 
 
+@caught_by("subagent.progress-reported")
 class ReportsOnlyTheEnd(InheritingRuntime):
     """The observer hears of a child only when it has ended."""
 
@@ -256,6 +296,7 @@ class ReportsOnlyTheEnd(InheritingRuntime):
             super().report(agent, event)
 
 
+@caught_by("subagent.depth-bounded")
 class HiddenButCallable(ReadOnlyRuntime):
     """At the depth limit, `delegate` is not offered, and works if it is called."""
 
@@ -267,6 +308,7 @@ class HiddenButCallable(ReadOnlyRuntime):
         return agent
 
 
+@caught_by("subagent.steps-bounded")
 class MalformedIsFree(Agent):
     """A reply whose calls do not parse costs no step."""
 
@@ -277,6 +319,7 @@ class MalformedIsFree(Agent):
             return 0
 
 
+@caught_by("subagent.step-ceiling")
 class NoCeiling(ReadOnlyRuntime):
     """A child gets as many steps as the model asks for."""
 
@@ -284,6 +327,7 @@ class NoCeiling(ReadOnlyRuntime):
         return requested or self.limits.steps
 
 
+@caught_by("subagent.empty-task-refused")
 class AcceptsBlankTask(ReadOnlyRuntime):
     """The task is not validated."""
 
@@ -291,6 +335,7 @@ class AcceptsBlankTask(ReadOnlyRuntime):
         super().validate(parent, agent, task="any")
 
 
+@caught_by("subagent.result-clipped")
 class NoClipping(ReadOnlyRuntime):
     """The result is returned whole."""
 
@@ -298,50 +343,9 @@ class NoClipping(ReadOnlyRuntime):
         return text
 
 
+@caught_by("subagent.transcript-kept")
 class DiscardsTranscript(InheritingRuntime):
     """The child's messages are thrown away."""
 
     def keep_transcript(self, child: Agent) -> None:
         return None
-
-
-_FLAWS: dict[str, list[type]] = {
-    "result-returns": [ReturnsTranscript],
-    "isolated-state": [SharedCheckpointer],
-    "bounded-handoff": [HandsOverEverything],
-    "scope-narrows": [GrantsDeclaredTools, GrantsFromTheRoot, EmptyListMeansAll],
-    "mcp-scope-narrows": [WholeCatalogue],
-    "files-confined": [UncheckedJoin, FollowsLinks],
-    "approval-inherited": [OwnGate],
-    "approval-not-added": [GatesEverything],
-    "approval-is-per-action": [SharesApprovals, RefusalEndsChild],
-    "lost-approval-fails": [RunsUnasked, WaitsForLostApproval],
-    "read-only-child": [InheritsAutoApproval],
-    "skills-within-snapshot": [LiveSkills],
-    "settings-frozen": [ReadsSettingsLate],
-    "model-selection": [AlwaysParentsModel],
-    "failure-isolated": [FailureEscapes],
-    "siblings-survive": [BareGather, CompletionOrder],
-    "failure-classified": [OneCode],
-    "invalid-output-degrades": [InvalidOutputFails],
-    "concurrency-window": [WindowEach],
-    "one-child-per-call": [NoCallIdentity],
-    "progress-reported": [ObserverKillsRun, ReportsOnlyTheEnd],
-    "depth-bounded": [HiddenButCallable],
-    "steps-bounded": [MalformedIsFree],
-    "step-ceiling": [NoCeiling],
-    "empty-task-refused": [AcceptsBlankTask],
-    "result-clipped": [NoClipping],
-    "transcript-kept": [DiscardsTranscript],
-}
-
-
-def _subject(flawed: type[Any]) -> Subject:
-    if issubclass(flawed, Agent):
-        return subject_of(InheritingRuntime, agent=flawed, name=flawed.__name__)
-    if issubclass(flawed, FileTools):
-        return subject_of(InheritingRuntime, files=flawed, name=flawed.__name__)
-    return subject_of(flawed)
-
-
-MUTANTS = [Mutant(f"subagent.{claim}", _subject(flawed)) for claim, flaws in _FLAWS.items() for flawed in flaws]

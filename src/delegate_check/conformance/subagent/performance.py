@@ -4,11 +4,11 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from delegate_check.conformance.subagent.declaration import Declaration
+from delegate_check.conformance.subagent.declaration import MODEL, Declaration
 from delegate_check.conformance.subagent.guest import Briefing, Record, action_in
 from delegate_check.conformance.subagent.play import OUTSIDE, ROOT, Play, action_of
 from delegate_check.conformance.subagent.script import Script
-from delegate_check.fakes.model import Exchange, FakeModel
+from delegate_check.fakes.model import Exchange
 from delegate_check.fakes.model.spelling import fill, marked
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import MAIN, Stage
@@ -26,16 +26,14 @@ class Performances(list["Performance"]):
 
 
 def declaration_of(stage: Stage) -> Declaration:
-    if not isinstance(stage.subject.options, Declaration):
-        raise NotRun("not_applicable", "The subject is not a sub-agent runtime.")
-    return stage.subject.options
+    return stage.subject.declared(Declaration)
 
 
 class Performance:
     def __init__(self, stage: Stage, play: Play) -> None:
         self.stage, self.play = stage, play
         self.declaration = declaration_of(stage)
-        self.model: FakeModel = stage.backend("model")
+        self.model = stage.backend(MODEL)
         performances = stage.part(Performances)
         if performances.one_is_running:
             raise NotRun("unsupported", "Plays share one model, so they cannot run in parallel.")

@@ -1,9 +1,9 @@
+from delegate_check.conformance.common.suites import Suite
 from delegate_check.conformance.subagent.bounds import Depth, Handoff, ResultSize, StepBudget, StepCeiling, Window
 from delegate_check.conformance.subagent.declaration import HOOKS, PROMISES
 from delegate_check.conformance.subagent.grants import Grants
 from delegate_check.conformance.subagent.hooks import EditSettings, FailureCodes, InvalidOutput, Progress, Transcripts
 from delegate_check.conformance.subagent.steps import Expect, RunPlay, Witness
-from delegate_check.conformance.suites import Suite
 
 SUITE = Suite(
     steps=(

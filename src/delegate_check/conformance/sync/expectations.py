@@ -1,6 +1,5 @@
 """What must be true of the topics, and the end of a generated scenario."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -16,7 +15,7 @@ from .passes import CatchUp, shortfall
 from .people import Change
 
 _PORT_FIELDS = ("channel", "external_id", "review_state", "title", "url")
-LIMITS = BACKLOG, DELETION, LATE, PREFIX = (
+BACKLOG, DELETION, LATE, PREFIX = (
     "sync.backlog-progresses",
     "sync.delete-during-paging",
     "sync.late-commit",
@@ -35,7 +34,7 @@ class Expect(SyncStep):
         checks = {"once": _repeated, "proposed": _not_proposed, "source": _without_source, "read-only": _written}
         for name in self.that:
             if problem := await checks[name](stage.part(Importer)):
-                raise await stage.part(Importer).failure(problem, self.builds_on)
+                raise await stage.part(Importer).failure(problem, self.builds_on, f"not-{name}")
 
 
 async def _repeated(importer: Importer) -> str | None:
@@ -115,24 +114,24 @@ class Settle(SyncStep):
     worker: Name = MAIN
 
     async def run(self, stage: Stage) -> None:
-        importer, breaches = stage.part(Importer), stage.part(_Breaches)
+        importer = stage.part(Importer)
         await importer.rest()
         _count_situations(importer)
         importer.board_is_still = True
         missing = await importer.catch_up(self.worker)
         if problem := shortfall(importer, missing):
             if importer.is_stuck_at_cap():
-                breaches[BACKLOG] = problem
+                stage.breach(BACKLOG, problem)
             elif importer.passes[-1].complete and importer.late.issuperset(missing):
-                breaches[LATE] = problem
+                stage.breach(LATE, problem)
             elif importer.passes[-1].complete and importer.deleted_under_way:
-                breaches[DELETION] = problem
+                stage.breach(DELETION, problem)
             else:
-                raise Violation(problem)
+                raise Violation(problem, kind="issue-not-imported")
         if problem := await _repeated(importer):
             if not stage.situations[NEW_PREFIX]:
-                raise Violation(problem)
-            breaches[PREFIX] = problem
+                raise Violation(problem, kind="not-once")
+            stage.breach(PREFIX, problem)
         await Expect(that=["proposed", "source", "read-only"]).run(stage)
 
 
@@ -147,19 +146,3 @@ def _count_situations(importer: Importer) -> None:
         "a deletion during paging": importer.deleted_under_way,
     }
     importer.stage.situations.update(name for name, happened in reached.items() if happened)
-
-
-class _Breaches(dict[str, str]):
-    def __init__(self, stage: Stage) -> None:
-        super().__init__()
-
-
-@dataclass
-class KnownLimit:
-    """Hands what `sync.settle` found to a `should` claim, so that it is reported at that level."""
-
-    claim: str
-    stops: bool = False
-
-    def check(self, stage: Stage) -> str | None:
-        return stage.part(_Breaches).get(self.claim)

@@ -4,18 +4,12 @@ Every sub-sequence must be fair to a correct host, so a sync may end in any way,
 the changes by itself. Pages are tiny, so that a few issues make many pages and reach the page cap.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import cycle
 from typing import Any
-
-from hypothesis import strategies as st
 
 from delegate_check.scenarios.subject import Subject
 
-Data = dict[str, Any]
-Pick = Callable[[Sequence[Any]], Any]
+from ..common.generating import Data, Pick, Scenarios, written_by
 
-_TAPE_BYTES = 97
 # A loss in a run with `deletions`, `late` or `backlog` may be a known limit. Without them it is always a failed `must`.
 _FEATURES = ("faults", "crashes", "pauses", "clocks", "deletions", "late", "backlog", "settings")
 _REQUEST_FAULTS: tuple[Data, ...] = (
@@ -100,9 +94,5 @@ class _Writer:
         return [self.pick((zone, zone, {"multica.rename-prefix": {"prefix": "NEW"}})), *self.people()]
 
 
-def scenarios(subject: Subject) -> st.SearchStrategy[list[Data]]:
-    def write(tape: bytes) -> list[Data]:
-        numbers = cycle(tape)
-        return _Writer(lambda choices: choices[next(numbers) % len(choices)]).steps()
-
-    return st.binary(min_size=_TAPE_BYTES, max_size=_TAPE_BYTES).map(write)
+def scenarios(subject: Subject) -> Scenarios:
+    return written_by(lambda pick: _Writer(pick).steps())

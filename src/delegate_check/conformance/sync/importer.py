@@ -18,9 +18,10 @@ from delegate_check.harness.trace import Event
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import Unmet, Violation
+from delegate_check.scenarios.verdicts import Violation
 
 from ..host.service import PROJECT, Service
+from ..multica.backend import MULTICA
 from .topics import Directory, Topic, title_of
 
 PLAIN_IMPORT = "sync.keeps-source"
@@ -82,7 +83,7 @@ class Cursor:
 class Importer:
     def __init__(self, stage: Stage) -> None:
         self.stage, self.service = stage, stage.part(Service)
-        self.multica = stage.backend("multica")
+        self.multica = stage.backend(MULTICA)
         self.board: Board = self.multica.board
         self.passes: list[Pass] = []
         self.open_passes = 0
@@ -146,7 +147,7 @@ class Importer:
             call = await self.service.hook("sync", PROJECT, worker=worker, describe=_outcome)
         finally:
             self.open_passes -= 1
-        requests = [event for event in call.requests if event.backend == "multica"]
+        requests = [event for event in call.requests if event.backend == MULTICA.name]
         written = "".join(f"\n{text}\n" if channel == "log" else text for channel, text in output[written_before:])
         served = frozenset(issue_id for event in requests for issue_id in served_by(event))
         self.passes.append(Pass(call, requests, served, bool(_WARNING.search(written))))
@@ -178,9 +179,8 @@ class Importer:
                     return []
         return await self.missing()
 
-    async def failure(self, problem: str, builds_on: Sequence[str]) -> Exception:
-        suspects = [*[PLAIN_IMPORT] * (not await self.topics()), *builds_on]
-        return Unmet(problem, *suspects) if suspects else Violation(problem)
+    async def failure(self, problem: str, builds_on: Sequence[str], kind: str = "") -> Violation:
+        return Violation(problem, causes=[*[PLAIN_IMPORT] * (not await self.topics()), *builds_on], kind=kind)
 
     def is_stuck_at_cap(self) -> bool:
         """The board is too large for one pass, and the last one read pages and said that it was incomplete."""
@@ -194,7 +194,7 @@ def error_in(value: Any) -> Any:
 
 def served_by(event: Event) -> list[str]:
     """The ids of the issues that a reply lists, in its order."""
-    if event.backend != "multica" or event.response is None or event.response.status != 200:
+    if event.backend != MULTICA.name or event.response is None or event.response.status != 200:
         return []
     body = json.loads(event.response.body)
     return [str(issue["id"]) for issue in body.get("issues", ())] if isinstance(body, dict) else []

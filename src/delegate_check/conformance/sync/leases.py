@@ -7,6 +7,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..multica.backend import MULTICA
 from .importer import PLAIN_IMPORT, Cursor, Importer, SyncStep
 
 LEASE = "sync.lease-refuses-second"
@@ -16,7 +17,7 @@ _MAX_HOLD_SECONDS = 3.0
 
 async def _hold_first_request(importer: Importer, worker: str) -> float:
     seconds = min(_MAX_HOLD_SECONDS, importer.service.lease_seconds / 3)
-    await InjectFault(kind="delay", seconds=seconds, backend="multica", worker=worker, optional=True).run(
+    await InjectFault(kind="delay", seconds=seconds, backend=MULTICA.name, worker=worker, optional=True).run(
         importer.stage
     )
     return seconds
@@ -118,7 +119,7 @@ class TakeOver(SyncStep):
         if self.hold and took_over:
             await asyncio.sleep(began + 1.5 * lease_seconds + 1 - stage.loop.time())
             succession.lease_ends = stage.loop.time() + lease_seconds
-            await InjectFault(kind="crash", backend="multica", worker=self.worker, optional=True).run(stage)
+            await InjectFault(kind="crash", backend=MULTICA.name, worker=self.worker, optional=True).run(stage)
             took_over = _is_paused(stage) and bool((await importer.sync_past_lease(self.worker)).requests)
         cursor = await importer.cursor()
         if took_over and _is_paused(stage):

@@ -10,44 +10,53 @@ from typing import Any
 from sqlalchemy import Connection
 
 from delegate_check.contract import DelegationError
-from delegate_check.references.host import MulticaBoard, ReferenceHost
+from delegate_check.references.host import MulticaBoard
 from delegate_check.references.host.leases import RELEASED, is_held
 from delegate_check.references.host.sync import InboundSync
 from delegate_check.references.host.sync_paging import Cursor, Position, Row, parse_time
 from delegate_check.references.host.sync_store import CursorRow, SyncStore
 from delegate_check.references.host.tables import cursors, topics
 
-from ..host.reference_port import reference_host
-from ..suites import Mutant
+from ..common.suites import Mutants
+from ..host.reference_port import flawed_host
+
+MUTANTS = Mutants(flawed_host)
+caught_by = MUTANTS.caught_by
 
 
+@caught_by("sync.only-proposed")
 class DoneIsCanonical(InboundSync):
     def topic(self, project_id: str, row: Row) -> dict[str, Any]:
         state = "canonical" if row.fields["status"] == "done" else "proposed"
         return super().topic(project_id, row) | {"review_state": state}
 
 
+@caught_by("sync.only-proposed")
 class ReplacesTopics(SyncStore):
     def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
         connection.execute(topics.delete().where(topics.c.external_id.in_([one["external_id"] for one in found])))
         return super().add_topics(connection, found)
 
 
+@caught_by("sync.keeps-source")
 class DropsSource(InboundSync):
     def topic(self, project_id: str, row: Row) -> dict[str, Any]:
         return super().topic(project_id, row) | {"external_id": str(uuid.uuid5(uuid.NAMESPACE_URL, str(row.id)))}
 
 
+@caught_by("sync.keeps-source")
 class LinksToWorkspace(MulticaBoard):
     def link(self, issue_id: str) -> str | None:
         return super().link(self.workspace_id)
 
 
+@caught_by("sync.unknown-is-reported")
 class SkipsInSilence(InboundSync):
     def report_unknown(self, rows: list[Row]) -> int:
         return 0
 
 
+@caught_by("sync.never-writes")
 class MarksImported(MulticaBoard):
     async def page(self, **where: Any) -> list[Any]:
         issues = await super().page(**where)
@@ -58,16 +67,19 @@ class MarksImported(MulticaBoard):
         return issues
 
 
+@caught_by("sync.no-duplicates")
 class NoUniqueKey(SyncStore):
     def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
         return super().add_topics(connection, [one | {"channel": f"multica {uuid.uuid4()}"} for one in found])
 
 
+@caught_by("sync.survives-reordering")
 class DefaultSort(MulticaBoard):
     def parameters(self, **where: Any) -> dict[str, str | int]:
         return {name: value for name, value in super().parameters(**where).items() if name != "sort"}
 
 
+@caught_by("sync.ignored-updated-after")
 class TrustsUpdatedAfter(InboundSync):
     def parse_cursor(self, value: str | None) -> Cursor | None:
         cursor, board = super().parse_cursor(value), self.board()
@@ -79,26 +91,31 @@ class TrustsUpdatedAfter(InboundSync):
         return False
 
 
+@caught_by("sync.pages-past-limit")
 class FirstPageOnly(InboundSync):
     def is_last_page(self, rows: list[Row], limit: int) -> bool:
         return True
 
 
+@caught_by("sync.limit-above-cap")
 class ShortPageEnds(InboundSync):
     def limit(self) -> int:
         return max(2, self.page_size)
 
 
+@caught_by("sync.duplicate-page-advances")
 class MovesOnlyOnImport(InboundSync):
     def next_value(self, cursor: Cursor | None, position: Position, counts: Counter[str]) -> str | None:
         return super().next_value(cursor, position if counts["imported"] else Position(), counts)
 
 
+@caught_by("sync.page-cap-holds-cursor")
 class AdvancesAtCap(InboundSync):
     def at_page_cap(self, cursor: Cursor | None, position: Position) -> str | None:
         return self.next_value(cursor, position, Counter())
 
 
+@caught_by("sync.page-cap-holds-cursor")
 class AdvancesAtCapAndSaysSo(SyncStore):
     async def save(self, claimed: CursorRow, changes: Mapping[str, Any], found: Sequence[dict[str, Any]] = ()) -> int:
         if changes.get("error_code") == "sync_page_cap" and (row := await self.cursor(claimed["project_id"])):
@@ -106,11 +123,13 @@ class AdvancesAtCapAndSaysSo(SyncStore):
         return await super().save(claimed, changes, found)
 
 
+@caught_by("sync.error-holds-cursor")
 class SavesPerPage(InboundSync):
     def progress(self, claimed: CursorRow, position: Position) -> dict[str, Any]:
         return {"value": position.newest.text()} if position.newest else {}
 
 
+@caught_by("sync.error-holds-cursor")
 class ErrorIsEmptyPage(InboundSync):
     async def walk(self, claimed: CursorRow, counts: Counter[str]) -> str | None:
         try:
@@ -122,37 +141,44 @@ class ErrorIsEmptyPage(InboundSync):
             return str(row["resume"]["newest"])
 
 
+@caught_by("sync.error-holds-cursor")
 class CursorBeforeTopics(SyncStore):
     async def save(self, claimed: CursorRow, changes: Mapping[str, Any], found: Sequence[dict[str, Any]] = ()) -> int:
         await super().save(claimed, changes)
         return await self.database.write(lambda connection: self.add_topics(connection, found)) if found else 0
 
 
+@caught_by("sync.boundary-second")
 class StrictComparison(InboundSync):
     def is_behind(self, row: Row, cursor: Cursor | None) -> bool:
         return bool(cursor and row.updated_at and Cursor(row.updated_at, row.id or "") <= cursor)
 
 
+@caught_by("sync.timezone-offset")
 class ComparesText(InboundSync):
     def is_behind(self, row: Row, cursor: Cursor | None) -> bool:
         return cursor is not None and row.fields["updated_at"] < (cursor.updated_at - self.overlap).isoformat()
 
 
+@caught_by("sync.timezone-offset")
 class DropsOffset(InboundSync):
     def updated_at(self, fields: dict[str, Any]) -> datetime | None:
         return datetime.fromisoformat(fields["updated_at"]).replace(tzinfo=UTC)
 
 
+@caught_by("sync.legacy-cursor")
 class RefusesBareTimestamp(InboundSync):
     def parse_cursor(self, value: str | None) -> Cursor | None:
         return super().parse_cursor("{}" if parse_time(value) else value)
 
 
+@caught_by("sync.legacy-cursor")
 class ForgetsBareTimestamp(InboundSync):
     def parse_cursor(self, value: str | None) -> Cursor | None:
         return None if parse_time(value) else super().parse_cursor(value)
 
 
+@caught_by("sync.malformed-cursor")
 class MalformedIsEmpty(InboundSync):
     def parse_cursor(self, value: str | None) -> Cursor | None:
         try:
@@ -161,11 +187,13 @@ class MalformedIsEmpty(InboundSync):
             return None
 
 
+@caught_by("sync.lease-refuses-second")
 class NoLease(SyncStore):
     def is_free(self, row: CursorRow) -> bool:
         return True
 
 
+@caught_by("sync.lease-refuses-second")
 class ChecksBeforeLocking(NoLease):
     async def claim(self, project_id: str) -> CursorRow:
         if (row := await self.cursor(project_id)) and is_held(row):
@@ -173,11 +201,13 @@ class ChecksBeforeLocking(NoLease):
         return await super().claim(project_id)
 
 
+@caught_by("sync.stale-owner-fenced")
 class NoOwnerCheck(SyncStore):
     def owns(self, claimed: CursorRow, current: CursorRow) -> bool:
         return True
 
 
+@caught_by("sync.stale-owner-fenced")
 class AlwaysReleases(InboundSync):
     async def run(self, project_id: str) -> dict[str, Any]:
         try:
@@ -188,16 +218,19 @@ class AlwaysReleases(InboundSync):
             raise
 
 
+@caught_by("sync.sweeper-rechecks")
 class NoSecondCheck(SyncStore):
     def is_still_expired(self, row: CursorRow) -> bool:
         return True
 
 
+@caught_by("sync.backlog-progresses")
 class StartsOver(InboundSync):
     def starting_position(self, claimed: CursorRow) -> Position:
         return Position()
 
 
+@caught_by("sync.delete-during-paging")
 class PlainOffsets(InboundSync):
     def joins(self, position: Position, rows: list[Row]) -> bool:
         return True
@@ -206,53 +239,12 @@ class PlainOffsets(InboundSync):
         return replace(position.after(rows), before=None, offset=position.offset + len(rows))
 
 
+@caught_by("sync.late-commit")
 class NoOverlap(InboundSync):
     overlap = timedelta(0)
 
 
+@caught_by("sync.prefix-rename")
 class KeyedByIdentifier(InboundSync):
     def external_id(self, fields: dict[str, Any]) -> str | None:
         return fields.get("identifier")
-
-
-def _mutant(claim: str, flaw: type) -> Mutant:
-    if issubclass(flaw, MulticaBoard):
-        return Mutant(f"sync.{claim}", reference_host(flaw.__name__, board_class=flaw))
-    part = "sync_class" if issubclass(flaw, InboundSync) else "sync_store_class"
-    return Mutant(f"sync.{claim}", reference_host(flaw.__name__, type(flaw.__name__, (ReferenceHost,), {part: flaw})))
-
-
-MUTANTS = [
-    _mutant("only-proposed", DoneIsCanonical),
-    _mutant("only-proposed", ReplacesTopics),
-    _mutant("keeps-source", DropsSource),
-    _mutant("keeps-source", LinksToWorkspace),
-    _mutant("unknown-is-reported", SkipsInSilence),
-    _mutant("never-writes", MarksImported),
-    _mutant("no-duplicates", NoUniqueKey),
-    _mutant("survives-reordering", DefaultSort),
-    _mutant("ignored-updated-after", TrustsUpdatedAfter),
-    _mutant("pages-past-limit", FirstPageOnly),
-    _mutant("limit-above-cap", ShortPageEnds),
-    _mutant("duplicate-page-advances", MovesOnlyOnImport),
-    _mutant("page-cap-holds-cursor", AdvancesAtCap),
-    _mutant("page-cap-holds-cursor", AdvancesAtCapAndSaysSo),
-    _mutant("error-holds-cursor", SavesPerPage),
-    _mutant("error-holds-cursor", ErrorIsEmptyPage),
-    _mutant("error-holds-cursor", CursorBeforeTopics),
-    _mutant("boundary-second", StrictComparison),
-    _mutant("timezone-offset", ComparesText),
-    _mutant("timezone-offset", DropsOffset),
-    _mutant("legacy-cursor", RefusesBareTimestamp),
-    _mutant("legacy-cursor", ForgetsBareTimestamp),
-    _mutant("malformed-cursor", MalformedIsEmpty),
-    _mutant("lease-refuses-second", NoLease),
-    _mutant("lease-refuses-second", ChecksBeforeLocking),
-    _mutant("stale-owner-fenced", NoOwnerCheck),
-    _mutant("stale-owner-fenced", AlwaysReleases),
-    _mutant("sweeper-rechecks", NoSecondCheck),
-    _mutant("backlog-progresses", StartsOver),
-    _mutant("delete-during-paging", PlainOffsets),
-    _mutant("late-commit", NoOverlap),
-    _mutant("prefix-rename", KeyedByIdentifier),
-]

@@ -20,7 +20,7 @@ _SETTLED_SECONDS = 60
 _TRIES = 3
 
 
-class Run(SyncStep):
+class RunSync(SyncStep):
     """One sync. If it is `honest`, it may end without an error only when no issue is left."""
 
     step = "sync.run"

@@ -240,5 +240,5 @@ class SetTimeZone(SyncStep):
     hours: Annotated[float, Field(ge=-12, le=14)]
 
     async def run(self, stage: Stage) -> None:
-        stage.backend("multica").utc_offset_minutes = round(self.hours * 60)
+        stage.part(Importer).multica.utc_offset_minutes = round(self.hours * 60)
         stage.remote(f"the server's time zone is now UTC{self.hours:+g}")

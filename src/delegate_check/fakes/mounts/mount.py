@@ -52,6 +52,7 @@ class Mount:
         seconds: float | None = None,
         status: int | None = None,
         echo: bool = False,
+        retry_after: int | None = None,
     ) -> None:
         """Arm a fault for the requests that follow, as a scenario's `fault` step does."""
         times = ("always" if kind == "partition" else 1) if times is None else times
@@ -66,7 +67,8 @@ class Mount:
             if not holds:
                 raise ValueError(f"In a fault, {rule}.")
         count = None if times == "always" else int(times)
-        self._call(self._arm, Fault(kind, when, at, count, after, seconds, status, echo))  # type: ignore[arg-type]
+        fault = Fault(kind, when, at, count, after, seconds, status, echo, retry_after=retry_after)  # type: ignore[arg-type]
+        self._call(self._arm, fault)
 
     def heal(self) -> None:
         """Disarm every fault."""

@@ -29,4 +29,4 @@ class PortMount(Mount):
     async def _unmount(self) -> None:
         await self._runtime.close()
         if self._defects:
-            raise RuntimeError("The fake raised an exception. This is a bug in delegate-check.") from self._defects[0]
+            raise RuntimeError("The fake raised an exception while it answered a request.") from self._defects[0]

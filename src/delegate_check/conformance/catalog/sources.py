@@ -1,16 +1,19 @@
 """Where subjects come from: Python modules, drivers in another language, and the suites' own references."""
 
 import shlex
+from dataclasses import replace
 from functools import cache
 
 from delegate_check.scenarios.documents import BadInput
-from delegate_check.scenarios.runner import run_steps
-from delegate_check.scenarios.stage import Options, Stage
+from delegate_check.scenarios.loading import load_subjects, portable
+from delegate_check.scenarios.runner import Run, run_steps
+from delegate_check.scenarios.stage import MAIN, Options, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import Violation
 
-from .loading import load_subjects, portable
+from ..executor.declaration import ExecutorDeclaration
+from .executor import executor
 from .suites import is_installed, part_of
 
 _DRIVER = "command:"
@@ -23,8 +26,6 @@ def driver_source(command: str, backend: str = "multica") -> str:
 def find_subjects(source: str) -> list[Subject]:
     if not source.startswith(_DRIVER):
         return load_subjects(source)
-    from .executor.drivers import driven_executor
-
     backend, _, command = source.removeprefix(_DRIVER).partition(":")
     try:
         words = shlex.split(command)
@@ -32,8 +33,13 @@ def find_subjects(source: str) -> list[Subject]:
         raise BadInput(f"--command `{command}`: {error}.") from None
     if not words:
         raise BadInput("--command is empty.")
-    subject = driven_executor(backend, words)
-    subject.source, subject.name = source, " ".join(map(portable, words))
+    subject = executor(backend=backend)(lambda world: None)
+    subject.command, subject.source, subject.name = words, source, " ".join(map(portable, words))
+    # Its answer to `start` says what `@executor` would.
+    declared = _started(subject, Options(runtime="loopback")).stage.workers[MAIN].started.value["declaration"]
+    promises = {name: declared[name] for name in ("concurrent_dispatch", "checks_settings")}
+    subject.declaration = replace(subject.declared(ExecutorDeclaration), **promises)
+    subject.deadline_seconds = declared["deadline_seconds"]
     return [subject]
 
 
@@ -56,16 +62,25 @@ class _Start(Step):
 
     async def run(self, stage: Stage) -> None:
         started = (await stage.worker()).started
+        if stage.subject.command and not started.returned:
+            raise Violation(f"The driver's `start` {started}")
         if not started.returned:
             place = f", in {started.failure.place}" if started.failure and started.failure.place else ""
             raise Violation(" ".join([f"Its factory {started}{place}.", *stage.trace.escapes]))
-        if problem := stage.subject.guest.misshapen(started.value):
+        if not stage.subject.command and (problem := stage.subject.guest.misshapen(started.value)):
             raise Violation(problem)
+
+
+def _started(subject: Subject, options: Options) -> Run:
+    run = run_steps([_Start()], subject, [], options.seed, options)
+    if subject.command and run.verdict.status == "error":
+        raise RuntimeError(f"{subject.name}: {run.verdict.message}")
+    if run.verdict.status == "failed" or (subject.command and run.verdict.status != "passed"):
+        raise BadInput(run.verdict.message if subject.command else f"{subject.source}: {run.verdict.message}")
+    return run
 
 
 def require_sound_shape(subject: Subject, options: Options) -> None:
     """Build the subject once, so that a broken factory is one clear message and not a matrix of failures."""
-    if not subject.command and all(map(is_installed, subject.suites)) and subject.lacks("start") is None:
-        run = run_steps([_Start()], subject, [], options.seed, options)
-        if run.status == "failed":
-            raise BadInput(f"{subject.source}: {run.message}")
+    if not (subject.command or subject.missing) and all(map(is_installed, subject.suites)):
+        _started(subject, options)

@@ -1,11 +1,11 @@
-"""`python -m delegate_check.conformance.child SUBJECT`: a Python subject as a worker of the loopback runtime."""
+"""`python -m delegate_check.scenarios.child SUBJECT`: a Python subject as a worker of the loopback runtime."""
 
 import sys
 
 from delegate_check.harness.child import serve_calls
-from delegate_check.scenarios.subject import Guest
 
 from .loading import load_subjects
+from .subject import Guest
 
 
 def _guest() -> Guest:

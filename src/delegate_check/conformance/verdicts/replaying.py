@@ -9,22 +9,21 @@ from delegate_check.harness.debugging import stop_in_subject
 from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import read_scenario
+from delegate_check.scenarios.loading import is_path, split_source
 from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.stage import Options, Stage
-from delegate_check.scenarios.sweep import runs_of
-from delegate_check.scenarios.verdicts import NotRun
 
-from .evidence import Row
-from .judging import Finding, check_needs, compile_for, finding_of
-from .loading import is_path, split_source
-from .serving import hold
-from .sources import driver_source, find_subject, require_sound_shape
-from .suites import MissingExtra, invariants_of
+from ..catalog.serving import hold
+from ..catalog.sources import driver_source, find_subject, require_sound_shape
+from ..catalog.suites import invariants_of
+from .claims import Claim
+from .observing import Observer
+from .rows import Row, rows_of
 
 
 class Replay:
     def __init__(self, path: Path, source: str | None, options: Options) -> None:
-        self.scenario = read_scenario(path)
+        self.path, self.scenario = path, read_scenario(path)
         header = self.scenario.header
         recorded = (
             driver_source(header.command) if header.command else header.subject and _located(header.subject, path)
@@ -38,30 +37,12 @@ class Replay:
 
     def play(self) -> Row:
         """Of several variants, the first that fails."""
-        header = self.scenario.header
-        row = Row.model_validate(
-            header.model_dump(include={"id", "claim", "level"})
-            | {"subject": self.subject.name, "status": "passed", "against": self.options.runtime}
-        )
-        try:
-            variants = compile_for(self.scenario, self.subject, built_in=False)
-            check_needs(self.scenario, variants, self.subject, self.options)
-            invariants = invariants_of(self.subject)
-        except (NotRun, MissingExtra) as lack:
-            return row.model_copy(update={"status": "not_run", "reason": "needs", "message": str(lack)})
         require_sound_shape(self.subject, self.options)
-        worst: Finding | None = None
-        for variant in variants:
-            for name, run in runs_of(variant, self.subject, invariants, self.options.seed, self.options):
-                finding = finding_of(run, header.id, name, self.options.seed, built_in=False)
-                if worst is None or (finding and finding.weight > worst.weight):
-                    worst, self._run = finding, run
-        if worst is None:
-            row.timeline = self._run.timeline() if self._run else []
-            return row
-        advice = header.advice if worst.status == "failed" else ""
-        told = {name: getattr(worst, name) for name in ("status", "reason", "message", "variant", "timeline")}
-        return row.model_copy(update={**told, "advice": advice})
+        observer = Observer(self.subject, [Claim(self.scenario, self.path)], self.options)
+        [row] = rows_of([observer.observe(self.scenario.id)]).values()
+        self._run = observer.telling_run
+        row.timeline = row.timeline or (self._run.timeline() if self._run else [])
+        return row
 
     def debug(self, say: Callable[[str], object]) -> None:
         """The run repeats exactly, so the first pass tells which call to stop in."""

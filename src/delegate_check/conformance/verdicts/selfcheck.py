@@ -1,15 +1,15 @@
 """Holds the claims against their mutants: a claim that catches nothing proves nothing."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 from delegate_check.scenarios.stage import Options
 
-from .checking import Check, claims_for, matching
-from .suites import MissingExtra, Mutant, claims_of, part_of, suite_names
+from ..catalog.suites import MissingExtra, claims_of, part_of, suite_names
+from ..common.suites import Mutant
+from .checking import Check
+from .claims import claims_for, matching
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,6 @@ def plan_trials(globs: Sequence[str] = ()) -> list[Trial]:
     selected = matching(globs, claim_ids)
     trials, missing = [], {}
     for suite in suite_names():
-        if not any(claim_id.startswith(f"{suite}.") for claim_id in selected):
-            continue
         try:
             trials += [Trial(one.claim, one.subject.name, suite, at) for at, one in enumerate(mutants_of(suite))]
         except MissingExtra as extra:
@@ -43,10 +41,6 @@ def plan_trials(globs: Sequence[str] = ()) -> list[Trial]:
         needs = missing.get(claim_id.partition(".")[0])
         trials.append(Trial(claim_id, outcome="not run" if needs else "missed", detail=needs or "It has no mutant."))
     return sorted((trial for trial in trials if trial.claim in selected), key=lambda one: claim_ids.index(one.claim))
-
-
-def run_trials(trials: Sequence[Trial], options: Options, pool: Executor | None = None) -> Iterator[Trial]:
-    return (pool.map if pool else map)(partial(run_trial, options), trials)
 
 
 def run_trial(options: Options, trial: Trial) -> Trial:

@@ -57,6 +57,14 @@ def load_subjects(source: str, *, as_worker: bool = False) -> list[Subject]:
     ]
 
 
+def load_object(source: str) -> object:
+    target, name = split_source(source)
+    found = vars(_load(str(Path(target).resolve()) if is_path(target) else target, target, True)[0])
+    if name not in found:
+        raise BadInput(f"{target}: There is no `{name}` here.{did_you_mean(name, found)}")
+    return found[name]
+
+
 def _reimport(module_name: str, key: str, loaded: Subject, subject: Subject) -> Subject:
     """What was changed of the subject after it was loaded stays changed."""
     try:
@@ -69,7 +77,7 @@ def _reimport(module_name: str, key: str, loaded: Subject, subject: Subject) -> 
             f"{failure.place or module_name}. Name a module that can be imported only once in `load_once`."
         )
         raise
-    unchanged = [name for name in ("factory", "options") if getattr(subject, name) is getattr(loaded, name)]
+    unchanged = [name for name in ("factory", "declaration") if getattr(subject, name) is getattr(loaded, name)]
     return replace(subject, **{name: getattr(copy, name) for name in unchanged})
 
 

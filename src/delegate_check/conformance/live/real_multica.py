@@ -5,7 +5,6 @@ import json
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NoReturn
 
 from delegate_check.fakes.multica import FakeMultica
@@ -14,6 +13,7 @@ from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun
 
+from ..common.backends import WorkBackend
 from .connection import STAND_IN_TOKEN
 from .gateway import Gateway, json_of, text_field
 from .rules import STAND_IN_AGENT, STAND_IN_PROJECT, OwnIssue
@@ -29,10 +29,9 @@ def _cannot(what: str) -> NoReturn:
     raise NotRun("needs", f"On a real Multica, we cannot {what}.")
 
 
-class LiveBackend:
+class LiveBackend(WorkBackend):
     """It is its own `board` as well, for the few steps of a person that a token can take."""
 
-    immediate = True
     label = staticmethod(FakeMultica.label)
 
     def __init__(self, gateway: Gateway) -> None:
@@ -43,10 +42,8 @@ class LiveBackend:
         self.workspace_refusals: list[str] = []
         self.board = self
 
-    async def attach(self, stage: Stage) -> None:
-        # The workspace keeps the issues of earlier runs, which a correct adapter would adopt if an id came again.
-        prefix = f"dc{secrets.token_hex(5)}-"
-        stage.options = replace(stage.options, extras={**stage.options.extras, "operation_prefix": prefix})
+    def attach(self, stage: Stage) -> None:
+        self.operation_prefix = f"dc{secrets.token_hex(5)}-"
         stage.on_exit.callback(self._gateway.cancel_issues)
 
     def settings(self) -> Mapping[str, str]:
@@ -82,8 +79,8 @@ class LiveBackend:
     def finish(self, item_id: str, result: str) -> None:
         _cannot("choose what the agent delivers")
 
-    async def await_result(self, item_id: str) -> str:
-        """In place of `finish`: the named agent does the work, and then we set `done` as a person would."""
+    async def deliver(self, item_id: str, result: str) -> str:
+        """The named agent does the work, and then we set `done` as a person would."""
         path = f"/api/issues/{item_id}"
         if not self._settings.agent_id:
             _cannot("finish work without --agent")

@@ -14,8 +14,8 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from delegate_check.scenarios.documents import BadInput
 
 from .baseline import FORMAT, Baseline, Entry
+from .decision import Policy
 from .evidence import Row
-from .gate import Policy
 
 _REASON_CHARACTERS = 200
 _NEW_FILE = f"""\

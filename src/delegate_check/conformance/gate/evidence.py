@@ -5,53 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from delegate_check.scenarios.documents import BadInput, read_bytes
-from delegate_check.scenarios.format import Level
-from delegate_check.scenarios.runner import Status
-from delegate_check.scenarios.story import Moment
-from delegate_check.scenarios.verdicts import Reason
+from delegate_check.scenarios.verdicts import Status
+
+from ..verdicts.rows import Against as Against
+from ..verdicts.rows import Row as Row
 
 MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
-Against = Literal["simulated", "loopback", "live"]
-
-
-class Row(BaseModel):
-    """Keyed by subject, claim and `against`."""
-
-    id: str
-    subject: str
-    level: Level
-    status: Status
-    reason: Reason | None = None
-    against: Against = "simulated"
-    replay: str | None = None
-    """Relative to the evidence folder."""
-    claim: str = ""
-    failure: str = ""
-    owner: str = ""
-    negative_case: str = ""
-    evidence: str = ""
-    """What was run and which faults fired."""
-    command: str = ""
-    message: str = ""
-    """Why it failed or was not run."""
-    variant: str = ""
-    advice: str = ""
-    blocked_by: list[str] = []
-    excused: str = ""
-    """The baseline's reason, if it keeps this result from failing the gate."""
-    limits: list[str] = []
-    """Limits of the backend that showed, and are not held against the subject."""
-    behavioural: bool = True
-    timeline: list[Moment] = []
-    replay_text: str | None = Field(default=None, exclude=True)
-    simulated_seconds: float = Field(default=0.0, exclude=True)
-
-    @property
-    def key(self) -> tuple[str, str, str]:
-        return self.subject, self.id, self.against
 
 
 class Exploration(BaseModel):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from delegate_check.scenarios.documents import did_you_mean
+from delegate_check.scenarios.loading import portable
 
 from .baseline import Baseline, Entry
 from .evidence import Gate, Objection, Row
-from .loading import portable
 
 _INCONCLUSIVE_REASONS = ("not_exercised", "unsupported", "blocked")
 _MAX_HINTS = 20

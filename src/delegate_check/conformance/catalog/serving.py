@@ -4,51 +4,58 @@ import asyncio
 import json
 import signal
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from random import Random
 
 from delegate_check.harness.loopback import LoopbackRuntime
+from delegate_check.harness.service import Clock
 from delegate_check.harness.trace import Event
-from delegate_check.scenarios.documents import BadInput, did_you_mean
+from delegate_check.scenarios.backend import BackendKind, Fake
+from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import read_scenario
+from delegate_check.scenarios.loading import load_object, split_source
 from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.stage import MAIN, Options
 from delegate_check.scenarios.steps import Steps, flattened
 from delegate_check.scenarios.subject import Guest, Subject
 from delegate_check.scenarios.sweep import swept_faults
 
-from .suites import MissingExtra, folders_with, installed_suites, part_of, vocabulary
+from ..common.backends import WorkKind
+from .suites import find_backend, installed_suites, vocabulary
 
 _KEPT_EVENTS = 1_000
 _WITHOUT_A_SUBJECT = ("fault", "heal", "wait")
 
 
+def build_served(kind: WorkKind, script: Path | None, clock: Clock, choices: Random) -> Fake:
+    if kind.serve is None and script is not None:
+        raise BadInput(f"--script is for the fake model, and not for {kind.name}.")
+    return kind.serve(clock, choices, script) if kind.serve else kind.build(clock, choices)
+
+
 def serve(
     backend: str, *, port: int, scenario: Path | None, script: Path | None, seed: int, announce: Callable[[str], object]
 ) -> None:
-    known = folders_with("serving.py")
-    if backend not in known:
-        raise BadInput(f"There is no fake `{backend}`.{did_you_mean(backend, known) or ' Use ' + ', '.join(known)}")
-    try:
-        module: Any = part_of(backend, "serving")
-    except MissingExtra as missing:
-        raise BadInput(f"Cannot serve {backend}. {missing}") from None
-    nobody = Subject("server", Guest, Guest, (), {backend: lambda clock, choices: module.serve(clock, choices, script)})
+    """`backend` is a name, or `file.py:Class` for a vendor's."""
+    kind = find_backend(load_object(backend) if split_source(backend)[1] else backend)
+    build = partial(build_served, kind, script)
+    nobody = Subject("server", Guest, Guest, (), (BackendKind(kind.name, build),))
 
     async def keep_serving(run: Run) -> None:
-        if run.status != "passed" and not run.stage.gateway.faults.armed:
-            raise BadInput(f"{scenario}: {run.message}")
+        if run.verdict.status != "passed" and not run.stage.gateway.faults.armed:
+            raise BadInput(f"{scenario}: {run.verdict.message}")
         assert isinstance(run.stage.runtime, LoopbackRuntime)
         await hold(run.stage.runtime, run.stage.backends, port, announce)
 
-    steps = _starting_steps(scenario, backend) if scenario else []
+    steps = _starting_steps(scenario, kind.name) if scenario else []
     run = run_steps(steps, nobody, [], seed, Options(seed, "loopback", slow=True), afterwards=keep_serving)
-    if run.status == "error":
-        raise RuntimeError(run.message)
+    if run.verdict.status == "error":
+        raise RuntimeError(run.verdict.message)
 
 
 async def hold(
-    runtime: LoopbackRuntime, fakes: Mapping[str, Any], port: int, announce: Callable[[str], object]
+    runtime: LoopbackRuntime, fakes: Mapping[str, Fake], port: int, announce: Callable[[str], object]
 ) -> None:
     """The first fake gets `port`. Returns on SIGINT or SIGTERM."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()

@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from delegate_check.scenarios.documents import MAX_DEPTH, BadInput, Document, Location, Strict, did_you_mean, read_bytes
-
-from .loading import is_path, split_source
+from delegate_check.scenarios.loading import is_path, split_source
 
 SETTINGS_FILE = "pyproject.toml"
 TABLE = "delegate-check"

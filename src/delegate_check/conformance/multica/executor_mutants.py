@@ -1,6 +1,7 @@
 """A flaw for each `executor` claim, planted in the Multica reference."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -11,11 +12,11 @@ import httpx
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationRequest, DelegationResult
 from delegate_check.references.multica import Json, MulticaExecutor
 
-from ..multica.flaws import collector
-from ..suites import Mutant
+from ..common.suites import Mutants
+from .subjects import declare
 
-MUTANTS: list[Mutant] = []
-caught_by = collector(MUTANTS)
+MUTANTS = Mutants(lambda flaw: declare(lambda world: flaw.from_environment(os.environ)))
+caught_by = MUTANTS.caught_by
 
 
 class _Remembering(MulticaExecutor):

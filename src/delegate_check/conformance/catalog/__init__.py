@@ -1,0 +1,1 @@
+"""Finds suites, backends and subjects by their names."""

@@ -1,0 +1,49 @@
+"""The `@executor` decorator."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from delegate_check.scenarios.backend import Backend
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.subject import OwnCheck, Subject
+
+from ..executor.declaration import HOOKS, ExecutorDeclaration, Hook
+from ..executor.guest import executor_subject
+from .suites import find_backend
+
+
+def executor(
+    *,
+    backend: str | Callable[..., Backend] | None = None,
+    env: Mapping[str, str] | None = None,
+    deadline_seconds: float = 3600.0,
+    concurrent_dispatch: bool = False,
+    enqueue: Hook | None = None,
+    worker: Hook | None = None,
+    follow_up: Hook | None = None,
+    cancel: Hook | None = None,
+    forget: Hook | None = None,
+    checks: Iterable[OwnCheck] = (),
+) -> Callable[[Callable[..., Any]], Subject]:
+    """Declare a factory that takes a World and builds a DelegatedExecutor.
+
+    backend: the name of one of our fakes, such as "multica", or a class that implements Backend.
+    env: variables to set before the factory runs, such as {"MY_URL": "{multica.url}"}.
+    deadline_seconds: every call ends within this, even if the backend never answers.
+    concurrent_dispatch: a promise that two overlapping dispatches of one operation make one work item.
+    enqueue(executor, handle): what the host calls once it has stored the handle.
+    worker(executor): works off queued turns. It runs in the background, and again whenever it returns.
+    follow_up(executor, handle, text): continues the session, and gives the new turn's handle.
+    cancel(executor, handle): stops the turn.
+    forget(executor, handle): drops the adapter's own record of the work.
+    checks: your own steps and invariants.
+    """
+    given = dict(zip(HOOKS, (enqueue, worker, follow_up, cancel, forget), strict=True))
+    hooks = {name: hook for name, hook in given.items() if hook is not None}
+    for name, hook in hooks.items():
+        if not callable(hook):
+            raise BadInput(f"`{name}` must be a function, and it is {hook!r}.")
+    if not isinstance(deadline_seconds, int | float) or not 0 < deadline_seconds <= 7 * 24 * 3600:
+        raise BadInput(f"`deadline_seconds` must be above 0 and at most a week, and it is {deadline_seconds!r}.")
+    declaration = ExecutorDeclaration(None if backend is None else find_backend(backend), hooks, concurrent_dispatch)
+    return lambda factory: executor_subject(factory, declaration, env or {}, deadline_seconds, checks)

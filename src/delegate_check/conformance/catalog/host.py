@@ -1,0 +1,53 @@
+"""The `@host` decorator."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.subject import OwnCheck, Subject
+
+from ..host.declaration import HostDeclaration
+from ..host.guest import host_subject
+from .suites import find_backend
+
+MAX_LEASE_SECONDS = 24 * 3600
+
+
+class _Given(BaseModel):
+    executors: dict[str, Annotated[str, Field(min_length=1)]]
+    database: Literal["sqlite", "postgres", "either"]
+    lease_seconds: Annotated[float, Field(ge=1, le=MAX_LEASE_SECONDS)] | None
+    page_size: Annotated[int, Field(ge=1, le=1000)] | None
+    page_cap: Annotated[int, Field(ge=1, le=1000)] | None
+
+
+def host(
+    *,
+    executors: Mapping[str, str] | None = None,
+    database: str = "sqlite",
+    lease_seconds: float | None = None,
+    page_size: int | None = None,
+    page_cap: int | None = None,
+    env: Mapping[str, str] | None = None,
+    checks: Iterable[OwnCheck] = (),
+) -> Callable[[Callable[..., Any]], Subject]:
+    """Declare a factory that takes a World and builds the port of a service. docs/host.md lists the port's members.
+
+    executors: the key of its executor for each backend. By default {"multica": "multica"}.
+    database: what `world.host.database_url` names: "sqlite", "postgres", or "either" for SQLite unless --postgres.
+    lease_seconds, page_size, page_cap: the service's own values, if it cannot take those of `world.host`.
+    env: variables to set before the factory runs, such as {"DATABASE_URL": "{host.database_url}"}.
+    checks: your own steps and invariants.
+    """
+    try:
+        given = _Given.model_validate(
+            locals() | {"executors": {"multica": "multica"} if executors is None else executors}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(f"@host: `{problem['loc'][0]}` has {problem['input']!r}. {problem['msg']}.") from None
+    keys = {find_backend(name): key for name, key in given.executors.items()}
+    declaration = HostDeclaration(keys, **given.model_dump(exclude={"executors"}))
+    return lambda factory: host_subject(factory, declaration, env or {}, checks)

@@ -1,0 +1,98 @@
+"""A backend as the steps see it, and a vendor's class behind that."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from random import Random
+from typing import Any
+
+from delegate_check.harness.service import Clock, Request, Response
+from delegate_check.scenarios.backend import Backend, BackendKind, WorkItem
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.stage import Staged
+
+from .users_code import users_code
+
+_PORT = ("name", "handle", "label", "settings", "work_items", "progress", "finish", "fail", "delete")
+
+
+class WorkBackend(Staged, Backend):
+    """The port, and what only some backends have."""
+
+    operation_prefix = ""
+    """For a backend that keeps the work of earlier runs, which a correct adapter would adopt if an id came again."""
+
+    def cancel(self, item_id: str) -> None:
+        """Called only if the backend's kind says `can_cancel`."""
+        raise NotImplementedError
+
+    def expect_task(self, text: str) -> None:
+        """Told before each dispatch."""
+
+    async def deliver(self, item_id: str, result: str) -> str:
+        """Finish the work. Gives what was delivered, since a real worker chooses its own words."""
+        self.finish(item_id, result)
+        return result
+
+
+WorkKind = BackendKind[WorkBackend]
+
+
+def vendors_kind(given: Any) -> WorkKind:
+    if lacking := [member for member in _PORT if not hasattr(given, member)]:
+        raise BadInput(f"A backend is a name, or a class that implements Backend. This lacks {', '.join(lacking)}.")
+    flags = {flag: bool(getattr(given, flag, False)) for flag in ("immediate", "needs_forget")}
+    return BackendKind(given.name, partial(VendorsBackend, given), can_cancel=hasattr(given, "cancel"), **flags)  # type: ignore[arg-type]
+
+
+class VendorsBackend(WorkBackend):
+    """Reports what goes wrong in the vendor's code as theirs."""
+
+    def __init__(self, build: Callable[[Clock, Random], Any], clock: Clock, choices: Random) -> None:
+        with users_code("Your backend", build):
+            self.own = build(clock, choices)
+
+    def _call(self, method: str, *arguments: Any, checked: Callable[[Any], Any] = lambda value: value) -> Any:
+        function = getattr(self.own, method)
+        with users_code("Your backend", function):
+            return checked(function(*arguments))
+
+    def settings(self) -> Mapping[str, str]:
+        return self._call("settings", checked=dict)  # type: ignore[no-any-return]
+
+    def label(self, request: Request) -> str:
+        return str(self._call("label", request))
+
+    def handle(self, request: Request) -> Response | Awaitable[Response]:
+        async def awaited(answer: Awaitable[Any]) -> Response:
+            with users_code("Your backend", self.own.handle):
+                return _only(Response, await answer)  # type: ignore[no-any-return]
+
+        def checked(answer: Any) -> Any:
+            return awaited(answer) if inspect.isawaitable(answer) else _only(Response, answer)
+
+        return self._call("handle", request, checked=checked)  # type: ignore[no-any-return]
+
+    def work_items(self) -> Sequence[WorkItem]:
+        return self._call("work_items", checked=lambda items: [_only(WorkItem, item) for item in items])  # type: ignore[no-any-return]
+
+    def progress(self, item_id: str, note: str) -> None:
+        self._call("progress", item_id, note)
+
+    def finish(self, item_id: str, result: str) -> None:
+        self._call("finish", item_id, result)
+
+    def fail(self, item_id: str, message: str) -> None:
+        self._call("fail", item_id, message)
+
+    def cancel(self, item_id: str) -> None:
+        self._call("cancel", item_id)
+
+    def delete(self, item_id: str) -> None:
+        self._call("delete", item_id)
+
+
+def _only(kind: type, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"it gave a {type(value).__name__} in place of a {kind.__name__}")
+    return value

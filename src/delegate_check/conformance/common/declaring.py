@@ -1,0 +1,44 @@
+"""What the decorators share: checking what a user gave them."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
+from types import SimpleNamespace
+from typing import Any
+
+from delegate_check.harness.kernel import current_process
+from delegate_check.scenarios.documents import BadInput, did_you_mean
+from delegate_check.scenarios.stage import PLACEHOLDER
+from delegate_check.scenarios.subject import OwnCheck, Subject
+
+
+def require_arguments(function: Callable[..., Any], *arguments: str) -> None:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        name = getattr(function, "__name__", "The factory")
+        raise BadInput(f"`{name}` must be a function that takes {' and '.join(arguments)}.") from None
+
+
+def completed(
+    subject: Subject, env: Mapping[str, str], checks: Iterable[OwnCheck], also: Sequence[str] = ()
+) -> Subject:
+    """With `env` and `checks`, which every decorator takes. `also` are placeholders that no backend has."""
+    require_arguments(subject.factory, "the case" if subject.kind == "subagents" else "the World")
+    if not all(isinstance(text, str) for pair in env.items() for text in pair):
+        raise BadInput("`env` maps the names of variables to text.")
+    used = [found for value in env.values() for found in PLACEHOLDER.findall(value)]
+    if used and not (subject.missing or current_process()):  # Each simulated process declares it again.
+        clock = SimpleNamespace(now=float)
+        known = ["state_dir", *also]
+        for kind in subject.backends:
+            known += [f"{kind.name}.{key}" for key in ("url", *kind.build(clock, Random(0)).settings())]
+        if unknown := next((placeholder for placeholder in used if placeholder not in known), None):
+            raise BadInput(f"`env` uses {{{unknown}}}, which is no setting.{did_you_mean(unknown, known)}")
+    subject.env, subject.checks = dict(env), tuple(checks) if isinstance(checks, Iterable) else (checks,)
+    for number, check in enumerate(subject.checks):
+        if not isinstance(check, OwnCheck):
+            raise BadInput(f"`checks` holds {getattr(check, '__name__', check)!r}, which is no @step or @invariant.")
+        if any((other.name, other.is_step) == (check.name, check.is_step) for other in subject.checks[:number]):
+            raise BadInput(f"`checks` has two that are named `{check.name}`.")
+    return subject

@@ -1,0 +1,1 @@
+"""What a matrix means for a CI job: evidence, baselines, settings and shards."""

@@ -1,0 +1,128 @@
+"""Has a subject's claims observed, in this process or as jobs, until their rows can be decided."""
+
+import gc
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+from delegate_check.scenarios.loading import load_subjects, split_source
+from delegate_check.scenarios.runner import STUCK
+from delegate_check.scenarios.stage import Options
+from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.verdicts import NotRun
+
+from ..catalog.sources import find_subjects, require_sound_shape
+from .claims import Claim, own_invariants, read_own_scenarios
+from .claims import claims_for as claims_for
+from .claims import matching as matching
+from .observing import Observer, Plan
+from .rows import Observation, Observed, Row, rows_of
+
+
+class Matrix:
+    """One subject's claims. Each is observed once, also when it is needed only to explain another's failure."""
+
+    def __init__(self, plan: Plan, observe: Callable[[list[str]], Iterable[Observed]]) -> None:
+        self.plan, self.claims, self._observe = plan, plan.blanks, observe
+        self.observed: dict[str, Observed] = {}
+
+    def needed_for(self, selected: Collection[str]) -> list[str]:
+        """A user's invariant has no scenario of its own that would test it, so it needs them all."""
+        needs_all = any(claim_id in selected for claim_id in self.plan.own_invariants)
+        return [claim_id for claim_id in self.claims if needs_all or claim_id in selected]
+
+    def run(
+        self, selected: Collection[str], on_done: Callable[[str], object] = bool, share: Sequence[str] | None = None
+    ) -> list[Row]:
+        """A row for every claim, selected or not. `share` is what a shard observes of what is needed."""
+        wanted = self.needed_for(selected) if share is None else share
+        if len(wanted) > 1:
+            self._ensure(self.plan.foundations, lambda claim_id: claim_id in wanted and on_done(claim_id))
+        self._ensure(wanted, on_done)
+        while causes := self._unobserved_causes():
+            self._ensure(causes)
+        shown = {blank.key for claim_id, blank in self.claims.items() if claim_id in selected}
+        decided = rows_of((self.observed[claim_id] for claim_id in self.claims if claim_id in self.observed), shown)
+        rows = []
+        for claim_id, blank in self.claims.items():
+            is_judged = claim_id in selected and claim_id in wanted
+            rows.append(decided[blank.key] if is_judged else self.deselected(claim_id))
+            if why := self.plan.never_live.get(claim_id):
+                verdict = {"reason": "needs", "message": why} if is_judged else {}
+                rows.append(self.deselected(claim_id).model_copy(update={"against": "live", "command": "", **verdict}))
+        return rows
+
+    def row(self, claim_id: str) -> Row:
+        return next(row for row in self.run({claim_id}) if row.id == claim_id)
+
+    def deselected(self, claim_id: str) -> Row:
+        return self.claims[claim_id].model_copy(update={"status": "not_run", "reason": "deselected"})
+
+    def _unobserved_causes(self) -> list[str]:
+        causes = dict.fromkeys(cause for one in self.observed.values() for cause in one.own.causes)
+        return [cause for cause in causes if cause in self.claims and cause not in self.observed]
+
+    def _ensure(self, claim_ids: Iterable[str], on_done: Callable[[str], object] = bool) -> None:
+        waiting = [claim_id for claim_id in claim_ids if claim_id not in self.observed]
+        founded = [self.observed[one].own for one in self.plan.foundations if one in self.observed]
+        if spinning := tuple(seen.row.id for seen in founded if (seen.row.status, seen.kind) == ("failed", STUCK)):
+            for claim_id in filter(lambda claim_id: self.claims[claim_id].behavioural, waiting):
+                row = self.claims[claim_id].model_copy(update={"status": "failed", "message": "It was not tried."})
+                self.observed[claim_id] = Observed(own=Observation(row=row, causes=spinning))
+        for observed in self._observe([claim_id for claim_id in waiting if claim_id not in self.observed]):
+            self.observed[observed.own.row.id] = observed
+            on_done(observed.own.row.id)
+
+
+class Check(Matrix):
+    """In this process."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        claims: Sequence[Claim],
+        options: Options,
+        obstacle: Callable[[Claim], NotRun | None] = lambda claim: None,
+    ) -> None:
+        self.observer = Observer(subject, claims, options, obstacle)
+        super().__init__(self.observer.plan(), partial(map, self.observer.observe))
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a job needs to find the subjects and their claims again."""
+
+    source: str
+    options: Options
+    scenarios: tuple[Path, ...] = ()
+
+
+def matrices_of(order: Order, jobs: Executor) -> tuple[list[Matrix], set[str]]:
+    """The subject is loaded and run only in jobs. Also gives the names of the file's other subjects."""
+    plans, left_out = jobs.submit(_plans, order).result()
+    observe = [partial(jobs.map, partial(_observe, replace(order, source=plan.source))) for plan in plans]
+    return [Matrix(*pair) for pair in zip(plans, observe, strict=True)], left_out
+
+
+@cache
+def observers_of(order: Order) -> list[Observer]:
+    subjects = find_subjects(order.source)
+    own = read_own_scenarios(order.scenarios, [name for subject in subjects for name in own_invariants(subject)])
+    observers = [Observer(subject, claims_for(subject, own), order.options) for subject in subjects]
+    gc.freeze()  # What the imports made need not be searched for garbage after every scenario.
+    return observers
+
+
+def _plans(order: Order) -> tuple[list[Plan], set[str]]:
+    subjects = [observer.subject for observer in observers_of(order)]
+    for subject in subjects:
+        require_sound_shape(subject, order.options)
+    neighbours = [] if subjects[0].command else load_subjects(split_source(subjects[0].source)[0])
+    left_out = {subject.name for subject in neighbours} - {subject.name for subject in subjects}
+    return [observer.plan() for observer in observers_of(order)], left_out
+
+
+def _observe(order: Order, claim_id: str) -> Observed:
+    return observers_of(order)[0].observe(claim_id)

@@ -1,0 +1,176 @@
+"""Runs the scenario of one claim, in all of its variants, and writes down what was seen."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from delegate_check.scenarios.basics import Armed
+from delegate_check.scenarios.loading import portable
+from delegate_check.scenarios.runner import Run
+from delegate_check.scenarios.stage import Options
+from delegate_check.scenarios.steps import to_data
+from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.sweep import runs_of
+from delegate_check.scenarios.verdicts import NotRun, Verdict
+
+from ..catalog.suites import MissingExtra, invariants_of, is_installed, load_suite
+from .claims import Claim, check_needs, compile_for, own_invariants
+from .rows import Observation, Observed, Row, weight
+
+_CONCLUSIVE = weight("failed", ())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is known of a subject before it is run, as plain data."""
+
+    name: str
+    source: str
+    blanks: Mapping[str, Row]
+    """For each claim, its row if it passes."""
+    foundations: Sequence[str]
+    watched: Sequence[str]
+    """The claims that any scenario can see broken."""
+    own_invariants: Sequence[str]
+    never_live: Mapping[str, str]
+
+
+class Observer:
+    def __init__(
+        self,
+        subject: Subject,
+        claims: Sequence[Claim],
+        options: Options,
+        obstacle: Callable[[Claim], NotRun | None] = lambda claim: None,
+    ) -> None:
+        """`obstacle` gives a reason not to try a claim at all."""
+        self.subject, self.options, self._obstacle = subject, options, obstacle
+        self.claims = {claim.id: claim for claim in claims}
+        self.telling_run: Run | None = None
+        """The run that decided the last observation, or else its last."""
+        self._suites = [load_suite(name) for name in subject.suites if is_installed(name)]
+
+    def plan(self) -> Plan:
+        return Plan(
+            self.subject.name,
+            self.subject.source,
+            {claim.id: self._blank(claim) for claim in self.claims.values()},
+            [suite.foundation for suite in self._suites if suite.foundation in self.claims],
+            [claim_id for suite in self._suites for claim_id in suite.watched],
+            own_invariants(self.subject),
+            {claim_id: why for suite in self._suites for claim_id, why in suite.never_live.items()},
+        )
+
+    def observe(self, claim_id: str) -> Observed:
+        claim = self.claims[claim_id]
+        options = self._options_for(claim)
+        try:
+            invariants, variants = invariants_of(self.subject), compile_for(claim, self.subject)
+            if obstacle := self._obstacle(claim):
+                raise obstacle
+            check_needs(claim.scenario, variants, self.subject, options)
+        except MissingExtra as missing:
+            return Observed(own=self.tell(claim, Verdict("not_run", str(missing), "needs")))
+        except NotRun as not_run:
+            return Observed(own=self.tell(claim, not_run.verdict))
+        seed = options.seed if claim.scenario.header.seed is None else claim.scenario.header.seed
+        observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally()
+        for name, run in (each for one in variants for each in runs_of(one, self.subject, invariants, seed, options)):
+            tally.add(run)
+            own, elsewhere = self._shared_out(claim, run)
+            if own.status == observed.own.row.status == "passed":
+                self.telling_run = run
+            elif weight(own.status, own.causes) > observed.own.weight:
+                observed.own, self.telling_run = self.tell(claim, own, run, name, seed), run
+            for other in sorted(elsewhere.keys() - {breach.row.id for breach in observed.breaches}):
+                observed.breaches.append(self.tell(self.claims[other], elsewhere[other], run, name, seed))
+            if observed.own.weight >= _CONCLUSIVE:
+                break
+        tally.write(observed.own.row)
+        return observed
+
+    def _shared_out(self, claim: Claim, run: Run) -> tuple[Verdict, dict[str, Verdict]]:
+        """A breach fails a user's scenario. Otherwise it goes to its claim, so that one leak fails one row."""
+        own, header = run.verdict, claim.scenario.header
+        others = [other for other in run.breaches if other in self.claims and other != claim.id]
+        if claim.path:
+            others = [] if header.subject or header.command else [o for o in others if self.claims[o].borrowed_from]
+        here = [other for other in run.breaches if other == claim.id or (claim.path and other not in others)]
+        if here and own.status != "error" and (claim.id in here or weight(own.status, own.causes) < _CONCLUSIVE):
+            own = run.breaches[claim.id if claim.id in here else here[0]]
+        elif claim.borrowed_from and own.status == "failed":
+            own = replace(own, causes=(*own.causes, claim.borrowed_from))
+        return own, {other: run.breaches[other] for other in others}
+
+    def tell(
+        self, claim: Claim, verdict: Verdict, run: Run | None = None, variant: str = "", seed: int = 0
+    ) -> Observation:
+        seen = Observation(row=self._blank(claim), causes=verdict.causes, kind=verdict.kind)
+        row, scenario, subject = seen.row, claim.scenario, self.subject
+        row.status, row.reason, row.message, row.variant = verdict.status, verdict.reason, verdict.message, variant
+        if run and row.status == "failed":
+            hints = [suite.advice.get(claim.id) for suite in self._suites]
+            row.advice = " ".join(filter(None, [scenario.header.advice, *hints]))
+        if run:
+            row.timeline = run.timeline()
+        if run and row.reason not in ("needs", "not_applicable"):
+            origin = {"command": shlex.join(subject.command)} if subject.command else {"subject": subject.source}
+            how: dict[str, object] = {"seed": seed, "runtime": row.against, "level": row.level, "levels": {}}
+            seen.replay_text = scenario.changed(steps=to_data(run.steps), **how, **origin).to_yaml()
+        return seen
+
+    def subject_arguments(self) -> list[str]:
+        if self.subject.command:
+            return ["--command", shlex.join(portable(word) for word in self.subject.command)]
+        return [portable(self.subject.source)]
+
+    def _flag_for(self, claim: Claim) -> str | None:
+        return next((suite.on_loopback[claim.id] for suite in self._suites if claim.id in suite.on_loopback), None)
+
+    def _options_for(self, claim: Claim) -> Options:
+        return replace(self.options, runtime="loopback") if self._flag_for(claim) else self.options
+
+    def _blank(self, claim: Claim) -> Row:
+        header = claim.scenario.header
+        command = ["delegate-check", "run", *self.subject_arguments(), "--claim", claim.id]
+        command += ["--scenario", portable(str(claim.path))] if claim.path else []
+        command += ["--seed", str(self.options.seed)] if self.options.seed else []
+        command += ["--runtime", "loopback"] if self.options.runtime == "loopback" and not self.subject.command else []
+        command += filter(None, [self._flag_for(claim)])
+        return Row.model_validate(
+            header.model_dump(include={"id", "claim", "failure", "owner"})
+            | {
+                "subject": self.subject.name,
+                "level": claim.scenario.level_on(self.subject.backend),
+                "status": "passed",
+                "against": self._options_for(claim).runtime,
+                "negative_case": header.catches,
+                "command": shlex.join(command),
+                "behavioural": not any(claim.id in suite.structural for suite in self._suites),
+            }
+        )
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.runs = self.requests = 0
+        self.seconds = 0.0
+        self.faults: Counter[str] = Counter()
+        self.limits: list[str] = []
+        self.left_out: list[str] = []
+
+    def add(self, run: Run) -> None:
+        self.runs += 1
+        self.requests += len(run.stage.trace.requests)
+        self.seconds += run.seconds
+        self.faults.update(fault.kind for fault in run.stage.part(Armed).by_step.values() if fault.fired)
+        self.limits += run.stage.limits
+        self.left_out += run.stage.left_out
+
+    def write(self, row: Row) -> None:
+        fired = ", ".join(f"{kind} x{count}" if count > 1 else kind for kind, count in sorted(self.faults.items()))
+        row.evidence = f"{self.runs} run{'s' * (self.runs != 1)}, {self.requests} request{'s' * (self.requests != 1)}"
+        row.evidence += f"; fired: {fired}" if fired else ""
+        row.limits, row.left_out = list(dict.fromkeys(self.limits)), list(dict.fromkeys(self.left_out))
+        row.simulated_seconds = self.seconds

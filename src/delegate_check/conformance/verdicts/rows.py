@@ -1,0 +1,113 @@
+"""How a row is decided. `rows_of` is the one place, for run, merge, replay, explore and pytest alike."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Literal
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from delegate_check.scenarios.format import Level
+from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.verdicts import Reason, Status
+
+Key = tuple[str, str, str]
+Against = Literal["simulated", "loopback", "live"]
+
+
+class Row(BaseModel):
+    """Keyed by subject, claim and `against`."""
+
+    id: str
+    subject: str
+    level: Level
+    status: Status
+    reason: Reason | None = None
+    against: Against = "simulated"
+    replay: str | None = None
+    """Relative to the evidence folder."""
+    claim: str = ""
+    failure: str = ""
+    owner: str = ""
+    negative_case: str = ""
+    evidence: str = ""
+    """What was run and which faults fired."""
+    command: str = ""
+    message: str = ""
+    """Why it failed or was not run."""
+    variant: str = ""
+    advice: str = ""
+    blocked_by: list[str] = []
+    excused: str = ""
+    """The baseline's reason, if it keeps this result from failing the gate."""
+    limits: list[str] = []
+    """Limits of the backend that showed, and are not held against the subject."""
+    left_out: list[str] = []
+    """The stories and fault points that the claim has, and this backend or runtime could not play."""
+    behavioural: bool = True
+    timeline: list[Moment] = []
+    replay_text: str | None = Field(default=None, exclude=True)
+    simulated_seconds: float = Field(default=0.0, exclude=True)
+
+    @property
+    def key(self) -> Key:
+        return self.subject, self.id, self.against
+
+
+class Observation(BaseModel):
+    """What one scenario showed about one claim, told as the row that it would make alone."""
+
+    row: Row
+    replay_text: str | None = None
+    causes: tuple[str, ...] = Field(default=(), validation_alias=AliasChoices("causes", "suspects"))
+    """The claims whose failure would explain it."""
+    kind: str = ""
+
+    @property
+    def weight(self) -> int:
+        return weight(self.row.status, self.causes)
+
+
+class Observed(BaseModel):
+    """All that the scenario of one claim showed: about that claim, and about others that it saw broken."""
+
+    own: Observation
+    breaches: list[Observation] = []
+
+
+def weight(status: Status, causes: Sequence[str]) -> int:
+    """Of several verdicts on a claim, the heaviest stands: a violation that was seen outranks all but our own bug."""
+    return {"passed": 0, "not_run": 1, "failed": 2 if causes else 3, "error": 4}[status]
+
+
+def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) -> dict[Key, Row]:
+    """A row for each claim whose scenario was run. Of equals the first stands, so give them in the matrix's order.
+
+    `shown` are the rows that the reader will get, by default all.
+    """
+    by_key = {one.own.row.key: one for one in observed}
+    heaviest = {key: one.own for key, one in by_key.items()}
+    for breach in (breach for one in by_key.values() for breach in one.breaches):
+        if breach.row.key in heaviest and breach.weight > heaviest[breach.row.key].weight:
+            heaviest[breach.row.key] = breach
+    rows = {}
+    for key, seen in heaviest.items():
+        ran = dict(by_key[key].own.row)
+        told = {name: ran[name] for name in ("evidence", "limits", "left_out", "simulated_seconds")}
+        told["replay_text"] = seen.replay_text
+        if cause := _root_cause(seen, {key}, heaviest):
+            told |= {"status": "not_run", "reason": "blocked", "blocked_by": [cause.row.id], "replay_text": None}
+            # The story is told once: in the row of the cause, or here if the reader will not get that.
+            if shown is None or cause.row.key in shown:
+                told |= {"message": f"Blocked by {cause.row.id}. {seen.row.message}", "timeline": [], "advice": ""}
+            else:
+                told |= {"message": f"Blocked by {cause.row.id}, which fails: {cause.row.message}"}
+                told |= {"timeline": cause.row.timeline, "advice": cause.row.advice, "variant": cause.row.variant}
+        rows[key] = seen.row.model_copy(update=told)
+    return rows
+
+
+def _root_cause(seen: Observation, asking: set[Key], heaviest: Mapping[Key, Observation]) -> Observation | None:
+    for key in ((seen.row.subject, cause, seen.row.against) for cause in seen.causes):
+        cause = heaviest.get(key) or heaviest.get((*key[:2], "simulated"))
+        if cause and cause.row.key not in asking and cause.row.status == "failed":
+            return _root_cause(cause, asking | {cause.row.key}, heaviest) or cause
+    return None
