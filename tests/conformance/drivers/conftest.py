@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.catalog.sources import driver_source, find_subjects
-from delegate_check.conformance.verdicts.checking import matching
+from delegate_check.conformance.catalog.sources import driver_source
+from delegate_check.conformance.jobs import Jobs
+from delegate_check.conformance.verdicts.checking import Order, matching, matrices_of
 from delegate_check.scenarios.stage import Options
 
 
@@ -17,11 +18,11 @@ def check():
     """Gives the rows of the claims that match, by id. A list is a driver's command."""
 
     def check(source, *globs, runtime="loopback", jobs=1):
-        [subject] = find_subjects(driver_source(shlex.join(source)) if isinstance(source, list) else str(source))
-        claims = claims_for(subject)
-        selected = matching(globs, (claim.id for claim in claims))
-        with local_pool(jobs) as pool:
-            rows = Check(subject, claims, Options(runtime=runtime)).run(selected, pool)
+        source = driver_source(shlex.join(source)) if isinstance(source, list) else str(source)
+        with Jobs(jobs) as pool:
+            [matrix], _ = matrices_of(Order(source, Options(runtime=runtime)), pool)
+            selected = matching(globs, matrix.claims)
+            rows = matrix.run(selected)
         return {row.id: row for row in rows if row.id in selected}
 
     return check
