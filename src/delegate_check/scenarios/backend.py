@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from delegate_check.harness.service import Clock, Service
 
@@ -50,6 +50,62 @@ class Backend(Fake, Protocol):
         """The backend forgets the item."""
 
 
+State = Literal["waiting", "working", "needs-input", "delivered", "ended-empty", "failed", "cancelled", "gone"]
+"""`failed` includes work that was rejected, or that will never start."""
+
+
+@dataclass(frozen=True)
+class Words:
+    """What is said in a story. Each differs from the others, and from those of any other operation."""
+
+    result: str
+    second: str
+    """Another part of the result."""
+    note: str
+    """The worker's, on the way."""
+    question: str
+    error: str
+    bystander: str
+    """Anybody else's, the server's and a log's included."""
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What has become of a work item."""
+
+    state: State
+    texts: tuple[str, ...] = ()
+    """Of delivered work: a success holds all of these, in its text or its artifacts."""
+    artifacts: tuple[str, ...] = ()
+    """For each artifact, what a lasting reference to it holds, such as the end of its URL."""
+    usage: Mapping[str, int] | None = None
+    """The `input` and `output` tokens, if a reported usage can be held against them."""
+    unsettled: bool = False
+    """A sound adapter may read it either way: delivered work may be refused, and ended work taken for unfinished."""
+    alternatives: tuple["Truth", ...] = ()
+    """Other readings that are as sound."""
+
+
+@dataclass(frozen=True)
+class Move:
+    told: str
+    """For the timeline. `{item}` is the work item."""
+    play: Callable[[Any, str, Words], object]
+    """Given the fake, the item's id and the words. It returns the new Truth, where `state` does not say enough."""
+    state: State = "working"
+    """`delivered` means that `words.result` was."""
+
+
+@dataclass(frozen=True)
+class Story:
+    """One way in which real work goes. The subject is asked after each move."""
+
+    name: str
+    moves: tuple[Move, ...]
+    before: Callable[[Any], object] | None = None
+    """Given the fake before the dispatch, for a server that is set up otherwise."""
+
+
 FakeType = TypeVar("FakeType", bound=Fake, covariant=True)
 
 
@@ -63,6 +119,8 @@ class BackendKind(Generic[FakeType]):
     """The claims that only this backend has."""
     serve: Callable[[Clock, Random, Path | None], Fake] | None = None
     """Builds the fake of `serve`, whose work goes on by itself, given `--script`."""
+    stories: tuple[Story, ...] = ()
+    """Besides those that the port can tell on any backend."""
     immediate: bool = False
     """The work item exists once `dispatch` has returned."""
     needs_forget: bool = False
