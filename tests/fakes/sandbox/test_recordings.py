@@ -201,6 +201,6 @@ def test_the_fake_prints_what_the_real_cli_printed(name, in_virtual_time):
 
 
 def test_the_docs_list_each_case_that_is_not_modelled():
-    docs = (Path(__file__).parents[3] / "docs/sandbox.md").read_text(encoding="utf-8")
+    docs = (Path(__file__).parents[3] / "docs/reference/fake-sandbox.md").read_text(encoding="utf-8")
     assert set(CASES) >= NOT_MODELLED
     assert [name for name in NOT_MODELLED if f"`{name.partition('/')[2]}`" not in docs] == []

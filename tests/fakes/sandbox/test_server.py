@@ -1,12 +1,11 @@
 """The fake sandbox through the real agent-sandbox SDK, in virtual time."""
 
 import json
-import time
 from random import Random
 
 import httpx
 import pytest
-from agent_sandbox import AsyncSandbox, Sandbox
+from agent_sandbox import Sandbox
 from agent_sandbox.core.api_error import ApiError
 
 from delegate_check.fakes.sandbox.replies import Response
@@ -45,7 +44,7 @@ def session():
 
 def test_exec_gives_both_streams_and_the_exit_code(session):
     data = session.run(lambda sdk: sdk.shell.exec_command(command="echo out; echo err >&2; (exit 3)").data)
-    assert (data.status, data.output, data.exit_code) == ("completed", "out\nerr\n", 3)
+    assert (data.status, data.output, data.exit_code) == ("completed", "out\nerr", 3)
     assert data.console[0].command == data.command
 
 
@@ -59,42 +58,40 @@ def test_a_session_keeps_its_directory_and_variables(session):
         sdk.shell.cleanup_session(created.session_id)
         return created.working_dir, outputs
 
-    assert session.run(use) == ("/tmp", ["/tmp/a\n=1\n", "/home/gem\n=\n"])
+    assert session.run(use) == ("/tmp", ["/tmp/a\n=1", "/home/gem\n="])
 
 
-@pytest.mark.parametrize(
-    ("options", "status", "seconds", "at_last"),
-    [
-        ({"async_mode": True}, "running", 0, "completed"),
-        ({"timeout": 10}, "running", 10, "completed"),
-        ({"hard_timeout": 10}, "hard_timeout", 10, "hard_timeout"),
-        ({"timeout": 10, "hard_timeout": 10}, "hard_timeout", 10, "hard_timeout"),
-        ({}, "no_change_timeout", 125, "completed"),
-        ({"no_change_timeout": 30}, "no_change_timeout", 35, "completed"),
-    ],
-)
-def test_only_the_hard_timeout_stops_a_command(session, options, status, seconds, at_last):
+def test_the_bash_routes_keep_the_streams_apart_and_are_polled_by_offset(session):
     def use(sdk):
-        started = time.monotonic()
-        first = sdk.shell.exec_command(command="sleep 5; echo a; sleep 200; echo b", **options).data
-        assert (first.status, first.exit_code, round(time.monotonic() - started)) == (status, None, seconds)
-        assert sdk.shell.wait_for_process(id=first.session_id, seconds=600).data.status == at_last
-        return sdk.shell.view(id=first.session_id).data
+        line = "echo $A; echo err >&2; sleep 5; head -c 0 /dev/null; cat"
+        first = sdk.bash.exec(command=line, env={"A": "é"}, timeout=1).data
+        assert (first.status, first.stdout, first.stderr, first.offset) == ("running", "é\n", "err\n", 3)
+        known = {"session_id": first.session_id}
+        sdk.bash.write(**known, input="typed")
+        more = sdk.bash.output(**known, offset=first.offset, stderr_offset=first.stderr_offset, wait=True).data
+        assert (more.stdout, more.stderr, more.command.status) == ("typed", "", "running")
+        assert [one.current_command for one in sdk.bash.sessions().data] == [line]
+        sdk.bash.kill(**known)
+        last = sdk.bash.output(**known, wait=True).data.command
+        sdk.bash.close_session(first.session_id)
+        return last.status, last.exit_code, sdk.bash.sessions().data
 
-    view = session.run(use)
-    assert (view.output, view.exit_code) == (("a\nb\n", 0) if at_last == "completed" else ("a\n", None))
+    assert session.run(use) == ("completed", -15, [])
 
 
-def test_kill_stops_the_cli_in_the_foreground_and_spares_a_background_job(session):
-    async def use(sdk):
-        codex = "codex exec --json --skip-git-repo-check"
-        command = f"{codex} back > /dev/null & timeout 900 {codex} front"
-        started = (await sdk.shell.exec_command(command=command, timeout=1)).data
-        await sdk.shell.kill_process(id=started.session_id)
-        states = {turn.prompt: turn.state for turn in session.fake.threads.turns}
-        return (await sdk.shell.view(id=started.session_id)).data.status, states
+def test_shell_sessions_are_listed_updated_and_all_closed(session):
+    def use(sdk):
+        sdk.shell.create_session(id="a")
+        sdk.shell.update_session(id="a", no_change_timeout=2)
+        assert sdk.shell.exec_command(id="a", command="sleep 9").data.status == "no_change_timeout"
+        sdk.shell.write_to_process(id="a", input="echo next", press_enter=True)
+        assert sdk.shell.list_sessions().data.sessions["a"].current_command == "sleep 9"
+        sdk.shell.wait_for_process(id="a")
+        output = sdk.shell.view(id="a").data.output
+        sdk.shell.cleanup_all_sessions()
+        return output, sdk.shell.list_sessions().data.sessions
 
-    assert session.run(use, AsyncSandbox) == ("terminated", {"back": "running", "front": "killed"})
+    assert session.run(use) == ("next", {})
 
 
 @pytest.mark.parametrize("truncate", [True, False])
@@ -104,7 +101,7 @@ def test_long_output_is_cut_unless_asked_not_to(session, truncate):
     command = "opencode run --format json hello"
     output = session.run(lambda sdk: sdk.shell.exec_command(command=command, truncate=truncate).data.output)
     assert (answer in output) != truncate
-    assert json.loads(output.split("\n")[-2])["type"] == "step_finish"
+    assert json.loads(output.split("\n")[-1])["type"] == "step_finish"
     assert bool(session.runtime.trace.requests[0].response.notes) == truncate
 
 
@@ -113,21 +110,22 @@ def test_files_are_shared_with_the_shell(session):
         written = sdk.file.write_file(file="/tmp/new/f", content="é\u2028", trailing_newline=True).data.bytes_written
         sdk.file.write_file(file="/tmp/new/f", content="Ygo=", encoding="base64", append=True)
         sdk.shell.exec_command(command="echo c >> /tmp/new/f")
-        second = sdk.file.read_file(file="/tmp/new/f", start_line=1, end_line=2).data.content
+        second = sdk.file.read_file(file="/tmp/new/f", start_line=2, end_line=3).data.content
         return written, second, b"".join(sdk.file.download_file(path="/tmp/new/f")).decode()
 
-    assert session.run(use) == (6, "b\n", "é\u2028\nb\nc\n")
+    assert session.run(use) == (6, "b", "é\u2028\nb\nc\n")
 
 
 @pytest.mark.parametrize(
     ("call", "token", "status"),
     [
         (lambda sdk: sdk.shell.exec_command(command="true"), "wrong", 401),
-        (lambda sdk: sdk.shell.exec_command(command="true", exec_dir="/missing", strict=True), None, 400),
+        (lambda sdk: sdk.bash.exec(command="true", exec_dir="/missing"), None, 400),
         (lambda sdk: sdk.shell.exec_command(command=7), None, 422),
         (lambda sdk: sdk.shell.view(id="unknown"), None, 404),
-        (lambda sdk: sdk.file.read_file(file="/missing"), None, 404),
-        (lambda sdk: sdk.file.write_file(file="/tmp", content=""), None, 400),
+        (lambda sdk: sdk.bash.output(session_id="unknown"), None, 404),
+        (lambda sdk: sdk.bash.exec(command="true", env={"a b": ""}), None, 400),
+        (lambda sdk: sdk.bash.exec(command="true " + "x" * 150_000), None, 500),
         (lambda sdk: sdk.jupyter.execute_code(code="1"), None, 501),
     ],
 )
@@ -139,6 +137,17 @@ def test_a_refusal_has_its_status_and_only_a_gap_is_unsupported(session, call, t
 
     assert session.run(use, token=token) == status
     assert bool(session.runtime.trace.requests[0].response.unsupported) == (status == 501)
+
+
+@pytest.mark.parametrize(
+    ("header", "query", "bearer", "status"),
+    [("key", None, "bad", 200), (None, "key", "bad", 200), ("bad", "key", "key", 401), (None, None, None, 401)],
+)
+def test_the_first_of_three_places_that_holds_a_key_decides(session, header, query, bearer, status):
+    keys = {"key": session.fake.token, "bad": "wrong", None: ""}
+    headers = {"X-AIO-API-Key": keys[header], "Authorization": f"Bearer {keys[bearer]}".strip()}
+    url = f"http://sandbox.test/v1/shell/sessions?api_key={keys[query]}"
+    assert session.run(lambda sdk: httpx.get(url, headers=headers).status_code) == status
 
 
 @pytest.mark.parametrize("body", [b"", b"[]", b"\xff", b'{"command": "\\ud800"}', b'{"command": "", "timeout": NaN}'])

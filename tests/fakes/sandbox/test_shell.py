@@ -6,12 +6,10 @@ import shlex
 import shutil
 import subprocess
 from random import Random
-from types import SimpleNamespace
 
 import pytest
 
 from delegate_check.fakes.sandbox.replies import Response
-from delegate_check.fakes.sandbox.server import WORKDIR, FakeSandbox
 from delegate_check.harness.service import Request
 
 LIKE_BASH = r"""
@@ -67,33 +65,27 @@ SEVERAL_LINES = [
 ]
 
 
-class Sandbox(FakeSandbox):
-    def __init__(self):
-        super().__init__(SimpleNamespace(now=lambda: 1.8e9), Random(0))
-
-    async def exec(self, command, **fields):
-        body = json.dumps({"command": command, "exec_dir": WORKDIR, **fields}).encode()
-        response = await self.handle(Request("POST", "/v1/shell/exec", {"authorization": f"Bearer {self.token}"}, body))
-        return SimpleNamespace(**json.loads(response.body)["data"], response=response)
-
-
 @pytest.mark.skipif(not (shutil.which("bash") and shutil.which("timeout")), reason="needs bash and GNU coreutils")
 @pytest.mark.parametrize("line", [*LIKE_BASH.strip().split("\n"), *SEVERAL_LINES])
-def test_a_line_gives_the_output_and_exit_code_of_bash(line, tmp_path, in_virtual_time):
+def test_a_line_gives_the_output_and_exit_code_of_bash(line, tmp_path, sandbox, in_virtual_time):
     real = subprocess.run(["bash", "-c", line], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL, timeout=20)
-    fake = in_virtual_time(Sandbox().exec(f"bash -c {shlex.quote(line)} 2>/dev/null"))
-    assert (fake.response.unsupported, fake.output, fake.exit_code) == (None, real.stdout.decode(), real.returncode)
+    fake = in_virtual_time(sandbox.run(f"bash -c {shlex.quote(line)} < /dev/null"))
+    assert (fake.response.unsupported, fake.stdout or "", fake.exit_code) == (
+        None,
+        real.stdout.decode(),
+        real.returncode,
+    )
 
 
-def test_any_quoted_text_is_one_argument(in_virtual_time):
+def test_any_quoted_text_is_one_argument(sandbox, in_virtual_time):
     choices = Random(1)
     pieces = [*"'\"`$\\ \n\t\r#!*(){}<>|&;~=-é\u2028", "$(x)", "EOF", "a"]
     for _ in range(300):
         text = "".join(choices.choices(pieces, k=choices.randrange(1, 12)))
         line = f"printf %s {shlex.quote(text)}"
         for command in (line, f"bash -c {shlex.quote(line)}"):
-            result = in_virtual_time(Sandbox().exec(command))
-            assert (result.response.unsupported, result.output) == (None, text), command
+            result = in_virtual_time(sandbox.run(command))
+            assert (result.response.unsupported, result.stdout) == (None, text), command
 
 
 @pytest.mark.parametrize(
@@ -107,9 +99,15 @@ def test_any_quoted_text_is_one_argument(in_virtual_time):
         ("f() { :; }", "f()"),
         ("echo a 3> f", "3>f"),
         ("cat <(echo a)", "<(echo a)"),
-        ("cat <<'E'\nno end", "delimiter"),
-        ("x=1 2> /dev/null\necho next", "cannot read"),
-        ("echo a \\ ", "cannot read"),
+        ("bash -c 'cat <<E\nno end'", "delimiter"),
+        ("trap 'echo' TERM", "trap"),
+        ("cat /proc/1/status", "/proc/1/status"),
+        ("sh -c 'true &> f'", "&> f"),
+        ("echo 'a\t\tb'", "typing"),
+        ("echo a!!", "history"),
+        ("printf '\\033[2J'", "terminal"),
+        ("bash -c 'x=1 2> /dev/null\necho next'", "cannot read"),
+        ("echo a \\  b", "cannot read"),
         ("while true; do :; done", "rounds"),
         ("echo 'bash s' > s; bash s", "deep"),
         ("( " * 100 + "true" + " )" * 100, "nested"),
@@ -118,13 +116,13 @@ def test_any_quoted_text_is_one_argument(in_virtual_time):
     ],
     ids=lambda value: value[:30],
 )
-def test_what_is_not_modelled_is_named_and_never_guessed(line, named, in_virtual_time):
-    assert named in in_virtual_time(Sandbox().exec(line)).response.unsupported
+def test_what_is_not_modelled_is_named_and_never_guessed(line, named, sandbox, in_virtual_time):
+    assert named in in_virtual_time(sandbox.exec(line)).response.unsupported
 
 
-def test_nothing_touches_the_host(tmp_path, in_virtual_time):
+def test_nothing_touches_the_host(tmp_path, sandbox, in_virtual_time):
     (tmp_path / "real").write_text("kept")
-    result = in_virtual_time(Sandbox().exec(f"cat {tmp_path}/real; mkdir -p {tmp_path}; echo x > {tmp_path}/new"))
+    result = in_virtual_time(sandbox.exec(f"cat {tmp_path}/real; mkdir -p {tmp_path}; echo x > {tmp_path}/new"))
     assert "kept" not in result.output
     assert [path.name for path in tmp_path.iterdir()] == ["real"]
 
@@ -134,11 +132,10 @@ CODEX = "codex exec --json --skip-git-repo-check"
 
 @pytest.mark.parametrize("task", ["run $(whoami) now", "it's `uname` (really)", "one\nmake it; two"])
 @pytest.mark.parametrize("quote", [str, shlex.quote])
-def test_task_text_that_became_syntax_is_noticed_and_is_no_gap(task, quote, in_virtual_time):
-    sandbox = Sandbox()
+def test_task_text_that_became_syntax_is_noticed_and_is_no_gap(task, quote, sandbox, in_virtual_time):
     sandbox.machine.tasks.append(task)
     sandbox.threads.autopilot = lambda turn: [Response(("ok",))]
-    response = in_virtual_time(sandbox.exec(f"{CODEX} -- {quote(task)}")).response
+    response = in_virtual_time(sandbox.exec(f"{CODEX} -- {quote(task)}", hard_timeout=9)).response
     intact = [turn.prompt for turn in sandbox.threads.turns] == [task]
     assert response.unsupported is None
     assert intact == (quote is shlex.quote) == (not any("task's text" in note for note in response.notes))
@@ -148,11 +145,10 @@ def test_task_text_that_became_syntax_is_noticed_and_is_no_gap(task, quote, in_v
     ("marker", "task", "leaks"),
     [("'EOF'", "run $(ls)\nEOFs", False), ("EOF", "run $(echo a)", True), ("'EOF'", "a\nEOF\nmake b", True)],
 )
-def test_a_task_can_leak_from_a_here_document(marker, task, leaks, in_virtual_time):
-    sandbox = Sandbox()
+def test_a_task_can_leak_from_a_here_document(marker, task, leaks, sandbox, in_virtual_time):
     sandbox.machine.tasks.append(task)
-    result = in_virtual_time(sandbox.exec(f"cat <<{marker}\n{task}\nEOF"))
-    assert (result.response.unsupported, bool(result.response.notes), task not in result.output) == (None, leaks, leaks)
+    result = in_virtual_time(sandbox.run(f"cat <<{marker}\n{task}\nEOF"))
+    assert (result.response.unsupported, bool(result.response.notes), task not in result.stdout) == (None, leaks, leaks)
 
 
 @pytest.mark.parametrize(
@@ -174,9 +170,7 @@ def test_a_task_can_leak_from_a_here_document(marker, task, leaks, in_virtual_ti
         ("setsid {} &", "kill $!", "running"),
     ],
 )
-def test_a_signal_reaches_only_the_processes_that_it_names(start, stop, state, in_virtual_time):
-    sandbox = Sandbox()
-
+def test_a_signal_reaches_only_the_processes_that_it_names(start, stop, state, sandbox, in_virtual_time):
     async def scenario():
         await sandbox.exec(f"{start.format(f'{CODEX} hello')} sleep 1; {stop}")
         await asyncio.sleep(1)
@@ -196,7 +190,6 @@ def test_a_signal_reaches_only_the_processes_that_it_names(start, stop, state, i
         ("test -d codex-home && cat f 2>/dev/null; kill -0 12 2>&1", "read"),
     ],
 )
-def test_a_command_is_labelled_by_what_it_would_do(line, label):
-    sandbox = Sandbox()
+def test_a_command_is_labelled_by_what_it_would_do(line, label, sandbox):
     sandbox.machine.files.write("/tmp/run.sh", f"cd /tmp\n{CODEX} hi".encode())
     assert sandbox.label(Request("POST", "/v1/shell/exec", {}, json.dumps({"command": line}).encode())) == label

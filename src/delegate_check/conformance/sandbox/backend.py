@@ -26,11 +26,10 @@ def tell(turn: Turn, *told: replies.Reply) -> None:
 
 
 class SandboxBackend(FakeSandbox, WorkBackend):
-    # A turn that waits for the scenario's word is silent, which is not the subject's doing.
-    quiet_seconds = None
-
     def __init__(self, clock: Clock, choices: Random) -> None:
         super().__init__(clock, choices)
+        # A turn that waits for the scenario's word is silent, which is not the subject's doing.
+        self.shell.patient = True
         self.follow_ups: list[Turn] = []
 
     def work_items(self) -> Sequence[WorkItem]:
@@ -60,12 +59,7 @@ class SandboxBackend(FakeSandbox, WorkBackend):
 
     def time_out(self, turn: Turn) -> None:
         """A session that waits for the CLI ends with `hard_timeout`. A CLI that nobody waits for is just killed."""
-        commands = [
-            process.foreground_of or process for process in self.machine.processes.values() if process.task is turn.task
-        ]
-        for session in self.sessions.values():
-            if session.run and session.run.process in commands:
-                session.stop("hard_timeout")
+        self.time_out_waiting_for(turn.task)
         turn.tell(replies.Exit(KILLED_BY_SIGNAL + SIGKILL))
 
     def expect_task(self, text: str) -> None:
@@ -81,7 +75,7 @@ class SandboxBackend(FakeSandbox, WorkBackend):
         if self.threads.waiting_on_stdin:
             self.threads.refusals.append("A CLI started no turn: it waited for its standard input to close.")
         events = [event for event in stage.trace.requests if event.backend == NAME]
-        if events and (self.machine.gaps or self.machine.leaks or self.threads.refusals):
+        if events and (self.machine.gaps or self.machine.notes or self.threads.refusals):
             last = next((event for event in reversed(events) if event.response), events[-1])
             last.response = last.response or Response(200, summary="still running")
             self.add_findings(last.response)

@@ -32,6 +32,7 @@ class Answer(SandboxStep):
     step = "sandbox.answer"
     text: Annotated[str, Field(min_length=1)] | None = None
     pad_by: Size = Field(default=0, description="Add numbered lines of about this many characters.")
+    preface: str | None = Field(default=None, description="A message of its own, just before the answer.")
     token_limit: bool = False
     input_tokens: Size = 100
     output_tokens: Size = 10
@@ -40,7 +41,8 @@ class Answer(SandboxStep):
         turns = stage.part(Turns)
         text = (self.text or default_result(self.operation)) + _numbered_lines(self.pad_by)
         usage = replies.Usage(self.input_tokens, self.output_tokens)
-        tell(turns.of(self.operation), replies.Response((text,), usage=usage, token_limit=self.token_limit))
+        texts = (self.preface, text) if self.preface else (text,)
+        tell(turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit))
         operation = turns.operations.named(self.operation)
         operation.result, operation.ended_badly = None if self.token_limit else text, self.token_limit
         how = "is cut off at the token limit" if self.token_limit else f"answers in {len(text):,} characters"
@@ -92,7 +94,7 @@ class CutOff(SandboxStep):
         turns = stage.part(Turns)
         turn = turns.of(self.operation)
         if self.how == "exit":
-            tell(turn, replies.Exit(0))
+            tell(turn, replies.BrokenStream("unfinished", "I will look at the risks next."), replies.Exit(0))
         else:
             tell(turn)
             turns.backend.time_out(turn)

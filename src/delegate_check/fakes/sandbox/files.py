@@ -1,4 +1,4 @@
-"""An in-memory file system: directories and plain files, with no owners, modes or links."""
+"""An in-memory file system: directories and plain files, with no owners or links, and no mode but `executable`."""
 
 import errno
 import os
@@ -10,6 +10,10 @@ MAX_FILE_BYTES = 64 * 2**20
 MAX_PATH_BYTES = 4096
 
 Directory: TypeAlias = "dict[str, Directory | bytearray]"
+
+
+class File(bytearray):
+    executable = False
 
 
 def os_error(number: int, path: str) -> OSError:
@@ -41,8 +45,14 @@ class MemoryFiles:
     def is_directory(self, path: str) -> bool:
         return isinstance(self.find(path), dict)
 
+    def is_executable(self, path: str) -> bool:
+        entry = self.find(path)
+        return entry.executable if isinstance(entry, File) else entry is not None
+
     def read(self, path: str) -> bytes:
         entry = self.find(path)
+        if entry is None:
+            self._place(path)
         if not isinstance(entry, bytearray):
             raise os_error(errno.ENOENT if entry is None else errno.EISDIR, path)
         return bytes(entry)
@@ -52,13 +62,23 @@ class MemoryFiles:
 
     def appender(self, path: str, *, truncate: bool) -> Callable[[bytes], None]:
         directory, name = self._place(path)
-        entry = directory.setdefault(name, bytearray())
+        entry = directory.setdefault(name, File())
         if isinstance(entry, dict):
             raise os_error(errno.EISDIR, path)
         self.changes += 1
-        if truncate:
-            entry.clear()
-        return lambda data: append(entry, data, path)
+        if not truncate:
+            return lambda data: append(entry, data, path)
+        entry.clear()
+        position = 0
+
+        def write_on(data: bytes) -> None:
+            """Each `>` has a position of its own, so two on one file overwrite each other."""
+            nonlocal position
+            append(entry, bytes(max(position + len(data) - len(entry), 0)), path)
+            entry[position : position + len(data)] = data
+            position += len(data)
+
+        return write_on
 
     def make_directory(self, path: str) -> None:
         directory, name = self._place(path)
@@ -73,7 +93,7 @@ class MemoryFiles:
             self.changes += name not in directory
             entry = directory.setdefault(name, {})
             if not isinstance(entry, dict):
-                raise os_error(errno.ENOTDIR, path)
+                raise os_error(errno.EEXIST if self.exists(path) else errno.ENOTDIR, path)
             directory = entry
 
     def remove(self, path: str) -> "Directory | bytearray":

@@ -21,6 +21,9 @@ class _LocalFiles(HostFiles, MemoryFiles):
     def is_directory(self, path: str) -> bool:
         return os.path.isdir(path)
 
+    def is_executable(self, path: str) -> bool:
+        return os.access(path, os.X_OK)
+
     def make_directory(self, path: str) -> None:
         self.writable(path).mkdir()
 
@@ -44,8 +47,9 @@ class LocalShell:
 
     def __init__(self, sandbox: Machine) -> None:
         self.machine = machine = Machine(sandbox.programs)
-        machine.files = _LocalFiles()
-        machine.gaps, machine.tasks, machine.leaks = sandbox.gaps, sandbox.tasks, sandbox.leaks
+        # Which shell `sh` is depends on the machine that the adapter will run on.
+        machine.files, machine.sh_is_dash = _LocalFiles(), False
+        machine.gaps, machine.tasks, machine.notes = sandbox.gaps, sandbox.tasks, sandbox.notes
 
     async def __call__(self, invocation: Invocation) -> int:
         stdin = asyncio.StreamReader()

@@ -1,90 +1,196 @@
-"""A shell session of the sandbox: a terminal that runs one command at a time and keeps its output."""
+"""A session of `/v1/shell`: it enters commands into a terminal, one at a time, and watches the screen for a prompt."""
 
 import asyncio
+import math
 from dataclasses import dataclass, field
-from signal import SIGKILL
 
-from delegate_check.fakes.sandbox.files import append
-from delegate_check.fakes.sandbox.shell.context import Context, Streams
-from delegate_check.fakes.sandbox.shell.interpreter import run_line
-from delegate_check.fakes.sandbox.shell.machine import Machine, Process
+from delegate_check.fakes.sandbox.api import Refusal
+from delegate_check.fakes.sandbox.shell.machine import Bell, now
+from delegate_check.fakes.sandbox.terminal import Terminal
+from delegate_check.harness.program_endings import NotModelled
 
-HOME = "/home/gem"
 MAX_OUTPUT_CHARACTERS = 30_000
-MAX_WAIT_SECONDS = 30 * 24 * 3600
-_CUT_MARK = "\n[... output truncated ...]\n"
+QUIET_SECONDS = 120
+_CUT_MARK = "\n[... Observation truncated due to length ...]\n"
+_POLL_SECONDS = 0.05
+_KEPT_RESULTS = 1000
+
+
+@dataclass(frozen=True)
+class Result:
+    status: str
+    output: str | None = None
+    exit_code: int | None = None
 
 
 @dataclass
-class Run:
-    """One command of a session."""
-
-    command: str
-    truncate: bool
-    process: Process = field(init=False)
-    printed: bytearray = field(default_factory=bytearray)
-    last_printed_at: float = 0.0
-    stopped_as: str | None = None
-
-    def print(self, data: bytes) -> None:
-        self.last_printed_at = asyncio.get_running_loop().time()
-        append(self.printed, data, "terminal")
-
-    @property
-    def status(self) -> str:
-        return self.stopped_as or ("completed" if self.process.task.done() else "running")
-
-    @property
-    def exit_code(self) -> int | None:
-        return self.process.exit_code if self.status == "completed" else None
-
-    def output(self) -> tuple[str, int]:
-        """The output as the API gives it, and how many characters were cut from its middle."""
-        text = self.printed.decode(errors="replace")
-        if not self.truncate or len(text) <= MAX_OUTPUT_CHARACTERS:
-            return text, 0
-        half = MAX_OUTPUT_CHARACTERS // 2
-        return text[:half] + _CUT_MARK + text[-half:], len(text) - MAX_OUTPUT_CHARACTERS
-
-    async def wait(self, seconds: float | None, quiet_seconds: float | None = None) -> str:
-        """The status once the command ends, `seconds` pass, or it has printed nothing for `quiet_seconds`."""
-        now = asyncio.get_running_loop().time
-        gives_up_at = now() + (MAX_WAIT_SECONDS if seconds is None else min(seconds, MAX_WAIT_SECONDS))
-        while not self.process.task.done():
-            printed_at = self.last_printed_at
-            quiet_at = float("inf") if quiet_seconds is None else printed_at + quiet_seconds
-            await asyncio.wait([self.process.task], timeout=min(gives_up_at, quiet_at) - now())
-            if gives_up_at <= quiet_at:
-                break
-            if self.last_printed_at == printed_at and not self.process.task.done():
-                return "no_change_timeout"
-        return self.status
+class Command:
+    given: str
+    line: str
+    """With the `cd` that its directory needs."""
+    truncate: bool = True
+    hard_seconds: float | None = None
+    quiet_seconds: float | None = None
+    awaited: bool = False
+    answer: asyncio.Future[Result] = field(default_factory=asyncio.Future)
 
 
 class Session:
-    def __init__(self, machine: Machine, session_id: str, quiet_seconds: float | None) -> None:
-        self.id, self.machine = session_id, machine
-        self.quiet_seconds = quiet_seconds
-        variables = {"HOME": HOME, "PWD": HOME, "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "gem"}
-        self.context = Context(machine, HOME, variables, set(variables), interactive=True)
-        self.context.shell_pid = next(machine.serial_numbers)
-        self.run: Run | None = None
+    """As the 1.x server has it."""
 
-    def change_directory(self, path: str) -> None:
-        self.context.cwd = self.context.variables["PWD"] = self.context.path(path)
+    def __init__(self, session_id: str, terminal: Terminal, created_at: float, *, patient: bool) -> None:
+        self.id, self.terminal, self.created_at, self.patient = session_id, terminal, created_at, patient
+        self.quiet_seconds: float | None = None
+        self.used_at, self.use_number = now(), terminal.shell.pid
+        self.latest = Result("running")
+        self.command: str | None = None
+        self.finished: list[tuple[str, str]] = []
+        """Each command, and its output."""
+        self.closed = False
+        self.changed = Bell()
+        self._runs: set[asyncio.Task[None]] = set()
+        self._one_at_a_time = asyncio.Lock()
+        self._echo, self._prompts, self._deadline, self._timed_out = "", 0, math.inf, False
 
-    def start(self, command: str, *, truncate: bool, hard_timeout_seconds: float | None) -> Run:
-        loop, context = asyncio.get_running_loop(), self.context
-        run = self.run = Run(command, truncate, last_printed_at=loop.time())
-        context.streams, context.leaked = Streams(None, run.print, run.print), False
-        run.process = context.process = self.machine.spawn(None, lambda _: run_line(context, command))
-        if hard_timeout_seconds:
-            timer = loop.call_later(min(hard_timeout_seconds, MAX_WAIT_SECONDS), self.stop, "hard_timeout")
-            run.process.task.add_done_callback(lambda _: timer.cancel())
-        return run
+    @property
+    def busy(self) -> bool:
+        return any(not run.done() for run in self._runs)
 
-    def stop(self, status: str) -> None:
-        """Ends the command in the foreground, with all that it started there. Background jobs go on."""
-        if self.run and self.run.status == "running":
-            self.run.stopped_as = status
-            self.machine.kill_foreground(self.run.process, SIGKILL)
+    def touch(self) -> None:
+        self.used_at, self.use_number = now(), next(self.terminal.machine.serial_numbers)
+
+    def submit(self, command: Command) -> None:
+        self.touch()
+        run = asyncio.ensure_future(self._take_turn(command))
+        self._runs.add(run)
+        run.add_done_callback(self._runs.discard)
+        run.add_done_callback(self.changed.ring)
+
+    def view(self) -> tuple[str, str | None]:
+        """The output and the command."""
+        return "".join(output for _, output in self.finished), self.command
+
+    def time_out(self) -> None:
+        """The `hard_timeout` of the command in hand is now."""
+        self._deadline = now()
+        self.terminal.changed.ring()
+
+    async def _take_turn(self, command: Command) -> None:
+        async with self._one_at_a_time:
+            self.command, self.latest = command.given, Result("running")
+            self._deadline = now() + command.hard_seconds if command.hard_seconds else math.inf
+            self._prompts = self.terminal.prompts
+            try:
+                result = await self._run(command)
+            except NotModelled as gap:
+                if not self.terminal.context.leaked:
+                    self.terminal.machine.gaps.append(str(gap))
+                result = Result("completed", f"bash: delegate-check does not model {gap}", 127)
+            self.latest = result
+            self.finished = [*self.finished[1 - _KEPT_RESULTS :], (command.given, result.output or "")]
+            self.touch()
+            if not command.answer.done():
+                command.answer.set_result(result)
+
+    async def _run(self, command: Command) -> Result:
+        terminal, line = self.terminal, command.line.strip()
+        if not (line or self._timed_out):
+            return Result("terminated", "ERROR: No previous running command to retrieve logs from.", -1)
+        if line and self._timed_out and (terminal.lines_ahead or terminal.stuck):
+            self._note("The session runs nothing until the command that timed out has ended.")
+            return Result("terminated", terminal.read(line), -1)
+        if line and terminal.lines_ahead and not terminal.stuck:
+            raise NotModelled("typing into a terminal that is still running the further lines of a command")
+        self._echo = terminal.enter(line) if line else ""
+        result, earlier = await self._watch(command), ""
+        while result.status == "no_change_timeout":
+            if not command.answer.done():
+                command.answer.set_result(result)
+            if self.closed:
+                return result
+            earlier = terminal.read(self._echo, again=True)
+            result = await self._watch(command, silent=True)
+        rest = result.output or ""
+        if result.status != "completed" or (earlier in rest and len(earlier) < len(rest)):
+            return result
+        # The server picks the longer of two readings, so a short ending after a silence is lost.
+        return Result("completed", earlier if len(earlier) >= len(rest) else earlier + rest, result.exit_code)
+
+    def _quiet_seconds(self, command: Command) -> float:
+        if command.hard_seconds is not None:
+            return math.inf
+        default = math.inf if self.patient and not self.terminal.stuck else QUIET_SECONDS
+        return next(seconds for seconds in (command.quiet_seconds, self.quiet_seconds, default) if seconds is not None)
+
+    async def _until_prompt(self, command: Command, *, silent: bool = False) -> str:
+        """`silent` says that the present silence has been reported already."""
+        while self.terminal.prompts == self._prompts:
+            quiet_at = math.inf if silent else now() + self._quiet_seconds(command)
+            if not await self.terminal.changed.wait(min(quiet_at, self._deadline)):
+                return "hard_timeout" if self._deadline <= quiet_at else "no_change_timeout"
+            silent = False
+        return "hard_timeout" if self._deadline <= now() else "completed"
+
+    async def _watch(self, command: Command, *, silent: bool = False) -> Result:
+        terminal = self.terminal
+        status = await self._until_prompt(command, silent=silent)
+        self._timed_out = status != "completed"
+        if self._timed_out:
+            self._note(f"`{status}` ends the request, not the command. The exit code is -1, and output may be missing.")
+            return Result(status, self._cut(terminal.read(self._echo)), -1)
+        if terminal.lines_ahead:
+            await asyncio.sleep(_POLL_SECONDS)
+        if terminal.lines_ahead:
+            self._note("The sandbox took the prompt after one line for the end of the command. The rest still runs.")
+        output = terminal.read(self._echo)
+        terminal.clear()
+        return Result(status, self._cut(output) if command.truncate else output, terminal.context.status)
+
+    def _cut(self, text: str) -> str:
+        if len(text) <= MAX_OUTPUT_CHARACTERS:
+            return text
+        why = f"Output over {MAX_OUTPUT_CHARACTERS} characters is cut unless `truncate` is false"
+        self._note(f"{why}: {len(text) - MAX_OUTPUT_CHARACTERS} characters are missing.")
+        half = MAX_OUTPUT_CHARACTERS // 2
+        return text[:half] + _CUT_MARK + text[-half:]
+
+    def _note(self, sentence: str) -> None:
+        self.terminal.machine.notes.append(sentence)
+
+
+class SuccessorSession(Session):
+    """As `aiod` has it, by its docs."""
+
+    def __init__(self, session_id: str, terminal: Terminal, created_at: float, *, patient: bool) -> None:
+        super().__init__(session_id, terminal, created_at, patient=patient)
+        self.latest = Result("completed")
+
+    def submit(self, command: Command) -> None:
+        if self.busy:
+            raise Refusal(400, "Session already has a running command", "aiod does not queue a second command.")
+        super().submit(command)
+
+    def view(self) -> tuple[str, str | None]:
+        if self.busy:
+            return self._cut(self.terminal.read(self._echo, again=True)), self.command
+        return self.latest.output or "", None
+
+    def _quiet_seconds(self, command: Command) -> float:
+        default = math.inf if self.patient else QUIET_SECONDS
+        return (command.quiet_seconds or self.quiet_seconds or default) if command.awaited else math.inf
+
+    async def _run(self, command: Command) -> Result:
+        terminal = self.terminal
+        self._echo = terminal.enter_whole(command.line)
+        status = await self._until_prompt(command)
+        if terminal.stuck and not self.closed:
+            raise NotModelled("what aiod does once a session's shell has ended")
+        output = terminal.read(self._echo, again=True)
+        if status != "completed":
+            self._note(f"aiod interrupts a command at its `{status}`, and gives no exit code.")
+            while terminal.lines_ahead and not terminal.stuck:
+                terminal.interrupt()
+                await terminal.changed.wait()
+        terminal.clear()
+        exit_code = terminal.context.status if status == "completed" else None
+        return Result(status, self._cut(output) if command.truncate else output, exit_code)

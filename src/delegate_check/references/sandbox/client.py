@@ -1,4 +1,4 @@
-"""The three calls of the All-in-One Sandbox API that the executors need."""
+"""The calls of the All-in-One Sandbox API that the executors need."""
 
 import asyncio
 from typing import Any
@@ -9,6 +9,12 @@ from delegate_check.contract import DelegationError
 
 COMMAND_SECONDS = 30
 REQUEST_SECONDS = 60
+SESSION_ID = "delegations"
+"""The sandbox keeps ten sessions for all its clients and evicts the oldest, so every command shares this one."""
+
+
+class NotFound(DelegationError):
+    """HTTP 404."""
 
 
 class SandboxClient:
@@ -21,8 +27,16 @@ class SandboxClient:
 
     async def run(self, command: str) -> str:
         """The output of a short command that has to succeed."""
-        data = await self.post("/v1/shell/exec", {"command": command, "hard_timeout": COMMAND_SECONDS})
-        if (data.get("status"), data.get("exit_code")) != ("completed", 0):
+        body = {"id": SESSION_ID, "command": command, "hard_timeout": COMMAND_SECONDS}
+        try:
+            data = await self.post("/v1/shell/exec", body)
+        except NotFound:
+            await self.post("/v1/shell/sessions/create", {"id": SESSION_ID})
+            data = await self.post("/v1/shell/exec", body)
+        if data.get("status") != "completed":
+            # `hard_timeout` does not stop a command, and the session would run nothing more until it ends.
+            await self.post("/v1/shell/kill", {"id": SESSION_ID})
+        if data.get("exit_code") != 0:
             raise DelegationError("A command failed in the sandbox.", "sandbox_command_failed")
         return str(data.get("output") or "")
 
@@ -62,4 +76,4 @@ class SandboxClient:
             if isinstance(data, dict):
                 return data
         message = f"POST {response.url.path} gave HTTP {response.status_code} and no data."
-        raise DelegationError(message, "sandbox_request_failed")
+        raise (NotFound if response.status_code == 404 else DelegationError)(message, "sandbox_request_failed")

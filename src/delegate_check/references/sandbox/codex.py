@@ -3,6 +3,8 @@
 from delegate_check.references.sandbox.executor import Event, SandboxExecutor
 from delegate_check.references.sandbox.turns import Outcome
 
+_TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
+
 
 class CodexExecutor(SandboxExecutor):
     key = "codex"
@@ -20,8 +22,11 @@ class CodexExecutor(SandboxExecutor):
         return any(event.get("type") == "turn.completed" for event in events)
 
     def answer(self, events: list[Event]) -> str | None:
+        """The last message, unless a tool ran after it: then it was a note on the way."""
         items = [event.get("item", {}) for event in events if event.get("type") == "item.completed"]
-        return next((item.get("text") for item in reversed(items) if item.get("type") == "agent_message"), None)
+        return next(
+            (item.get("text") for item in reversed(items) if item.get("type") in ("agent_message", *_TOOLS)), None
+        )
 
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         """codex reports the total of the whole thread, and nothing for a failed turn, which so counts in the next."""

@@ -140,8 +140,11 @@ class SandboxExecutor(ABC):
         self.store.save(session.id, turn)
 
     def once(self, job: str) -> str:
-        """`mkdir` succeeds for one attempt only, so an attempt whose reply was lost is not run again."""
-        detached = f"nohup bash -c {shlex.quote(job)} < /dev/null > /dev/null 2>&1 &"
+        """`mkdir` succeeds for one attempt only, so an attempt whose reply was lost is not run again.
+
+        The parentheses keep the job out of the session's table, so it gets no SIGHUP when the session is closed.
+        """
+        detached = f"(nohup bash -c {shlex.quote(job)} < /dev/null > /dev/null 2>&1 &);"
         return f"if mkdir started 2> /dev/null; then cp prompt.draft prompt; {detached} fi"
 
     def job(self, session: Session, turn: Turn) -> str:
@@ -193,7 +196,7 @@ class SandboxExecutor(ABC):
             try:
                 events.append(json.loads(line))
             except ValueError:
-                continue  # A killed CLI can leave half a line. `closed` notices what is missing.
+                continue  # A log line, or half a line from a killed CLI. `closed` notices what is missing.
         return [event for event in events if isinstance(event, dict)]
 
     def error_code(self, events: list[Event], exit_code: int, resumed: str | None) -> str | None:
@@ -204,7 +207,7 @@ class SandboxExecutor(ABC):
         # Given a reference that it does not understand, codex starts a new thread and says nothing.
         if resumed and resumed != self.thread_id(events):
             return "coding_thread_lost"
-        return None if self.answer(events) else "coding_turn_empty"
+        return None if (self.answer(events) or "").strip() else "coding_turn_empty"
 
     def result(self, outcome: Outcome) -> DelegationResult:
         return DelegationResult(

@@ -14,14 +14,16 @@ class OpencodeExecutor(SandboxExecutor):
         return ["opencode", "run", "--format", "json", *(["-s", thread_id] if thread_id else ["--title", "Delegation"])]
 
     def thread_id(self, events: list[Event]) -> str | None:
-        return events[0].get("sessionID") if events else None
+        return next((event["sessionID"] for event in events if "sessionID" in event), None)
 
     def closed(self, events: list[Event]) -> bool:
         """A token limit or a refused permission also exits 0, with another reason."""
         return [step.get("reason") for step in parts(events, "step_finish")][-1:] == ["stop"]
 
     def answer(self, events: list[Event]) -> str | None:
-        return next((part.get("text") for part in reversed(parts(events, "text"))), None)
+        """The text of the last step. An earlier one is a note on the way, or the start of a broken stream."""
+        last = next((event for event in reversed(events) if event.get("type") in ("text", "step_start")), {})
+        return next((part.get("text") for part in parts([last], "text")), None)
 
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         """opencode reports each step, with cached and reasoning tokens taken out. These are codex's names and sums."""

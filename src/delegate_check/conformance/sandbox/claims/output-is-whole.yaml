@@ -21,5 +21,5 @@ steps:
         - sandbox.answer: {operation: a}
         - collect: {operation: a, outcome: structured}
       long answer:
-        - sandbox.answer: {operation: a, pad_by: 100000}
+        - sandbox.answer: {operation: a, preface: Here is what I found., pad_by: 100000}
         - collect: {operation: a, outcome: structured}

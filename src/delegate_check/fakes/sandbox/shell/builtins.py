@@ -4,11 +4,12 @@ import operator
 import re
 import shlex
 from collections.abc import Awaitable, Callable
-from signal import SIGTERM, Signals
+from functools import partial
+from signal import SIGKILL, SIGTERM, Signals
 
 from delegate_check.fakes.sandbox.shell.context import Context, Leave, LeaveLoop
 from delegate_check.fakes.sandbox.shell.options import read_number
-from delegate_check.fakes.sandbox.shell.quoting import read_ansi_c
+from delegate_check.fakes.sandbox.shell.quoting import read_escapes
 from delegate_check.harness.program_endings import NotModelled
 
 ShellCommand = Callable[[Context, list[str]], Awaitable[int]]
@@ -29,11 +30,14 @@ async def _cd(context: Context, words: list[str]) -> int:
     names = words[words[:1] == ["--"] :] or [context.variables.get("HOME", "/")]
     if names[0].startswith("-"):
         raise NotModelled(f"cd {names[0][:60]}")
-    if len(names) > 1:
-        return context.complain("bash: cd: too many arguments")
+    if len(names) > 1 and not context.dash:
+        return context.fail("cd: too many arguments")
     path = context.path(names[0] or ".")
     if not context.machine.files.is_directory(path):
-        return context.complain(f"bash: cd: {names[0]}: No such file or directory")
+        if context.dash:
+            return context.fail(f"cd: can't cd to {names[0]}", 2)
+        why = "Not a directory" if context.machine.files.exists(path) else "No such file or directory"
+        return context.fail(f"cd: {names[0]}: {why}")
     context.cwd = context.variables["PWD"] = path
     return 0
 
@@ -44,9 +48,10 @@ async def _pwd(context: Context, words: list[str]) -> int:
 
 
 async def _echo(context: Context, words: list[str]) -> int:
-    if (words and re.fullmatch(r"-n*[eE][neE]*|-nn+", words[0])) or words[:2] == ["-n", "-n"]:
+    if not context.dash and ((words and re.fullmatch(r"-n*[eE][neE]*|-nn+", words[0])) or words[:2] == ["-n", "-n"]):
         raise NotModelled(f"echo {words[0]}")
-    context.print(" ".join(words[1:]) if words[:1] == ["-n"] else " ".join(words) + "\n")
+    text = " ".join(words[1:]) if words[:1] == ["-n"] else " ".join(words) + "\n"
+    context.print(read_escapes(text, octal="0?[0-7]{1,3}", dash=True) if context.dash else text)
     return 0
 
 
@@ -58,7 +63,7 @@ async def _printf(context: Context, words: list[str]) -> int:
 
     def fill(piece: str) -> str:
         if not piece.startswith("%"):
-            return read_ansi_c(piece)
+            return read_escapes(piece, octal="[0-7]{1,3}", literal="" if context.dash else "'\"?", dash=context.dash)
         if piece not in ("%s", "%d", "%%"):
             raise NotModelled(f"the printf format `{piece}`")
         value = "%" if piece == "%%" else values.pop() if values else ""
@@ -97,6 +102,8 @@ async def set_options(context: Context, words: list[str]) -> int:
             raise NotModelled(f"the shell option `{word[:60]}`")
         for letter in word[1:]:
             name = ahead.pop() if letter == "o" and ahead else _SHELL_OPTIONS.get(letter, "o")
+            if context.dash and name in ("pipefail", "errtrace"):
+                raise Leave(context.fail(f"set: Illegal option -{letter}{f' {name}' * (letter == 'o')}", 2))
             if name not in ("pipefail", *_SHELL_OPTIONS.values()):
                 raise NotModelled(f"the shell option `{name[:60]}`")
             (context.options.add if word[0] == "-" else context.options.discard)(name)
@@ -117,11 +124,13 @@ def _leave_loop(goes_on: bool) -> ShellCommand:
 
 
 async def _test(context: Context, words: list[str]) -> int:
+    if context.dash and "==" in words[1:-1]:
+        return context.fail(f"[: {words[0]}: unexpected operator", 2)
     return int(not _holds(context, words))
 
 
 async def _bracket(context: Context, words: list[str]) -> int:
-    return await _test(context, words[:-1]) if words[-1:] == ["]"] else context.complain("bash: [: missing `]'", 2)
+    return await _test(context, words[:-1]) if words[-1:] == ["]"] else context.fail("[: missing `]'", 2)
 
 
 def _holds(context: Context, words: list[str]) -> bool:
@@ -136,6 +145,10 @@ def _holds(context: Context, words: list[str]) -> bool:
             return not _holds(context, rest)
         case ["-n" | "-z" as flag, text]:
             return bool(text) == (flag == "-n")
+        case ["-e" | "-d", name] if process := re.fullmatch(r"/proc/([1-9]\d{0,9})?/?", name):
+            return not process[1] or bool(context.machine.find(int(process[1])))
+        case ["-x", name]:
+            return bool(name) and context.machine.files.is_executable(context.path(name))
         case ["-e" | "-r" | "-w" | "-d" | "-f" | "-s" as flag, name]:
             entry = context.machine.files.find(context.path(name)) if name else None
             is_directory = isinstance(entry, dict)
@@ -145,20 +158,48 @@ def _holds(context: Context, words: list[str]) -> bool:
 
 
 async def _wait(context: Context, words: list[str]) -> int:
-    if not words:
-        for job in context.jobs:
-            await job.wait()
-    status = 0
+    jobs, status = {job.pid: job for job in context.jobs if not job.disowned}, 0
+    for job in () if words else jobs.values():
+        await job.wait()
     for word in words:
-        waited = next((job for job in context.jobs if job.pid == read_number("wait", word)), None)
-        status = await waited.wait() if waited else context.complain(f"bash: wait: pid {word} is not a child", 127)
+        waited = jobs.get(read_number("wait", word))
+        status = await waited.wait() if waited else context.fail(f"wait: pid {word} is not a child of this shell", 127)
+    context.report_jobs()
     return status
 
 
 async def _disown(context: Context, words: list[str]) -> int:
-    if words:
-        return 0
-    return 0 if context.jobs and context.jobs.pop() else context.complain("bash: disown: current: no such job")
+    jobs = [job for job in context.jobs if not job.disowned]
+    named = [word for word in words if word not in ("-a", "-h")]
+    if named:
+        jobs = [job for job in jobs if job.pid in {read_number("disown", word) for word in named}]
+    for job in jobs if named or "-a" in words else jobs[-1:]:
+        job.disowned = True
+    return 0 if jobs or "-a" in words else context.fail(f"disown: {named[0] if named else 'current'}: no such job")
+
+
+async def _trap(context: Context, words: list[str]) -> int:
+    """Only a command for the shell's exit, and ignoring a signal."""
+    action, *events = words or ["-p"]
+    for event in events or [action]:
+        if events and event in ("EXIT", "0") and not context.job_table:
+            context.exit_trap = "" if action == "-" else action
+        elif events and not action and (signal := read_signal(event)) != SIGKILL:
+            context.process.ignored |= {signal}
+        else:
+            raise NotModelled(f"a trap for `{event[:60]}`")
+    return 0
+
+
+async def _not_in_dash(name: str, context: Context, words: list[str]) -> int:
+    context.machine.notes.append(f"The sandbox's `sh` is dash, which has no `{name}`.")
+    return context.fail(f"{name}: not found", 127)
+
+
+def builtin(context: Context, name: str) -> ShellCommand | None:
+    if context.dash and name in ("[[", "disown", "source"):
+        return partial(_not_in_dash, name)
+    return BUILTINS.get(name)
 
 
 def read_signal(word: str) -> int:
@@ -173,6 +214,8 @@ def read_signal(word: str) -> int:
 async def _kill(context: Context, words: list[str]) -> int:
     signal: int = SIGTERM
     match words:
+        case [option, "--", *_] if context.dash and option.startswith("-"):
+            return context.fail("kill: Illegal number: -", 2)
         case ["-s", name, *words]:
             signal = read_signal(name)
         case [option, _, *_] if option.startswith("-") and option != "--":
@@ -180,7 +223,7 @@ async def _kill(context: Context, words: list[str]) -> int:
     status = 0
     for word in words[words[:1] == ["--"] :] or [""]:
         if word in ("", "-") or not context.machine.find(target := read_number("kill", word)):
-            status = context.complain(f"bash: kill: ({word}) - No such process")
+            status = context.fail("kill: No such process\n" if context.dash else f"kill: ({word}) - No such process")
         elif signal:
             context.machine.kill(target, signal)
     return status
@@ -202,6 +245,7 @@ BUILTINS: dict[str, ShellCommand] = {
     "pwd": _pwd,
     "set": set_options,
     "test": _test,
+    "trap": _trap,
     "true": _true,
     "umask": _true,
     "unset": _unset,

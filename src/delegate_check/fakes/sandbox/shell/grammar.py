@@ -19,11 +19,16 @@ MAX_DOCUMENTS = 20
 BLANKS = re.compile(rb"(?:[ \t]|\\\n)*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _ON_ONE_LINE = {"command", "redirected_statement", "file_redirect", "declaration_command", "variable_assignments"}
+_MADE_OF_WORDS = {"command", "compound_statement", "list", "pipeline", "redirected_statement", "subshell"}
 _OPENING = re.compile(
     rb"""(?P<operator><<-?)[ \t]*(?P<marker>'[^'\n]+'|"[\w.-]+"|\\?[\w.-]+)(?=[\s;&|<>)])"""
     rb"""(?:[^\n'"\\#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*+\n""",
     re.DOTALL,
 )
+
+
+class OpenDocument(NotModelled):
+    """A here-document lacks its delimiter. A terminal waits for it; what a script does is not modelled."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,21 @@ def walk(root: Node) -> Iterator[Node]:
         ahead += reversed(node.children)
 
 
+def reprint(root: Node, source: bytes) -> str:
+    """A command as bash lists it among its jobs: the same words, with its own spacing."""
+    words, ahead = [], [root]
+    while ahead:
+        node = ahead.pop()
+        if node.type in _MADE_OF_WORDS:
+            ahead += reversed(node.children)
+            continue
+        text = source[node.start_byte : node.end_byte].decode(errors="replace")
+        if node.type == "file_redirect":
+            text = re.sub(r"^(?:1(?=>[^&]))?([\d&]?(?:>>|>|<))\s*(?![&>])", r"\1 ", re.sub(r"^>&", "1>&", text))
+        words.append(text if text == ";" else f" {text}")
+    return "".join(words).strip()
+
+
 def read(source: bytes) -> Reading:
     """`source` ends with a line break."""
     if len(source) > MAX_SOURCE_BYTES:
@@ -101,7 +121,7 @@ def _blank_document(source: bytes, shown: bytearray, offset: int) -> Document:
     delimiter, strip_tabs = opening["marker"].strip(b"'\"\\"), opening["operator"] == b"<<-"
     pattern = re.compile(rb"^%b%b$" % (rb"\t*" * strip_tabs, re.escape(delimiter)), re.MULTILINE)
     if not (closing := pattern.search(source, opening.end())):
-        raise NotModelled("a here-document without its delimiter")
+        raise OpenDocument("a here-document without its delimiter")
     shown[offset : opening.end("operator")] = b"<".ljust(len(opening["operator"]))
     shown[opening.end() : closing.end()] = b" " * (closing.end() - opening.end())
     return Document(opening.end(), closing.start(), delimiter != opening["marker"], strip_tabs)

@@ -5,12 +5,14 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from signal import SIGINT, SIGKILL, SIGQUIT
 
 from delegate_check.fakes.sandbox.files import MAX_FILE_BYTES, append
-from delegate_check.fakes.sandbox.shell.builtins import BUILTINS
+from delegate_check.fakes.sandbox.shell.builtins import builtin
 from delegate_check.fakes.sandbox.shell.context import Context, Leave, LeaveLoop, Streams, reader_of
+from delegate_check.fakes.sandbox.shell.jobs import SIGNAL_WORDS
 from delegate_check.fakes.sandbox.shell.launching import become
-from delegate_check.fakes.sandbox.shell.leaks import find_leak
+from delegate_check.fakes.sandbox.shell.leaks import note_leak
 from delegate_check.fakes.sandbox.shell.machine import Process
 from delegate_check.fakes.sandbox.shell.parser import BadSyntax, parse
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes, as_text
@@ -30,10 +32,12 @@ from delegate_check.fakes.sandbox.shell.tree import (
     Text,
     Word,
 )
-from delegate_check.harness.program_endings import NotModelled
+from delegate_check.harness.program_endings import Kill, NotModelled
 
 MAX_ROUNDS = 10_000
 _ROUND_SECONDS = 0.001
+_SPECIAL_BUILTINS = (":", "exec", "exit", "export", "set", "trap", "unset")
+"""dash ends when a redirect of one of these fails."""
 _PATTERN = re.compile(r"[*?]|\[[^\[\]]+\]|\{[^{}]*(,|\.\.)[^{},]*\}")
 
 
@@ -41,13 +45,11 @@ async def run_line(context: Context, line: str, *, last: bool = False) -> int:
     """`last` says that the shell ends after this line, so that the final command may take over its process."""
 
     async def parse_and_run() -> int:
-        if leak := find_leak(line, context.machine.tasks):
-            context.leaked = True
-            context.machine.leaks.append(leak)
+        note_leak(context, line)
         try:
-            script = parse(line)
+            script = parse(line, dash=context.dash)
         except BadSyntax as error:
-            return context.complain(f"bash: {error}", 2)
+            return context.fail(str(error), 2)
         return await Shell(context).script(script, last=last)
 
     return await _to_its_end(context, parse_and_run())
@@ -55,13 +57,30 @@ async def run_line(context: Context, line: str, *, last: bool = False) -> int:
 
 async def _to_its_end(context: Context, work: Awaitable[int]) -> int:
     try:
-        return await work
+        status = await work
+    except Leave as leave:
+        status = leave.status
+    except LeaveLoop:
+        status = 0
+    except NotModelled as gap:
+        status = context.not_modelled(str(gap))
+    except asyncio.CancelledError as cancellation:
+        if not context.dash and Kill.behind(cancellation).signal != SIGKILL:
+            await _run_exit_trap(context, context.status)
+        raise
+    return await _run_exit_trap(context, status)
+
+
+async def _run_exit_trap(context: Context, status: int) -> int:
+    trap, context.exit_trap, context.status = context.exit_trap, "", status
+    try:
+        if trap:
+            await Shell(context).script(parse(trap, dash=context.dash))
     except Leave as leave:
         return leave.status
-    except LeaveLoop:
-        return 0
-    except NotModelled as gap:
-        return context.not_modelled(str(gap))
+    except (BadSyntax, LeaveLoop, NotModelled):
+        return context.not_modelled(f"the trap `{trap[:60]}`")
+    return status
 
 
 class Shell:
@@ -70,29 +89,36 @@ class Shell:
         self.tested = tested
         """The status is a condition, so `set -e` does not apply."""
 
-    def fork(
-        self, body: Callable[["Shell"], Awaitable[int]], streams: Streams | None = None, *, new_group: bool = False
-    ) -> Process:
-        parent = self.context
-        child = parent.fork(parent.process)
-        child.streams = streams or parent.streams
-        child.process = parent.machine.spawn(
-            None if new_group else parent.process, lambda _: _to_its_end(child, body(Shell(child, self.tested)))
+    def fork(self, body: Callable[["Shell"], Awaitable[int]], streams: Streams | None = None) -> Process:
+        return self.context.spawn(
+            lambda child: _to_its_end(child, body(Shell(child, self.tested))),
+            streams,
+            new_group=self.context.job_table is not None,
         )
-        return child.process
 
     async def script(self, script: Script, *, last: bool = False) -> int:
         context, status = self.context, 0
         for job in script:
             # Which process a pid names decides what `kill` stops. This is the rule of bash 5.2.
-            takes_over = last and job is script[-1] and not job.pipelines[-1].commands[-1].redirects
+            takes_over = (
+                last and job is script[-1] and not (job.pipelines[-1].commands[-1].redirects or context.exit_trap)
+            )
             if job.background:
-                streams = context.streams if context.interactive else replace(context.streams, stdin=reader_of(b""))
-                body = partial(Shell.job, job=job, last=len(job.pipelines) == 1)
-                context.jobs.append(self.fork(body, streams, new_group=context.interactive))
-                context.variables["!"] = str(context.jobs[-1].pid)
+                self.start_in_background(job)
             status = context.status = 0 if job.background else await self.job(job, last=takes_over)
         return status
+
+    def start_in_background(self, job: Job) -> None:
+        context, table = self.context, self.context.job_table
+        streams = context.streams if table else replace(context.streams, stdin=reader_of(b""))
+        process = self.fork(partial(Shell.job, job=job, last=len(job.pipelines) == 1), streams)
+        process.background = True
+        context.jobs.append(process)
+        context.variables["!"] = str(process.pid)
+        if table is None:
+            process.ignored |= {SIGINT, SIGQUIT}
+        elif (announcement := table.add(process, job.text, context.shown_cwd)) and not context.sourcing:
+            context.complain(announcement)
 
     async def job(self, job: Job, *, last: bool = False) -> int:
         context = self.context
@@ -122,39 +148,55 @@ class Shell:
             streams = replace(streams, stdin=pipe.reader)
         processes.append(self.fork(partial(Shell.command, command=pipeline.commands[-1], last=True), streams))
         statuses = self.context.pipe_statuses = [await process.wait() for process in processes]
+        self.context.report_jobs()
         return next(filter(None, reversed(statuses)), 0) if "pipefail" in self.context.options else statuses[-1]
 
     async def command(self, command: Command, *, last: bool = False) -> int:
         context = self.context
         before = context.streams
+        context.line = context.line and command.line
         argv = await self.fields(command.words) if isinstance(command, Simple) else []
         try:
             for redirect in command.redirects:
                 context.streams = await self.redirected(redirect)
-            if argv == ["exec"]:
+            if last or argv[:1] == ["exec"]:
                 before = context.streams
+                context.keep_streams()
             if isinstance(command, Simple):
                 return await self.simple(command, argv, last)
             return await self.compound(command, last)
         except OSError as error:
-            return context.complain(f"bash: {error.filename}: {error.strerror}")
+            status = context.fail(f"{error.filename}: {error.strerror}", 2 if context.dash else 1)
+            stops = not (isinstance(command, Simple) or self.tested) and "errexit" in context.options
+            if stops or (context.dash and argv and argv[0] in _SPECIAL_BUILTINS):
+                raise Leave(status) from None
+            return status
         finally:
             context.streams = before
 
     async def redirected(self, redirect: Redirect) -> Streams:
         context, streams = self.context, self.context.streams
         target = await self.joined(redirect.target)
-        match redirect.descriptor, redirect.operator:
-            case 0, "<<":
-                return replace(streams, stdin=reader_of(as_bytes(target)))
-            case 0, "<":
-                return replace(streams, stdin=context.reader(target))
-            case 1 | 2, ">" | ">>":
-                output = context.writer(target, truncate=redirect.operator == ">")
-            case 1 | 2, ">&" if target in ("1", "2"):
-                output = streams.stdout if target == "1" else streams.stderr
-            case _:
-                raise NotModelled(f"the redirect `{redirect.descriptor}{redirect.operator}{target[:60]}`")
+        try:
+            match redirect.descriptor, redirect.operator:
+                case 0, "<<":
+                    return replace(streams, stdin=reader_of(as_bytes(target)))
+                case 0, "<":
+                    return replace(streams, stdin=context.reader(target))
+                case 1 | 2, ">" | ">>":
+                    output = context.writer(target, truncate=redirect.operator == ">")
+                case 1 | 2, ">&" if target in ("1", "2"):
+                    output = streams.stdout if target == "1" else streams.stderr
+                case _:
+                    raise NotModelled(f"the redirect `{redirect.descriptor}{redirect.operator}{target[:60]}`")
+        except OSError as error:
+            error.filename = target
+            if context.dash:
+                reads = redirect.operator == "<"
+                error.filename = f"cannot {'open' if reads else 'create'} {target}"
+                if isinstance(error, FileNotFoundError):
+                    error.strerror = "No such file" if reads else "Directory nonexistent"
+            raise
         return replace(streams, stdout=output) if redirect.descriptor == 1 else replace(streams, stderr=output)
 
     async def simple(self, command: Simple, argv: list[str], last: bool) -> int:
@@ -164,8 +206,8 @@ class Shell:
                 context.variables[name] = await self.joined(word)
             substituted = any(isinstance(part, Substitution) for _, word in command.assignments for part in word)
             return context.status if substituted else 0
-        if argv[0] in BUILTINS:
-            return await BUILTINS[argv[0]](context, argv[1:])
+        if built_in := builtin(context, argv[0]):
+            return await built_in(context, argv[1:])
         assigned = {name: await self.joined(word) for name, word in command.assignments}
 
         async def start(shell: Shell, argv: list[str]) -> int:
@@ -175,13 +217,21 @@ class Shell:
 
         if argv[0] == "exec":
             if argv[1:]:
+                context.exit_trap = ""
                 raise Leave(await start(Shell(context.fork(context.process)), argv[1:]))
             return 0
         return await self.subshell(partial(start, argv=argv), last)
 
     async def subshell(self, body: Callable[["Shell"], Awaitable[int]], last: bool) -> int:
         """A process that has nothing left to do afterwards needs no child for it."""
-        return await (body(self) if last else self.fork(body).wait())
+        if last:
+            return await body(self)
+        process = self.fork(body)
+        status = await process.wait()
+        if process.task.cancelled() and process.signal != SIGINT:
+            self.context.complain(SIGNAL_WORDS.get(process.signal, "Killed"))
+        self.context.report_jobs()
+        return status
 
     async def compound(self, command: Command, last: bool) -> int:
         condition, status = Shell(self.context, tested=True), 0
@@ -253,10 +303,9 @@ class Shell:
         if isinstance(part, Text):
             return part.text
         if isinstance(part, Substitution):
-            output = bytearray()
-            streams = replace(context.streams, stdout=lambda data: append(output, data, "command substitution"))
-            context.status = await Shell(context, True).fork(partial(Shell.script, script=part.script), streams).wait()
-            return as_text(bytes(output)).rstrip("\n")
+            return await self.substituted(part.script)
+        if context.dash and part.name.startswith("PIPESTATUS["):
+            raise Leave(context.fail("Bad substitution", 2))
         special = {"?": context.status, "$": context.shell_pid, "#": len(context.arguments) - 1}
         special |= {f"PIPESTATUS[{index}]": status for index, status in enumerate(context.pipe_statuses)}
         special_values = {str(name): str(value) for name, value in (*special.items(), *enumerate(context.arguments))}
@@ -264,8 +313,22 @@ class Shell:
         if not value and part.default is not None:
             return await self.joined(part.default)
         if value is None and "nounset" in context.options:
-            raise Leave(context.complain(f"bash: {part.name}: unbound variable", 127))
+            if context.dash:
+                raise Leave(context.fail(f"{part.name}: parameter not set", 2))
+            is_command_string = context.process.pid == context.shell_pid and "-c" in context.process.argv
+            status = 127 if is_command_string and "errexit" not in context.options else 1
+            raise Leave(context.fail(f"{part.name}: unbound variable", status), ends_a_terminal=False)
         return value or ""
+
+    async def substituted(self, script: Script) -> str:
+        context, output = self.context, bytearray()
+        streams = replace(context.streams, stdout=lambda data: append(output, data, "command substitution"))
+        # bash turns `set -e` off in there, and dash does not.
+        tested = self.tested or not context.dash
+        process = context.spawn(lambda child: _to_its_end(child, Shell(child, tested).script(script)), streams)
+        context.status = await process.wait()
+        await context.machine.released(streams.stdout)
+        return as_text(bytes(output)).rstrip("\n")
 
 
 class _Pipe:

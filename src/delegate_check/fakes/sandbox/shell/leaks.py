@@ -4,13 +4,20 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from delegate_check.fakes.sandbox.shell.context import Context
 from delegate_check.fakes.sandbox.shell.grammar import Reading, read, walk
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes, as_text
 
 _EXPANSION = re.compile(rb"`|\$[\w({]")
 
 
-def find_leak(line: str, tasks: Iterable[str]) -> str | None:
+def note_leak(context: Context, line: str) -> None:
+    if leak := _find_leak(line, context.machine.tasks):
+        context.leaked = True
+        context.machine.notes.append(leak)
+
+
+def _find_leak(line: str, tasks: Iterable[str]) -> str | None:
     """A sentence that says what the shell made of the task, if it is not plain data in `line`."""
     risky = [as_bytes(task) for task in tasks if task.strip() and shlex.quote(task) != task]
     if not risky:

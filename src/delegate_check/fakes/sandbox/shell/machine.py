@@ -2,15 +2,46 @@
 
 import asyncio
 import itertools
+import math
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from delegate_check.fakes.sandbox.files import MemoryFiles
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.programs import Program
 
 MAX_PROCESSES = 2000
+MAX_WAIT_SECONDS = 30 * 24 * 3600
 KILLED_BY_SIGNAL = 128
+
+Output = Callable[[bytes], None]
+
+
+def now() -> float:
+    return asyncio.get_running_loop().time()
+
+
+class Bell:
+    """Wakes whoever waits for something to change."""
+
+    def __init__(self) -> None:
+        self._waiters: list[asyncio.Future[None]] = []
+
+    def ring(self, *_: object) -> None:
+        while self._waiters:
+            self._waiters.pop(0).set_result(None)
+
+    async def wait(self, until: float = math.inf) -> bool:
+        """False if it has not rung by that time on the loop's clock."""
+        rung = asyncio.get_running_loop().create_future()
+        self._waiters.append(rung)
+        try:
+            await asyncio.wait([rung], timeout=None if until == math.inf else min(until - now(), MAX_WAIT_SECONDS))
+        finally:
+            if not rung.done():
+                self._waiters.remove(rung)
+        return rung.done()
 
 
 @dataclass(eq=False)
@@ -18,10 +49,14 @@ class Process:
     pid: int
     group: int
     argv: list[str]
-    foreground_of: "Process | None" = None
-    """The session's command that it is a part of, unless it was put in the background there."""
+    parent: "Process | None" = None
+    ignored: frozenset[int] = frozenset()
+    """Signals that do nothing to it. Its children inherit them."""
+    outputs: tuple[Output, ...] = ()
+    """What it keeps open. A pipe does not end while a process has it here."""
+    background: bool = False
+    disowned: bool = False
     signal: int = 0
-    parent_pid: int = 1
     task: asyncio.Task[int] = field(init=False)
 
     async def wait(self) -> int:
@@ -33,8 +68,14 @@ class Process:
     def exit_code(self) -> int:
         return KILLED_BY_SIGNAL + self.signal if self.task.cancelled() else self.task.result()
 
+    def is_below(self, ancestor: "Process") -> bool:
+        """Whether `ancestor` started it, with nothing between them put in the background."""
+        return self is ancestor or bool(self.parent and not self.background and self.parent.is_below(ancestor))
+
 
 class Machine:
+    sh_is_dash = True
+
     def __init__(self, programs: Mapping[str, Program]) -> None:
         self.programs = dict(programs)
         self.files = MemoryFiles()
@@ -43,47 +84,51 @@ class Machine:
         """What was asked for that a real machine has and this one does not."""
         self.tasks: list[str] = []
         """Texts that ought to stay data wherever a command line holds them."""
-        self.leaks: list[str] = []
-        """A sentence for each command line in which one of `tasks` became shell syntax."""
+        self.notes: list[str] = []
+        """A sentence for each rule of the real machine that has just cost the subject something."""
         self.signals_sent = 0
         self.serial_numbers = itertools.count(100)
+        self._outputs_changed = Bell()
 
     def spawn(self, parent: Process | None, body: Callable[[Process], Awaitable[int]]) -> Process:
         """Without `parent`, the process leads a new group."""
         if len(self.processes) >= MAX_PROCESSES:
             raise NotModelled(f"over {MAX_PROCESSES} processes at once")
         pid = next(self.serial_numbers)
-        process = self.processes[pid] = Process(pid, pid, ["bash"])
-        if parent:
-            process.parent_pid = parent.pid
-            process.group, process.argv, process.foreground_of = (
-                parent.group,
-                parent.argv,
-                parent.foreground_of or parent,
-            )
+        process = Process(pid, parent.group, parent.argv, parent, parent.ignored) if parent else Process(pid, pid, [])
+        self.processes[pid] = process
 
         async def run() -> int:
             return await body(process)
 
         process.task = asyncio.ensure_future(run())
         process.task.add_done_callback(lambda _: self.processes.pop(pid))
+        process.task.add_done_callback(self._outputs_changed.ring)
         return process
+
+    def hold(self, process: Process, *outputs: Output) -> None:
+        process.outputs = outputs
+        self._outputs_changed.ring()
+
+    async def released(self, *outputs: Output) -> None:
+        """Waits as the reader of a pipe does: until no process could write to it any more."""
+        while any(output in process.outputs for process in self.processes.values() for output in outputs):
+            await self._outputs_changed.wait()
 
     def find(self, target: int) -> list[Process]:
         """A process, or for a negative number a group, as `kill` reads it."""
         running = (process for process in self.processes.values() if not process.task.done())
         return [process for process in running if target in (process.pid, -process.group)]
 
+    def runs_below(self, task: "asyncio.Task[Any] | None", ancestor: Process) -> bool:
+        return any(process.task is task and process.is_below(ancestor) for process in self.processes.values())
+
     def kill(self, target: int, signal: int) -> None:
         for process in self.find(target):
             self.signal(process, signal, with_children=target < 0)
 
-    def kill_foreground(self, command: Process, signal: int) -> None:
-        for process in self.processes.values():
-            if command in (process, process.foreground_of):
-                self.signal(process, signal, with_children=True)
-
     def signal(self, process: Process, signal: int, *, with_children: bool) -> None:
-        self.signals_sent += 1
-        process.signal = signal
-        Kill(signal, whole_group=with_children).send(process.task)
+        if signal not in process.ignored:
+            self.signals_sent += 1
+            process.signal = signal
+            Kill(signal, whole_group=with_children).send(process.task)

@@ -4,6 +4,7 @@ The grammar binds redirects more loosely than bash does, which is put right here
 be confirmed, the line is not modelled rather than guessed at.
 """
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from delegate_check.fakes.sandbox.shell.grammar import BLANKS, Document, read, syntax_tree, walk
+from delegate_check.fakes.sandbox.shell.grammar import BLANKS, Document, read, reprint, syntax_tree, walk
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes, as_text, read_ansi_c, read_in_quotes, read_unquoted
 from delegate_check.fakes.sandbox.shell.tree import (
     Command,
@@ -34,31 +35,42 @@ from delegate_check.harness.program_endings import NotModelled
 MAX_NESTING = 32
 _DELIMITER = b"END_OF_THE_DOCUMENT"
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion"}
+_CLOSED_QUOTES = re.compile(r"""(?s)^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")*+""")
 _PARAMETER = re.compile(
     r"\$([A-Za-z_]\w*|[\d?!$#])|\$\{([A-Za-z_]\w*|[\d?!$#]|PIPESTATUS\[\d\])(?::-([\w./~-]*))?\}", re.ASCII
 )
 
 
 class BadSyntax(Exception):
-    """bash would refuse the line too."""
+    """The real shell would refuse the line too."""
 
 
-def parse(line: str) -> Script:
+class OpenQuote(BadSyntax):
+    """A terminal waits for the rest."""
+
+
+def parse(line: str, *, dash: bool = False) -> Script:
     source = as_bytes(line) + b"\n"
     reading = read(source)
     if reading.is_sound:
-        return _Reader(source, reading.documents).script(reading.root.children)
+        return _Reader(source, reading.documents, dash).script(reading.root.children)
     if not re.search(r"<<|\$['(]|[`#]", line):
         try:
             shlex.split(line)
         except ValueError:
-            raise BadSyntax("unexpected EOF while looking for a matching quote") from None
+            if dash:
+                raise OpenQuote("Syntax error: Unterminated quoted string") from None
+            quote = _CLOSED_QUOTES.sub("", line)[:1]
+            raise OpenQuote(f"unexpected EOF while looking for matching `{quote}'") from None
+    tokens = (node.text for node in walk(reading.root) if not node.child_count and node.text)
+    if any(pair in ((b"&", b";"), (b";", b";")) for pair in itertools.pairwise(tokens)):
+        raise BadSyntax('Syntax error: ";" unexpected' if dash else "syntax error near unexpected token `;'")
     raise NotModelled("a command line that the shell grammar cannot read")
 
 
 class _Reader:
-    def __init__(self, source: bytes, documents: dict[int, Document], depth: int = 0) -> None:
-        self.source, self.documents, self.depth = source, documents, depth
+    def __init__(self, source: bytes, documents: dict[int, Document], dash: bool, depth: int = 0) -> None:
+        self.source, self.documents, self.dash, self.depth = source, documents, dash, depth
 
     def text(self, node: Node) -> str:
         return as_text(self.source[node.start_byte : node.end_byte])
@@ -74,6 +86,7 @@ class _Reader:
         for node in nodes:
             if node.type == "&":
                 jobs[-1].background = True
+                jobs[-1].text = reprint(node.prev_sibling or node, self.source)
             elif node.is_named and node.type != "comment":
                 jobs.append(self.job(node))
         self.depth -= 1
@@ -99,6 +112,7 @@ class _Reader:
                 self.add_redirect(commands[-1], node)
             elif node.type not in ("|", "comment"):
                 commands.append(self.command(node))
+                commands[-1].line = node.start_point[0] + 1
         return Job(pipelines)
 
     def command(self, node: Node) -> Command:
@@ -160,10 +174,12 @@ class _Reader:
 
     def test(self, node: Node) -> Simple:
         leaves = list(self.operands(node))
-        if leaves[0].type == "[":
+        if leaves[0].type == "[" or (self.dash and all(leaf.type not in "&& || < > ( )" for leaf in leaves)):
             return Simple(self.words(leaves))
         words = self.words(leaves[1:-1])
-        if any(re.search(r"[*?\[]", self.text(leaf)) for leaf in leaves[1:-1] if leaf.type != "simple_expansion"):
+        if self.dash or any(
+            re.search(r"[*?\[]", self.text(leaf)) for leaf in leaves[1:-1] if leaf.type != "simple_expansion"
+        ):
             raise self.refusal(node)
         return Simple([[Text("test", quoted=True)], *map(_quoted, words)])
 
@@ -189,13 +205,15 @@ class _Reader:
                 command.redirects.append(
                     Redirect(number or 0, "<<", self.document(self.documents[operator.start_byte]))
                 )
+            case "<<<" if self.dash:
+                raise BadSyntax("Syntax error: redirection unexpected")
             case "<<<":
                 command.redirects.append(Redirect(number or 0, "<<", [*target, Text("\n", quoted=True)]))
             case "<":
                 command.redirects.append(Redirect(number or 0, "<", target))
             case ">" | ">>" | ">&":
                 command.redirects.append(Redirect(1 if number is None else number, operator.type, target))
-            case "&>" | "&>>":
+            case "&>" | "&>>" if not self.dash:
                 command.redirects += [Redirect(1, operator.type[1:], target), Redirect(2, ">&", [Text("1", True)])]
             case _:
                 raise self.refusal(node)
@@ -212,7 +230,7 @@ class _Reader:
         if document.literal:
             return [Text(as_text(body), quoted=True)]
         opening, delimiter = b":<<%b\n" % _DELIMITER, _DELIMITER + b"\n"
-        alone = _Reader(opening + body + delimiter, {}, self.depth)
+        alone = _Reader(opening + body + delimiter, {}, self.dash, self.depth)
         root = syntax_tree(alone.source)
         parsed = next((node for node in walk(root) if node.type == "heredoc_body"), None)
         if root.has_error or parsed is None:
@@ -237,6 +255,8 @@ class _Reader:
                 return [part for child in node.children for part in self.word(child)]
             case "raw_string":
                 return [Text(self.text(node)[1:-1], quoted=True)]
+            case "ansi_c_string" if self.dash:
+                raise self.refusal(node)
             case "ansi_c_string":
                 return [Text(read_ansi_c(self.text(node)[2:-1]), quoted=True)]
             case "string":

@@ -37,11 +37,18 @@ def read_in_quotes(source: str, escapable: str) -> Text:
 
 
 def read_ansi_c(source: str) -> str:
-    """The inside of `$'...'`, or a format of `printf`."""
+    """The inside of `$'...'`."""
+    return read_escapes(source, octal="[0-7]{1,3}", literal="'\"?")
+
+
+def read_escapes(source: str, *, octal: str, literal: str = "", dash: bool = False) -> str:
+    """`octal` is the pattern of a character's code, and `literal` lists what else loses its backslash."""
 
     def read(match: re.Match[str]) -> str:
-        if match[1] in "01234567cuUxE":
+        if match[1] and 0 < int(match[1], 8) < 128:
+            return chr(int(match[1], 8))
+        if match[1] or match[2] in ("c" if dash else "cuUxE"):
             raise NotModelled(f"the shell escape `{match[0]}`")
-        return match[1] if match[1] in "'\"?" else _C_ESCAPES.get(match[1], match[0])
+        return match[2] if match[2] in literal else _C_ESCAPES.get(match[2], match[0])
 
-    return re.sub(r"(?s)\\(.)", read, source)
+    return re.sub(rf"(?s)\\(?:({octal})|(.))", read, source)

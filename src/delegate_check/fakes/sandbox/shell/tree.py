@@ -38,6 +38,7 @@ class Redirect:
 @dataclass(kw_only=True)
 class Command:
     redirects: list[Redirect] = field(default_factory=list)
+    line: int = 1
 
 
 @dataclass
@@ -84,6 +85,8 @@ class Pipeline:
 class Job:
     pipelines: list[Pipeline]
     background: bool = False
+    text: str = ""
+    """How bash names it in a line about background jobs."""
 
 
 Script: TypeAlias = list[Job]

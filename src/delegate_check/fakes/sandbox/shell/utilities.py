@@ -9,7 +9,7 @@ import posixpath
 import re
 from signal import SIGTERM
 
-from delegate_check.fakes.sandbox.files import os_error
+from delegate_check.fakes.sandbox.files import File, os_error
 from delegate_check.fakes.sandbox.shell.builtins import BUILTINS, ShellCommand, read_signal
 from delegate_check.fakes.sandbox.shell.context import Context
 from delegate_check.fakes.sandbox.shell.options import read_number, read_options
@@ -17,7 +17,20 @@ from delegate_check.fakes.sandbox.shell.text_tools import TEXT_TOOLS
 from delegate_check.harness.program_endings import NotModelled
 
 _CHUNK_BYTES = 2**20
+_FAILURES = {
+    **dict.fromkeys(("head", "tail"), "cannot open '{}' for reading"),
+    **dict.fromkeys(("cp", "mv"), "cannot stat '{}'"),
+    "chmod": "cannot access '{}'",
+    "mkdir": "cannot create directory ‘{}’",
+    "rm": "cannot remove '{}'",
+    "touch": "cannot touch '{}'",
+}
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def complain_of(context: Context, name: str, error: OSError, words: list[str]) -> int:
+    failed = _FAILURES.get(name, "{}").format(context.as_given(error, words))
+    return context.complain(f"{name}: {failed}: {error.strerror}")
 
 
 def read_duration(word: str) -> float:
@@ -47,12 +60,17 @@ async def _cat(context: Context, words: list[str]) -> int:
 
 async def _tee(context: Context, words: list[str]) -> int:
     options, names = read_options("tee", words, "a")
-    outputs = [context.streams.stdout, *(context.writer(name, truncate="-a" not in options) for name in names)]
+    outputs, status = [context.streams.stdout], 0
+    for name in names:
+        try:
+            outputs.append(context.writer(name, truncate="-a" not in options))
+        except OSError as error:
+            status = complain_of(context, "tee", error, names)
     reader = context.reader("-")
     while data := await reader.read(_CHUNK_BYTES):
         for output in outputs:
             output(data)
-    return 0
+    return status
 
 
 def _head_or_tail(name: str) -> ShellCommand:
@@ -126,10 +144,19 @@ async def _touch(context: Context, words: list[str]) -> int:
 
 
 async def _chmod(context: Context, words: list[str]) -> int:
-    """There are no modes, so this only checks that the files exist."""
-    for path in map(context.path, read_options("chmod", words, "R")[1][1:]):
-        if not context.machine.files.exists(path):
+    """Of a mode, only the owner's `x` counts."""
+    mode, *names = read_options("chmod", words, "R")[1] or [""]
+    if not (parts := re.fullmatch(r"0?([0-7])[0-7]{2}|([ugoa]*)([-+=])([rwx]*)", mode)):
+        raise NotModelled(f"the file mode `{mode[:60]}`")
+    octal, who, sign, rights = parts.groups("")
+    for path in map(context.path, names):
+        entry = context.machine.files.find(path)
+        if entry is None:
             raise os_error(errno.ENOENT, path)
+        if isinstance(entry, File) and octal:
+            entry.executable = int(octal) % 2 == 1
+        elif isinstance(entry, File) and (not who or who.strip("go")) and ("x" in rights or sign == "="):
+            entry.executable = "x" in rights and sign != "-"
     return 0
 
 
@@ -161,8 +188,11 @@ async def _cp(context: Context, words: list[str]) -> int:
     options, operands = read_options("cp", words, "fnp")
     source, target = _source_and_target(context, "cp", operands)
     files = context.machine.files
-    if not ("-n" in options and files.exists(target)):
+    is_new = not files.exists(target)
+    if is_new or "-n" not in options:
         files.write(target, files.read(source))
+    if is_new and isinstance(copy := files.find(target), File):
+        copy.executable = files.is_executable(source)
     return 0
 
 
@@ -175,7 +205,9 @@ async def _ls(context: Context, words: list[str]) -> int:
     if entry is None:
         return context.complain(f"ls: cannot access '{name}': No such file or directory", 2)
     listed = [name] if isinstance(entry, bytearray) else sorted(n for n in entry if "-A" in options or n[0] != ".")
-    context.print("".join(f"{line}\n" for line in listed))
+    if listed:
+        in_columns = context.streams.stdout == context.streams.terminal and "-1" not in options
+        context.print(("  " if in_columns else "\n").join(listed) + "\n")
     return 0
 
 
@@ -202,7 +234,7 @@ def _pgrep_or_pkill(name: str) -> ShellCommand:
             process
             for process in context.machine.processes.values()
             if process is not context.process
-            and wanted.items() <= {"-g": process.group, "-P": process.parent_pid}.items()
+            and wanted.items() <= {"-g": process.group, "-P": process.parent.pid if process.parent else 1}.items()
             and pattern.search(" ".join(process.argv) if "-f" in options else posixpath.basename(process.argv[0]))
         ]
         for process in found:
