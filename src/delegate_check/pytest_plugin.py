@@ -39,6 +39,7 @@ def _own_fixture(place: str) -> Callable[..., Any]:
 
 fake_backend, respx_backend = _own_fixture(_ON_A_PORT), _own_fixture(_ON_RESPX)
 fake_multica, respx_multica = _fixture("multica", _ON_A_PORT), _fixture("multica", _ON_RESPX)
+fake_a2a = _fixture("a2a", _ON_A_PORT)
 fake_sandbox, respx_sandbox = _fixture("sandbox", _ON_A_PORT), _fixture("sandbox", _ON_RESPX)
 fake_model, respx_model = _fixture("model", _ON_A_PORT), _fixture("model", _ON_RESPX)
 

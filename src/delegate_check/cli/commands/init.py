@@ -16,7 +16,7 @@ subject = "{_SUBJECT_FILE}"
 @click.command("init")
 @click.option(
     "--backend",
-    type=click.Choice(["multica", "sandbox", "model"], case_sensitive=False),
+    type=click.Choice(["multica", "a2a", "sandbox", "model"], case_sensitive=False),
     default="multica",
     help="What your adapter delegates to (multica).",
 )

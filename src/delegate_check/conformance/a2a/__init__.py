@@ -1,0 +1,3 @@
+"""Executors that delegate to an A2A agent."""
+
+ORDER = 3
