@@ -69,7 +69,7 @@ def test_the_reference_survives_and_the_faults_are_counted(command_line, variati
     assert exploration["situations"]["retry with the work item already made"] > 5
 
 
-def test_a_worker_that_dies_costs_only_its_batch(command_line, variation, tmp_path):
+def test_a_worker_that_is_killed_once_costs_no_run(command_line, variation, tmp_path):
     body = """
     async def dispatch(self, request):
         if not os.path.exists("died"):
@@ -77,9 +77,9 @@ def test_a_worker_that_dies_costs_only_its_batch(command_line, variation, tmp_pa
             os.kill(os.getpid(), 9)
         return await super().dispatch(request)
     """
-    assert "50 more runs were lost" in command_line("explore", variation(body), "--runs", "55")[1]
+    command_line("explore", variation(body), "--runs", "5")
     [exploration] = evidence(tmp_path / "evidence")["explorations"]
-    assert (exploration["runs"], exploration["lost_runs"]) == (5, 50)
+    assert (exploration["runs"], exploration["lost_runs"]) == (5, 0)
 
 
 def test_a_subject_that_is_not_deterministic_is_named(command_line, variation):

@@ -109,6 +109,8 @@ def test_a_stored_id_does_not_hide_a_bad_look_up(verdicts, variation, monkeypatc
     [
         "logging.info('ready', extra={'sent': headers})",
         "warnings.warn(str(headers))",
+        "os.write(2, str(headers).encode())",
+        "__import__('atexit').register(print, headers)",
         "print(headers, file=sys.__stderr__)",
     ],
 )

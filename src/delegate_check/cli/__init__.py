@@ -1,11 +1,16 @@
 """The command line. Each module of `commands` is one command, and imports what it needs only when it runs."""
 
+import atexit
 import gc
 import os
+import re
+import signal
 import sys
 from importlib import import_module
 
 import click
+
+from . import standard_streams
 
 _COMMANDS = os.path.join(os.path.dirname(__file__), "commands")
 _INTERRUPTED = 130
@@ -34,13 +39,17 @@ def application() -> None:
     """
 
 
-def invoke(arguments: list[str] | None = None) -> int:
+def invoke(arguments: list[str] | None = None, *, supervised: bool = False) -> int:
     try:
+        if garbled := [word for word in arguments or sys.argv[1:] if re.search("[\udc80-\udcff]", word)]:
+            raise click.ClickException(f"{os.fsencode(garbled[0])!r} is not text in this locale's encoding.")
+        if supervised:
+            return _supervise(arguments)
         return int(application.main(arguments, prog_name="delegate-check", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return 2
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted.", err=True)
         return _INTERRUPTED
     except Exception as error:
@@ -56,14 +65,48 @@ def invoke(arguments: list[str] | None = None) -> int:
         return 4
 
 
+def _supervise(arguments: list[str] | None) -> int:
+    """For a command that runs its subject at the terminal, and so cannot leave it to a job."""
+    from delegate_check.harness.supervisor import Died, Supervisor
+    from delegate_check.harness.workers import DriverError
+    from delegate_check.scenarios.documents import BadInput
+
+    def run(job: bytes) -> bytes:
+        return bytes([standard_streams.checked(invoke(arguments))])
+
+    supervisor = Supervisor(run, line=None, speaks=True)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, supervisor.pass_on_interrupt)
+    try:
+        return supervisor.run(b"")[0]
+    except (Died, DriverError) as error:
+        raise BadInput(str(error)) from None
+    finally:
+        supervisor.close()
+
+
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # No name with an accent could be read or reported.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, "PYTHONUTF8": "1"})
+    terminated = False
+
+    def terminate(number: int, frame: object) -> None:
+        nonlocal terminated
+        terminated = True
+        raise KeyboardInterrupt
+
+    # Also where a shell has started us in the background, with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, terminate)
+    standard_streams.prepare()
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
-    code = invoke()
+    code = standard_streams.checked(invoke(supervised=sys.argv[1:2] == ["replay"]))
+    if terminated:
+        atexit._run_exitfuncs()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
     if (simulation := sys.modules.get("delegate_check.harness.simulation")) and simulation.foreign_thread_count():
-        # A thread that the subject started on import could keep the interpreter from exiting.
-        sys.stdout.flush()
-        os._exit(code)
+        os._exit(code)  # A thread that a library started on import could keep the interpreter from exiting.
     gc.freeze()
     sys.exit(code)

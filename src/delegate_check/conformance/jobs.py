@@ -1,7 +1,5 @@
-"""The one pool of jobs. Each of its processes takes a job at a time, and one that dies takes only that job with it."""
+"""The one pool of jobs. Each of its processes takes a job at a time, and supervises the child that does it."""
 
-import atexit
-import gc
 import os
 import pickle
 import signal
@@ -9,20 +7,22 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from traceback import format_exc
 from typing import Any, NoReturn
 
+from delegate_check.harness.supervisor import Died, Supervisor
+from delegate_check.harness.watchdog import watchdog_seconds
+from delegate_check.harness.workers import DriverError
 from delegate_check.scenarios.documents import BadInput
 
 _CONNECT_SECONDS = 10
-_CLEAN_UP_SECONDS = 5
 _on_dask = threading.local()
 
 
@@ -31,11 +31,12 @@ class JobDied(BadInput):
 
 
 class _Process:
-    def __init__(self, *, fork: bool, folder: str | None = None) -> None:
-        ours, theirs = socket.socketpair()
+    def __init__(self, *, fork: bool, speaks: bool = False, folder: str | None = None) -> None:
+        """One process `speaks`: it shows what the subject prints on import, which all would print alike."""
+        self._socket, theirs = socket.socketpair()
         # A forked process saves its imports. A fresh one shares nothing with ours, and has a fixed hash seed.
         if not fork:
-            command = [sys.executable, "-m", __name__, str(theirs.fileno())]
+            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), "speaks" * speaks]
             variables = {**os.environ, "PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
             self._started = subprocess.Popen(
                 command,
@@ -47,45 +48,44 @@ class _Process:
             )
         self.pid = os.fork() if fork else self._started.pid
         if self.pid == 0:
-            os.setpgid(0, 0)
-            atexit._clear()
-            ours.close()
-            _serve(theirs)
+            self._socket.close()
+            _serve(theirs.detach(), speaks)
         theirs.close()
-        self._socket, self._line, self.ended = ours, ours.makefile("rwb"), False
+        self._fork, self._line, self.ended = fork, Connection(os.dup(self._socket.fileno())), False
 
     def run(self, job: Callable[[], Any]) -> Any:
         try:
-            pickle.dump(job, self._line)
-            self._line.flush()
-            answer = pickle.load(self._line)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self.end()
-            raise JobDied("The subject ended the process that was checking it, by exiting or by crashing.") from None
+            self._line.send(job)
+            answer = self._line.recv()
+        except (OSError, EOFError):
+            self.hang_up()
+            raise JobDied("A process that was checking the subject was killed.") from None
         if isinstance(answer, Exception):
-            raise answer
+            raise JobDied(str(answer)) if isinstance(answer, Died) else answer
         return answer
 
-    def end(self) -> None:
-        if self.ended:
-            return
+    def hang_up(self) -> None:
+        """It then ends its child and cleans up, as it does when we are killed."""
         self.ended = True
         with suppress(OSError):
-            os.kill(self.pid, signal.SIGTERM)
-            deadline = time.monotonic() + _CLEAN_UP_SECONDS
-            while not os.waitpid(self.pid, os.WNOHANG)[0]:
-                if time.monotonic() > deadline:
-                    os.kill(self.pid, signal.SIGKILL)
-                time.sleep(0.005)
-        with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
-            self._socket.close()
-            self._line.close()
+        self._socket.close()
+
+    def end(self) -> None:
+        self.hang_up()
+        with suppress(ChildProcessError):
+            os.waitpid(self.pid, 0) if self._fork else self._started.wait()
 
 
 class Jobs(Executor):
     def __init__(self, count: int, *, fresh: bool = False) -> None:
-        self._processes = [_Process(fork=not fresh and sys.platform == "linux") for _ in range(count)]
+        try:
+            watchdog_seconds()
+        except DriverError as error:
+            raise BadInput(str(error)) from None
+        fork = not fresh and sys.platform == "linux"
+        self._processes = [_Process(fork=fork, speaks=number == 0) for number in range(count)]
+        self._is_shut_down = False
         self._idle: SimpleQueue[int] = SimpleQueue()
         for number in range(count):
             self._idle.put(number)
@@ -96,14 +96,18 @@ class Jobs(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Without waiting for work that nobody wants any more."""
+        self._is_shut_down = True
         self._threads.shutdown(wait=False, cancel_futures=True)
+        for process in self._processes:
+            process.hang_up()
         for process in self._processes:
             process.end()
 
     def _run(self, job: Callable[[], Any]) -> Any:
         number = self._idle.get()
         try:
-            if self._processes[number].ended:
+            if self._processes[number].ended and not self._is_shut_down:
+                self._processes[number].end()
                 self._processes[number] = _Process(fork=False)  # There are threads by now.
             return self._processes[number].run(job)
         finally:
@@ -139,28 +143,34 @@ def _run_beside_dask(command: str, folder: str, function: Callable[..., Any], *a
     return process.run(partial(function, *arguments))
 
 
-def _serve(connection: socket.socket) -> NoReturn:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(50_000)
+def _serve(descriptor: int, speaks: bool) -> NoReturn:
+    line = Connection(descriptor)
+    supervisor = Supervisor(_answer, line=line, speaks=speaks)
     try:
-        line = connection.makefile("rwb")
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         while True:
-            job = pickle.load(line)
             try:
-                answer = job()
-            except BadInput as error:
-                answer = error
-            except Exception:
-                answer = RuntimeError(f"In a job: {format_exc()}")
-            sys.stdout.flush()
-            pickle.dump(answer, line)
-            line.flush()
+                line.send_bytes(supervisor.run(line.recv_bytes()))
+            except Died as death:
+                line.send(death)
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        atexit._run_exitfuncs()
-        os._exit(0)
+        try:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            supervisor.close()
+        finally:
+            os._exit(0)
+
+
+def _answer(job: bytes) -> bytes:
+    try:
+        return pickle.dumps(pickle.loads(job)())
+    except BadInput as error:
+        return pickle.dumps(error)
+    except Exception:
+        return pickle.dumps(RuntimeError(f"In a job: {format_exc()}"))
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(int(sys.argv[1]), bool(sys.argv[2]))

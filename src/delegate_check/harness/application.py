@@ -7,6 +7,7 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoade
 from types import CodeType, ModuleType
 from typing import Any
 
+from .beacon import on_terminal
 from .own_modules import Modules
 
 SLOW_SECONDS = 0.15
@@ -72,10 +73,11 @@ class Application:
         if (total := sum(seconds.values())) > SLOW_SECONDS:
             self._has_warned = True
             slowest = sorted(seconds, key=seconds.__getitem__, reverse=True)[:3]
-            print(
+            advice = (
                 f"Each simulated process imports your modules anew, which takes {total:.2f} s, and a run starts "
                 f"hundreds. The slowest: {', '.join(f'{name} ({seconds[name]:.2f} s)' for name in slowest)}. "
                 f"To share one that keeps no state, begin the subject's file with "
-                f'`delegate_check.load_once("{slowest[0]}")`.',
-                file=sys.stderr,
+                f'`delegate_check.load_once("{slowest[0]}")`.'
             )
+            with on_terminal():
+                print(advice, file=sys.stderr)

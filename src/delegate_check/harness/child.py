@@ -2,6 +2,9 @@
 
 import asyncio
 import atexit
+import builtins
+import faulthandler
+import io
 import json
 import logging
 import os
@@ -9,8 +12,10 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
+from .patches.dotenv import NAMES_VARIABLE, open_without
 from .patches.output import debug_logging
 from .protocol import MAX_LINE_BYTES
 from .workers import answer_call
@@ -21,7 +26,10 @@ def serve_calls(build_guest: Callable[[], Any]) -> None:
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    faulthandler.enable(2, all_threads=True)
     output = sys.stdout = sys.stderr
+    given = os.environ.pop(NAMES_VARIABLE, "").split()
+    vars(builtins)["open"] = vars(io)["open"] = staticmethod(partial(open_without, given))
     guest = build_guest()
 
     async def respond(call: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from . import own_modules
+from .beacon import IMPORTING, THREAD, Beacon, on_terminal, phase
 from .locations import importing_module
 from .patches import guard, registrations
 from .simulation import prepared_for_subjects
@@ -17,8 +18,14 @@ from .simulation import prepared_for_subjects
 @contextmanager
 def importing_subject() -> Iterator[None]:
     """Afterwards the threads and log handlers of the subject's own modules are gone: each process makes its own."""
+    Beacon.signs[THREAD] = threading.get_ident()
     threads: list[tuple[Mapping[str, Any], threading.Thread]] = []
-    with prepared_for_subjects(), registrations.noted_outside_simulation() as (undoings, exit_handlers):
+    with (
+        phase(IMPORTING),
+        on_terminal(),
+        prepared_for_subjects(),
+        registrations.noted_outside_simulation() as (undoings, exit_handlers),
+    ):
         start = threading.Thread.start
 
         def start_and_note(thread: threading.Thread) -> None:

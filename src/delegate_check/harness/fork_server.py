@@ -39,7 +39,7 @@ class ForkedProcess:
         """As `python -m module arguments`, with our import path."""
         self._server = _server_of(os.getpid())
         self._code: int | None = None
-        order = (_shared_modules(), module, list(arguments), dict(env), os.getcwd(), sys.path)
+        order = (shared_modules(), module, list(arguments), dict(env), os.getcwd(), sys.path)
         self.pid: int = self._server.ask("fork", order, streams)
 
     def poll(self) -> int | None:
@@ -95,7 +95,7 @@ def _server_of(pid: int) -> _Server:
     return _Server()
 
 
-def _shared_modules() -> list[str]:
+def shared_modules() -> list[str]:
     names = [name for name in list(sys.modules) if name.partition(".")[0] in _SHARED_PACKAGES]
     names += [late for name in names for late in _IMPORTED_ON_FIRST_REQUEST.get(name, ())]
     return [name for name in names if not name.startswith(_NOT_FOR_WORKERS)]

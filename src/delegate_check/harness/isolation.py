@@ -29,7 +29,7 @@ class Isolation:
 
     def add(self, process: Process, variables: Mapping[str, str | None], application: Application | None) -> None:
         """None removes a variable. Without an application the process shares the harness's modules."""
-        process.variables = dict(self._harness.variables)
+        process.variables, process.given_variables = dict(self._harness.variables), tuple(variables)
         for name, value in variables.items():
             if value is None:
                 process.variables.pop(os.fsencode(name), None)

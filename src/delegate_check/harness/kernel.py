@@ -15,6 +15,8 @@ from collections.abc import Callable
 from random import Random
 from typing import TYPE_CHECKING, Any
 
+from .beacon import THREAD, TURN, Beacon, lend_spare_stack
+
 if TYPE_CHECKING:
     from .descriptors import Descriptors
     from .isolation import Isolation
@@ -62,6 +64,7 @@ class Process:
         self.clock_offset_seconds = 0.0
         self.checkpoint: Callable[[str, str, bool], None] = lambda label, what, after: None
         self.variables: dict[bytes, bytes] = {}
+        self.given_variables: tuple[str, ...] = ()
         self.folder: str | None = None
         """Its working folder, once it has changed that."""
         self.log_parts: list[tuple[Any, str, Any]] = []
@@ -166,6 +169,7 @@ class Strand:
         try:
             self.gate.acquire()
             this_thread.strand = self
+            lend_spare_stack()
             if not self.kernel.sealed:
                 body()
         except Killed:
@@ -221,6 +225,8 @@ class Kernel:
         """`present` is the one whose modules and variables are in place."""
         self.running: Strand | None = None
         self.turns = self.live_threads = 0
+        self.last_turn = MAX_TURNS
+        self.why_no_further = f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."
         self.sealed = self.starting_strand = self.at_prompt = False
         self.error: BaseException | None = None
         self.ended = allocate_lock()
@@ -273,9 +279,10 @@ class Kernel:
         self.after_turn()
         while not self.sealed and (following := self._next_strand()):
             self.turns += 1
-            if self.turns > MAX_TURNS:
-                self.end(Stuck(f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."))
+            if self.turns >= self.last_turn:
+                self.end(Stuck(self.why_no_further))
                 break
+            Beacon.signs[TURN] = self.turns
             wall_seconds = EPOCH_SECONDS + self.now + following.process.clock_offset_seconds
             if wall_seconds != self._wall_seconds:
                 self._wall_seconds = wall_seconds
@@ -285,7 +292,7 @@ class Kernel:
                 following.take_step()
                 self.after_turn()
                 continue
-            self.running = following
+            self.running, Beacon.signs[THREAD] = following, following.ident
             if following is not caller:
                 following.gate.release()
             return following

@@ -72,12 +72,13 @@ def importing_module() -> Mapping[str, Any] | None:
     return frame.f_globals if frame else None
 
 
-def describe_frame(frame: FrameType, *, with_line: bool = True) -> str:
-    return _describe(walk_stack(frame), with_line) or "its code"
+def describe_lines(innermost_first: Iterable[tuple[str, int, str]]) -> str:
+    """Of files, lines and functions."""
+    return next(_places(innermost_first), "")
 
 
 def describe_thread(ident: int) -> str:
-    return _describe(_stack(sys._current_frames().get(ident)), True)
+    return _describe(_stack(sys._current_frames().get(ident)))
 
 
 def describe_caller() -> str:
@@ -98,7 +99,7 @@ def describe_caller() -> str:
     for future in futures:
         frames += _waiting_frames(future.get_coro()) if isinstance(future, asyncio.Task) else ()
         futures += [other for other in _waiting_for(future) if other not in futures]
-    return " < ".join(islice(_places(frames, True), _CALLER_FRAMES))
+    return " < ".join(islice(_places(_lines(frames)), _CALLER_FRAMES))
 
 
 def _waiting_for(future: Any) -> Iterator[Any]:
@@ -119,11 +120,11 @@ def _stack(frame: FrameType | None) -> Iterable[tuple[FrameType, int]]:
 
 
 def describe_raise(error: BaseException) -> str:
-    return _describe(reversed(list(walk_tb(error.__traceback__))), True)
+    return _describe(reversed(list(walk_tb(error.__traceback__))))
 
 
 def describe_wait(coroutine: Any) -> str:
-    return _describe(_waiting_frames(coroutine), True)
+    return _describe(_waiting_frames(coroutine))
 
 
 def _waiting_frames(coroutine: Any) -> list[tuple[FrameType, int]]:
@@ -134,12 +135,13 @@ def _waiting_frames(coroutine: Any) -> list[tuple[FrameType, int]]:
     return frames[::-1]
 
 
-def _describe(innermost_first: Iterable[tuple[FrameType, int]], with_line: bool) -> str:
-    return next(_places(innermost_first, with_line), "")
+def _describe(innermost_first: Iterable[tuple[FrameType, int]]) -> str:
+    return describe_lines(_lines(innermost_first))
 
 
-def _places(innermost_first: Iterable[tuple[FrameType, int]], with_line: bool) -> Iterator[str]:
-    for frame, line in innermost_first:
-        code = frame.f_code
-        if is_subjects(code.co_filename):
-            yield f"{code.co_name} ({Path(code.co_filename).name}{f':{line}' if with_line else ''})"
+def _lines(frames: Iterable[tuple[FrameType, int]]) -> Iterator[tuple[str, int, str]]:
+    return ((frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames)
+
+
+def _places(lines: Iterable[tuple[str, int, str]]) -> Iterator[str]:
+    return (f"{function} ({Path(file).name}:{line})" for file, line, function in lines if is_subjects(file))

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from .gateway import MAX_REQUESTS, Gateway
 from .http import Connection
 from .kernel import Stuck
+from .patches.dotenv import NAMES_VARIABLE
 from .process_groups import Janitor, Leader, spawn
 from .process_worker import ProcessWorker, Supervision
 from .service import Service
@@ -132,6 +133,8 @@ class LoopbackRuntime:
 
 def _start(launch: Launch, streams: Sequence[int]) -> Leader:
     variables = {**os.environ, **WITHOUT_PROXIES, **launch.env}
+    if not launch.is_driver:
+        variables[NAMES_VARIABLE] = " ".join(launch.env)
     env = {key: value for key, value in variables.items() if value is not None}
     # Forking without exec is safe only on Linux.
     if not launch.is_driver and sys.platform == "linux":

@@ -36,12 +36,12 @@ def spawn(command: Sequence[str], env: Mapping[str, str], streams: Sequence[int]
 
 def signal_family(leader: Leader, number: int) -> None:
     """Its group and, on Linux, the groups that its descendants have made."""
-    for pid in [leader.pid, *_descendants(leader.pid)]:
+    for pid in [leader.pid, *descendants(leader.pid)]:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, number)
 
 
-def _descendants(pid: int) -> list[int]:
+def descendants(pid: int) -> list[int]:
     found = [pid]
     for parent in found:
         with suppress(OSError):

@@ -10,7 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from .beacon import Death
 from .gateway import Gateway
+from .kernel import Stuck
 from .process_groups import Janitor, Leader, signal_family
 from .protocol import MAX_LINE_BYTES, BadAnswer, call_line, read_answer
 from .workers import DriverError, Reply, Worker, settle
@@ -20,6 +22,8 @@ _READ_BYTES = 2**20
 _LOOK_SECONDS = 0.2
 _EXIT_SECONDS = 2.0
 _LAST_OUTPUT_CHARACTERS = 2_000
+_KEPT_OUTPUT_CHARACTERS = 50_000
+"""Enough for the tracebacks of a crash."""
 _QUOTED_CHARACTERS = 300
 
 
@@ -103,7 +107,7 @@ class ProcessWorker(Worker):
     def _read_output(self) -> None:
         if text := self._decoder.decode(self._read(self._stderr) or b""):
             self._trace.add_output("output", text, self.name)
-            self._last_output = (self._last_output + text)[-2 * _LAST_OUTPUT_CHARACTERS :]
+            self._last_output = (self._last_output + text)[-_KEPT_OUTPUT_CHARACTERS:]
 
     def _read_answers(self) -> None:
         data = self._read(self._stdout)
@@ -155,6 +159,9 @@ class ProcessWorker(Worker):
         method = next(iter(self._open_calls.values()), None)
         if self._stopping:
             self.crash()
+        elif code is not None and not self._is_driver and (death := Death.of(code, self._last_output)).lines:
+            self.crash()
+            self._supervision.abort(Stuck(str(death)))
         else:
             self._broke(f"{how} before it answered `{method}`." if method else f"{how} before it was told to stop.")
 

@@ -23,7 +23,8 @@ class SimulatedRuntime:
     name = "simulated"
     patience_seconds = 3600.0
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, identity: Callable[[], str] = str) -> None:
+        """`identity` gives the same text for the same run in any process."""
         self.kernel = kernel = Kernel(seed)
         self.trace = Trace(lambda: kernel.now)
         self.gateway = Gateway(self.trace, silence_seconds=120.0, dial=lambda *to: kernel.network.dial(*to))
@@ -33,11 +34,11 @@ class SimulatedRuntime:
         )
         kernel.on_escape, kernel.on_output = self.trace.add_escape, self.trace.add_output
         kernel.on_server_output = self.trace.add_server_output
-        self._seed = seed
+        self._seed, self._identity = seed, identity
         self._mounted: set[str] = set()
 
     def run(self, main: Callable[[], Awaitable[_Result]]) -> _Result:
-        return simulate(self.kernel, main, seed=self._seed)
+        return simulate(self.kernel, main, seed=self._seed, identity=self._identity)
 
     def now(self) -> float:
         return EPOCH_SECONDS + self.kernel.now

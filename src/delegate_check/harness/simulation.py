@@ -4,7 +4,6 @@ The calling thread stays outside as the watchdog, the one place where real time 
 """
 
 import asyncio
-import ctypes
 import gc
 import os
 import random
@@ -17,15 +16,16 @@ from typing import TypeVar
 
 import time_machine
 
+from .beacon import RUN, SIMULATING, Beacon, phase
 from .descriptors import Descriptors
 from .isolation import Isolation
-from .kernel import EPOCH_SECONDS, Kernel, Killed, ServerFault, Strand, Stuck
-from .locations import describe_frame
+from .kernel import EPOCH_SECONDS, Kernel, Strand
 from .loop import InlineLoop
 from .network import Network
 from .patches import (  # noqa: F401
     clocks,
     connection_pools,
+    dotenv,
     guard,
     imports,
     listening,
@@ -37,7 +37,7 @@ from .patches import (  # noqa: F401
     threads,
     tls,
 )
-from .workers import seconds_in_variable
+from .watchdog import interrupt, unwind, watch, watchdog_seconds
 
 with suppress(ImportError):  # Python can be built without SQLite.
     from .patches import sqlite  # noqa: F401
@@ -45,18 +45,20 @@ with suppress(ImportError):  # Python can be built without SQLite.
 _Result = TypeVar("_Result")
 _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws", "wss", "no")]
 WITHOUT_PROXIES: Mapping[str, None] = dict.fromkeys(_PROXY_VARIABLES + [name.upper() for name in _PROXY_VARIABLES])
-_LOOK_SECONDS = 0.25
-_UNWIND_SECONDS = 2.0
 _RUNS_BETWEEN_COLLECTIONS = 10
 
 
 class _History:
     runs = 0
-    spinning_places: set[str] = set()
 
 
-def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: int) -> _Result:
-    """Raises Stuck for a deadlock or an endless loop."""
+def simulate(
+    kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: int, identity: Callable[[], str]
+) -> _Result:
+    """Raises Stuck for a deadlock or an endless loop.
+
+    A run with the same `identity` may have ended an earlier process. Then this one stops just short of that.
+    """
     results: list[_Result] = []
 
     async def first() -> None:
@@ -73,7 +75,12 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
     # What a crash leaves unstarted may be collected long after its run.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     patience_seconds = watchdog_seconds()
+    if Beacon.dump is not None:
+        run = Beacon.signs[RUN] = abs(hash(identity()))
+        if death := Beacon.deaths.get(run):
+            kernel.last_turn, kernel.why_no_further = death.turn, str(death)
     with ExitStack() as stack:
+        stack.enter_context(phase(SIMULATING))
         kernel.isolation, kernel.descriptors = Isolation(kernel), Descriptors(kernel)
         kernel.before_process, kernel.after_turn = kernel.isolation.enter, kernel.descriptors.drain
         stack.callback(kernel.isolation.warn_if_slow)
@@ -93,7 +100,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: in
         stack.callback(_tear_down, kernel)
         Strand(kernel.harness, lambda: InlineLoop(kernel.harness).run_first(first))
         kernel.pass_turn(None)
-        _watch(kernel, patience_seconds)
+        watch(kernel, patience_seconds)
     if kernel.error is not None:
         raise kernel.error
     return results[0]
@@ -131,48 +138,15 @@ def set_variables(variables: Mapping[str, str | None]) -> None:
         time.tzset()
 
 
-def watchdog_seconds() -> float:
-    return seconds_in_variable("DELEGATE_CHECK_WATCHDOG_SECONDS", 10.0)
-
-
-def _watch(kernel: Kernel, patience_seconds: float) -> None:
-    progress, still_seconds = None, 0.0
-    while not kernel.ended.acquire(timeout=_LOOK_SECONDS):
-        frame = sys._current_frames().get(kernel.running.ident) if kernel.running else None
-        # A large library may take long to import, but it adds modules all the while.
-        if (kernel.turns, len(sys.modules)) != progress or frame is None or kernel.at_prompt:
-            progress, still_seconds = (kernel.turns, len(sys.modules)), 0.0
-            continue
-        still_seconds += _LOOK_SECONDS
-        place = describe_frame(frame, with_line=False)
-        # A subject that has hung here before does not get the whole wait in each further scenario.
-        if still_seconds >= (patience_seconds / 10 if place in _History.spinning_places else patience_seconds):
-            _History.spinning_places.add(place)
-            cause = "an endless loop, or a wait on something outside the simulation"
-            is_server = kernel.running is not None and kernel.running.process.is_server
-            kind, who = (ServerFault, "server") if is_server else (Stuck, "subject")
-            kernel.end(kind(f"The {who} kept running in {place} without ever yielding: {cause}."))
-            _interrupt(kernel)
-
-
-def _interrupt(kernel: Kernel) -> None:
-    if kernel.running and not kernel.running.done:
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(kernel.running.ident), ctypes.py_object(Killed))
-
-
 def _tear_down(kernel: Kernel) -> None:
     if not kernel.sealed:  # Ctrl-C
         kernel.end()
-        _interrupt(kernel)
+        interrupt(kernel)
     hook, sys.unraisablehook = sys.unraisablehook, lambda unraisable: None
     try:
         # Whoever had the turn goes first, so that still only one thread runs.
         for strand in sorted(kernel.strands, key=lambda strand: strand is not kernel.running):
-            if not strand.done:
-                kernel.enter(strand.process)
-            with suppress(RuntimeError):
-                strand.gate.release()
-            strand.finished.acquire(timeout=_UNWIND_SECONDS)
+            unwind(strand)
         kernel.isolation.close()
         for process in kernel.processes:
             process.crash()

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import Composer
+from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
@@ -179,6 +179,11 @@ class _Composer(Composer):
             raise _OverLimit(self.parser.peek_event().start_mark.line + 1, too_deep=self._nesting > MAX_DEPTH)
         node = super().compose_node(parent, index)
         self._nesting -= 1
+        if isinstance(node, ScalarNode) and not node.value.isascii():
+            try:  # JSON writes an emoji as two escapes.
+                node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            except UnicodeError:
+                raise ComposerError(problem="an escape is half of a character", problem_mark=node.start_mark) from None
         return node
 
 

@@ -17,14 +17,13 @@ from delegate_check.harness.workers import DriverError
 
 from .documents import BadInput
 from .stage import Options, Stage
-from .steps import Invariant, Parallel, Steps, flattened
+from .steps import Invariant, Parallel, Steps, flattened, to_data
 from .story import Moment, Scrubber, tell
 from .subject import Subject
+from .verdicts import STUCK as STUCK
 from .verdicts import NotRun, Shortfall, Verdict
 
 _MESSAGE_CHARACTERS = 2_000
-STUCK = "stuck"
-"""The kind of a failure after which nothing more could run."""
 
 
 @dataclass
@@ -58,7 +57,11 @@ def run_steps(
     afterwards: Callable[[Run], Awaitable[None]] | None = None,
 ) -> Run:
     """`afterwards` gets the run while its fakes are still up."""
-    runtime = SimulatedRuntime(seed) if options.runtime == "simulated" else LoopbackRuntime()
+
+    def identity() -> str:
+        return repr((subject.source, to_data(steps), seed, options.before_call is None))
+
+    runtime = SimulatedRuntime(seed, identity) if options.runtime == "simulated" else LoopbackRuntime()
     with tempfile.TemporaryDirectory(prefix="delegate-check-", ignore_cleanup_errors=True) as state_dir:
         run = Run(steps, Stage(subject, runtime, seed, Path(state_dir), options))
         player = _Player(run, invariants, afterwards)

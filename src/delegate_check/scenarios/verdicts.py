@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+STUCK = "stuck"
+"""The kind of a failure after which nothing more could run."""
 Status = Literal["passed", "failed", "not_run", "error"]
 Reason = Literal["not_applicable", "not_promised", "needs", "blocked", "not_exercised", "unsupported", "deselected"]
 

@@ -14,6 +14,7 @@ from typing import Any
 from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
+from ..common.copying import Bounds
 from ..common.declaring import completed
 from .declaration import ExecutorDeclaration
 
@@ -132,20 +133,22 @@ def _fields(value: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
         found = {name: value[name] for name in names if name in value}
     else:
         found = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    bounds = Bounds(_MAX_DEPTH)
+    copied = {name: plain(item, bounds) for name, item in found.items()}
     # The repr is what a log would show, so a secret in an extra field is seen too.
-    return {**dict.fromkeys(names), **plain(found), "_repr": repr(value)} if found else None
+    return {**dict.fromkeys(names), **copied, "_repr": "" if bounds.overflowed else repr(value)} if found else None
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any, bounds: Bounds | None = None) -> Any:
     if isinstance(value, enum.Enum):
         value = value.value
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if depth < _MAX_DEPTH:
-        if isinstance(value, Mapping):
-            return {str(key): plain(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(item, depth + 1) for item in value]
-        if dataclasses.is_dataclass(value) or hasattr(value, "model_fields_set"):
-            return plain(getattr(value, "__dict__", None) or str(value), depth + 1)
+    bounds = bounds or Bounds(_MAX_DEPTH)
+    if dataclasses.is_dataclass(value) or hasattr(value, "model_fields_set"):
+        value = getattr(value, "__dict__", None) or str(value)
+    if isinstance(value, Mapping):
+        return bounds.inside(value, lambda: {str(key): plain(item, bounds) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return bounds.inside(value, lambda: [plain(item, bounds) for item in value])
     return str(value)

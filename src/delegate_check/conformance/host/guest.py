@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from delegate_check.contract import DelegationRequest
 from delegate_check.scenarios.stage import Stage, Staged
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
+from ..common.copying import Bounds
 from ..common.declaring import completed
 from ..multica.backend import MULTICA
 from .declaration import HostDeclaration
@@ -25,7 +27,8 @@ _CONTRACT_FIELDS = (
     *("owner_token", "lease_expires_at", "error_code", "error", "value"),
     *("channel", "external_id", "review_state", "title", "url"),
 )
-_MAX_DEPTH = 8
+_MAX_DEPTH = 20
+_MAX_ITEMS = 1_000_000
 
 
 class _WithDatabase(HostDeclaration, Staged):
@@ -93,20 +96,20 @@ class HostGuest(Guest):
         return await resolved(getattr(self.port, name)(*arguments, **options))
 
 
-def to_json(value: Any, depth: int = 0) -> Any:
+def to_json(value: Any, bounds: Bounds | None = None) -> Any:
     if isinstance(value, Enum):
         value = value.value
     if value is None or isinstance(value, str | int | float):
         return value
-    if depth > _MAX_DEPTH or isinstance(value, bytes):
-        return str(value)
-    if isinstance(value, Mapping):
-        return {str(name): to_json(item, depth + 1) for name, item in value.items()}
-    fields = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
-    fields |= {name: getattr(value, name) for name in _CONTRACT_FIELDS if _has_field(value, name)}
-    if fields:
-        return to_json(fields, depth)
-    return [to_json(item, depth + 1) for item in value] if isinstance(value, Iterable) else str(value)
+    bounds, fields = bounds or Bounds(_MAX_DEPTH), value
+    if not isinstance(value, Mapping):
+        fields = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
+        fields |= {name: getattr(value, name) for name in _CONTRACT_FIELDS if _has_field(value, name)}
+    if fields or isinstance(value, Mapping):
+        return bounds.inside(value, lambda: {str(name): to_json(item, bounds) for name, item in fields.items()})
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return bounds.inside(value, lambda: [to_json(item, bounds) for item in islice(value, _MAX_ITEMS)])
+    return str(value)
 
 
 def _has_field(value: Any, name: str) -> bool:

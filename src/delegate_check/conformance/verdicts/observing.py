@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from delegate_check.scenarios.basics import Armed
 from delegate_check.scenarios.loading import portable
-from delegate_check.scenarios.runner import Run
+from delegate_check.scenarios.runner import STUCK, Run
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import to_data
 from delegate_check.scenarios.subject import Subject
@@ -109,7 +109,7 @@ class Observer:
         seen = Observation(row=self._blank(claim), causes=verdict.causes, kind=verdict.kind)
         row, scenario, subject = seen.row, claim.scenario, self.subject
         row.status, row.reason, row.message, row.variant = verdict.status, verdict.reason, verdict.message, variant
-        if run and row.status == "failed":
+        if run and row.status == "failed" and verdict.kind != STUCK:
             hints = [suite.advice.get(claim.id) for suite in self._suites]
             row.advice = " ".join(filter(None, [scenario.header.advice, *hints]))
         if run:

@@ -7,7 +7,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from delegate_check.scenarios.format import Level
 from delegate_check.scenarios.story import Moment
-from delegate_check.scenarios.verdicts import Reason, Status
+from delegate_check.scenarios.verdicts import STUCK, Reason, Status
 
 Key = tuple[str, str, str]
 Against = Literal["simulated", "loopback", "live"]
@@ -88,6 +88,7 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
     for breach in (breach for one in by_key.values() for breach in one.breaches):
         if breach.row.key in heaviest and breach.weight > heaviest[breach.row.key].weight:
             heaviest[breach.row.key] = breach
+    _tell_each_stop_once(heaviest)
     rows = {}
     for key, seen in heaviest.items():
         ran = dict(by_key[key].own.row)
@@ -103,6 +104,16 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
                 told |= {"timeline": cause.row.timeline, "advice": cause.row.advice, "variant": cause.row.variant}
         rows[key] = seen.row.model_copy(update=told)
     return rows
+
+
+def _tell_each_stop_once(heaviest: dict[Key, Observation]) -> None:
+    """A line that hangs or crashes does so in every scenario that reaches it. The first `must` among them fails."""
+    stops = [seen for seen in heaviest.values() if (seen.row.status, seen.kind, seen.causes) == ("failed", STUCK, ())]
+    first: dict[tuple[str, str, str], str] = {}
+    for seen in sorted(stops, key=lambda seen: seen.row.level != "must"):
+        cause = first.setdefault((seen.row.subject, seen.row.against, seen.row.message), seen.row.id)
+        if cause != seen.row.id:
+            heaviest[seen.row.key] = seen.model_copy(update={"causes": (cause,)})
 
 
 def _root_cause(seen: Observation, asking: set[Key], heaviest: Mapping[Key, Observation]) -> Observation | None:

@@ -5,6 +5,7 @@ import sys
 from _thread import get_ident
 from collections.abc import Sequence
 from functools import cache
+from signal import SIGINT, SIGTERM
 from typing import Any
 
 from ..kernel import Kernel, Strand, this_thread
@@ -14,7 +15,7 @@ _NETWORK_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOK_UP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn")
 _THREAD_EVENTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
-_WATCHED = frozenset(_NETWORK_EVENTS + _LOOK_UP_EVENTS + _PROGRAM_EVENTS + _THREAD_EVENTS)
+_WATCHED = frozenset((*_NETWORK_EVENTS, *_LOOK_UP_EVENTS, *_PROGRAM_EVENTS, *_THREAD_EVENTS, "os.kill"))
 _SYSTEM_PROBES = ("platform", "ctypes.util", "uuid")
 """Standard modules that run `uname` or `ldconfig` to describe the machine, and do without if they cannot."""
 
@@ -41,7 +42,10 @@ def _audit(event: str, arguments: Sequence[Any]) -> None:
     kernel = running[-1]
     if this_thread.strand is None and get_ident() not in foreign_threads:
         return
-    if event in _THREAD_EVENTS:
+    if event == "os.kill":
+        if arguments[0] == os.getpid() and arguments[1] in (SIGINT, SIGTERM):  # As some services shut down.
+            raise SystemExit(128 + arguments[1])
+    elif event in _THREAD_EVENTS:
         if not kernel.starting_strand:
             raise kernel.escape("The subject tried to start a thread without the `threading` module.")
     elif event in _PROGRAM_EVENTS:

@@ -5,6 +5,7 @@ import subprocess
 import threading
 from typing import Any
 
+from ..beacon import beat
 from ..kernel import Strand
 from ..locations import importing_module
 from ..transactions import outside_simulation
@@ -16,6 +17,7 @@ _real_run = subprocess.run
 
 
 def _load_and_cover(name: str, *arguments: Any) -> Any:
+    beat()
     module = _real_load(name, *arguments)
     cover(name)
     return module

@@ -1,0 +1,120 @@
+"""What a supervised process shows of itself, in memory that its supervisor can read when it hangs or after it has died.
+
+Without a supervisor the same is written, and nobody reads it.
+"""
+
+import ctypes
+import mmap
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from .locations import describe_lines
+
+PHASE, BEAT, RUN, TURN, THREAD = range(5)
+OTHER_WORK, IMPORTING, SIMULATING = range(3)
+HUNG = 86
+"""The exit code of a process that could not stop a thread of the subject's."""
+_THREAD = re.compile(r"^(Current thread|Thread) 0x([0-9a-f]+).*\n((?:  .*\n)*)", re.MULTILINE)
+_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+_SPARE_STACK = ctypes.create_string_buffer(2**17)
+_SPARE_STACK_SETTING = (ctypes.c_size_t * 3)(ctypes.addressof(_SPARE_STACK), 0, len(_SPARE_STACK))
+_libc = ctypes.PyDLL(None)
+
+
+def new_signs() -> memoryview:
+    return memoryview(mmap.mmap(-1, mmap.PAGESIZE)).cast("Q")
+
+
+@dataclass(frozen=True)
+class Death:
+    how: str
+    """Empty if it hung."""
+    lines: tuple[tuple[str, int, str], ...]
+    """The file, line and function of each frame, the innermost first."""
+    turn: int
+
+    @classmethod
+    def of(cls, exit_code: int, dump: str, thread: int = 0, turn: int = 0) -> "Death":
+        """`dump` is faulthandler's. `thread` had the turn, which matters if no other one crashed."""
+        how = _how(exit_code)
+        threads = _THREAD.findall(dump)
+        crashed = [stack for title, _, stack in threads if how and title == "Current thread"]
+        [stack, *_] = [*crashed, *(stack for _, ident, stack in threads if int(ident, 16) == thread), ""]
+        return cls(how, tuple((file, int(line), function) for file, line, function in _FRAME.findall(stack)), turn)
+
+    def __str__(self) -> str:
+        place = describe_lines(self.lines)
+        if self.how:
+            return f"The subject {self.how}{f', in {place}' if place else ''}."
+        return never_yields(place)
+
+
+def _how(code: int) -> str:
+    if code == HUNG:
+        return ""
+    if code >= 0:
+        return f"ended its process with exit code {code}"
+    cause = ", as when memory runs out" if code == -signal.SIGKILL else ""
+    return f"crashed its process with the signal `{signal.strsignal(-code) or -code}`{cause}"
+
+
+def never_yields(place: str) -> str:
+    cause = "an endless loop, or a wait on something outside the simulation"
+    return f"The subject kept running in {place or 'its code'} without ever yielding: {cause}."
+
+
+class Beacon:
+    signs = memoryview(bytearray(64)).cast("Q")
+    dump: int | None = None
+    """The descriptor for tracebacks, if there is a supervisor."""
+    deaths: dict[int, Death] = {}
+    """By run: how it ended an earlier process."""
+    terminal: dict[int, int] = {}
+    """What descriptors 1 and 2 were, if they now lead nowhere."""
+
+
+@contextmanager
+def phase(now: int) -> Iterator[None]:
+    signs = Beacon.signs
+    before, signs[PHASE] = signs[PHASE], now
+    beat()
+    try:
+        yield
+    finally:
+        signs[PHASE] = before
+
+
+def lend_spare_stack() -> None:
+    """Without one, this thread could not say where it overflowed its own. Only one runs at a time, so all share it."""
+    if sys.platform == "linux" and Beacon.dump is not None:
+        _libc.sigaltstack(_SPARE_STACK_SETTING, None)
+
+
+def beat() -> None:
+    Beacon.signs[BEAT] += 1
+
+
+@contextmanager
+def on_terminal() -> Iterator[None]:
+    """Otherwise a job is silent, since a finaliser of the subject's may print a secret at any time."""
+    saved = {descriptor: os.dup(descriptor) for descriptor in Beacon.terminal}
+    point(Beacon.terminal)
+    try:
+        yield
+    finally:
+        point(saved)
+        for descriptor in saved.values():
+            os.close(descriptor)
+
+
+def point(targets: dict[int, int]) -> None:
+    for stream in (sys.stdout, sys.stderr) if targets else ():
+        with suppress(OSError, ValueError):
+            stream.flush()
+    for descriptor, target in targets.items():
+        os.dup2(target, descriptor)

@@ -1,0 +1,36 @@
+"""A developer's .env file cannot set a variable that a process was started with, or without.
+
+It would fill in one that a claim has removed, or point the subject at a real server.
+"""
+
+import builtins
+import io
+import os
+import re
+from collections.abc import Collection
+from typing import Any
+
+from ..kernel import Strand
+from .registry import simulates
+
+NAMES_VARIABLE = "DELEGATE_CHECK_GIVEN_VARIABLES"
+"""Tells a real process which they are."""
+_FILE = re.compile(r"(^|/)\.env[^/]*$|\.env$")
+_ASSIGNMENT = re.compile(r"[\ufeff\s]*(?:export\s+)?'?(\w+)'?\s*=")
+_real_open = builtins.open
+
+
+def open_without(names: Collection[str], file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
+    opened = _real_open(file, mode, *args, **options)
+    if not names or mode not in ("r", "rt") or isinstance(file, int) or not _FILE.search(os.fsdecode(file)):
+        return opened
+    hidden = {name.lower() for name in names}  # Settings libraries ignore letter case.
+    with opened:
+        lines = [line for line in opened if not ((found := _ASSIGNMENT.match(line)) and found[1].lower() in hidden)]
+    return io.StringIO("".join(lines))
+
+
+@simulates(builtins, "open")
+@simulates(io, "open")
+def _open(strand: Strand, *args: Any, **options: Any) -> Any:
+    return open_without(strand.process.given_variables, *args, **options)

@@ -1,0 +1,237 @@
+"""Runs jobs in a child process, which a subject may crash or hang without taking anything else with it.
+
+When a simulation ends the child, the job starts again in a new one. That knows of the death, and since a run repeats
+exactly, it stops that run one turn short, with the whole timeline and the line at which the subject would have died.
+"""
+
+import atexit
+import ctypes
+import faulthandler
+import gc
+import os
+import resource
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import NoReturn
+
+from .beacon import (
+    BEAT,
+    HUNG,
+    IMPORTING,
+    OTHER_WORK,
+    PHASE,
+    RUN,
+    SIMULATING,
+    THREAD,
+    TURN,
+    Beacon,
+    Death,
+    new_signs,
+    point,
+)
+from .fork_server import shared_modules
+from .locations import describe_lines
+from .process_groups import descendants
+from .simulation import prepared_for_subjects
+from .watchdog import HASTE, LOOK_SECONDS, watchdog_seconds
+
+MAX_DEATHS = 50
+"""In one job."""
+_IMPORT_PATIENCE = 3
+"""The first import may do real work, such as starting a database, so it gets the watchdog's time this often."""
+_CLEAN_UP_SECONDS = 10.0
+_SILENT_SECONDS = 1.0
+_SET_CHILD_SUBREAPER = 36
+
+
+class Died(Exception):
+    """The job could not be finished. The message says why."""
+
+
+class Supervisor:
+    """It forks, so it needs a process that has no threads and starts no other children."""
+
+    def __init__(self, answer: Callable[[bytes], bytes], *, line: Connection | None, speaks: bool) -> None:
+        """`answer` does a job, in the child. When `line` has news meanwhile, nobody wants that any more.
+
+        Without a line, the child is the command itself: it keeps the terminal. With one, it shows what the subject
+        prints on import only if it `speaks`.
+        """
+        self._answer, self._line, self._speaks = answer, line, speaks
+        self._deaths: dict[int, Death] = {}
+        self._pid, self._is_busy = 0, False
+        self._code: int | None = None
+        self._libraries: list[str] = []
+        if sys.platform == "linux":  # What a dead child leaves running, such as a database, then becomes ours.
+            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), *[ctypes.c_ulong(0)] * 3)
+
+    def run(self, job: bytes) -> bytes:
+        unexplained = None
+        for _ in range(MAX_DEATHS):
+            outcome = self._attempt(job)
+            if isinstance(outcome, bytes):
+                self._is_busy = False
+                return outcome
+            phase, run = self._signs[PHASE], self._signs[RUN]
+            self.close()
+            self._import_libraries()
+            if not outcome.lines and unexplained != (phase, run, outcome):
+                unexplained = phase, run, outcome  # It may have been killed from outside, so once proves nothing.
+            elif phase == SIMULATING and not (run in self._deaths and self._deaths[run].turn <= outcome.turn):
+                self._deaths[run] = outcome
+            elif phase == IMPORTING and not outcome.how:
+                raise Died(
+                    f"The subject does not load: its import does not end, in {describe_lines(outcome.lines)}. "
+                    "If it needs longer, set DELEGATE_CHECK_WATCHDOG_SECONDS."
+                )
+            else:
+                raise Died(f"The subject does not load. {outcome}" if phase == IMPORTING else str(outcome))
+        raise Died(f"The subject has crashed or hung {MAX_DEATHS} processes in one job. Last: {outcome!s}")
+
+    def pass_on_interrupt(self, number: int, frame: object) -> None:
+        """A signal handler. Outside the subject's code the child can be trusted to end in its own way."""
+        if not self._pid or self._signs[PHASE] != OTHER_WORK:
+            raise KeyboardInterrupt
+        self._signal(signal.SIGTERM)
+
+    def close(self) -> None:
+        """Ends the child and all that it started, and removes its temporary files."""
+        if not self._pid:
+            return
+        self._child.close()
+        if self._is_busy:
+            self._signal(signal.SIGTERM)
+        started = seen_at = time.monotonic()
+        beat = self._signs[BEAT]
+        while self._exit_code() is None and (now := time.monotonic()) < started + _CLEAN_UP_SECONDS:
+            if self._signs[PHASE] == OTHER_WORK or self._signs[BEAT] != beat:
+                seen_at, beat = now, self._signs[BEAT]
+            elif now > seen_at + _SILENT_SECONDS:
+                break
+            time.sleep(0.002)
+        self._signal(signal.SIGKILL)
+        self._exit_code(0)
+        _end_descendants()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._dump.close()
+        self._pid, self._speaks = 0, False
+
+    def _attempt(self, job: bytes) -> bytes | Death:
+        patience_seconds = watchdog_seconds()
+        if not self._pid:
+            self._start()
+        progress, still_seconds, self._is_busy = None, 0.0, True
+        with suppress(OSError):
+            self._child.send_bytes(job)
+        # Its end of the pipe may live on in a process that it started.
+        lines = [self._child, *filter(None, [self._line])]
+        while not (ready := wait(lines, LOOK_SECONDS)) and self._exit_code() is None:
+            signs = self._signs
+            if signs[PHASE] == OTHER_WORK or (signs[BEAT], signs[TURN]) != progress:
+                progress, still_seconds = (signs[BEAT], signs[TURN]), 0.0
+                continue
+            still_seconds += LOOK_SECONDS
+            is_late = still_seconds >= patience_seconds * (_IMPORT_PATIENCE if signs[PHASE] == IMPORTING else 1)
+            known = [death.lines[:1] for death in self._deaths.values() if not death.how]
+            if is_late or (known and still_seconds >= patience_seconds / HASTE):
+                self._signal(signal.SIGUSR1)
+                time.sleep(LOOK_SECONDS / 2)
+                if (death := self._death(HUNG)).lines[:1] in known or is_late:
+                    self._signal(signal.SIGKILL)
+                    return death
+        if self._line in ready:
+            raise EOFError
+        with suppress(EOFError, OSError):
+            if ready:
+                self._libraries = self._child.recv() or self._libraries
+                return self._child.recv_bytes()
+        return self._death(self._exit_code(0) or 0)
+
+    def _import_libraries(self) -> None:
+        """One death is seldom the last, and these are most of what a new child costs."""
+        with prepared_for_subjects():
+            for name in self._libraries:
+                with suppress(Exception):
+                    import_module(name)
+
+    def _death(self, exit_code: int) -> Death:
+        self._dump.seek(0)
+        dump = self._dump.read().decode("unicode_escape", "replace")
+        self._dump.seek(0)
+        self._dump.truncate()
+        return Death.of(exit_code, dump, self._signs[THREAD], self._signs[TURN])
+
+    def _signal(self, number: int) -> None:
+        if self._exit_code() is None:
+            os.kill(self._pid, number)
+
+    def _exit_code(self, options: int = os.WNOHANG) -> int | None:
+        if self._code is None and (found := os.waitpid(self._pid, options))[0]:
+            self._code = os.waitstatus_to_exitcode(found[1])
+        return self._code
+
+    def _start(self) -> None:
+        self._signs, self._dump = new_signs(), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._child, theirs = Pipe()
+        self._code = None
+        held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        try:
+            self._folder = tempfile.mkdtemp(prefix="delegate-check-")
+            os.chmod(self._folder, 0o711)  # PostgreSQL may run as another user, in a folder below it.
+            self._pid = os.fork()
+            if self._pid == 0:
+                self._be_child(theirs, held)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, held)
+        theirs.close()
+
+    def _be_child(self, line: Connection, mask: set[int]) -> NoReturn:
+        try:
+            atexit._clear()
+            for other in filter(None, [self._child, self._line]):
+                other.close()
+            tempfile.tempdir = os.environ["TMPDIR"] = self._folder
+            Beacon.signs, Beacon.dump, Beacon.deaths = self._signs, self._dump.fileno(), self._deaths
+            Beacon.signs[THREAD] = threading.get_ident()
+            faulthandler.enable(Beacon.dump)
+            faulthandler.register(signal.SIGUSR1, Beacon.dump)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            if self._line:
+                Beacon.terminal = {descriptor: os.dup(descriptor) for descriptor in (1, 2) if self._speaks}
+                point(dict.fromkeys((0, 1, 2), os.open(os.devnull, os.O_RDWR)))
+            gc.set_threshold(50_000)
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            while True:
+                job, modules = line.recv_bytes(), len(sys.modules)
+                answer = self._answer(job)
+                line.send(shared_modules() if len(sys.modules) != modules else None)
+                line.send_bytes(answer)
+        finally:
+            try:
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                atexit._run_exitfuncs()
+            finally:
+                os._exit(0)
+
+
+def _end_descendants() -> None:
+    """SIGINT first, on which a database server frees its shared memory."""
+    for number in (signal.SIGINT, signal.SIGKILL):
+        deadline = time.monotonic() + _SILENT_SECONDS
+        for pid in descendants(os.getpid()):
+            with suppress(OSError):
+                os.kill(pid, number)
+        with suppress(ChildProcessError):
+            while time.monotonic() < deadline:
+                if not os.waitpid(-1, os.WNOHANG)[0]:
+                    time.sleep(0.002)

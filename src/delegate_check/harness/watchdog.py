@@ -1,0 +1,72 @@
+"""Stops a thread that never yields. For one that also holds the interpreter's lock, there is the supervisor."""
+
+import ctypes
+import faulthandler
+import os
+import sys
+import time
+from contextlib import suppress
+from traceback import walk_stack
+from types import CodeType, FrameType
+
+from .beacon import HUNG, Beacon, beat, never_yields
+from .kernel import Kernel, Killed, Strand, Stuck
+from .locations import describe_lines, is_subjects
+from .workers import seconds_in_variable
+
+LOOK_SECONDS = 0.25
+HASTE = 10
+"""A subject that has hung in a place before gets only this part of the wait there, in each further scenario."""
+_UNWIND_SECONDS = 2.0
+_spinning_places: set[CodeType | None] = set()
+
+
+def watchdog_seconds() -> float:
+    return seconds_in_variable("DELEGATE_CHECK_WATCHDOG_SECONDS", 10.0)
+
+
+def watch(kernel: Kernel, patience_seconds: float) -> None:
+    progress, still_seconds = None, 0.0
+    # The subject's frames that were there at every look, each with its first line: where the loop is.
+    lasting: dict[FrameType, int] = {}
+    while not kernel.ended.acquire(timeout=LOOK_SECONDS):
+        beat()
+        top = sys._current_frames().get(kernel.running.ident) if kernel.running else None
+        stack = walk_stack(top) if top else ()
+        lines = {frame: line or 0 for frame, line in stack if is_subjects(frame.f_code.co_filename)}
+        # A large library may take long to import, but it adds modules all the while.
+        if (kernel.turns, len(sys.modules)) != progress or top is None or kernel.at_prompt:
+            progress, still_seconds, lasting = (kernel.turns, len(sys.modules)), 0.0, lines
+            continue
+        still_seconds += LOOK_SECONDS
+        lasting = {frame: min(line, lines[frame]) for frame, line in lasting.items() if frame in lines} or lines
+        code = next((frame.f_code for frame in lasting), None)
+        if still_seconds >= patience_seconds / (HASTE if code in _spinning_places else 1):
+            _spinning_places.add(code)
+            place = describe_lines((one.f_code.co_filename, line, one.f_code.co_name) for one, line in lasting.items())
+            kernel.end(Stuck(never_yields(place)))
+            interrupt(kernel)
+
+
+def interrupt(kernel: Kernel) -> None:
+    if kernel.running and not kernel.running.done:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(kernel.running.ident), ctypes.py_object(Killed))
+
+
+def unwind(strand: Strand) -> None:
+    """One that will not end is left behind, unless it keeps running: then only a new process is rid of it."""
+    if not strand.done:
+        strand.kernel.enter(strand.process)
+    with suppress(RuntimeError):
+        strand.gate.release()
+    if strand.finished.acquire(timeout=LOOK_SECONDS):
+        return
+    started = time.process_time()
+    for _ in range(round(_UNWIND_SECONDS / LOOK_SECONDS)):
+        beat()
+        if strand.finished.acquire(timeout=LOOK_SECONDS):
+            return
+    is_busy = time.process_time() - started > _UNWIND_SECONDS / 10
+    if is_busy and Beacon.dump is not None and strand is strand.kernel.running:
+        faulthandler.dump_traceback(Beacon.dump)
+        os._exit(HUNG)
