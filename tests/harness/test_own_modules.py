@@ -242,3 +242,29 @@ def test_a_package_installed_from_its_source_folder_is_the_subjects(program, tmp
     monkeypatch.syspath_prepend(site)
     run = program(f"from {name} import USES\nasync def call():\n    USES.append(1)\n    return len(USES)")
     assert run("a", "b") == uses
+
+
+def test_each_process_has_its_own_pid_and_its_own_hash_of_a_text(program):
+    run = program("""
+        import os, pathlib
+        LOCK = pathlib.Path(__file__).with_name("lock")
+
+        class Key(str):
+            def __hash__(self):
+                return hash(str(self))
+
+        def lives(pid):
+            try:
+                return os.kill(pid, 0) is None
+            except ProcessLookupError:
+                return False
+
+        async def call():
+            assert {Key("a"): 1}["a"] and hash(7) == 7
+            holder = int(LOCK.read_text()) if LOCK.exists() else os.getpid()
+            LOCK.write_text(str(os.getpid()))
+            return os.getpid(), hash("a"), hash(("a", 1)), lives(holder)
+    """)
+    first, again, other, restarted = run("a", "a", "b", "!b", "b")
+    assert first == again and (other[3], restarted[3]) == (True, False)
+    assert all(len(set(values)) == 3 for values in zip(first[:3], other[:3], restarted[:3], strict=True))

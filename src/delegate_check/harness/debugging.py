@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+from .descriptors import Descriptors
 from .kernel import Kernel, this_thread
 from .locations import is_subjects
 from .patches.output import Breakpoints
@@ -24,7 +25,7 @@ class _Debugger(pdb.Pdb):
         """The simulation and its watchdog stand still, and what is printed meanwhile is not the subject's."""
         self._kernel.at_prompt = True
         try:
-            with self._kernel.descriptors.released(), outside_simulation():
+            with self._kernel.part(Descriptors).released(), outside_simulation():
                 super().interaction(*arguments)
         finally:
             self._kernel.at_prompt = False

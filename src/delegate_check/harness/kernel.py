@@ -13,14 +13,9 @@ from _thread import allocate_lock, start_new_thread
 from collections import deque
 from collections.abc import Callable
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from .beacon import THREAD, TURN, Beacon, lend_spare_stack
-
-if TYPE_CHECKING:
-    from .descriptors import Descriptors
-    from .isolation import Isolation
-    from .network import Network
 
 EPOCH_SECONDS = 1_800_000_000.0
 BOOT_SECONDS = 1_000.0
@@ -28,6 +23,7 @@ BOOT_SECONDS = 1_000.0
 MAX_TURNS = 3_000_000
 MAX_THREADS = 2_000
 _MAX_KILLS = 1_000
+_Part = TypeVar("_Part")
 
 
 class Killed(SystemExit):
@@ -57,7 +53,7 @@ class Process:
     """A group of threads and connections that crash and pause together."""
 
     def __init__(self, kernel: "Kernel", name: str) -> None:
-        self.kernel, self.name = kernel, name
+        self.kernel, self.name, self.number = kernel, name, len(kernel.processes)
         self.dead = self.paused = False
         self.is_server = False
         """It is a vendor's real server, and no part of the subject."""
@@ -211,12 +207,9 @@ class InlineStrand(Strand):
 
 
 class Kernel:
-    network: "Network"
-    isolation: "Isolation"
-    descriptors: "Descriptors"
-
     def __init__(self, seed: int) -> None:
-        self.now = 0.0
+        self.seed, self.now = seed, 0.0
+        self._parts: dict[Any, Any] = {}
         self.entropy = Random(f"entropy {seed}")
         self.ready: deque[Strand] = deque()
         self.strands: list[Strand] = []
@@ -244,6 +237,10 @@ class Kernel:
         self._wall_seconds = math.nan
         self._timers: list[tuple[float, int, Callable[[], object]]] = []
         self._order = itertools.count()
+
+    def part(self, kind: Callable[["Kernel"], _Part]) -> _Part:
+        """This run's one `kind(kernel)`, such as its network."""
+        return self._parts.get(kind) or self._parts.setdefault(kind, kind(self))  # type: ignore[no-any-return]
 
     def process(self, name: str) -> Process:
         self.processes.append(Process(self, name))
@@ -275,12 +272,16 @@ class Kernel:
             self.sealed, self.error = True, error
             self.ended.release()
 
+    def give_up(self, process: Process, why: str) -> None:
+        """`why` speaks of the subject, though it may be a vendor's server that cannot go on."""
+        self.end(ServerFault(why.replace("subject", "server", 1)) if process.is_server else Stuck(why))
+
     def pass_turn(self, caller: Strand | None) -> Strand | None:
         self.after_turn()
         while not self.sealed and (following := self._next_strand()):
             self.turns += 1
             if self.turns >= self.last_turn:
-                self.end(Stuck(self.why_no_further))
+                self.give_up(following.process, self.why_no_further)
                 break
             Beacon.signs[TURN] = self.turns
             wall_seconds = EPOCH_SECONDS + self.now + following.process.clock_offset_seconds

@@ -39,7 +39,7 @@ def is_library(filename: str) -> bool:
         return False
     is_installed = filename.startswith(_LIBRARY_FOLDERS) or "site-packages" in filename or "dist-packages" in filename
     folder = max((entry for entry in sys.path if filename.startswith(f"{entry}{os.sep}")), key=len, default=None)
-    if folder is None or filename.startswith(str(_PACKAGE)):
+    if folder is None or is_ours(filename):
         return is_installed
     top = filename[len(folder) + 1 :].partition(os.sep)[0]
     return top not in _installed_in(folder, True) if is_installed else top in _installed_in(folder, False)
@@ -58,6 +58,10 @@ def _installed_in(folder: str, from_source: bool) -> set[str]:
                 lines = (record / "RECORD").read_text("utf-8").splitlines()
                 names.update(line.partition(",")[0].partition("/")[0] for line in lines)
     return names
+
+
+def is_ours(filename: str) -> bool:
+    return filename.startswith(str(_PACKAGE))
 
 
 def is_subjects(filename: str) -> bool:

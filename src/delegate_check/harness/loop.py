@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from .kernel import BOOT_SECONDS, InlineStrand, Kernel, Killed, Process, Strand, this_thread
+from .network import Network
 
 _real_poll = select.poll
 _FREE_SPINS = 200
@@ -20,8 +21,9 @@ def ready_descriptors(kernel: Kernel, wanted: Mapping[int, int], waiter: Strand 
     """Which of `wanted` (descriptor to selector events) can go on now. A change in the others wakes `waiter`."""
     ready = []
     real = {}
+    endpoints = kernel.part(Network).by_descriptor
     for descriptor, events in wanted.items():
-        endpoint = kernel.network.by_descriptor.get(descriptor)
+        endpoint = endpoints.get(descriptor)
         if endpoint is None:
             real[descriptor] = events
         elif found := events & (endpoint.readable * selectors.EVENT_READ | endpoint.writable * selectors.EVENT_WRITE):
@@ -39,7 +41,8 @@ def wait_for_descriptors(
     ready = ready_descriptors(kernel, wanted, strand)
     if ready or (timeout_seconds is not None and timeout_seconds <= 0):
         return ready
-    real = {number: events for number, events in wanted.items() if number not in kernel.network.by_descriptor}
+    endpoints = kernel.part(Network).by_descriptor
+    real = {number: events for number, events in wanted.items() if number not in endpoints}
 
     def look() -> None:
         if strand.parked and _poll_real(real):

@@ -18,14 +18,14 @@ Acceptor = Callable[[str], asyncio.Protocol | None]
 
 
 class Network:
-    def __init__(self, kernel: Kernel, seed: int) -> None:
+    def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.latency_factor = 1.0
         self.by_descriptor: dict[int, Endpoint] = {}
         self.real_addresses: set[tuple[str, int]] = set()
         """Real servers, such as a database, that subjects may connect to."""
         self.listeners: list[Listener] = []
-        self._choices = Random(f"latency {seed}")
+        self._choices = Random(f"latency {kernel.seed}")
         self._addresses: dict[str, str] = {}
         self._servers: dict[str, tuple[Acceptor, asyncio.AbstractEventLoop]] = {}
         self._connection_count = 0

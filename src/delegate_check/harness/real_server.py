@@ -15,6 +15,7 @@ from typing import Any
 import httpx
 
 from .callbacks import loopback_address
+from .isolation import Isolation
 from .kernel import ServerFault, Strand
 from .locations import describe_wait
 from .loop import SimulatedLoop
@@ -42,7 +43,7 @@ class RealServer:
             self._loop = SimulatedLoop(runtime.kernel)
             process = runtime.kernel.process("server")
             process.is_server = True
-            runtime.kernel.isolation.add(process, {}, None)
+            runtime.kernel.part(Isolation).add(process, {}, None)
             Strand(process, self._loop.run_for_life)
         else:
             self._start_thread(on_exit)

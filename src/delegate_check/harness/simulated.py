@@ -6,10 +6,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
+from .descriptors import Descriptors
 from .gateway import MAX_REQUESTS, Gateway
+from .isolation import Isolation
 from .kernel import EPOCH_SECONDS, Kernel, Strand, Stuck
 from .locations import describe_caller, describe_thread, describe_wait
 from .loop import SimulatedLoop
+from .network import Network
 from .patches.registrations import run_exit_handlers
 from .service import Service
 from .simulation import simulate
@@ -27,18 +30,18 @@ class SimulatedRuntime:
         """`identity` gives the same text for the same run in any process."""
         self.kernel = kernel = Kernel(seed)
         self.trace = Trace(lambda: kernel.now)
-        self.gateway = Gateway(self.trace, silence_seconds=120.0, dial=lambda *to: kernel.network.dial(*to))
+        self.gateway = Gateway(self.trace, silence_seconds=120.0, dial=lambda *to: kernel.part(Network).dial(*to))
         self.gateway.on_defect = kernel.end
         self.gateway.on_overload = lambda: kernel.end(
             Stuck(f"The subject sent more than {MAX_REQUESTS:,} requests in one scenario: an endless loop.")
         )
         kernel.on_escape, kernel.on_output = self.trace.add_escape, self.trace.add_output
         kernel.on_server_output = self.trace.add_server_output
-        self._seed, self._identity = seed, identity
+        self._identity = identity
         self._mounted: set[str] = set()
 
     def run(self, main: Callable[[], Awaitable[_Result]]) -> _Result:
-        return simulate(self.kernel, main, seed=self._seed, identity=self._identity)
+        return simulate(self.kernel, main, describe=self._identity)
 
     def now(self) -> float:
         return EPOCH_SECONDS + self.kernel.now
@@ -48,7 +51,7 @@ class SimulatedRuntime:
         if host not in self._mounted:
             self._mounted.add(host)
             self.gateway.carry_callbacks(backend, service)
-            self.kernel.network.listen(host, partial(self.gateway.accept, backend, service))
+            self.kernel.part(Network).listen(host, partial(self.gateway.accept, backend, service))
         return f"http://{host}"
 
     async def launch(self, name: str, launch: Launch) -> Worker:
@@ -61,7 +64,7 @@ class SimulatedWorker(Worker):
         self.before_next_call: Callable[[], None] | None = None
         self.process = runtime.kernel.process(name)
         self.process.checkpoint = self._checkpoint
-        runtime.kernel.isolation.add(self.process, launch.env, launch.application)
+        runtime.kernel.part(Isolation).add(self.process, launch.env, launch.application)
         self._gateway = runtime.gateway
         self._loop = SimulatedLoop(runtime.kernel)
         self._guest: asyncio.Future[Any] = self._loop.create_future()
@@ -116,7 +119,7 @@ class SimulatedWorker(Worker):
             if method == "stop" and self.process.exit_handlers:
                 await asyncio.to_thread(run_exit_handlers, self.process)
             if not kernel.sealed:
-                kernel.descriptors.flush()
+                kernel.part(Descriptors).flush()
                 settle(answer, reply)
 
         coroutine = respond()

@@ -27,6 +27,7 @@ from .patches import (  # noqa: F401
     connection_pools,
     dotenv,
     guard,
+    identity,
     imports,
     listening,
     native,
@@ -52,12 +53,10 @@ class _History:
     runs = 0
 
 
-def simulate(
-    kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, seed: int, identity: Callable[[], str]
-) -> _Result:
+def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe: Callable[[], str]) -> _Result:
     """Raises Stuck for a deadlock or an endless loop.
 
-    A run with the same `identity` may have ended an earlier process. Then this one stops just short of that.
+    A run with the same description may have ended an earlier process. Then this one stops just short of that.
     """
     results: list[_Result] = []
 
@@ -70,27 +69,25 @@ def simulate(
 
     if guard.running:
         raise RuntimeError("A process runs one simulation at a time.")
-    kernel.network = Network(kernel, seed)
     guard.install()
     # What a crash leaves unstarted may be collected long after its run.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     patience_seconds = watchdog_seconds()
     if Beacon.dump is not None:
-        run = Beacon.signs[RUN] = abs(hash(identity()))
+        run = Beacon.signs[RUN] = abs(hash(describe()))
         if death := Beacon.deaths.get(run):
             kernel.last_turn, kernel.why_no_further = death.turn, str(death)
     with ExitStack() as stack:
         stack.enter_context(phase(SIMULATING))
-        kernel.isolation, kernel.descriptors = Isolation(kernel), Descriptors(kernel)
-        kernel.before_process, kernel.after_turn = kernel.isolation.enter, kernel.descriptors.drain
-        stack.callback(kernel.isolation.warn_if_slow)
-        stack.enter_context(kernel.descriptors)
+        kernel.before_process, kernel.after_turn = kernel.part(Isolation).enter, kernel.part(Descriptors).drain
+        stack.callback(kernel.part(Isolation).warn_if_slow)
+        stack.enter_context(kernel.part(Descriptors))
         stack.enter_context(prepared_for_subjects())
         stack.enter_context(output.debug_logging())
         stack.enter_context(output.warnings_captured())
         kernel.set_wall_clock = stack.enter_context(time_machine.travel(EPOCH_SECONDS, tick=False)).move_to
         stack.callback(random.setstate, random.getstate())
-        random.seed(seed)
+        random.seed(kernel.seed)
         # When a finaliser runs must not depend on what earlier runs left behind.
         if gc.isenabled():
             gc.disable()
@@ -147,13 +144,13 @@ def _tear_down(kernel: Kernel) -> None:
         # Whoever had the turn goes first, so that still only one thread runs.
         for strand in sorted(kernel.strands, key=lambda strand: strand is not kernel.running):
             unwind(strand)
-        kernel.isolation.close()
+        kernel.part(Isolation).close()
         for process in kernel.processes:
             process.crash()
             process.log_parts, process.exit_handlers = [], []
-        for endpoint in kernel.network.by_descriptor.values():
+        for endpoint in kernel.part(Network).by_descriptor.values():
             endpoint.sock.close()
-        kernel.network.by_descriptor.clear()
+        kernel.part(Network).by_descriptor.clear()
         _History.runs += 1
         gc.collect(1 if _History.runs % _RUNS_BETWEEN_COLLECTIONS == 0 else 0)
     finally:

@@ -20,6 +20,7 @@ from typing import Any
 from .faults import PROGRAM_START
 from .kernel import Kernel, Process, Strand, checkpoint, this_thread
 from .loop import SimulatedLoop, SimulatedSelector, wait_for_descriptors
+from .patches.identity import kill
 from .patches.registry import replace, simulates
 from .program_endings import Kill
 from .program_io import run_on_descriptors
@@ -28,7 +29,7 @@ from .programs import MAX_ARGUMENT_BYTES, Program
 _SUBJECT_GROUP = 5_000_000
 """Ids from here on are above those of any real process, so a stray signal can reach nothing."""
 _FATAL_SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM)
-_real_which, _real_kill, _real_killpg, _real_getpgid = shutil.which, os.kill, os.killpg, os.getpgid
+_real_which, _real_killpg, _real_getpgid = shutil.which, os.killpg, os.getpgid
 _real_execute_child = subprocess.Popen._execute_child  # type: ignore[attr-defined]
 
 
@@ -226,7 +227,7 @@ simulates(subprocess, "_PopenSelector")(lambda strand: SimulatedSelector())
 def _kill(strand: Strand, target: int, signal: int) -> None:
     children = _children(strand)
     if children is None or abs(target) < _SUBJECT_GROUP:
-        return _real_kill(target, signal)
+        return kill(strand, target, signal)
     if target == -_SUBJECT_GROUP:
         raise strand.kernel.escape("The subject signalled its own process group: its child leads no group of its own.")
     if signal and signal not in _FATAL_SIGNALS:

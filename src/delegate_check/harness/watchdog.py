@@ -10,7 +10,7 @@ from traceback import walk_stack
 from types import CodeType, FrameType
 
 from .beacon import HUNG, Beacon, beat, never_yields
-from .kernel import Kernel, Killed, Strand, Stuck
+from .kernel import Kernel, Killed, Strand
 from .locations import describe_lines, is_subjects
 from .workers import seconds_in_variable
 
@@ -44,7 +44,7 @@ def watch(kernel: Kernel, patience_seconds: float) -> None:
         if still_seconds >= patience_seconds / (HASTE if code in _spinning_places else 1):
             _spinning_places.add(code)
             place = describe_lines((one.f_code.co_filename, line, one.f_code.co_name) for one, line in lasting.items())
-            kernel.end(Stuck(never_yields(place)))
+            kernel.give_up(kernel.present, never_yields(place))
             interrupt(kernel)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from delegate_check.harness.faults import Fault, FaultKind
+from delegate_check.harness.network import Network
 from delegate_check.harness.simulated import SimulatedRuntime
 
 from .format import Name
@@ -151,7 +152,7 @@ class Latency(Step):
 
     async def run(self, stage: Stage) -> None:
         assert isinstance(stage.runtime, SimulatedRuntime)
-        stage.runtime.kernel.network.latency_factor = self.factor
+        stage.runtime.kernel.part(Network).latency_factor = self.factor
 
 
 BASIC_STEPS: tuple[type[Step], ...] = (InjectFault, Heal, Restart, Crash, Pause, Wait, StepClock, Latency)

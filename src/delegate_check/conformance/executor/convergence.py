@@ -1,5 +1,6 @@
 """The step that ends every explored scenario: the faults stop, and each operation has to come right."""
 
+from delegate_check.harness.network import Network
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.scenarios.basics import Heal
 from delegate_check.scenarios.stage import Stage
@@ -24,7 +25,7 @@ class Converge(ExecutorStep):
         operations = stage.part(Operations)
         await Heal().run(stage)
         if isinstance(stage.runtime, SimulatedRuntime):
-            stage.runtime.kernel.network.latency_factor = 1
+            stage.runtime.kernel.part(Network).latency_factor = 1
         await stage.gateway.landed()
         # A queued turn may end for good in a fault. Then the executor need only say so, and go on working.
         # So may one whose worker was waiting for it when its process ended.

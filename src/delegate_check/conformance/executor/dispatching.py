@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from delegate_check.harness.network import Network
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.steps import Step
@@ -87,7 +88,7 @@ class Dispatch(CallStep):
         if operation.dispatches and not operation.open_dispatches:
             # With no idempotency key, a retry can only be safe once the earlier create has landed or been dropped.
             simulated = isinstance(stage.runtime, SimulatedRuntime)
-            await asyncio.sleep(0.05 * (stage.runtime.kernel.network.latency_factor if simulated else 1))  # type: ignore[attr-defined]
+            await asyncio.sleep(0.05 * (stage.runtime.kernel.part(Network).latency_factor if simulated else 1))  # type: ignore[attr-defined]
             await stage.gateway.landed()
             stage.situations["retry"] += 1
             stage.situations["retry with the work item already made"] += bool(operations.items(operation))

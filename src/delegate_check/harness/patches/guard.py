@@ -5,17 +5,17 @@ import sys
 from _thread import get_ident
 from collections.abc import Sequence
 from functools import cache
-from signal import SIGINT, SIGTERM
 from typing import Any
 
 from ..kernel import Kernel, Strand, this_thread
+from ..network import Network
 from .registry import simulates
 
 _NETWORK_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOK_UP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn")
 _THREAD_EVENTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
-_WATCHED = frozenset((*_NETWORK_EVENTS, *_LOOK_UP_EVENTS, *_PROGRAM_EVENTS, *_THREAD_EVENTS, "os.kill"))
+_WATCHED = frozenset(_NETWORK_EVENTS + _LOOK_UP_EVENTS + _PROGRAM_EVENTS + _THREAD_EVENTS)
 _SYSTEM_PROBES = ("platform", "ctypes.util", "uuid")
 """Standard modules that run `uname` or `ldconfig` to describe the machine, and do without if they cannot."""
 
@@ -42,10 +42,7 @@ def _audit(event: str, arguments: Sequence[Any]) -> None:
     kernel = running[-1]
     if this_thread.strand is None and get_ident() not in foreign_threads:
         return
-    if event == "os.kill":
-        if arguments[0] == os.getpid() and arguments[1] in (SIGINT, SIGTERM):  # As some services shut down.
-            raise SystemExit(128 + arguments[1])
-    elif event in _THREAD_EVENTS:
+    if event in _THREAD_EVENTS:
         if not kernel.starting_strand:
             raise kernel.escape("The subject tried to start a thread without the `threading` module.")
     elif event in _PROGRAM_EVENTS:
@@ -55,7 +52,7 @@ def _audit(event: str, arguments: Sequence[Any]) -> None:
         raise kernel.escape(f"The subject tried to start {program}.")
     elif event in _LOOK_UP_EVENTS:
         raise kernel.escape(f"The subject tried a real name look-up of {arguments[0]!r}.")
-    elif arguments[1] is not None and tuple(arguments[1][:2]) not in kernel.network.real_addresses:
+    elif arguments[1] is not None and tuple(arguments[1][:2]) not in kernel.part(Network).real_addresses:
         raise kernel.escape(f"The subject tried to use a real socket, to {arguments[1]!r}.")
 
 

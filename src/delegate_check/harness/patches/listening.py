@@ -5,7 +5,7 @@ import socket
 from typing import Any
 
 from ..kernel import Strand
-from ..network import Listener
+from ..network import Listener, Network
 from .registry import simulates
 from .sockets import wait_on_socket
 
@@ -16,20 +16,20 @@ _real_bind, _real_accept = socket.socket.bind, socket.socket.accept
 def _bind(strand: Strand, sock: socket.socket, address: Any) -> None:
     if sock.family not in (socket.AF_INET, socket.AF_INET6) or sock.type != socket.SOCK_STREAM:
         return _real_bind(sock, address)
-    return strand.kernel.network.bind(sock, address, strand.process)
+    return strand.kernel.part(Network).bind(sock, address, strand.process)
 
 
 @simulates(socket.socket, "listen")
 def _listen(strand: Strand, sock: socket.socket, *backlog: int) -> None:
-    listener = strand.kernel.network.by_descriptor.get(sock.fileno())
+    listener = strand.kernel.part(Network).by_descriptor.get(sock.fileno())
     if not isinstance(listener, Listener):
         raise strand.kernel.escape("The subject tried to listen on a real socket.")
-    strand.kernel.network.listeners.append(listener)
+    strand.kernel.part(Network).listeners.append(listener)
 
 
 @simulates(socket.socket, "accept")
 def _accept(strand: Strand, sock: socket.socket) -> tuple[socket.socket, Any]:
-    listener = strand.kernel.network.by_descriptor.get(sock.fileno())
+    listener = strand.kernel.part(Network).by_descriptor.get(sock.fileno())
     if not isinstance(listener, Listener):
         return _real_accept(sock)
     wait_on_socket(strand, listener, lambda: listener.readable, errno.EAGAIN)

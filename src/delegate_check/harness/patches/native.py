@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..kernel import Strand
 from ..loop import SimulatedLoop
+from ..network import Network
 from .registry import replace, simulates, when_imported
 
 _SIDES = [f"{request}{reply}MultiCallable" for request in ("Unary", "Stream") for reply in ("Unary", "Stream")]
@@ -60,13 +61,13 @@ class _Resolver:
         self._kernel = strand.kernel
 
     def getaddrinfo(self, host: str, port: int | None, *args: Any, callback: Any = None, **options: Any) -> None:
-        address = self._kernel.network.resolve(host).encode(), port or 0
+        address = self._kernel.part(Network).resolve(host).encode(), port or 0
         kind = {"family": socket.AF_INET, "socktype": socket.SOCK_STREAM, "protocol": socket.IPPROTO_TCP}
         node = SimpleNamespace(addr=address, ttl=60, flags=0, **kind)
         (callback or args[0])(SimpleNamespace(nodes=[node], cnames=[]), None)
 
     def gethostbyname(self, host: str, family: int, callback: Any) -> None:
-        callback(SimpleNamespace(name=host, aliases=[], addresses=[self._kernel.network.resolve(host)]), None)
+        callback(SimpleNamespace(name=host, aliases=[], addresses=[self._kernel.part(Network).resolve(host)]), None)
 
     def query(self, *args: Any, **options: Any) -> NoReturn:
         raise self._kernel.escape("The subject asked pycares for a DNS record. Only addresses are simulated.")

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..kernel import Strand, this_thread
 from ..loop import SimulatedLoop, SimulatedSelector, from_poll_events, to_poll_events, wait_for_descriptors
-from ..network import Endpoint
+from ..network import Endpoint, Network
 from .registry import replace, simulates
 
 _real_connect = socket.socket.connect
@@ -27,7 +27,7 @@ def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., An
     def register(simulated: Callable[..., Any]) -> Callable[..., Any]:
         def dispatch(sock: socket.socket, *args: Any) -> Any:
             strand = this_thread.strand
-            endpoint = strand and strand.kernel.network.by_descriptor.get(sock.fileno())
+            endpoint = strand and strand.kernel.part(Network).by_descriptor.get(sock.fileno())
             return simulated(strand, endpoint, *args) if endpoint else original(sock, *args)
 
         replace(socket.socket, name, dispatch)
@@ -53,7 +53,7 @@ def wait_on_socket(strand: Strand, endpoint: Endpoint, condition: Callable[[], b
 
 @simulates(socket.socket, "connect")
 def _connect(strand: Strand, sock: socket.socket, address: Any) -> None:
-    network = strand.kernel.network
+    network = strand.kernel.part(Network)
     is_tcp = sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
     if not is_tcp or tuple(address[:2]) in network.real_addresses:
         network.by_descriptor.pop(sock.fileno(), None)  # It may have been bound.
@@ -131,7 +131,7 @@ _on_connection("getsockname")(lambda strand, endpoint: endpoint.local)
 
 @simulates(socket, "gethostbyname", everywhere=True)
 def _gethostbyname(strand: Strand, host: str | bytes | None) -> str:
-    return strand.kernel.network.resolve(host.decode("idna") if isinstance(host, bytes) else host or "localhost")
+    return strand.kernel.part(Network).resolve(host.decode("idna") if isinstance(host, bytes) else host or "localhost")
 
 
 @simulates(socket, "getaddrinfo", everywhere=True)
