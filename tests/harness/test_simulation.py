@@ -143,7 +143,7 @@ def test_an_endless_loop_is_explained_and_everything_is_restored(in_simulation, 
         while True:
             pass
 
-    with pytest.raises(Stuck, match=r"kept running in body \(test_simulation.py\)"):
+    with pytest.raises(Stuck, match=r"kept running in body \(test_simulation.py:\d+\)"):
         in_simulation(body)
     assert real == [
         time.monotonic,
