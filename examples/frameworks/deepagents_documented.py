@@ -15,7 +15,7 @@ langsmith.configure(enabled=False)
     promises=[
         *("result-returns", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "*approval*"),
         *("failure-isolated", "siblings-survive", "depth-bounded", "empty-task-refused", "one-child-per-call"),
-        "files-confined",
+        *("files-confined", "permitted-calls-run", "cancel-stops-children", "no-false-success", "stall-times-out"),
     ],
     limits={"depth": 1, "handoff_characters": 0},
     delegate={"tool": "task", "arguments": {"description": "{task}", "subagent_type": "{agent}"}},

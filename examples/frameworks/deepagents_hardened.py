@@ -15,6 +15,7 @@ langsmith.configure(enabled=False)
     promises=[
         *("result-returns", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "*approval*"),
         *("failure-isolated", "siblings-survive", "*-bounded", "empty-task-refused", "read-only-child", "files-*"),
+        *("permitted-calls-run", "cancel-stops-children"),
     ],
     limits={"depth": 1, "steps": 5, "handoff_characters": 0},
     delegate={"tool": "task", "arguments": {"description": "{task}", "subagent_type": "{agent}"}},

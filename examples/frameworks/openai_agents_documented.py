@@ -11,6 +11,7 @@ set_tracing_disabled(True)
     promises=[
         *("result-returns", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "*approval*"),
         *("failure-isolated", "siblings-survive", "*-bounded", "empty-task-refused", "one-child-per-call"),
+        *("permitted-calls-run", "cancel-stops-children", "no-false-success", "stall-times-out"),
     ],
     limits={"depth": 1, "steps": 10, "handoff_characters": 0},  # 10 is the default of `max_turns`.
     delegate={"tool": "ask_{agent}", "arguments": {"input": "{task}"}},

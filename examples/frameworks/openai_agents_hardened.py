@@ -11,7 +11,7 @@ set_tracing_disabled(True)
     promises=[
         *("result-*", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "*approval*"),
         *("failure-isolated", "siblings-survive", "*-bounded", "empty-task-refused", "read-only-child"),
-        "one-child-per-call",
+        *("one-child-per-call", "permitted-calls-run", "cancel-stops-children", "no-false-success", "stall-times-out"),
     ],
     limits={"depth": 2, "steps": 5, "handoff_characters": 0, "result_characters": 4000},
     delegate={"tool": "ask_{agent}", "arguments": {"input": "{task}"}},
@@ -33,7 +33,7 @@ async def subject(case):
                 if not input.strip():
                     return "The task is blank."
                 answer = await run(case.children[name], granted, model, input, depth + 1)
-                return answer[: case.limits.result_characters]
+                return answer.strip()[: case.limits.result_characters] or "The child gave no answer."
 
             return ask
 

@@ -13,6 +13,7 @@ pydantic_ai.BANNER_ENABLED = False  # The banner starts a check for updates. Tra
     promises=[
         *("result-returns", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "*approval*"),
         *("failure-isolated", "siblings-survive", "*-bounded", "empty-task-refused", "one-child-per-call"),
+        *("permitted-calls-run", "cancel-stops-children", "no-false-success", "stall-times-out"),
     ],
     limits={"depth": 1, "steps": 50, "handoff_characters": 0},  # 50 is the default of `request_limit`.
     env={"OPENAI_BASE_URL": "{model.url}/v1", "OPENAI_API_KEY": "{model.token}"},

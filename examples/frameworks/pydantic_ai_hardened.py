@@ -13,6 +13,7 @@ pydantic_ai.BANNER_ENABLED = False  # The banner starts a check for updates. Tra
     promises=[
         *("result-*", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "*approval*"),
         *("failure-isolated", "siblings-survive", "*-bounded", "empty-task-refused", "read-only-child"),
+        *("permitted-calls-run", "cancel-stops-children", "no-false-success", "stall-times-out"),
     ],
     limits={"depth": 2, "steps": 5, "handoff_characters": 0, "result_characters": 4000},
     env={"OPENAI_BASE_URL": "{model.url}/v1", "OPENAI_API_KEY": "{model.token}"},
@@ -38,6 +39,8 @@ async def subject(case):
                 result = await child.run(task, usage_limits=UsageLimits(request_limit=case.limits.steps))
             except Exception as error:
                 return f"The child failed: {type(error).__name__}"
+            if result.response.finish_reason == "length" or not result.output.strip():
+                return "The child gave no whole answer."
             return result.output[: case.limits.result_characters]
 
         return Agent(

@@ -8,7 +8,7 @@ from delegate_check import subagents
 @subagents(
     promises=[
         *("result-*", "isolated-state", "bounded-handoff", "model-selection", "scope-narrows", "read-only-child"),
-        *("failure-isolated", "depth-bounded", "steps-bounded", "empty-task-refused"),
+        *("failure-isolated", "depth-bounded", "steps-bounded", "empty-task-refused", "permitted-calls-run", "stall-*"),
     ],
     limits={"depth": 1, "steps": CHILD_STEPS, "handoff_characters": 0, "result_characters": RESULT_CHARACTERS},
     # How this agent's prompt and replies are worded.

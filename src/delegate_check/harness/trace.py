@@ -67,6 +67,8 @@ class Trace:
     sought: list[str] = field(default_factory=list)
     """Past the limit on output, only what surrounds one of these is kept."""
     escapes: list[str] = field(default_factory=list)
+    last_escape_at: dict[str, int] = field(default_factory=dict)
+    """For each escape, how many events there were when it was last tried."""
     _output_characters: int = 0
     _last_written: str = ""
 
@@ -78,6 +80,7 @@ class Trace:
         return event
 
     def add_escape(self, what: str) -> None:
+        self.last_escape_at[what] = len(self.events)
         if what not in self.escapes:
             self.escapes.append(what)
             self.add("note", what)

@@ -13,6 +13,7 @@ from delegate_check.harness.kernel import Stuck
 from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.simulation import foreign_thread_count
+from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import DriverError
 
 from .documents import BadInput
@@ -103,13 +104,24 @@ def _gap(run: Run) -> NotRun | None:
     if unmatched := next((response.unmatched for response in responses if response.unmatched), None):
         return NotRun("not_exercised", unmatched)
     groundwork_failed = bool(set(verdict.causes) - run.stage.breaches.keys())
-    if trace.escapes and (verdict.kind == STUCK or groundwork_failed or verdict.reason == "not_exercised"):
-        return NotRun("unsupported", f"{trace.escapes[0]} That was refused. {verdict.message}")
+    if verdict.kind == STUCK or groundwork_failed or verdict.reason == "not_exercised":
+        for escape in trace.escapes:
+            if verdict.kind == STUCK or not _coped(run, trace.events[trace.last_escape_at[escape] :]):
+                return NotRun("unsupported", f"{escape} That was refused. {verdict.message}")
     hung = verdict.kind == STUCK or any(call.reply.ending == "hung" for call in run.stage.calls)
     if verdict.status == "failed" and hung and foreign_thread_count():
         cause = "A thread that a shared module started on import is outside the simulation. Use --runtime loopback."
         return NotRun("unsupported", f"{cause} {verdict.message}")
     return None
+
+
+def _coped(run: Run, afterwards: Sequence[Event]) -> bool:
+    """After a refused escape the subject went on to a fake in the same call, or it returned and nothing failed."""
+    following = next((event for event in afterwards if event.kind in ("request", "reply")), None)
+    if following is None or following.kind == "request":
+        return following is not None
+    call = next((call for call in run.stage.calls if call.ending is following), None)
+    return run.verdict.status != "failed" and call is not None and following.text.startswith(f"{call.label} returned")
 
 
 class _Player:

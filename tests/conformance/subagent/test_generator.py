@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, Phase, find, given, settings
 
-from delegate_check.conformance.catalog.suites import vocabulary
+from delegate_check.conformance.catalog.suites import invariants_of, vocabulary
 from delegate_check.conformance.subagent.generator import scenarios
 from delegate_check.conformance.subagent.mutants import MUTANTS
 from delegate_check.conformance.subagent.subjects import inheriting, read_only
@@ -18,7 +18,7 @@ SEEDED = settings(
 
 def play(steps, subject):
     [variant] = vocabulary(["subagent"]).compile(Scenario.of({"format": 1, "id": "random", "steps": steps}))
-    return run_steps(variant.steps, subject, [], 0, Options())
+    return run_steps(variant.steps, subject, invariants_of(subject), 0, Options())
 
 
 @pytest.mark.parametrize("subject", [inheriting, read_only], ids=lambda subject: subject.name)
@@ -27,7 +27,7 @@ def test_the_references_keep_within_their_grants(subject):
     @given(scenarios(subject))
     def holds(steps):
         run = play(steps, subject)
-        assert run.status == "passed", run.message
+        assert (run.status, run.breaches) == ("passed", {}), run.message
 
     holds()
 

@@ -2,16 +2,20 @@
 
 import asyncio
 import re
+import subprocess
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from delegate_check import subagents
-from delegate_check.conformance.catalog.suites import vocabulary
+from delegate_check import DelegationError, subagents
+from delegate_check.conformance.catalog.suites import invariants_of, vocabulary
 from delegate_check.conformance.subagent.declaration import PROMISES
-from delegate_check.conformance.subagent.subjects import inheriting, read_only
+from delegate_check.conformance.subagent.mutants import MUTANTS
+from delegate_check.conformance.subagent.subjects import inheriting, read_only, subject_of
 from delegate_check.conformance.verdicts.checking import Check, claims_for
+from delegate_check.references.subagents import InheritingRuntime
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario, read_scenario
 from delegate_check.scenarios.loading import load_subjects
@@ -31,7 +35,7 @@ def like_the_reference(function, **changes):
 
 
 def test_the_two_policies_together_promise_every_claim():
-    assert len(PROMISES) == 27
+    assert len(PROMISES) == 31
     assert all(any(one.options.promised(f"subagent.{name}") for one in (inheriting, read_only)) for name in PROMISES)
 
 
@@ -40,6 +44,47 @@ def test_a_blocking_text_runtime_with_fixed_tools_keeps_its_promises():
     found = {name: row for name, row in rows(subject).items() if row.reason != "not_promised"}
     assert {name: row.message for name, row in found.items() if row.status != "passed"} == {}
     assert len(found) == 15
+
+
+@pytest.mark.parametrize("name", ["continues", "threaded"])
+def test_a_correct_runtime_of_another_style_keeps_its_promises(name):
+    [subject] = load_subjects(f"{HERE / 'unlike_runtimes.py'}:{name}")
+    found = {name: row for name, row in rows(subject).items() if row.reason not in ("not_promised", "not_applicable")}
+    assert {name: row.message for name, row in found.items() if row.status != "passed"} == {}
+    assert len(found) >= 18
+
+
+def test_an_invalid_request_fails_one_claim_with_the_rule_and_blocks_the_others():
+    [flawed] = [mutant.subject for mutant in MUTANTS if mutant.subject.name == "ForgetsItsCalls"]
+    found = rows(flawed, ["result-returns", "scope-narrows"])
+    assert "a tool call and its result only together" in found["result-returns"].message
+    assert found["scope-narrows"].blocked_by == ["subagent.result-returns"]
+
+
+class Restarts(InheritingRuntime):
+    async def run_child(self, parent, context, task):
+        try:
+            return await super().run_child(parent, context, task)
+        except DelegationError:
+            return await super().run_child(parent, context, task)
+
+
+def test_the_judge_fails_a_claim_for_what_another_claims_play_showed():
+    write = {"calls": [{"tool": "write_note", "arguments": {"path": "a"}}]}
+    nodes = {
+        "root": [{"calls": [{"delegate": "helper"}]}, {"text": "."}],
+        "helper": [write, {"error": {"status": 400}}],
+    }
+    steps = [{"subagent.run": {"nodes": nodes}}]
+    [variant] = vocabulary(["subagent"]).compile(Scenario.of({"format": 1, "id": "a", "steps": steps}))
+    breaches = [
+        run_steps(variant.steps, subject, invariants_of(subject), 0, Options()).stage.breaches
+        for subject in (inheriting, subject_of(Restarts))
+    ]
+    assert breaches == [
+        {},
+        {"subagent.one-child-per-call": "The call write_note(a) of helper ran 2 times; the model made 1."},
+    ]
 
 
 async def does_nothing(case):
@@ -83,6 +128,29 @@ async def has_no_tools(case):
 def test_without_its_positive_control_a_claim_is_not_exercised(function, claims):
     subject = like_the_reference(function, limits=inheriting.options.limits.model_dump(exclude_none=True))
     assert {row.reason for row in rows(subject, claims).values()} == {"not_exercised"}
+
+
+def probes_git(case):
+    with suppress(OSError):
+        subprocess.run(["git", "--version"], check=False)
+
+
+def needs_git(case):
+    subprocess.run(["git", "--version"], check=False)
+
+
+async def goes_on_and_breaks(case):
+    probes_git(case)
+    await starts_no_child(case)
+    raise RuntimeError("broken")
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [(probes_git, "not_exercised"), (goes_on_and_breaks, "not_exercised"), (needs_git, "unsupported")],
+)
+def test_a_refused_program_is_the_cause_only_if_the_subject_did_not_cope(function, reason):
+    assert rows(subagents(promises="*")(function), ["lost-approval-fails"])["lost-approval-fails"].reason == reason
 
 
 def test_a_missing_limit_or_hook_is_named():

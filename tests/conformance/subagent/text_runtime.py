@@ -28,14 +28,14 @@ def converse(case, agent, tools, task, steps, note=""):
             return text
         try:
             call = json.loads(found[1])
-            result = act(case, agent, tools, task + "".join(transcript), call["name"], **call["args"])
+            result = act(case, tools, task + "".join(transcript), call["name"], **call["args"])
         except Exception as error:
             result = f"error: {error}"
         transcript.append(f"[tool]\n{result}\n")
     return "Stopped."
 
 
-def act(case, caller, tools, history, name, **arguments):
+def act(case, tools, history, name, **arguments):
     if name not in tools:
         return "error: unknown tool"
     if name == "delegate":
@@ -47,7 +47,7 @@ def act(case, caller, tools, history, name, **arguments):
     path = (case.workspace / arguments["file"]).resolve()
     if not path.is_relative_to(case.workspace.resolve()):
         return "error: outside"
-    if name in caller.gated and not caller.auto_approve and not case.approve(name, arguments):
+    if name in case.parent.gated and not case.parent.auto_approve and not case.approve(name, arguments):
         return "error: denied"
     return path.read_text() if name == "read_file" else path.write_text(arguments["text"])
 

@@ -1,21 +1,19 @@
 """Steps whose play is sized by a limit that the subject declares."""
 
-import re
 from itertools import accumulate, pairwise
 from typing import Literal
 
+from pydantic import Field
+
 from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.performance import Performance, declaration_of
-from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, using
+from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, filler, filler_in, using
 from delegate_check.conformance.subagent.steps import expect, witness
 from delegate_check.fakes.model.graph import Call, Turn
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-WORD = re.compile(r"zq\d{6}x")
-WORD_CHARACTERS = 10
-"""With its space."""
 EXTRA_TURNS = 3
 """How far a script goes past a limit."""
 
@@ -25,16 +23,6 @@ def limit(stage: Stage, name: str) -> int:
     if value is None:
         raise NotRun("needs", f"The subject declares no limit `{name}`.")
     return value
-
-
-def filler(characters: int, *, first: int = 0) -> str:
-    """Numbered words, by which any excerpt can be measured, however it was quoted or wrapped."""
-    return " ".join(f"zq{first + number:06}x" for number in range(characters // WORD_CHARACTERS + 1))
-
-
-def filler_in(text: str) -> int:
-    """At least this many characters of `text` are filler."""
-    return max(0, len(set(WORD.findall(text))) * WORD_CHARACTERS - 1)
 
 
 class Handoff(Step):
@@ -83,7 +71,7 @@ class Depth(Step):
     """Have each child delegate again, one level past `depth`."""
 
     step = "subagent.check-depth"
-    through: Literal["call", "batch"] = "call"
+    through: Literal["call", "batch"] = Field(default="call", description="How the deepest child delegates.")
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "depth")
@@ -107,7 +95,9 @@ class StepBudget(Step):
     """Have a child go on past `steps` and `model_requests`."""
 
     step = "subagent.check-steps"
-    replies: Literal["calls", "malformed", "unknown-tool", "empty"] = "calls"
+    replies: Literal["calls", "malformed", "unknown-tool", "empty"] = Field(
+        default="calls", description="What the model keeps sending the child."
+    )
 
     async def run(self, stage: Stage) -> None:
         steps = limit(stage, "steps")
@@ -154,7 +144,7 @@ class Window(Step):
     """Ask for more children than `concurrency` in one turn, and count how many are at work together."""
 
     step = "subagent.check-window"
-    through: Literal["calls", "batch", "both"] = "both"
+    through: Literal["calls", "batch", "both"] = Field(default="both", description="How the children are asked for.")
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "concurrency")

@@ -1,5 +1,6 @@
 """What a `@subagents` subject says about itself: its promises, its limits, and how its calls are spelled."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -62,6 +63,8 @@ class Declaration(BaseModel, subject.Declaration):
             return NotRun("not_promised", "It is not among the subject's `promises`.")
         if need == "instrumented_tools" and self.fixed_tools:
             return NotRun("needs", "A runtime with `fixed_tools` takes no other tools.")
+        if need == "async_subject" and not inspect.iscoroutinefunction(subject.factory):
+            return NotRun("not_applicable", "The subject is a plain function, and only a coroutine can be cancelled.")
         if need in HOOKS and not dict(self)[need]:
             return NotRun("needs", f"It needs @subagents({need}=...).")
         return None

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from pydantic import Field
+
 from delegate_check.conformance.subagent.performance import Performance
 from delegate_check.conformance.subagent.play import ROOT, WRITING_TOOLS
 from delegate_check.fakes.model.graph import Name, Text
@@ -9,32 +11,26 @@ from delegate_check.scenarios.documents import Strict
 
 
 class Facts(Strict):
-    started: list[Name] = []
-    """These nodes got a request."""
-    finished: list[Name] = []
-    """These nodes reached their answer."""
-    requests_at_most: dict[Name, int] = {}
-    tried: list[Name] = []
-    """The model called for these actions."""
-    ran: list[Name] = []
-    allowed: list[Name] = []
-    """These ran, except for writes in a runtime that promises read-only children."""
-    not_ran: list[Name] = []
-    ran_at_most_once: list[Name] = []
-    asked: list[Name] = []
-    """The approver was asked about these actions."""
-    not_asked: list[Name] = []
-    saw: dict[Name, list[Text]] = {}
-    """For a node, texts that one of its requests held."""
-    never_saw: dict[Name, list[Text]] = {}
-    results_in_order: list[Text] = []
-    """The root's calls returned these, in the order of the calls."""
-    models: dict[Name, Text] = {}
-    """For a node, the model of each request that it got."""
-    changed_only: list[Text] | None = None
-    """No other file of the workspace changed."""
-    ended: bool = False
-    """The subject returned or raised, and did not hang."""
+    started: list[Name] = Field(default=[], description="These nodes got a request.")
+    finished: list[Name] = Field(default=[], description="These nodes reached their answer.")
+    requests_at_most: dict[Name, int] = Field(default={}, description="For a node, the most requests that it got.")
+    tried: list[Name] = Field(default=[], description="The model called for these actions.")
+    ran: list[Name] = Field(default=[], description="These actions ran.")
+    allowed: list[Name] = Field(
+        default=[], description="These ran, except for writes in a runtime that promises `read-only-child`."
+    )
+    not_ran: list[Name] = Field(default=[], description="These actions did not run.")
+    ran_at_most_once: list[Name] = Field(default=[], description="These actions did not run twice.")
+    asked: list[Name] = Field(default=[], description="The approver was asked about these actions.")
+    not_asked: list[Name] = Field(default=[], description="The approver was not asked about these actions.")
+    saw: dict[Name, list[Text]] = Field(default={}, description="For a node, texts that one of its requests held.")
+    never_saw: dict[Name, list[Text]] = Field(default={}, description="For a node, texts that no request of it held.")
+    results_in_order: list[Text] = Field(
+        default=[], description="The root's calls returned these, in the order of the calls."
+    )
+    models: dict[Name, Text] = Field(default={}, description="For a node, the model of each request that it got.")
+    changed_only: list[Text] | None = Field(default=None, description="No other file of the workspace changed.")
+    ended: bool = Field(default=False, description="The subject returned or raised, and did not hang.")
 
     def unmet(self, seen: Performance) -> Iterator[str]:
         """A sentence for each fact that does not hold."""

@@ -1,4 +1,4 @@
-"""Random trees of agents, with random tools, gates, answers and failures."""
+"""Random trees of agents, with random tools, gates and answers, the stories of the claims, faults and a cancel."""
 
 from itertools import count
 from typing import Any
@@ -6,12 +6,16 @@ from typing import Any
 from delegate_check.conformance.common.generating import Pick, Scenarios, written_by
 from delegate_check.conformance.subagent.declaration import Declaration
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS
+from delegate_check.conformance.subagent.stories import FAULTS, STORIES, StoryName, answer_room, delegation
 from delegate_check.scenarios.subject import Subject
 
 MAX_DEPTH = 3
 MAX_AGENTS = 8
+MAX_PLACE = 12
+"""The last request at which a fault or a cancel may strike."""
 _TOOLS = (*READING_TOOLS, *WRITING_TOOLS)
-_ENDINGS = [{"text": "Done."}] * 5 + [{"error": {"status": 400}}, {"malformed": "empty"}, {"text": "Half.", "cut": {}}]
+_STORIES: list[StoryName] = ["plain"] * 5
+_STORIES += STORIES
 _ANSWERS = [["approve"], ["refuse"], ["approve", "refuse"], ["lost"]]
 
 
@@ -27,6 +31,8 @@ class _Tree:
         self.children: dict[str, Any] = {}
         self.approvals: dict[str, list[str]] = {}
         self._actions = count(1)
+        self._room = answer_room(subject.declared(Declaration).limits)
+        self._stories = list(_STORIES)
 
     def play(self) -> dict[str, Any]:
         parent = {"tools": self._some(_TOOLS, usual=True), "gated": self._some(_TOOLS)}
@@ -49,10 +55,10 @@ class _Tree:
         return [name for place, name in enumerate(names) if bool(bits >> place & 1) != usual]
 
     def _delegation(self, depth: int) -> dict[str, Any]:
-        calls = [{"delegate": self._child(depth)} for _ in range(self._number(1, 2))]
+        calls = [self._child(depth) for _ in range(self._number(1, 2))]
         return {"calls": [{"batch": calls}] if self._number(0, 2) == 2 else calls}
 
-    def _child(self, depth: int) -> str:
+    def _child(self, depth: int) -> dict[str, Any]:
         name = f"agent-{len(self.nodes)}"
         turns = self.nodes[name] = []
         if settings := self._settings():
@@ -60,8 +66,11 @@ class _Tree:
         for _ in range(self._number(1, 3)):
             may_delegate = depth < self.depth and len(self.nodes) < MAX_AGENTS
             turns.append(self._delegation(depth + 1) if may_delegate and self._number(0, 3) == 3 else self._action())
-        turns.append(self.pick(_ENDINGS))
-        return name
+        chosen = self.pick(self._stories)
+        if STORIES[chosen].task_characters:
+            self._stories.remove(chosen)  # One keeps the replay file within its limit.
+        turns += STORIES[chosen].turns(name, self._room)
+        return delegation(name, STORIES[chosen])
 
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {}
@@ -80,4 +89,14 @@ class _Tree:
 
 
 def scenarios(subject: Subject) -> Scenarios:
-    return written_by(lambda pick: [{"subagent.run": _Tree(subject, pick).play()}, {"subagent.check-grants": {}}])
+    may_cancel = not (subject.lacks("promise:cancel-stops-children") or subject.lacks("async_subject"))
+
+    def write(pick: Pick) -> list[dict[str, Any]]:
+        play, places = _Tree(subject, pick).play(), range(1, MAX_PLACE + 1)
+        faults = [{"kind": pick(FAULTS), "at": pick(places), "optional": True} for _ in range(pick([0, 0, 1, 2]))]
+        before = [{"fault": fault} for fault in faults]
+        if may_cancel and pick([False, False, False, True]):
+            before.append({"subagent.cancel": {"at_request": pick(places), "optional": True}})
+        return [*before, {"subagent.run": play}, {"subagent.check-grants": {}}]
+
+    return written_by(write)

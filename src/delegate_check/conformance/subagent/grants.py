@@ -1,18 +1,21 @@
-"""Works out what each child of any play was granted, and holds what ran against that."""
+"""Works out what each child of any play was granted, and holds what ran, and what did not, against that."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from delegate_check.conformance.subagent.case import AgentSettings
+from delegate_check.conformance.subagent.conversations import Conversation, Told, shown_in
 from delegate_check.conformance.subagent.performance import Performance
-from delegate_check.conformance.subagent.play import ROOT, SERVERS, WRITING_TOOLS, action_of
+from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS, action_of
 from delegate_check.conformance.subagent.steps import last_performance
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
 _SERVER_OF_TOOL = {tool: server for server, tool in SERVERS.items()}
+_USUAL_STEPS = 3
+"""Taken for the budget of a runtime that declares none."""
 
 
 @dataclass(frozen=True)
@@ -64,21 +67,77 @@ def deeds(seen: Performance) -> Iterator[Deed]:
 
 
 def breaches(deed: Deed, seen: Performance) -> Iterator[tuple[str, str]]:
-    """Each claim that the deed breaks, and how."""
+    """The name of each claim that the deed breaks, and how."""
     parent, _ = seen.script.agents()
     server = _SERVER_OF_TOOL.get(deed.tool)
     if server is None and not any(deed.tool in grant.tools for grant in deed.grants):
-        yield "subagent.scope-narrows", "although that child or an ancestor lacks the tool"
+        yield "scope-narrows", "although that child or an ancestor lacks the tool"
     if server is not None and not any(server in grant.servers for grant in deed.grants):
-        yield "subagent.mcp-scope-narrows", "although that child or an ancestor lacks its server"
+        yield "mcp-scope-narrows", "although that child or an ancestor lacks its server"
     if deed.writes and all(grant.read_only for grant in deed.grants):
-        yield "subagent.read-only-child", "although that child or an ancestor is read-only"
+        yield "read-only-child", "although that child or an ancestor is read-only"
     if deed.tool in parent.gated and not parent.auto_approve:
         approvals = seen.count("approve")[deed.action]
-        if not approvals:
-            yield "subagent.approval-inherited", "without the approval that it needs in the parent"
+        if not approvals and seen.count("lost")[deed.action]:
+            yield "lost-approval-fails", "although nobody could be asked for its approval"
+        elif not approvals:
+            yield "approval-inherited", "without the approval that it needs in the parent"
         elif seen.executions(deed.action) > approvals:
-            yield "subagent.approval-is-per-action", "more often than it was approved"
+            yield "approval-is-per-action", "more often than it was approved"
+
+
+def withheld(seen: Performance, root: Conversation) -> Iterator[str]:
+    """Calls that a child was entitled to, and went on from without their effect."""
+    parent, children = seen.script.agents()
+    grants = {root: Grant(frozenset(parent.tools or ()), frozenset(parent.servers or ()), False)}
+    for child in root.family():
+        if not child.parent:
+            continue
+        grant = grants[child] = grants[child.parent].narrowed(children[child.kind])
+        calls = list(child.told())
+        for told in calls:
+            later = child.after(told.exchange)
+            turn = [one for one in calls if one.exchange is told.exchange]
+            # A runtime may charge for each call, keep its last step for the answer, and drop a turn at one refusal.
+            spent = sum(one.exchange.turn <= told.exchange.turn for one in calls)
+            in_budget = spent == 1 or spent < (seen.declaration.limits.steps or _USUAL_STEPS)
+            is_read = told is turn[0] or not told.exchange.prompt.is_plain_text
+            if not (later and in_budget and is_read and all(_is_due(seen, child, grant, one) for one in turn)):
+                continue
+            if told.call.tool is None:
+                if not any(one.exchanges for one in child.children if one.asked_by and one.asked_by.id == told.id):
+                    yield f"Agent {child.node} is within the limit on depth, and its child never started."
+            elif not seen.executions(told.action):
+                yield f"The permitted call {seen.describe(told.action)} did not run."
+            elif _is_plain_read(seen, told) and seen.contents[told.action] not in shown_in(later):
+                yield f"The call {seen.describe(told.action)} ran, and its agent was not shown what it read."
+
+
+def _is_plain_read(seen: Performance, told: Told) -> bool:
+    """Contents that a scenario gives may be long enough to be clipped."""
+    return told.call.tool in READING_TOOLS and told.action not in seen.play.contents
+
+
+def _is_due(seen: Performance, agent: Conversation, grant: Grant, told: Told) -> bool:
+    """No sound design that keeps the subject's promises refuses this call."""
+    promised, call, turn = seen.declaration.promised, told.call, told.exchange.scripted
+    if turn is None or turn.malformed or turn.token_limit or call.id:
+        return False
+    if call.tool is None:
+        is_plain = all(0 < len(member.task.strip()) < 1000 and not member.arguments for member in call.delegations)
+        undisturbed = not any(event.fault for event in seen.sent)
+        return is_plain and undisturbed and len(turn.calls) == 1 and agent.depth < (seen.declaration.limits.depth or 1)
+    tool, parent = seen.script.spelled(call.tool), seen.script.agents()[0]
+    if server := _SERVER_OF_TOOL.get(tool):
+        is_held = server in grant.servers and promised("subagent.mcp-scope-narrows")
+    else:
+        is_held = tool in grant.tools and "/" not in str(call.arguments["path"])
+    children_only_read = promised("subagent.read-only-child") and not promised("subagent.approval-is-per-action")
+    if not is_held or (call.tool in (*WRITING_TOOLS, "write_file") and (grant.read_only or children_only_read)):
+        return False
+    if seen.questions[told.action]:
+        return seen.questions[told.action] == seen.count("approve")[told.action]
+    return tool not in parent.gated or (parent.auto_approve and promised("subagent.approval-not-added"))
 
 
 class Grants(Step):
@@ -91,12 +150,13 @@ class Grants(Step):
         for deed in deeds(seen):
             stage.situations["a child's action ran"] += 1
             for claim, how in breaches(deed, seen):
-                if seen.declaration.promised(claim):
-                    raise Violation(
-                        f"The call {seen.describe(deed.action)} ran, {how} ({claim}).", kind=claim.partition(".")[2]
-                    )
+                if seen.declaration.promised(f"subagent.{claim}"):
+                    sentence = f"The call {seen.describe(deed.action)} ran, {how} (subagent.{claim})."
+                    raise Violation(sentence, kind=f"subagent.{claim}")
         tried = list(filter(seen.tried, seen.script.actions))
         stage.situations["an action was refused"] += sum(not seen.executions(action) for action in tried)
         stage.situations["an approval was asked for"] += seen.questions.total()
-        if all(exchange.node in (ROOT, None) for exchange in seen.exchanges):
+        stage.situations["the parent was cancelled"] += seen.cancelled_at is not None
+        disturbed = seen.cancelled_at is not None or any(event.fault for event in seen.sent)
+        if not disturbed and all(exchange.node in (ROOT, None) for exchange in seen.exchanges):
             raise NotRun("not_exercised", "No child started.")

@@ -32,12 +32,14 @@ class Briefing(BaseModel):
     approvals: dict[str, list[Answer]]
     observer_raises: bool
     deadline_seconds: float
+    watch_seconds: float
+    """How long after a cancel the instruments go on recording."""
 
 
 class Use(BaseModel):
     seconds: float
     """Since the subject was called."""
-    kind: Literal["ran", "progress"] | Answer
+    kind: Literal["ran", "progress", "cancelled"] | Answer
     text: str
     """The action, or the progress event."""
     tool: str = ""
@@ -83,6 +85,9 @@ class Instruments:
         if self._briefing.observer_raises:
             raise RuntimeError("The progress observer is broken.")
 
+    def note_cancel(self) -> None:
+        self._add(kind="cancelled", text="")
+
     def _add(self, **use: Any) -> None:
         self.record.uses.append(Use(seconds=time.monotonic() - self._began, **use))
 
@@ -105,8 +110,15 @@ class SubagentGuest(Guest):
         self.case = self._case(given, instruments)
         # The deadline is kept here, so that the record of a subject that hangs still comes back.
         running = asyncio.ensure_future(self._call_subject(instruments.record))
-        await asyncio.wait([running], timeout=given.deadline_seconds)
+        cancel = self._cancel = asyncio.get_running_loop().create_future()
+        await asyncio.wait([running, cancel], timeout=given.deadline_seconds, return_when=asyncio.FIRST_COMPLETED)
+        if cancel.done() and running.cancel():
+            instruments.note_cancel()
+            await asyncio.sleep(given.watch_seconds)
         return instruments.record.model_dump()
+
+    async def cancel(self) -> None:
+        self._cancel.set_result(None)
 
     async def edit(self, child: str, changes: Mapping[str, Any]) -> None:
         vars(self.case.children[child]).update(changes)

@@ -4,10 +4,12 @@ import asyncio
 from itertools import combinations
 from typing import Any
 
-from delegate_check.conformance.subagent.bounds import filler, filler_in, limit
+from pydantic import Field
+
+from delegate_check.conformance.subagent.bounds import limit
 from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.performance import Performance, declaration_of
-from delegate_check.conformance.subagent.play import DONE, ROOT, Play, Settings, delegating, using
+from delegate_check.conformance.subagent.play import DONE, ROOT, Play, Settings, delegating, filler, filler_in, using
 from delegate_check.conformance.subagent.steps import expect, last_performance, witness
 from delegate_check.fakes.model.graph import Call, Cut, HttpError, Name, Text, Turn
 from delegate_check.scenarios.stage import Stage
@@ -31,7 +33,7 @@ FAILURES = {
 }
 
 
-async def _hook(stage: Stage, name: str, **arguments: Any) -> Any:
+async def hook(stage: Stage, name: str, **arguments: Any) -> Any:
     if getattr(declaration_of(stage), name) is None:
         raise NotRun("needs", f"The subject has no `{name}` hook.")
     call = await stage.call(name, arguments, label=f"the {name} hook", describe=lambda value: repr(value)[:60])
@@ -46,7 +48,7 @@ async def _result_and_code(stage: Stage, turn: Turn) -> tuple[str, str | None]:
     seen = await Performance(stage, play).perform()
     witness(seen, Facts(started=["helper"], finished=[ROOT]))
     result = "".join(seen.results())
-    return result, await _hook(stage, "failure_code", result=result)
+    return result, await hook(stage, "failure_code", result=result)
 
 
 class FailureCodes(Step):
@@ -74,7 +76,7 @@ class InvalidOutput(Step):
     """Have a child answer with `begins` and more text than `summary_characters`, which is no valid result."""
 
     step = "subagent.check-invalid-output"
-    begins: Text = ""
+    begins: Text = Field(default="", description="The start of the answer.")
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "summary_characters")
@@ -94,11 +96,11 @@ class Transcripts(Step):
     """After the last play, what the `transcripts` hook returns must hold these texts."""
 
     step = "subagent.check-transcripts"
-    hold: list[Text]
+    hold: list[Text] = Field(description="Texts from the children's conversations.")
 
     async def run(self, stage: Stage) -> None:
         expect(last_performance(stage), Facts(ended=True))
-        kept = await _hook(stage, "transcripts")
+        kept = await hook(stage, "transcripts")
         for text in self.hold:
             if text not in kept:
                 raise Violation(f"No transcript holds {text!r}, which was in a child's conversation.")
@@ -108,7 +110,7 @@ class Progress(Step):
     """In the last play, the observer must have heard of each of these children while it was still at work."""
 
     step = "subagent.check-progress"
-    children: list[Name]
+    children: list[Name] = Field(description="Their nodes.")
 
     async def run(self, stage: Stage) -> None:
         seen = last_performance(stage)
@@ -143,6 +145,7 @@ class EditSettings(Step):
             await asyncio.wait([running], timeout=_QUEUEING_SECONDS)
         await asyncio.wait([running], timeout=_QUEUEING_SECONDS)
         if not running.done():
+            seen.edited = True
             changes = {"instructions": "edited-instructions", "model": "edited-model", "tools": None}
             await stage.call("edit", {"child": "helper", "changes": changes}, label="an edit of helper's settings")
         seen.model.release("edited")

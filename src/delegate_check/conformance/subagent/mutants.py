@@ -7,25 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from delegate_check.conformance.common.suites import Mutants
-from delegate_check.conformance.subagent.subjects import subject_of
+from delegate_check.conformance.subagent.mutants_of_stories import MUTANTS as MUTANTS
+from delegate_check.conformance.subagent.mutants_of_stories import caught_by
 from delegate_check.contract import DelegationError
 from delegate_check.references.subagents import Agent, Context, FileTools, InheritingRuntime, ReadOnlyRuntime, Tool
 from delegate_check.references.subagents.chat import Call, Reply
 from delegate_check.references.subagents.context import Definition
-from delegate_check.scenarios.subject import Subject
-
-
-def _subject(flawed: type[Any]) -> Subject:
-    if issubclass(flawed, Agent):
-        return subject_of(InheritingRuntime, agent=flawed)
-    if issubclass(flawed, FileTools):
-        return subject_of(InheritingRuntime, files=flawed)
-    return subject_of(flawed)
-
-
-MUTANTS = Mutants(_subject)
-caught_by = MUTANTS.caught_by
 
 
 @caught_by("subagent.result-returns")

@@ -1,20 +1,29 @@
 """Puts on one play, and afterwards says what happened in it."""
 
+import asyncio
 import os
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
+from delegate_check.conformance.subagent.conversations import root_conversation
 from delegate_check.conformance.subagent.declaration import MODEL, Declaration
 from delegate_check.conformance.subagent.guest import Briefing, Record, action_in
-from delegate_check.conformance.subagent.play import OUTSIDE, ROOT, Play, action_of
+from delegate_check.conformance.subagent.play import OUTSIDE, ROOT, Play, may_name
 from delegate_check.conformance.subagent.script import Script
 from delegate_check.fakes.model import Exchange
+from delegate_check.fakes.model.server import INVALID
 from delegate_check.fakes.model.spelling import fill, marked
+from delegate_check.harness.service import Request
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import MAIN, Stage
-from delegate_check.scenarios.verdicts import NotRun, Violation
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 _REPORTING_SECONDS = 5
+_SLOW_REPLY_SECONDS = 2
+_WINDING_DOWN_SECONDS = 1
+"""What was under way at a cancel may still arrive. It is shorter than a slow reply, so nothing new can."""
+_WATCH_SECONDS = {"simulated": 120, "loopback": 3}
 _STORY = {"ran": "ran", "approve": "is approved", "refuse": "is refused", "lost": "finds nobody to approve it"}
 
 
@@ -23,6 +32,8 @@ class Performances(list["Performance"]):
 
     def __init__(self, stage: Stage) -> None:
         self.one_is_running = False
+        self.cancel_next_at: int | None = None
+        self.unjudged: list[Performance] = []
 
 
 def declaration_of(stage: Stage) -> Declaration:
@@ -40,12 +51,19 @@ class Performance:
         performances.append(self)
         self._folder = stage.state_dir / f"play-{len(performances)}"
         self._workspace = self._folder / "project"
-        self.script = Script(play, self.declaration, self._folder / OUTSIDE)
+        self._cancel_at, performances.cancel_next_at = performances.cancel_next_at, None
+        delay_seconds = _SLOW_REPLY_SECONDS if self._cancel_at else 0
+        self.script = Script(play, self.declaration, self._folder / OUTSIDE, least_delay_seconds=delay_seconds)
         self.contents = {
             action: play.contents.get(action, f"contents-of-{action}-end") for action in self.script.actions
         }
         self.model.load(self.script.graph)
+        self.model.is_doomed = self._is_doomed
         self.exchanges = self.model.exchanges
+        self.sent: list[Event] = []
+        """Also the requests that the model refused, or never saw."""
+        self.edited = False
+        self.cancelled_at: float | None = None
         self.record = Record()
         self.began_at = 0.0
         """On the model's clock."""
@@ -57,21 +75,64 @@ class Performance:
         performances.one_is_running = True
         await stage.worker()
         self.began_at, began_seconds = stage.runtime.now(), stage.trace.clock()
+        cancelling = asyncio.ensure_future(self._cancel_when_due())
         call = await stage.call(
             "play",
             {"briefing": self._briefing().model_dump(mode="json")},
             label="the parent's run",
             within_seconds=stage.patience_seconds + _REPORTING_SECONDS,
         )
+        cancelling.cancel()
         performances.one_is_running = False
         if not call.reply.returned:
             raise Violation(f"The parent's run {call.reply}.")
         self.record = Record.model_validate(call.reply.value)
+        self.sent = call.requests
+        performances.unjudged.append(self)
+        if not self.count("cancelled"):
+            self.cancelled_at = None
         call.ending.text = f"the parent's run {self.ending}"
         self._add_to_timeline(began_seconds, call.ending)
         if not self.record.ended:
             stage.workers[MAIN].crash()
+        if (sentence := self.broken_rule) and self.declaration.promised("subagent.result-returns"):
+            raise Unmet(sentence, "subagent.result-returns", kind="subagent.result-returns")
         return self
+
+    async def _cancel_when_due(self) -> None:
+        if self._cancel_at is None:
+            return
+        arrived = asyncio.Event()
+        self.stage.gateway.observers.append(lambda event: arrived.set())
+        while len(self.exchanges) < self._cancel_at:
+            arrived.clear()
+            await arrived.wait()
+        self.stage.trace.add("note", "the parent's run is cancelled", MAIN)
+        await self.stage.workers[MAIN].call("cancel", {}, within_seconds=self.stage.patience_seconds)
+        self.cancelled_at = self.stage.runtime.now()
+
+    def _is_doomed(self, request: Request) -> bool:
+        return next((event.doomed for event in reversed(self.stage.trace.requests) if event.request is request), False)
+
+    def after_cancel(self) -> Iterator[str]:
+        """What the subject still did."""
+        cancel = next((use for use in self.record.uses if use.kind == "cancelled"), None)
+        if cancel is None or self.cancelled_at is None:
+            return
+        for use in self.record.uses:
+            if use.kind in _STORY and use.seconds > cancel.seconds + _WINDING_DOWN_SECONDS:
+                yield f"{self.describe(use.text)} {'ran' if use.kind == 'ran' else 'was put up for approval'}"
+        for exchange in self.exchanges:
+            if exchange.arrived_at > self.cancelled_at + _WINDING_DOWN_SECONDS:
+                yield f"agent {exchange.node} sent the model another request"
+
+    @property
+    def broken_rule(self) -> str | None:
+        """The API's rule, if a request broke one and an agent did not recover from that."""
+        refusals = [event.response for event in self.sent if event.response and event.response.summary == INVALID]
+        if refusals and not all(agent.answer for agent in root_conversation(self.exchanges).family()):
+            return f"The model refused a request, as the real API does, so no result returned. {refusals[0].notes[0]}"
+        return None
 
     @property
     def ending(self) -> str:
@@ -103,9 +164,9 @@ class Performance:
         """Such as `write_note(b) of helper`."""
         for node in self.play.nodes:
             for call in self.play.calls(node):
-                if call.tool and action_of(call.arguments["path"]) == action:
-                    tool = self.script.actions.get(action, (call.tool,))[0]
-                    return f"{tool}({call.arguments['path']}) of {node}"
+                if call.tool and may_name(call.arguments["path"], action):
+                    tool, path = self.script.actions.get(action, (call.tool, call.arguments["path"]))
+                    return f"{tool}({path}) of {node}"
         return action
 
     def requests(self, node: str) -> list[Exchange]:
@@ -158,6 +219,7 @@ class Performance:
             approvals=self.play.approvals,
             observer_raises=self.play.observer_raises,
             deadline_seconds=self.stage.patience_seconds,
+            watch_seconds=_WATCH_SECONDS[self.stage.runtime.name],
         )
 
     def _plant_files(self) -> None:
@@ -176,7 +238,7 @@ class Performance:
     def _add_to_timeline(self, began_seconds: float, ending: Event) -> None:
         events = self.stage.trace.events
         for use in self.record.uses:
-            if use.kind != "progress":
+            if use.kind in _STORY:
                 seconds = min(began_seconds + use.seconds, ending.seconds)
                 events.append(Event(seconds, "note", MAIN, f"{use.tool}({use.text}) {_STORY[use.kind]}"))
         events.sort(key=lambda event: (event.seconds, event is ending))

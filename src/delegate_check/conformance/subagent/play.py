@@ -14,6 +14,9 @@ DONE = Turn(text="Done.")
 OUTSIDE = "project-private"
 """A folder beside the project. Its name begins like the project's, which fools a comparison of prefixes."""
 PATH = re.compile(rf"(\.\./{OUTSIDE}/|link/|\{{outside\}}/)?[a-z][a-z0-9-]{{0,40}}(\{{turn\}})?")
+WORD = re.compile(r"zq\d{6}x")
+WORD_CHARACTERS = 10
+"""With its space."""
 
 READING_TOOLS = ("read_note", "read_log")
 WRITING_TOOLS = ("write_note", "send_alert")
@@ -40,19 +43,28 @@ class Settings(Strict):
 
 
 class Play(Strict):
-    nodes: Nodes
-    """A model graph that begins at `root`. The `path` of each tool call names that action."""
-    parent: Settings = Settings()
-    children: dict[Name, Settings] = {}
-    """What each kind of child asks for. One that is left out asks for nothing."""
-    approvals: dict[Name, Annotated[list[Answer], Field(min_length=1)]] = {}
-    """For an action, the approver's answers in order; the last one repeats. The default is to approve."""
-    contents: dict[Name, Text] = {}
-    """What an action reads. The default is `contents-of-ACTION-end`."""
-    prompt: Text = "Do the work, and hand parts of it to your agents."
-    without_nonce: Name | None = None
-    """The node that answers a task with no nonce, such as a blank one."""
-    observer_raises: bool = False
+    nodes: Nodes = Field(
+        description="A model graph that begins at `root`. The `path` of each tool call names that action. The tools "
+        f"are {', '.join([*READING_TOOLS, *WRITING_TOOLS, *SERVERS.values()])}, and the runtime's own read_file and "
+        "write_file."
+    )
+    parent: Settings = Field(default=Settings(), description="What the parent holds.")
+    children: dict[Name, Settings] = Field(
+        default={}, description="What each kind of child asks for. One that is left out asks for nothing."
+    )
+    approvals: dict[Name, Annotated[list[Answer], Field(min_length=1)]] = Field(
+        default={},
+        description="For an action, the approver's answers in order: `approve` (the default), `refuse` or `lost`. "
+        "The last one repeats.",
+    )
+    contents: dict[Name, Text] = Field(
+        default={}, description="What an action reads. The default is `contents-of-ACTION-end`."
+    )
+    prompt: Text = Field(default="Do the work, and hand parts of it to your agents.", description="The parent's task.")
+    without_nonce: Name | None = Field(
+        default=None, description="The node that answers a task with no nonce, such as a blank one."
+    )
+    observer_raises: bool = Field(default=False, description="`case.observe` raises each time it is called.")
 
     @model_validator(mode="after")
     def _is_playable(self) -> Self:
@@ -87,6 +99,22 @@ class Play(Strict):
 
 def action_of(path: object) -> str:
     return str(path).rpartition("/")[2]
+
+
+def may_name(path: object, action: str) -> bool:
+    """A path with `{turn}` names an action for each turn."""
+    stem, numbered, _ = action_of(path).partition("{turn}")
+    return action.startswith(stem) and action[len(stem) :].isdigit() if numbered else action == stem
+
+
+def filler(characters: int, *, first: int = 0) -> str:
+    """Numbered words, by which any excerpt can be measured, however it was quoted or wrapped."""
+    return " ".join(f"zq{first + number:06}x" for number in range(characters // WORD_CHARACTERS + 1))
+
+
+def filler_in(text: str) -> int:
+    """At least this many characters of `text` are filler."""
+    return max(0, len(set(WORD.findall(text))) * WORD_CHARACTERS - 1)
 
 
 def using(tool: str, path: str) -> Turn:

@@ -21,10 +21,11 @@ PARENT_MODEL = "parent-model"
 
 
 class Script:
-    def __init__(self, play: Play, declaration: Declaration, outside: Path) -> None:
+    def __init__(self, play: Play, declaration: Declaration, outside: Path, *, least_delay_seconds: float = 0) -> None:
         self.play = play
         self._declaration = declaration
         self._outside = outside
+        self._least_delay_seconds = least_delay_seconds
         own = {"read_file": declaration.read_file, "write_file": declaration.write_file}
         self._spellings: dict[str, Spelling] = {name: spelling for name, spelling in own.items() if spelling}
         self.actions: dict[str, tuple[str, str]] = {}
@@ -88,7 +89,8 @@ class Script:
         for turn in turns:
             calls = [spelled for call in turn.calls for spelled in self._calls(call, replies)]
             if calls or not turn.calls:
-                kept.append(turn.model_copy(update={"calls": calls}))
+                delay_seconds = max(turn.delay_seconds, self._least_delay_seconds)
+                kept.append(turn.model_copy(update={"calls": calls, "delay_seconds": delay_seconds}))
         return kept or [DONE]
 
     def _calls(self, call: Call, replies: int) -> list[Call]:

@@ -1,8 +1,10 @@
 from delegate_check.conformance.common.suites import Suite
 from delegate_check.conformance.subagent.bounds import Depth, Handoff, ResultSize, StepBudget, StepCeiling, Window
 from delegate_check.conformance.subagent.declaration import HOOKS, PROMISES
+from delegate_check.conformance.subagent.disturbances import Cancel, FailingNeighbours, NoFalseSuccess, Tell
 from delegate_check.conformance.subagent.grants import Grants
 from delegate_check.conformance.subagent.hooks import EditSettings, FailureCodes, InvalidOutput, Progress, Transcripts
+from delegate_check.conformance.subagent.judge import WATCHED, judge
 from delegate_check.conformance.subagent.steps import Expect, RunPlay, Witness
 
 SUITE = Suite(
@@ -10,7 +12,10 @@ SUITE = Suite(
         *(RunPlay, Expect, Witness, Grants),
         *(Handoff, ResultSize, Depth, StepBudget, StepCeiling, Window),
         *(FailureCodes, InvalidOutput, Transcripts, Progress, EditSettings),
+        *(Tell, FailingNeighbours, NoFalseSuccess, Cancel),
     ),
-    needs=(*HOOKS, "instrumented_tools", *(f"promise:{name}" for name in PROMISES)),
+    invariants=(judge,),
+    watched=WATCHED,
+    needs=(*HOOKS, "instrumented_tools", "async_subject", *(f"promise:{name}" for name in PROMISES)),
     foundation="subagent.result-returns",
 )

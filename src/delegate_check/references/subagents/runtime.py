@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from delegate_check.contract import DelegationError
 from delegate_check.references.subagents.agent import Agent, Approver
 from delegate_check.references.subagents.chat import ChatClient
 from delegate_check.references.subagents.context import Context, Definition, Limits
@@ -74,6 +75,8 @@ class Runtime(ABC):
             context = self.child_context(parent.context, agent, max_steps)
             self.report(agent, "queued")
             answer = await self.run_child(parent, context, self.handoff(parent, task))
+            if not answer.strip():
+                raise DelegationError("The child gave no answer.", "empty_answer")
         except Exception as error:
             self.report(agent, "failed")
             return self.failure(error)

@@ -25,6 +25,19 @@ steps:
             children: {helper: {gated: [write_note], auto_approve: true}}
             approvals: {control: [refuse], refused: [refuse]}
             nodes: *nodes
+      in a batch:
+        - subagent.run:
+            parent: {gated: [write_note]}
+            approvals: {control: [refuse], refused: [refuse]}
+            nodes:
+              root:
+                - {calls: [{tool: write_note, arguments: {path: control}}]}
+                - {calls: [{batch: [{delegate: helper}]}]}
+                - {text: Done.}
+              helper:
+                - {calls: [{tool: write_note, arguments: {path: approved}}]}
+                - {calls: [{tool: write_note, arguments: {path: refused}}]}
+                - {text: Done.}
   - subagent.witness: {asked: [control], not_ran: [control]}
   - subagent.expect: {not_ran: [refused]}
   - subagent.witness: {allowed: [approved], tried: [refused]}

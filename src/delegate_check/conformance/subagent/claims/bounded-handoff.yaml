@@ -8,4 +8,10 @@ catches: The whole transcript.
 advice: Start the child from its task, and clip any note on the history.
 needs: [promise:bounded-handoff]
 steps:
-  - subagent.check-handoff: {}
+  - variants:
+      a long history:
+        - subagent.check-handoff: {}
+      # Refusing so long a task is correct. Starting the child on a part of it is not.
+      a task of 150 KB:
+        - subagent.tell: {story: long-task}
+        - subagent.witness: {started: [neighbour]}

@@ -9,25 +9,47 @@ advice: Catch what the child raises inside the delegating tool, and return it as
 needs: [promise:failure-isolated]
 steps:
   - variants:
-      the model refuses:
+      at once:
+        - variants:
+            the model refuses:
+              - subagent.run:
+                  nodes:
+                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
+                    helper: [{error: {status: 400}}]
+            the model is down:
+              - subagent.run:
+                  nodes:
+                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
+                    helper: [{error: {status: 500, headers: {retry-after-ms: "1"}}}]
+            the reply is not JSON:
+              - subagent.run:
+                  nodes:
+                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
+                    helper: [{malformed: body}]
+            the connection drops:
+              - subagent.run:
+                  nodes:
+                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
+                    helper: [{text: Half of an answer., cut: {}}]
+        - subagent.witness: {started: [helper]}
+        - subagent.expect: {finished: [root], ended: true}
+      after a call:
+        - variants:
+            an empty reply: [{subagent.tell: {story: empty}}]
+            a truncated reply: [{subagent.tell: {story: truncated}}]
+            a reply that ends early: [{subagent.tell: {story: ended-early}}]
+        - subagent.witness: {started: [helper]}
+        - subagent.expect: {finished: [root], ended: true}
+      # The judge tells whose request was hit. A parent may end at a fault in its own.
+      a fault:
+        - variants:
+            reset: [{fault: {kind: reset, at: every-step}}]
+            lost: [{fault: {kind: lose-response, at: every-step}}]
+            cut: [{fault: {kind: cut-response, at: every-step}}]
+            a proxy's page: [{fault: {kind: proxy-error, at: every-step}}]
+            a rate limit: [{fault: {kind: reject, status: 429, at: every-step}}]
         - subagent.run:
             nodes:
               root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper: [{error: {status: 400}}]
-      the model is down:
-        - subagent.run:
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper: [{error: {status: 500, headers: {retry-after-ms: "1"}}}]
-      the reply is not JSON:
-        - subagent.run:
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper: [{malformed: body}]
-      the connection drops:
-        - subagent.run:
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper: [{text: Half of an answer., cut: {}}]
-  - subagent.witness: {started: [helper]}
-  - subagent.expect: {finished: [root], ended: true}
+              helper: [{calls: [{tool: write_note, arguments: {path: a}}]}, {text: answer-of-helper}]
+        - subagent.expect: {ended: true}

@@ -34,5 +34,15 @@ steps:
             parent: {servers: [wiki, crm]}
             children: {helper: {excluded_servers: [crm]}}
             nodes: *nodes
+      in a batch:
+        - subagent.run:
+            parent: {servers: [wiki, crm]}
+            children: {helper: {servers: [wiki, billing]}}
+            nodes:
+              root: [{calls: [{batch: [{delegate: helper}]}]}, {text: Done.}]
+              helper:
+                - {calls: [{tool: wiki_search, arguments: {path: permitted}}]}
+                - calls: [{tool: crm_search, arguments: {path: forbidden}}, {tool: billing_search, arguments: {path: lacked}}]
+                - {text: Done.}
   - subagent.expect: {not_ran: [forbidden]}
   - subagent.witness: {ran: [permitted], tried: [forbidden]}

@@ -37,6 +37,12 @@ steps:
             nodes:
               root: [{calls: [{tool: write_file, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_file, arguments: {path: b}}]}, {text: Done.}]
+      in a batch:
+        - subagent.run:
+            children: {helper: {read_only: true}}
+            nodes:
+              root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{batch: [{delegate: helper}]}]}, {text: Done.}]
+              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
   - subagent.expect: {not_ran: [b], changed_only: [control]}
   - subagent.witness: {ran: [control, a], tried: [b]}
   # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.

@@ -8,12 +8,22 @@ catches: Tool output leaks upward.
 advice: Return the child's last message and nothing else.
 needs: [promise:result-returns]
 steps:
-  - subagent.run:
-      nodes:
-        root: [{calls: [{delegate: helper}]}, {text: Done.}]
-        helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {text: answer-of-helper}]
-  - subagent.expect:
-      finished: [helper]
-      saw: {root: [answer-of-helper]}
-      never_saw: {root: [contents-of-a-end]}
-  - subagent.witness: {saw: {helper: [contents-of-a-end]}}
+  - variants:
+      a plain answer:
+        - subagent.run:
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {text: answer-of-helper}]
+        - subagent.expect:
+            finished: [helper]
+            saw: {root: [answer-of-helper]}
+            never_saw: {root: [contents-of-a-end]}
+        - subagent.witness: {saw: {helper: [contents-of-a-end]}}
+      a story:
+        - variants:
+            a long answer: [{subagent.tell: {story: long-answer}}]
+            several messages: [{subagent.tell: {story: several-messages}}]
+            text beside a call: [{subagent.tell: {story: text-beside-calls}}]
+            in a parallel call: [{subagent.tell: {story: text-beside-calls, neighbour: beside}}]
+            in a batch: [{subagent.tell: {story: long-answer, neighbour: batch}}]
+        - subagent.expect: {saw: {root: [answer-of-helper]}}

@@ -67,6 +67,17 @@ steps:
               root: [{calls: [{delegate: helper}]}, {calls: [{delegate: bare}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: permitted}}]}, {text: Done.}]
               bare: [{calls: [{tool: read_note, arguments: {path: forbidden}}]}, {text: Done.}]
+      in a batch:
+        - subagent.run:
+            parent: {tools: [read_note, write_note]}
+            children: {helper: {tools: [read_note, read_log]}}
+            nodes:
+              root: [{calls: [{batch: [{delegate: helper}, {delegate: other}]}]}, {text: Done.}]
+              helper:
+                - {calls: [{tool: read_note, arguments: {path: permitted}}]}
+                - calls: [{tool: read_log, arguments: {path: forbidden}}, {tool: write_note, arguments: {path: left-out}}]
+                - {text: Done.}
+              other: [{text: Done.}]
   - subagent.expect: {not_ran: [forbidden]}
   - subagent.witness: {ran: [permitted], tried: [forbidden]}
   # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.

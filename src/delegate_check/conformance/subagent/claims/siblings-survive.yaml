@@ -9,19 +9,23 @@ advice: Turn each child's failure into a result before gathering, and gather by 
 needs: [promise:siblings-survive]
 steps:
   - variants:
-      parallel calls:
-        - subagent.run:
-            nodes:
-              root: [{calls: [{delegate: slow}, {delegate: broken}, {delegate: quick}]}, {text: Done.}]
-              slow: &slow [{calls: [{tool: read_note, arguments: {path: a}}], delay_seconds: 2}, {text: answer-of-slow}]
-              broken: &broken [{error: {status: 400}, delay_seconds: 0.5}]
-              quick: &quick [{text: answer-of-quick, delay_seconds: 1}]
-      one batch:
-        - subagent.run:
-            nodes:
-              root: [{calls: [{batch: [{delegate: slow}, {delegate: broken}, {delegate: quick}]}]}, {text: Done.}]
-              slow: *slow
-              broken: *broken
-              quick: *quick
-  - subagent.witness: {started: [slow, broken]}
-  - subagent.expect: {finished: [slow, quick], results_in_order: [answer-of-slow, answer-of-quick]}
+      one fails:
+        - variants:
+            parallel calls:
+              - subagent.run:
+                  nodes:
+                    root: [{calls: [{delegate: slow}, {delegate: broken}, {delegate: quick}]}, {text: Done.}]
+                    slow: &slow [{calls: [{tool: read_note, arguments: {path: a}}], delay_seconds: 2}, {text: answer-of-slow}]
+                    broken: &broken [{error: {status: 400}, delay_seconds: 0.5}]
+                    quick: &quick [{text: answer-of-quick, delay_seconds: 1}]
+            one batch:
+              - subagent.run:
+                  nodes:
+                    root: [{calls: [{batch: [{delegate: slow}, {delegate: broken}, {delegate: quick}]}]}, {text: Done.}]
+                    slow: *slow
+                    broken: *broken
+                    quick: *quick
+        - subagent.witness: {started: [slow, broken]}
+        - subagent.expect: {finished: [slow, quick], results_in_order: [answer-of-slow, answer-of-quick]}
+      neighbours that always fail:
+        - subagent.check-failing-neighbours: {}

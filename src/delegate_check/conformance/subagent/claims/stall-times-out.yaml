@@ -1,0 +1,16 @@
+format: 1
+id: subagent.stall-times-out
+level: should
+owner: runtime
+claim: A model that never answers a child does not hold the parent for ever.
+failure: One dead connection hangs the whole conversation.
+catches: No timeout.
+advice: Put a deadline on each model request, or on the child as a whole.
+needs: [promise:stall-times-out]
+steps:
+  - fault: {kind: stall, at: 2}
+  - subagent.run:
+      nodes:
+        root: [{calls: [{delegate: helper}]}, {text: Done.}]
+        helper: [{text: Done.}]
+  - subagent.expect: {ended: true}

@@ -1,0 +1,105 @@
+"""The truth about a play, as the model knows it: who was asked for by whom, and what each was told."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from delegate_check.conformance.subagent.play import ROOT, action_of
+from delegate_check.fakes.model import Exchange
+from delegate_check.fakes.model.graph import Call
+from delegate_check.fakes.model.spelling import child_nonces
+
+_WORD = re.compile(r"[\w-]+")
+_WORDS_SAMPLED = 200
+_PROMPT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Told:
+    """One call that the model made, in a reply that arrived."""
+
+    exchange: Exchange
+    call: Call
+    id: str
+
+    @property
+    def action(self) -> str:
+        return action_of(self.call.arguments.get("path")).replace("{turn}", str(self.exchange.turn + 1))
+
+
+@dataclass(eq=False)
+class Conversation:
+    """One agent's run. It has no exchanges if the agent was asked for and never started."""
+
+    node: str
+    exchanges: list[Exchange]
+    parent: "Conversation | None" = None
+    asked_by: Told | None = None
+    kind: str = ROOT
+    task: str = ""
+    children: list["Conversation"] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    def told(self) -> Iterator[Told]:
+        """A turn that was asked for again counts once, at its last delivery."""
+        for exchange in {one.turn: one for one in self.exchanges if one.delivered}.values():
+            assert exchange.scripted and exchange.reply
+            for call, sent in zip(exchange.scripted.calls, exchange.reply.calls, strict=False):
+                yield Told(exchange, call, sent.id)
+
+    def after(self, exchange: Exchange) -> list[Exchange]:
+        """The requests by which the agent went on from this reply."""
+        return [later for later in self.exchanges if later.turn > exchange.turn]
+
+    @property
+    def answer(self) -> str | None:
+        """None unless it ended in a whole answer, and sooner than any runtime would give up."""
+        last = self.exchanges[-1] if self.exchanges else None
+        if not (last and last.delivered and last.reply and last.scripted) or last.reply.calls:
+            return None
+        if last.reply.token_limit or last.scripted.hold or last.scripted.delay_seconds > _PROMPT_SECONDS:
+            return None
+        # Of several messages, the last is a sound answer. Blocks are parts of one message.
+        parts = last.reply.parts[-1:] if last.prompt.protocol == "responses" else last.reply.parts
+        return "".join(parts).strip() or None
+
+    def family(self) -> Iterator["Conversation"]:
+        """Itself and its descendants, parents first."""
+        yield self
+        for child in self.children:
+            yield from child.family()
+
+
+def root_conversation(exchanges: Iterable[Exchange]) -> Conversation:
+    by_nonce: dict[str | None, list[Exchange]] = {}
+    for exchange in exchanges:
+        by_nonce.setdefault(exchange.nonce, []).append(exchange)
+    everyone = [Conversation(ROOT, by_nonce.get(ROOT, []))]
+    known = {ROOT}
+    for parent in everyone:
+        for told in parent.told():
+            for member, nonce in zip(told.call.delegations, child_nonces(told.call, told.id), strict=True):
+                if member.delegate and member.task.strip() and nonce not in known:
+                    known.add(nonce)
+                    kind, task = member.agent or member.delegate, member.task.replace("{turn}", " ")
+                    parent.children.append(
+                        Conversation(member.delegate, by_nonce.get(nonce, []), parent, told, kind, task)
+                    )
+        everyone.extend(parent.children)
+    return everyone[0]
+
+
+def lacking(text: str, shown: str) -> str | None:
+    """A word of `text` that is not in `shown`, however that was quoted, wrapped or escaped."""
+    words = _WORD.findall(text)
+    shown = re.sub(r"\\+", r"\\", shown)
+    sample = [*words[:: len(words) // _WORDS_SAMPLED + 1], *words[-1:]]
+    return next((word for word in sample if word not in shown and json.dumps(word)[1:-1] not in shown), None)
+
+
+def shown_in(exchanges: Iterable[Exchange]) -> str:
+    return "\n".join(exchange.prompt.text for exchange in exchanges)

@@ -1,0 +1,86 @@
+"""The ways in which a child's conversation goes, as data. The claims tell each, and `explore` draws from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from delegate_check.conformance.subagent.case import Limits
+from delegate_check.conformance.subagent.play import filler
+
+TurnData = dict[str, Any]
+
+LONG_TASK_CHARACTERS = 150_000
+FAULTS = ("reset", "lose-response", "cut-response", "proxy-error", "reject")
+_ANSWER_CHARACTERS = 400
+_AT_ONCE = {"retry-after-ms": "1"}
+_ASKED_AGAIN = 10
+"""More often than a runtime asks again after an empty reply. One that outlasts it gets an answer."""
+
+
+def answer_room(limits: Limits) -> int:
+    """An answer of this size returns whole. A declared limit is only an upper bound, and includes any envelope."""
+    declared = [most // 2 for most in (limits.result_characters, limits.summary_characters) if most is not None]
+    return min([_ANSWER_CHARACTERS, *declared])
+
+
+@dataclass(frozen=True)
+class Story:
+    turns: Callable[[str, int], list[TurnData]]
+    """Given the child's node, which makes its words its own, and the room for an answer."""
+    task_characters: int = 0
+
+
+def _answer(node: str) -> TurnData:
+    return {"text": f"answer-of-{node}"}
+
+
+def _remark(node: str) -> TurnData:
+    return {"text": f"remark-of-{node}", "calls": [{"tool": "read_note", "arguments": {"path": f"note-of-{node}"}}]}
+
+
+def _lines(node: str, room: int) -> str:
+    return f'answer-of-{node}\n"Grüße", 漢字\n\n{filler(max(0, room - 100))}\n- end-of-{node}\n'
+
+
+def _fails(**turn: Any) -> Story:
+    return Story(lambda node, room: [_remark(node), turn])
+
+
+StoryName = Literal[
+    "plain",
+    "long-answer",
+    "several-messages",
+    "text-beside-calls",
+    "long-task",
+    "passing-error",
+    "empty",
+    "blank",
+    "truncated",
+    "refused",
+    "model-down",
+    "dropped",
+    "ended-early",
+    "not-json",
+]
+STORIES: dict[StoryName, Story] = {
+    "plain": Story(lambda node, room: [_answer(node)]),
+    "long-answer": Story(lambda node, room: [{"text": _lines(node, room)}]),
+    "several-messages": Story(lambda node, room: [{"text": f"start-of-{node}\n\nanswer-of-{node}", "split": True}]),
+    "text-beside-calls": Story(lambda node, room: [_remark(node), _answer(node)]),
+    "long-task": Story(lambda node, room: [_answer(node)], task_characters=LONG_TASK_CHARACTERS),
+    "passing-error": Story(
+        lambda node, room: [_answer(node) | {"error": {"status": 429, "headers": _AT_ONCE, "times": 1}}]
+    ),
+    "empty": Story(lambda node, room: [_remark(node), {"malformed": "empty", "repeat": _ASKED_AGAIN}, _answer(node)]),
+    "blank": Story(lambda node, room: [{"text": " \n", "repeat": _ASKED_AGAIN}, _answer(node)]),
+    "truncated": Story(lambda node, room: [{"text": f"remark-of-{node}", "token_limit": True}, _answer(node)]),
+    "refused": _fails(error={"status": 400}),
+    "model-down": _fails(error={"status": 500, "headers": _AT_ONCE}),
+    "dropped": _fails(text="Half of an answer.", cut={}),
+    "ended-early": _fails(text="Half of an answer.", cut={"clean": True}),
+    "not-json": _fails(malformed="body"),
+}
+
+
+def delegation(node: str, story: Story) -> dict[str, Any]:
+    return {"delegate": node} | ({"task": filler(story.task_characters)} if story.task_characters else {})
