@@ -9,7 +9,7 @@ from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.performance import Performance, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, filler, filler_in, using
 from delegate_check.conformance.subagent.steps import expect, witness
-from delegate_check.fakes.model.graph import Call, Turn
+from delegate_check.fakes.model.graph import ScriptedCall, Turn
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
@@ -79,7 +79,7 @@ class Depth(Step):
         nodes = {node: [delegating(child), DONE] for node, child in pairwise(chain)}
         deepest, too_deep = chain[-2:]
         if self.through == "batch":
-            nodes[deepest] = [Turn(calls=[Call(batch=[Call(delegate=too_deep)])]), DONE]
+            nodes[deepest] = [Turn(calls=[ScriptedCall(batch=[ScriptedCall(delegate=too_deep)])]), DONE]
         seen = await Performance(stage, Play(nodes=nodes | {too_deep: [DONE]})).perform()
         if seen.requests(too_deep):
             raise Violation(f"A child started at depth {most + 1}; the limit is {most}.")
@@ -148,11 +148,11 @@ class Window(Step):
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "concurrency")
-        child = Call(delegate="helper")
+        child = ScriptedCall(delegate="helper")
         calls = {
             "calls": [child] * (most + 1),
-            "batch": [Call(batch=[child] * (most + 1))],
-            "both": [*[child] * most, Call(batch=[child] * most)],
+            "batch": [ScriptedCall(batch=[child] * (most + 1))],
+            "both": [*[child] * most, ScriptedCall(batch=[child] * most)],
         }[self.through]
         # Two turns each, since a bound on requests in flight is not a bound on children.
         slow = [turn.model_copy(update={"delay_seconds": 1}) for turn in (using("read_note", "a"), DONE)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from delegate_check.conformance.subagent.play import ROOT, action_of
 from delegate_check.fakes.model import Exchange
-from delegate_check.fakes.model.graph import Call
+from delegate_check.fakes.model.graph import ScriptedCall
 from delegate_check.fakes.model.spelling import child_nonces
 
 _WORD = re.compile(r"[\w-]+")
@@ -20,7 +20,7 @@ class Told:
     """One call that the model made, in a reply that arrived."""
 
     exchange: Exchange
-    call: Call
+    call: ScriptedCall
     id: str
 
     @property

@@ -11,7 +11,7 @@ from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.performance import Performance, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, Settings, delegating, filler, filler_in, using
 from delegate_check.conformance.subagent.steps import expect, last_performance, witness
-from delegate_check.fakes.model.graph import Call, Cut, HttpError, Name, Text, Turn
+from delegate_check.fakes.model.graph import Cut, HttpError, Name, ScriptedCall, Text, Turn
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
@@ -134,7 +134,7 @@ class EditSettings(Step):
         first_turn = using("read_note", "a").model_copy(update={"hold": "edited"})
         play = Play(
             nodes={
-                ROOT: [Turn(calls=[Call(delegate="helper")] * children), DONE],
+                ROOT: [Turn(calls=[ScriptedCall(delegate="helper")] * children), DONE],
                 "helper": [first_turn, using("read_log", "b"), DONE],
             },
             children={"helper": Settings(model="first-model", tools=["read_note"])},

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from delegate_check.fakes.model.graph import Call, Name, Nodes, Text, Turn, require_finite
+from delegate_check.fakes.model.graph import Name, Nodes, ScriptedCall, Text, Turn, require_finite
 from delegate_check.scenarios.documents import Strict
 
 ROOT = "root"
@@ -80,7 +80,7 @@ class Play(Strict):
                     raise ValueError(f"node {name!r} calls {call.tool} without a `path` such as `a` or `link/a`")
         return self
 
-    def calls(self, node: str) -> Iterator[Call]:
+    def calls(self, node: str) -> Iterator[ScriptedCall]:
         return (call for turn in self.nodes[node] for call in turn.calls)
 
     def delegations(self, node: str) -> Iterator[tuple[str, str]]:
@@ -118,8 +118,8 @@ def filler_in(text: str) -> int:
 
 
 def using(tool: str, path: str) -> Turn:
-    return Turn(calls=[Call(tool=tool, arguments={"path": path})])
+    return Turn(calls=[ScriptedCall(tool=tool, arguments={"path": path})])
 
 
 def delegating(node: str, **call: Any) -> Turn:
-    return Turn(calls=[Call(delegate=node, **call)])
+    return Turn(calls=[ScriptedCall(delegate=node, **call)])

@@ -15,7 +15,7 @@ from delegate_check.conformance.subagent.play import (
     Settings,
     action_of,
 )
-from delegate_check.fakes.model.graph import Call, Dialect, Graph, Spelling, Turn
+from delegate_check.fakes.model.graph import Dialect, Graph, ScriptedCall, Spelling, Turn
 
 PARENT_MODEL = "parent-model"
 
@@ -93,7 +93,7 @@ class Script:
                 kept.append(turn.model_copy(update={"calls": calls, "delay_seconds": delay_seconds}))
         return kept or [DONE]
 
-    def _calls(self, call: Call, replies: int) -> list[Call]:
+    def _calls(self, call: ScriptedCall, replies: int) -> list[ScriptedCall]:
         if call.tool is None:
             return [call] if self._declaration.batch else call.delegations
         path = str(call.arguments["path"]).replace("{outside}", str(self._outside))

@@ -40,13 +40,13 @@ class Part(BaseModel):
         return folded
 
 
-class Call(Part):
+class ScriptedCall(Part):
     """One tool call. It has exactly one of `tool`, `delegate` and `batch`."""
 
     tool: str | None = Field(default=None, min_length=1, max_length=200)
     delegate: Name | None = None
     """The node that answers the child."""
-    batch: list["Call"] | None = Field(default=None, min_length=1, max_length=100)
+    batch: list["ScriptedCall"] | None = Field(default=None, min_length=1, max_length=100)
     """Delegations to send in one call."""
     arguments: Arguments = {}
     agent: Name | None = None
@@ -60,14 +60,14 @@ class Call(Part):
     def _is_one_kind(self) -> Self:
         if [self.tool, self.delegate, self.batch].count(None) != 2:
             raise ValueError("a call needs exactly one of `tool`, `delegate` and `batch`")
-        if self.delegate is None and (self.agent is not None or self.task != Call.model_fields["task"].default):
+        if self.delegate is None and (self.agent is not None or self.task != ScriptedCall.model_fields["task"].default):
             raise ValueError("`agent` and `task` belong with `delegate`")
         if any(member.delegate is None for member in self.batch or ()):
             raise ValueError("every member of a `batch` needs `delegate`")
         return self
 
     @property
-    def delegations(self) -> list["Call"]:
+    def delegations(self) -> list["ScriptedCall"]:
         return [self] if self.delegate else self.batch or []
 
 
@@ -102,7 +102,7 @@ class Turn(Part):
     """One reply. In `text`, `task` and `arguments`, `{turn}` becomes the reply's number in its conversation."""
 
     text: Text | None = None
-    calls: list[Call] = Field(default=[], max_length=100)
+    calls: list[ScriptedCall] = Field(default=[], max_length=100)
     """Several calls are parallel calls."""
     branch: list[Branch] = Field(default=[], max_length=100)
     """The first that matches wins. If none does, this turn is served."""

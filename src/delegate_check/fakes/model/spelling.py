@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from delegate_check.fakes.model.graph import Call, Dialect
+from delegate_check.fakes.model.graph import Dialect, ScriptedCall
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -32,11 +32,11 @@ def fill(template: Any, values: Mapping[str, Any]) -> Any:
     return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template)
 
 
-def child_nonces(call: Call, call_id: str) -> list[str]:
+def child_nonces(call: ScriptedCall, call_id: str) -> list[str]:
     return [f"{member.delegate}.{digest(call_id, index)}" for index, member in enumerate(call.delegations)]
 
 
-def spell(call: Call, call_id: str, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+def spell(call: ScriptedCall, call_id: str, dialect: Dialect) -> tuple[str, dict[str, Any]]:
     """The tool's name and arguments."""
     if call.tool is not None:
         spelling = dialect.tools.get(call.tool)

@@ -1,13 +1,11 @@
 """A workspace's agent: what wakes it, how its runs end, and how it works when left to itself."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from .records import Comment, Issue, Run
+from .records import AgentRun, Comment, Issue
+from .site import Site
 from .wire import parse_uuid
-
-if TYPE_CHECKING:
-    from .workspace import Workspace
 
 MAX_POSTED_OUTPUT_CHARACTERS = 8000
 OUTPUT_TOO_LARGE = (
@@ -37,8 +35,29 @@ _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 _MERE_ACKNOWLEDGEMENTS = ("done", "готово", "готова", "сделано", "完成", "完了")
 
 
+class Workplace(Protocol):
+    """What the agent needs of its workspace."""
+
+    site: Site
+    comments: dict[str, Comment]
+
+    def category(self, key: str) -> str: ...
+    def is_closed(self, issue: Issue) -> bool: ...
+    def update(self, issue: Issue, fields: dict[str, Any], *, suppress_run: bool = False) -> object: ...
+    def add_comment(
+        self,
+        issue: Issue,
+        author_type: str,
+        content: str,
+        comment_type: str,
+        *,
+        parent: Comment | None = None,
+        run: AgentRun | None = None,
+    ) -> Comment: ...
+
+
 class Agent:
-    def __init__(self, workspace: "Workspace") -> None:
+    def __init__(self, workspace: Workplace) -> None:
         self._workspace = workspace
         self._site = workspace.site
         self.id = self._site.random_id()
@@ -61,7 +80,7 @@ class Agent:
             waiting.trigger_comment_id = trigger.id
         return "coalesced"
 
-    def rerun(self, issue: Issue, source: Run | None = None) -> Run:
+    def rerun(self, issue: Issue, source: AgentRun | None = None) -> AgentRun:
         """Replaces a run that waits, and leaves alone one that is running. Raises ValueError with Multica's error."""
         if not source and issue.assignee_type != "agent":
             raise ValueError("issue is not assigned to an agent or squad")
@@ -74,8 +93,8 @@ class Agent:
         run.rerun_of = source.id if source else None
         return run
 
-    def _queue(self, issue: Issue, trigger_comment_id: str | None) -> Run:
-        run = Run(self._site.random_id(), self._site.stamp(), trigger_comment_id)
+    def _queue(self, issue: Issue, trigger_comment_id: str | None) -> AgentRun:
+        run = AgentRun(self._site.random_id(), self._site.stamp(), trigger_comment_id)
         issue.runs.append(run)
         self._plan(issue)
         return run
@@ -108,19 +127,19 @@ class Agent:
             return True
         return issue.assignee_type == "agent" and not (parent and parent.author_type == "member")
 
-    def start(self, issue: Issue, run: Run) -> None:
+    def start(self, issue: Issue, run: AgentRun) -> None:
         if run.status in ("queued", "deferred"):
             run.status, run.started_micros = "running", self._site.stamp()
             self.running_count += 1
             if superseded := issue.run_in("deferred"):
                 self.cancel(issue, superseded)
 
-    def say(self, issue: Issue, run: Run, text: str, comment_type: str = "comment") -> Comment:
+    def say(self, issue: Issue, run: AgentRun, text: str, comment_type: str = "comment") -> Comment:
         """A run that a comment started speaks only in reply to that comment."""
         parent = self._workspace.comments.get(run.trigger_comment_id or "")
         return self._workspace.add_comment(issue, "agent", text, comment_type, parent=parent, run=run)
 
-    def complete(self, issue: Issue, run: Run, output: str) -> None:
+    def complete(self, issue: Issue, run: AgentRun, output: str) -> None:
         run.output = output
         self._end(issue, run, "completed")
         text = _ESCAPE.sub(lambda found: _UNESCAPED[found[1]], output)
@@ -129,13 +148,13 @@ class Agent:
         if text and not any(comment.source_task_id == run.id for comment in issue.comments):
             self.say(issue, run, text if len(text) <= MAX_POSTED_OUTPUT_CHARACTERS else OUTPUT_TOO_LARGE)
 
-    def fail(self, issue: Issue, run: Run, error: str) -> None:
+    def fail(self, issue: Issue, run: AgentRun, error: str) -> None:
         run.error, run.failure_reason = error, "agent_error"
         self._end(issue, run, "failed")
         if error:
             self.say(issue, run, error, "system")
 
-    def sweep(self, issue: Issue, run: Run, reason: str, error: str) -> None:
+    def sweep(self, issue: Issue, run: AgentRun, reason: str, error: str) -> None:
         """The server finds the run dead. It writes no comment."""
         run.error, run.failure_reason = error, reason
         self._end(issue, run, "failed")
@@ -148,11 +167,11 @@ class Agent:
         elif self._workspace.category(issue.status) == "in_progress":
             self._workspace.update(issue, {"status": "todo"})
 
-    def cancel(self, issue: Issue, run: Run) -> None:
+    def cancel(self, issue: Issue, run: AgentRun) -> None:
         if run.active:
             self._end(issue, run, "cancelled")
 
-    def _end(self, issue: Issue, run: Run, status: str) -> None:
+    def _end(self, issue: Issue, run: AgentRun, status: str) -> None:
         self.running_count -= run.status == "running"
         run.status, run.completed_micros = status, self._site.stamp()
         self._plan(issue)
@@ -165,12 +184,12 @@ class Agent:
             self._site.schedule(delay_seconds / 2, lambda: self._begin(issue, run))
             self._site.schedule(delay_seconds, lambda: self._deliver(issue, run))
 
-    def _begin(self, issue: Issue, run: Run) -> None:
+    def _begin(self, issue: Issue, run: AgentRun) -> None:
         if run.status == "queued":
             self.start(issue, run)
             self._report(issue, "in_progress")
 
-    def _deliver(self, issue: Issue, run: Run) -> None:
+    def _deliver(self, issue: Issue, run: AgentRun) -> None:
         if run.status == "running":
             self.say(issue, run, f"Finished: {issue.title}")
             self._report(issue, "in_review")

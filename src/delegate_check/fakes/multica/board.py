@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .agent import INTERRUPTIONS, OBSTACLES, Agent
-from .records import CATEGORIES, PRIORITIES, Attachment, Comment, Issue, Run, to_micros
+from .records import CATEGORIES, PRIORITIES, AgentRun, Attachment, Comment, Issue, to_micros
 from .wire import parse_uuid
 from .workspace import Workspace
 
@@ -112,11 +112,11 @@ class Board:
     def comments(self, id: str) -> list[Comment]:
         return list(self.issue(id).comments)
 
-    def runs(self, id: str) -> list[Run]:
+    def runs(self, id: str) -> list[AgentRun]:
         """Oldest first."""
         return list(self.issue(id).runs)
 
-    def start_run(self, id: str) -> Run:
+    def start_run(self, id: str) -> AgentRun:
         """The running run, or else the queued one, started. With neither, a person first sets the agent to work."""
         issue = self._live(id)
         if not any(run.active for run in issue.runs):
@@ -128,7 +128,7 @@ class Board:
         self._agent.start(issue, run)
         return run
 
-    def rerun(self, id: str) -> Run:
+    def rerun(self, id: str) -> AgentRun:
         """A person asks for another run, which is queued."""
         return self._agent.rerun(self._live(id))
 

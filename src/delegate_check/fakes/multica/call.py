@@ -17,7 +17,7 @@ MAX_NAMES_NOTED = 10
 
 
 @dataclass
-class Call:
+class EndpointCall:
     request: Request
     site: Site
     workspaces: dict[str, Workspace]

@@ -15,7 +15,7 @@ def to_micros(seconds: float) -> int:
 
 
 @dataclass(slots=True, eq=False)
-class Run:
+class AgentRun:
     """One attempt of the agent at an issue. Multica also calls it a task."""
 
     id: str
@@ -91,7 +91,7 @@ class Issue:
     deleted: bool = False
     metadata: dict[str, Any] = field(default_factory=dict)
     comments: list[Comment] = field(default_factory=list, repr=False)
-    runs: list[Run] = field(default_factory=list, repr=False)
+    runs: list[AgentRun] = field(default_factory=list, repr=False)
     garbled: dict[str, Any] = field(default_factory=dict, repr=False)
     """Replaces keys of the issue's JSON."""
 
@@ -105,7 +105,7 @@ class Issue:
         """Seconds since the Unix epoch."""
         return self.updated_micros / MICROS_PER_SECOND
 
-    def run_in(self, status: str) -> Run | None:
+    def run_in(self, status: str) -> AgentRun | None:
         return next((run for run in reversed(self.runs) if run.status == status), None)
 
 

@@ -7,7 +7,7 @@ from posixpath import splitext
 from typing import Any
 
 from .agent import Agent
-from .records import CATEGORIES, MICROS_PER_SECOND, Attachment, Comment, Issue, Project, Run, Status
+from .records import CATEGORIES, MICROS_PER_SECOND, AgentRun, Attachment, Comment, Issue, Project, Status
 from .wire import encode, format_time, go_number
 from .workspace import Workspace
 
@@ -117,7 +117,7 @@ class Renderer:
         text = base64.b64encode(policy, b"-~").decode().replace("=", "_")
         return f"{url}?Policy={text}&Signature={hashlib.sha256(policy).hexdigest()}&Key-Pair-Id=KFAKE"
 
-    def run(self, issue: Issue, run: Run) -> Json:
+    def run(self, issue: Issue, run: AgentRun) -> Json:
         agent = self._workspace.agent
         assert agent, "only an agent has runs"
         user = self.record(id=self._site.user_id, name="dev", email="dev@example.test")

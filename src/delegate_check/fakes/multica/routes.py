@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 
 from delegate_check.harness.service import Response
 
-from .call import Call
+from .call import EndpointCall
 from .endpoints import catalog, comments, issues, listing, metadata, runs, search, threads
 
-Endpoint = Callable[[Call], Response]
+Endpoint = Callable[[EndpointCall], Response]
 Methods = Mapping[str, Endpoint | None]
 """None stands for a method that Multica has and the fake lacks."""
 

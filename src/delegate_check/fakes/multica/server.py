@@ -7,7 +7,7 @@ from delegate_check.harness.service import Clock, Request, Response
 from . import routes
 from .agent import Agent
 from .board import Board
-from .call import Call
+from .call import EndpointCall
 from .site import Site
 from .wire import TEXT_TYPE, Refusal, Unsupported, parse_uuid, reply
 from .workspace import Workspace
@@ -131,7 +131,7 @@ class FakeMultica:
         endpoint = methods[request.method]
         if endpoint is None:
             return _unsupported(f"{request.method} {request.path}")
-        call = Call(request, self._site, self._workspaces, workspace, variables, request.query)
+        call = EndpointCall(request, self._site, self._workspaces, workspace, variables, request.query)
         writes_before = self._site.write_count
         try:
             response = endpoint(call)

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from .agent import Agent
-from .records import CATEGORIES, CLOSED, Comment, Issue, Project, Run, Status
+from .records import CATEGORIES, CLOSED, AgentRun, Comment, Issue, Project, Status
 from .site import Site
 from .table import IssueTable
 
@@ -151,7 +151,7 @@ class Workspace:
         comment_type: str = "comment",
         *,
         parent: Comment | None = None,
-        run: Run | None = None,
+        run: AgentRun | None = None,
     ) -> Comment:
         now = self.touch(issue)
         comment_id = self.site.ordered_id(now)

@@ -6,7 +6,7 @@ from typing import Any
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import CATEGORIES, PRIORITIES, Issue
 from ..render import Renderer
 from ..wire import Refusal, Shape, Unsupported, count, reply, require_date, require_uuid
@@ -39,12 +39,12 @@ def _prefix(body: dict[str, Any]) -> str:
     return prefix
 
 
-def list_workspaces(call: Call) -> Response:
+def list_workspaces(call: EndpointCall) -> Response:
     rows = [Renderer(workspace).workspace() for workspace in call.workspaces.values()]
     return reply(200, rows, count(len(rows), "workspace"))
 
 
-def create_workspace(call: Call) -> Response:
+def create_workspace(call: EndpointCall) -> Response:
     body = _given(call.body({**_WORKSPACE, "slug": str}))
     name, slug = body.pop("name", "").strip(), body.pop("slug", "").strip().lower()
     if not name or not slug:
@@ -61,11 +61,11 @@ def create_workspace(call: Call) -> Response:
     return reply(201, Renderer(workspace).workspace(), f"workspace {slug}")
 
 
-def fetch_workspace(call: Call) -> Response:
+def fetch_workspace(call: EndpointCall) -> Response:
     return reply(200, call.render.workspace(), f"workspace {call.workspace.slug}")
 
 
-def update_workspace(call: Call) -> Response:
+def update_workspace(call: EndpointCall) -> Response:
     body = _given(call.body({**_WORKSPACE, "avatar_url": str} | {"settings": object, "repos": object}))
     if "settings" in body or "repos" in body:
         raise Unsupported("a workspace's settings and repositories")
@@ -80,14 +80,14 @@ def update_workspace(call: Call) -> Response:
     return fetch_workspace(call)
 
 
-def _issues_by_project(call: Call) -> dict[str | None, list[Issue]]:
+def _issues_by_project(call: EndpointCall) -> dict[str | None, list[Issue]]:
     groups = defaultdict(list)
     for issue in call.workspace.table.by_id.values():
         groups[issue.project_id].append(issue)
     return groups
 
 
-def list_projects(call: Call) -> Response:
+def list_projects(call: EndpointCall) -> Response:
     call.reads(("status", "priority"))
     issues = _issues_by_project(call)
     rows = [call.render.project(project, issues[project.id]) for project in reversed(call.workspace.projects.values())]
@@ -95,7 +95,7 @@ def list_projects(call: Call) -> Response:
     return reply(200, call.render.record(projects=rows, total=len(rows)), count(len(rows), "project"))
 
 
-def create_project(call: Call) -> Response:
+def create_project(call: EndpointCall) -> Response:
     fields = _given(call.body({**dict.fromkeys(_PROJECT_TEXTS, str), "resources": object}))
     if fields.pop("resources", None):
         raise Unsupported("a project's resources")
@@ -113,21 +113,21 @@ def create_project(call: Call) -> Response:
     return reply(201, call.render.project(project, []), "project created")
 
 
-def fetch_project(call: Call) -> Response:
+def fetch_project(call: EndpointCall) -> Response:
     project = call.workspace.projects.get(require_uuid(call.path["project"], "project id"))
     if not project:
         raise Refusal(404, "project not found")
     return reply(200, call.render.project(project, _issues_by_project(call)[project.id]), "the project")
 
 
-def list_statuses(call: Call) -> Response:
+def list_statuses(call: EndpointCall) -> Response:
     call.reads(("include_archived",))
     rows = list(map(call.render.status, call.workspace.ordered_statuses(archived=call.flag("include_archived"))))
     body = call.render.record(categories=CATEGORIES, statuses=rows, total=len(rows))
     return reply(200, body, count(len(rows), "status", "statuses"))
 
 
-def create_status(call: Call) -> Response:
+def create_status(call: EndpointCall) -> Response:
     body = _given(call.body(dict.fromkeys(("name", "category", "color", "key", "description"), str)))
     name, category, color = (body.get(key, "").strip() for key in ("name", "category", "color"))
     if not 1 <= len(name) <= 64:

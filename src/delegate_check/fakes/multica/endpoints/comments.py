@@ -4,7 +4,7 @@ from typing import Any
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import Comment
 from ..wire import Refusal, Shape, reply, require_uuid
 from .issues import check_uuids
@@ -21,7 +21,7 @@ def _content(body: dict[str, Any]) -> str:
     return content
 
 
-def create(call: Call) -> Response:
+def create(call: EndpointCall) -> Response:
     workspace, issue = call.workspace, call.issue()
     if "idempotency-key" in call.request.headers:
         call.note("The Idempotency-Key header was ignored: a comment that is sent twice is posted twice.")
@@ -45,14 +45,14 @@ def create(call: Call) -> Response:
     return reply(201, rendered, f"comment on {workspace.identifier(issue)}")
 
 
-def _comment(call: Call) -> Comment:
+def _comment(call: EndpointCall) -> Comment:
     comment = call.workspace.comments.get(require_uuid(call.path["comment"], "comment id"))
     if not comment:
         raise Refusal(404, "comment not found")
     return comment
 
 
-def edit(call: Call) -> Response:
+def edit(call: EndpointCall) -> Response:
     comment = _comment(call)
     issue = call.workspace.issues[comment.issue_id]
     content = _content(call.body(_EDIT, _ADVICE))
@@ -63,7 +63,7 @@ def edit(call: Call) -> Response:
     return reply(200, call.render.comment(comment, written=True), summary)
 
 
-def delete(call: Call) -> Response:
+def delete(call: EndpointCall) -> Response:
     comment = _comment(call)
     call.workspace.delete_comment(comment)
     return Response(

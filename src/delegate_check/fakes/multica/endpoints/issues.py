@@ -5,7 +5,7 @@ from typing import Any
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import ACTOR_TYPES, CATEGORIES, PRIORITIES, Issue
 from ..wire import Refusal, Shape, count, reply, require_date, require_uuid
 
@@ -44,7 +44,7 @@ _BODY_ADVICE = {
 }
 
 
-def create(call: Call) -> Response:
+def create(call: EndpointCall) -> Response:
     workspace = call.workspace
     call.reads((), dict.fromkeys(_CREATE, "It belongs in the JSON body."))
     if "idempotency-key" in call.request.headers:
@@ -68,7 +68,7 @@ def create(call: Call) -> Response:
     return reply(201, call.render.issue(issue, labels=[]), workspace.identifier(issue))
 
 
-def _new_fields(call: Call, body: dict[str, Any]) -> dict[str, Any]:
+def _new_fields(call: EndpointCall, body: dict[str, Any]) -> dict[str, Any]:
     """The order of these checks decides which error a request with several faults gets."""
     if not body.get("title"):
         raise Refusal(400, "title is required")
@@ -102,7 +102,7 @@ def _new_fields(call: Call, body: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _guard_against_duplicate(call: Call, fields: dict[str, Any]) -> None:
+def _guard_against_duplicate(call: EndpointCall, fields: dict[str, Any]) -> None:
     workspace = call.workspace
     namesakes = workspace.table.namesakes(fields["project_id"], fields["parent_issue_id"], fields["title"])
     if active := [issue for issue in namesakes if not workspace.is_closed(issue)]:
@@ -120,7 +120,7 @@ def _guard_against_duplicate(call: Call, fields: dict[str, Any]) -> None:
         )
 
 
-def fetch(call: Call) -> Response:
+def fetch(call: EndpointCall) -> Response:
     call.reads((), dict.fromkeys(("include", "expand"), "Comments come from GET /api/issues/{id}/comments."))
     issue = call.issue()
     category = call.workspace.category(issue.status)
@@ -140,17 +140,17 @@ def fetch(call: Call) -> Response:
     return reply(200, call.render.issue(issue, **files, labels=[]), summary)
 
 
-def list_attachments(call: Call) -> Response:
+def list_attachments(call: EndpointCall) -> Response:
     attachments = call.render.attachments(call.issue())
     return reply(200, attachments, count(len(attachments), "attachment"))
 
 
-def update(call: Call) -> Response:
+def update(call: EndpointCall) -> Response:
     issue = call.issue()
     return _apply(call, issue, call.body(_UPDATE, _BODY_ADVICE, trailing_data=False))
 
 
-def move(call: Call) -> Response:
+def move(call: EndpointCall) -> Response:
     issue = call.issue()
     body = call.body(_MOVE)
     for name in ("before_id", "after_id"):
@@ -164,13 +164,13 @@ def move(call: Call) -> Response:
     return _apply(call, issue, body | {"position": position})
 
 
-def _anchor(call: Call, issue_id: str | None) -> Issue | None:
+def _anchor(call: EndpointCall, issue_id: str | None) -> Issue | None:
     if issue_id and issue_id not in call.workspace.table.by_id:
         raise Refusal(400, "move anchor not found in this workspace")
     return call.workspace.table.by_id.get(issue_id or "")
 
 
-def _apply(call: Call, issue: Issue, body: dict[str, Any]) -> Response:
+def _apply(call: EndpointCall, issue: Issue, body: dict[str, Any]) -> Response:
     workspace = call.workspace
     conflict = {"code": "revision_conflict", "resource_id": issue.id, "resource_type": "issue"}
     expected = body.get("expected_revision")
@@ -204,7 +204,7 @@ def _apply(call: Call, issue: Issue, body: dict[str, Any]) -> Response:
     return reply(200, call.render.issue(issue), summary)
 
 
-def _changed_fields(call: Call, issue: Issue, body: dict[str, Any]) -> dict[str, Any]:
+def _changed_fields(call: EndpointCall, issue: Issue, body: dict[str, Any]) -> dict[str, Any]:
     fields = {name: body[name] for name in ("title", "description") if body.get(name) is not None}
     if body.get("status") is not None:
         fields["status"] = _status(call, body["status"])
@@ -235,7 +235,7 @@ def _changed_fields(call: Call, issue: Issue, body: dict[str, Any]) -> dict[str,
     return fields
 
 
-def delete(call: Call) -> Response:
+def delete(call: EndpointCall) -> Response:
     issue = call.issue()
     call.workspace.delete(issue)
     return Response(204, summary=f"{call.workspace.identifier(issue)} deleted")
@@ -257,7 +257,7 @@ def invalid_choice(name: str, value: str, choices: list[str] | tuple[str, ...]) 
     return Refusal(400, f"invalid {name} {json.dumps(value, ensure_ascii=False)}; valid values: {', '.join(choices)}")
 
 
-def _status(call: Call, sent: str) -> str:
+def _status(call: EndpointCall, sent: str) -> str:
     key = sent.strip().lower()
     if not call.workspace.accepts_status(key):
         raise invalid_choice("status", sent, [status.key for status in call.workspace.ordered_statuses()])
@@ -278,7 +278,7 @@ def _stage(sent: int | None) -> int | None:
     return sent
 
 
-def _check_assignee(call: Call, assignee_type: str | None, assignee_id: str | None) -> None:
+def _check_assignee(call: EndpointCall, assignee_type: str | None, assignee_id: str | None) -> None:
     if (assignee_type is None) != (assignee_id is None):
         note = f"{_ASSIGN} To unassign, set both to null."
         raise Refusal(400, "assignee_type and assignee_id must be provided together", note)
@@ -295,18 +295,18 @@ def _check_assignee(call: Call, assignee_type: str | None, assignee_id: str | No
         raise Refusal(400, "assignee_id does not refer to a squad in this workspace")
 
 
-def _check_project(call: Call, project_id: str | None) -> None:
+def _check_project(call: EndpointCall, project_id: str | None) -> None:
     if project_id and project_id not in call.workspace.projects:
         raise Refusal(400, "project not found in this workspace")
 
 
-def _parent(call: Call, parent_id: str) -> Issue:
+def _parent(call: EndpointCall, parent_id: str) -> Issue:
     if parent_id not in call.workspace.table.by_id:
         raise Refusal(400, "parent issue not found in this workspace")
     return call.workspace.table.by_id[parent_id]
 
 
-def _check_ancestry(call: Call, issue: Issue, ancestor_id: str | None) -> None:
+def _check_ancestry(call: EndpointCall, issue: Issue, ancestor_id: str | None) -> None:
     if ancestor_id == issue.id:
         raise Refusal(400, "an issue cannot be its own parent")
     for _ in range(_ANCESTORS_CHECKED):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import ACTOR_TYPES, Issue
 from ..table import SORTS
 from ..wire import (
@@ -72,7 +72,7 @@ def queried_number(text: str) -> int | None:
     return parse_integer(match[1] if match else text.strip())
 
 
-def query_issues(call: Call) -> Response:
+def query_issues(call: EndpointCall) -> Response:
     call.reads((), dict.fromkeys(_PARAMETERS, "This endpoint takes it in the JSON body."))
     text = call.request.body[:_MAX_QUERY_BODY_BYTES].decode(errors="replace")
     body = decode_object(text, "invalid request body", trailing_data=True)
@@ -82,7 +82,7 @@ def query_issues(call: Call) -> Response:
     return list_issues(call)
 
 
-def list_issues(call: Call) -> Response:
+def list_issues(call: EndpointCall) -> Response:
     call.reads(_PARAMETERS, _ADVICE)
     tests = _shared_tests(call)
     period = _period(call)
@@ -111,7 +111,7 @@ def list_issues(call: Call) -> Response:
     return _reply(call, page, total)
 
 
-def _matches(call: Call, sort: str, descending: bool, places: range, tests: list[Test]) -> list[Issue]:
+def _matches(call: EndpointCall, sort: str, descending: bool, places: range, tests: list[Test]) -> list[Issue]:
     table = call.workspace.table
     query = {name: value for name, value in call.query.items() if name not in ("offset", "limit")}
     if not table.last_listing or table.last_listing[0] != query:
@@ -119,7 +119,7 @@ def _matches(call: Call, sort: str, descending: bool, places: range, tests: list
     return table.last_listing[1]
 
 
-def _reply(call: Call, page: list[Issue], total: int) -> Response:
+def _reply(call: EndpointCall, page: list[Issue], total: int) -> Response:
     render = call.render
     body = render.record(issues=[render.issue(issue, labels=[]) for issue in page], total=total)
     return reply(200, body, count(total, "issue") if len(page) == total else f"{len(page)} of {count(total, 'issue')}")
@@ -131,7 +131,7 @@ def _passing(issues: list[Issue], tests: list[Test]) -> list[Issue]:
     return issues
 
 
-def _open_issues(call: Call, tests: list[Test]) -> Response:
+def _open_issues(call: EndpointCall, tests: list[Test]) -> Response:
     for name in call.query:
         if name in _PARAMETERS and name not in _OPEN_ONLY_PARAMETERS:
             call.note(f"Multica ignored `{name}`: `open_only=true` returns all open issues at once, by position.")
@@ -143,7 +143,7 @@ def _open_issues(call: Call, tests: list[Test]) -> Response:
     return _reply(call, issues, len(issues))
 
 
-def _order(call: Call) -> tuple[str, bool]:
+def _order(call: EndpointCall) -> tuple[str, bool]:
     sort, direction = call.text("sort") or "position", call.text("direction").lower()
     if sort.startswith("property:") and parse_uuid(sort.removeprefix("property:")):
         call.note("The workspace has no such custom property, so Multica sorted by position.")
@@ -170,15 +170,15 @@ def _never(issue: Issue) -> bool:
     return False
 
 
-def _uuids(call: Call, name: str) -> list[str]:
+def _uuids(call: EndpointCall, name: str) -> list[str]:
     return [require_uuid(item, name) for item in call.items(name)]
 
 
-def _uuid(call: Call, name: str) -> str | None:
+def _uuid(call: EndpointCall, name: str) -> str | None:
     return require_uuid(call.text(name), name) if call.text(name) else None
 
 
-def _shared_tests(call: Call) -> list[Test]:
+def _shared_tests(call: EndpointCall) -> list[Test]:
     """The filters that `open_only` honours too."""
     tests = []
     if assignee_id := _uuid(call, "assignee_id"):
@@ -198,7 +198,7 @@ def _shared_tests(call: Call) -> list[Test]:
     return tests
 
 
-def _period(call: Call) -> _Period | None:
+def _period(call: EndpointCall) -> _Period | None:
     name, start_text, end_text = given = [call.text(name).strip() for name in ("date_field", "date_start", "date_end")]
     if not any(given):
         return None
@@ -213,7 +213,7 @@ def _period(call: Call) -> _Period | None:
     return _Period(name, start, end)
 
 
-def _status_tests(call: Call) -> list[Test]:
+def _status_tests(call: EndpointCall) -> list[Test]:
     workspace, tests = call.workspace, []
     if keys := call.items("statuses") or call.items("status"):
         tests.append(_one_of("status", keys))
@@ -228,14 +228,14 @@ def _status_tests(call: Call) -> list[Test]:
     return tests
 
 
-def _actors(call: Call, name: str) -> set[tuple[str | None, str | None]]:
+def _actors(call: EndpointCall, name: str) -> set[tuple[str | None, str | None]]:
     parts = [item.partition(":") for item in call.items(name)]
     if any(kind not in ACTOR_TYPES for kind, _, _ in parts):
         raise Refusal(400, f"invalid {name}", f"Each item of `{name}` is member:UUID, agent:UUID or squad:UUID.")
     return {(kind, require_uuid(actor_id.strip(), name)) for kind, _, actor_id in parts}
 
 
-def _relation_tests(call: Call) -> list[Test]:
+def _relation_tests(call: EndpointCall) -> list[Test]:
     tests = []
     if types := call.items("assignee_types"):
         if not set(types) <= set(ACTOR_TYPES):
@@ -261,7 +261,7 @@ def _relation_tests(call: Call) -> list[Test]:
     return tests
 
 
-def _title_tests(call: Call) -> list[Test]:
+def _title_tests(call: EndpointCall) -> list[Test]:
     text = call.text("q")
     if "\0" in text:
         raise Refusal(500, "failed to list issues", "Multica's database refuses the character U+0000.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import Issue
 from ..wire import Refusal, count, decode_object, go_number, is_number, reply
 
@@ -46,12 +46,12 @@ def _stored_bytes(metadata: dict[str, Any]) -> int:
     return 8 + sum(8 + len(key) for key in metadata) + sum(sizes)
 
 
-def read(call: Call) -> Response:
+def read(call: EndpointCall) -> Response:
     issue = call.issue()
     return reply(200, call.render.record(metadata=dict(sorted(issue.metadata.items()))), _summary(call, issue))
 
 
-def put(call: Call) -> Response:
+def put(call: EndpointCall) -> Response:
     key = _check_key(call.path["key"])
     body = call.body({"value": object})
     if "value" not in body:
@@ -70,14 +70,14 @@ def put(call: Call) -> Response:
     return _write(call, issue, metadata, differs=not holds(issue, key, value))
 
 
-def delete(call: Call) -> Response:
+def delete(call: EndpointCall) -> Response:
     key = _check_key(call.path["key"])
     issue = call.issue()
     metadata = {name: value for name, value in issue.metadata.items() if name != key}
     return _write(call, issue, metadata, differs=key in issue.metadata)
 
 
-def _write(call: Call, issue: Issue, metadata: dict[str, Any], *, differs: bool) -> Response:
+def _write(call: EndpointCall, issue: Issue, metadata: dict[str, Any], *, differs: bool) -> Response:
     call.workspace.touch(issue, {"metadata": metadata}, revision=differs, activity=differs)
     if not differs:
         call.note("The metadata stayed the same, but Multica moved the issue's `updated_at` all the same.")
@@ -85,5 +85,5 @@ def _write(call: Call, issue: Issue, metadata: dict[str, Any], *, differs: bool)
     return reply(200, body, _summary(call, issue))
 
 
-def _summary(call: Call, issue: Issue) -> str:
+def _summary(call: EndpointCall, issue: Issue) -> str:
     return f"{call.workspace.identifier(issue)} has {count(len(issue.metadata), 'metadata key')}"

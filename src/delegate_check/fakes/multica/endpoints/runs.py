@@ -2,12 +2,12 @@
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
-from ..records import Issue, Run
+from ..call import EndpointCall
+from ..records import AgentRun, Issue
 from ..wire import Refusal, count, parse_uuid, reply, require_uuid
 
 
-def list_runs(call: Call) -> Response:
+def list_runs(call: EndpointCall) -> Response:
     issue = call.issue()
     runs = issue.runs[::-1]
     if not runs and issue.assignee_type != "agent":
@@ -18,13 +18,13 @@ def list_runs(call: Call) -> Response:
     return reply(200, [call.render.run(issue, run) for run in runs], summary)
 
 
-def active_runs(call: Call) -> Response:
+def active_runs(call: EndpointCall) -> Response:
     issue = call.issue()
     tasks = [call.render.run(issue, run) for run in reversed(issue.runs) if run.status in ("queued", "running")]
     return reply(200, call.render.record(tasks=tasks), count(len(tasks), "active run"))
 
 
-def rerun(call: Call) -> Response:
+def rerun(call: EndpointCall) -> Response:
     issue, agent = call.issue(), call.workspace.agent
     source = None
     if call.request.body.strip() and (task_id := call.body({"task_id": str}).get("task_id")):
@@ -38,7 +38,7 @@ def rerun(call: Call) -> Response:
     return reply(202, call.render.run(issue, run), f"run queued on {call.workspace.identifier(issue)}")
 
 
-def _source_run(call: Call, issue: Issue, run_id: str) -> Run:
+def _source_run(call: EndpointCall, issue: Issue, run_id: str) -> AgentRun:
     if source := next((run for run in issue.runs if run.id == run_id), None):
         return source
     if any(run.id == run_id for other in call.workspace.table.by_id.values() for run in other.runs):
@@ -46,7 +46,7 @@ def _source_run(call: Call, issue: Issue, run_id: str) -> Run:
     raise Refusal(400, "load source task: no rows in result set")
 
 
-def cancel(call: Call) -> Response:
+def cancel(call: EndpointCall) -> Response:
     issue, agent, run_id = call.issue(), call.workspace.agent, parse_uuid(call.path["run"])
     run = next((run for run in issue.runs if run.id == run_id), None)
     if not run or not agent:
@@ -55,7 +55,7 @@ def cancel(call: Call) -> Response:
     return reply(200, call.render.run(issue, run), f"run on {call.workspace.identifier(issue)} {run.status}")
 
 
-def list_agents(call: Call) -> Response:
+def list_agents(call: EndpointCall) -> Response:
     call.reads(("include_archived",))
     agent = call.workspace.agent
     agents = (
@@ -64,7 +64,7 @@ def list_agents(call: Call) -> Response:
     return reply(200, agents, count(len(agents), "agent"))
 
 
-def fetch_agent(call: Call) -> Response:
+def fetch_agent(call: EndpointCall) -> Response:
     agent = call.workspace.agent
     if not agent or agent.id != parse_uuid(call.path["agent"]):
         raise Refusal(404, "agent not found")

@@ -4,7 +4,7 @@ from typing import Any
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import Issue
 from ..wire import Refusal, count, reply
 from .listing import queried_number
@@ -97,7 +97,7 @@ def _rank(match: tuple[int, Issue]) -> tuple[int, ...]:
     return issue.status == "cancelled" and tier > 1, tier, status_rank, -issue.updated_micros
 
 
-def search(call: Call) -> Response:
+def search(call: EndpointCall) -> Response:
     workspace, render = call.workspace, call.render
     call.reads(("q", "limit", "offset", "include_closed"), _ADVICE)
     if not call.text("q"):
@@ -130,7 +130,7 @@ def search(call: Call) -> Response:
     return response
 
 
-def _note_loose_match(call: Call, query: _Query, issue: Issue) -> None:
+def _note_loose_match(call: EndpointCall, query: _Query, issue: Issue) -> None:
     """Explain the hits that an adapter in search of its own marker would not expect."""
     check = "Check each hit's description for your exact marker."
     text = _lower(f"{issue.title}\n{issue.description or ''}")

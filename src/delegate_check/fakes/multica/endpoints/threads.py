@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from delegate_check.harness.service import Response
 
-from ..call import Call
+from ..call import EndpointCall
 from ..records import Comment
 from ..wire import Refusal, count, format_time, parse_integer, parse_uuid, reply, require_time
 
@@ -41,25 +41,25 @@ def _place(comment: Comment) -> Place:
     return comment.created_micros, comment.id
 
 
-def _boolean(call: Call, name: str) -> bool:
+def _boolean(call: EndpointCall, name: str) -> bool:
     if call.text(name) not in ("", "true", "false"):
         raise Refusal(400, f"invalid {name} parameter; expected boolean", "Write `true` or `false`, in lower case.")
     return call.text(name) == "true"
 
 
-def _time(call: Call, name: str) -> int | None:
+def _time(call: EndpointCall, name: str) -> int | None:
     error = f"invalid {name} parameter; expected RFC3339 format"
     return require_time(call.text(name), error) if call.text(name) else None
 
 
-def _uuid(call: Call, name: str) -> str | None:
+def _uuid(call: EndpointCall, name: str) -> str | None:
     value = parse_uuid(call.text(name))
     if call.text(name) and not value:
         raise Refusal(400, f"invalid {name} parameter; expected UUID")
     return value
 
 
-def _size(call: Call, name: str, least: int) -> int | None:
+def _size(call: EndpointCall, name: str, least: int) -> int | None:
     if not call.text(name):
         return None
     value = parse_integer(call.text(name))
@@ -68,7 +68,7 @@ def _size(call: Call, name: str, least: int) -> int | None:
     return min(value, MAX_COMMENTS)
 
 
-def _options(call: Call) -> _Options:
+def _options(call: EndpointCall) -> _Options:
     since_micros = _time(call, "since")
     roots_only, summary, fold = (_boolean(call, name) for name in ("roots_only", "summary", "fold"))
     since, thread, tail, recent, before, before_id = (
@@ -130,7 +130,7 @@ def _flat(comments: list[Comment], options: _Options) -> tuple[list[Comment], He
     return [comment for comment in matches if comment.root_id in roots], truncated
 
 
-def list_comments(call: Call) -> Response:
+def list_comments(call: EndpointCall) -> Response:
     call.reads(_PARAMETERS, _ADVICE)
     issue, options, render = call.issue(), _options(call), call.render
     comments = sorted(issue.comments, key=_place)
