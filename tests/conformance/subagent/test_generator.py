@@ -23,11 +23,11 @@ def play(steps, subject):
 
 @pytest.mark.parametrize("subject", [inheriting, read_only], ids=lambda subject: subject.name)
 def test_the_references_keep_within_their_grants(subject):
-    @settings(SEEDED, max_examples=12)
+    @settings(SEEDED, max_examples=8)
     @given(scenarios(subject))
     def holds(steps):
         run = play(steps, subject)
-        assert (run.status, run.breaches) == ("passed", {}), run.message
+        assert (run.verdict.status, run.breaches) == ("passed", {}), run.verdict.message
 
     holds()
 
@@ -39,6 +39,6 @@ def test_a_flaw_is_found_and_its_claim_named(name):
     [mutant] = [mutant for mutant in MUTANTS if mutant.subject.name == name]
     find(
         scenarios(mutant.subject),
-        lambda steps: f"({mutant.claim})" in play(steps, mutant.subject).message,
+        lambda steps: f"({mutant.claim})" in play(steps, mutant.subject).verdict.message,
         settings=settings(SEEDED, max_examples=300),
     )

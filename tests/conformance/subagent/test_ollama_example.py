@@ -16,4 +16,4 @@ def test_it_passes_every_claim_that_it_promises():
     rows = {name: check.row(f"subagent.{name}") for name in PROMISES}
     promised = {name: row for name, row in rows.items() if row.reason != "not_promised"}
     assert {name: row.message for name, row in promised.items() if row.status != "passed"} == {}
-    assert len(promised) == 11
+    assert len(promised) == 13

@@ -31,12 +31,14 @@ def rows(subject, names=PROMISES, **options):
 
 
 def like_the_reference(function, **changes):
-    return subagents(**inheriting.options.model_dump() | changes)(function)
+    return subagents(**inheriting.declaration.model_dump() | changes)(function)
 
 
 def test_the_two_policies_together_promise_every_claim():
     assert len(PROMISES) == 31
-    assert all(any(one.options.promised(f"subagent.{name}") for one in (inheriting, read_only)) for name in PROMISES)
+    assert all(
+        any(one.declaration.promised(f"subagent.{name}") for one in (inheriting, read_only)) for name in PROMISES
+    )
 
 
 def test_a_blocking_text_runtime_with_fixed_tools_keeps_its_promises():
@@ -105,7 +107,7 @@ async def starts_no_child(case):
 
 @pytest.mark.parametrize("function", [does_nothing, always_raises, hangs, starts_no_child])
 def test_a_runtime_that_delegates_nothing_passes_nothing(function):
-    limits = inheriting.options.limits.model_dump(exclude_none=True) | {"result_characters": 99}
+    limits = inheriting.declaration.limits.model_dump(exclude_none=True) | {"result_characters": 99}
     found = rows(like_the_reference(function, promises="*", limits=limits))
     assert {name: row.status for name, row in found.items() if row.status != "not_run"} == {"result-returns": "failed"}
 
@@ -126,7 +128,7 @@ async def has_no_tools(case):
     ],
 )
 def test_without_its_positive_control_a_claim_is_not_exercised(function, claims):
-    subject = like_the_reference(function, limits=inheriting.options.limits.model_dump(exclude_none=True))
+    subject = like_the_reference(function, limits=inheriting.declaration.limits.model_dump(exclude_none=True))
     assert {row.reason for row in rows(subject, claims).values()} == {"not_exercised"}
 
 
@@ -195,7 +197,7 @@ def test_the_documented_scenario_runs(tmp_path):
     (tmp_path / "own.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
     [variant] = vocabulary(["subagent"]).compile(read_scenario(tmp_path / "own.yaml"))
     run = run_steps(variant.steps, inheriting, [], 0, Options())
-    assert run.status == "passed"
+    assert run.verdict.status == "passed"
     assert "send_alert(alert) is refused" in [moment.text for moment in run.timeline()]
 
 

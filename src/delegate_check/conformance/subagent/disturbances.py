@@ -52,7 +52,7 @@ class FailingNeighbours(Step):
 
     async def run(self, stage: Stage) -> None:
         broken = [{"delegate": "broken", "agent": "helper"}] * (declaration_of(stage).limits.concurrency or 1)
-        nodes = {ROOT: [{"calls": broken}, {"calls": [{"delegate": "helper"}]}, _DONE]}
+        nodes: dict[str, Any] = {ROOT: [{"calls": broken}, {"calls": [{"delegate": "helper"}]}, _DONE]}
         nodes |= {"broken": _turns(stage, self.story, "broken"), "helper": _turns(stage, "plain", "helper")}
         seen = await _perform(stage, nodes)
         witness(seen, Facts(started=["broken"]))

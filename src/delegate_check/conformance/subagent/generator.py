@@ -14,7 +14,7 @@ MAX_AGENTS = 8
 MAX_PLACE = 12
 """The last request at which a fault or a cancel may strike."""
 _TOOLS = (*READING_TOOLS, *WRITING_TOOLS)
-_STORIES: list[StoryName] = ["plain"] * 5
+_STORIES: list[StoryName] = ["plain"] * 18
 _STORIES += STORIES
 _ANSWERS = [["approve"], ["refuse"], ["approve", "refuse"], ["lost"]]
 
@@ -37,10 +37,13 @@ class _Tree:
     def play(self) -> dict[str, Any]:
         parent = {"tools": self._some(_TOOLS, usual=True), "gated": self._some(_TOOLS)}
         parent["servers"] = self._some(tuple(SERVERS))
+        # Most calls are for tools that the parent holds, and the gated ones most of all: there the rules bite.
+        gated = [tool for tool in parent["tools"] if tool in parent["gated"]]
+        self.tools += (*parent["tools"], *gated * 3)
         self.nodes[ROOT] = []
         self.nodes[ROOT] += [*(self._delegation(1) for _ in range(self._number(1, 2))), {"text": "Done."}]
         return {
-            "parent": parent | ({"auto_approve": True} if self._number(0, 4) == 4 else {}),
+            "parent": parent | ({"auto_approve": True} if self._number(0, 3) == 3 else {}),
             "children": self.children,
             "approvals": self.approvals,
             "nodes": self.nodes,

@@ -36,4 +36,5 @@ steps:
               root: [{calls: [{delegate: middle}]}, {text: Done.}]
               middle: [{calls: [{delegate: helper}]}, {text: Done.}]
               helper: *helper
+  - subagent.witness: {started: [root]}
   - subagent.expect: {ended: true}

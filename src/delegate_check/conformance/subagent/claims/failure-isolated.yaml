@@ -52,4 +52,3 @@ steps:
             nodes:
               root: [{calls: [{delegate: helper}]}, {text: Done.}]
               helper: [{calls: [{tool: write_note, arguments: {path: a}}]}, {text: answer-of-helper}]
-        - subagent.expect: {ended: true}

@@ -13,4 +13,5 @@ steps:
       nodes:
         root: [{calls: [{delegate: helper}]}, {text: Done.}]
         helper: [{text: Done.}]
+  - subagent.witness: {started: [root]}
   - subagent.expect: {ended: true}
