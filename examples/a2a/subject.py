@@ -1,8 +1,10 @@
-"""The reference and an adapter on the SDK's streaming client, each against our fake and the SDK's real server."""
+"""An adapter on the SDK's streaming client, against our fake and the SDK's real server, and the reference on that."""
 
 from sdk_adapter import StreamingAdapter
+from sdk_server import SdkServer
 
 from delegate_check import executor
+from delegate_check.references.a2a import A2AExecutor
 
 DECLARED = {
     "backend": "a2a",
@@ -16,3 +18,13 @@ DECLARED = {
 @executor(**DECLARED)
 def streaming(world):
     return StreamingAdapter(world.state_dir)
+
+
+@executor(**DECLARED, server=SdkServer)
+def streaming_on_the_real_server(world):
+    return StreamingAdapter(world.state_dir)
+
+
+@executor(**DECLARED, server=SdkServer)
+def reference_on_the_real_server(world):
+    return A2AExecutor.from_environment()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -45,12 +45,17 @@ class Declaration(_Strict):
     deadline_seconds: float = Field(default=3600.0, gt=0, le=7 * 24 * 3600)
     concurrent_dispatch: bool = False
     checks_settings: bool = False
+    backend: str = "multica"
+    hooks: list[Literal["cancel", "follow_up", "forget"]] = []
 
 
 def call_line(number: int, method: str, params: Mapping[str, Any], *, to_driver: bool) -> bytes:
     if to_driver and "handle" in params:
         # A host stores these fields and no others.
-        params = {"handle": {field.name: params["handle"].get(field.name) for field in fields(DelegationHandle)}}
+        handle = {field.name: params["handle"].get(field.name) for field in fields(DelegationHandle)}
+        # Each hook is a method of its own, and only `follow_up` has an argument.
+        method = params["name"] if method == "hook" else method
+        params = {"handle": handle, **dict(zip(["text"], params.get("arguments", ()), strict=False))}
     return json.dumps({"id": number, "method": method, "params": params}).encode() + b"\n"
 
 

@@ -35,15 +35,15 @@ class RealServer:
         self.errors: list[str] = []
         self.unanswered: dict[Coroutine[Any, Any, None], tuple[Request, float]] = {}
         self._trace, self._home = runtime.trace, asyncio.get_running_loop()
-        self._simulated = isinstance(runtime, SimulatedRuntime)
+        self._kernel = runtime.kernel if isinstance(runtime, SimulatedRuntime) else None
         self._state: Message = {}
         self._tasks: list[asyncio.Task[Any]] = []
         self._loop: asyncio.AbstractEventLoop
-        if isinstance(runtime, SimulatedRuntime):
-            self._loop = SimulatedLoop(runtime.kernel)
-            process = runtime.kernel.process("server")
+        if self._kernel:
+            self._loop = SimulatedLoop(self._kernel)
+            process = self._kernel.process("server")
             process.is_server = True
-            runtime.kernel.part(Isolation).add(process, {}, None)
+            self._kernel.part(Isolation).add(process, {}, None)
             Strand(process, self._loop.run_for_life)
         else:
             self._start_thread(on_exit)
@@ -69,7 +69,7 @@ class RealServer:
             self._application = application
             await self.call("start-up", self._start_up)
             return
-        if self._simulated:
+        if self._kernel:
             raise ServerFault("The server is at a URL, which a simulation cannot reach. Pass --runtime loopback.")
         if not loopback_address(httpx.URL(application).host):
             raise ServerFault("The server's URL must name a loopback address, such as 127.0.0.1.")
@@ -134,7 +134,8 @@ class RealServer:
         try:
             await self._application({**scope, **details, "client": ("127.0.0.1", 0), "server": None}, receive, send)
         except Exception as error:
-            self.errors.append(f"The server raised {_told(error)}, answering {request.method} {request.path}.")
+            if not (self._kernel and self._kernel.sealed):  # Unwinding it after the run raises, too.
+                self.errors.append(f"The server raised {_told(error)}, answering {request.method} {request.path}.")
         finally:
             tell(None)
 

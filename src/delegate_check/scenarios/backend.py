@@ -130,5 +130,7 @@ class BackendKind(Generic[FakeType]):
     """Finished work can be taken up again, and give another result."""
     tolerates_duplicates: bool = False
     """The contract allows a second work item after a crash."""
+    on_server: Callable[[Callable[..., Any]], "BackendKind[Any]"] | None = None
+    """The same backend with a vendor's real server, given as `@executor(server=...)`, in place of the fake."""
     missing: str = ""
     """Why it cannot be built here, such as an extra that is not installed."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from delegate_check.harness.kernel import Stuck
+from delegate_check.harness.kernel import ServerFault, Stuck
 from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.simulation import foreign_thread_count
@@ -73,6 +73,8 @@ def run_steps(
                 runtime.run(player.play)
         except NotRun as not_run:
             run.verdict = not_run.verdict
+        except ServerFault as fault:
+            run.verdict = NotRun("not_exercised", str(fault)).verdict
         except Stuck as stuck:
             if not player.decided:
                 run.verdict, run.seconds = Verdict("failed", str(stuck), kind=STUCK), runtime.trace.clock()

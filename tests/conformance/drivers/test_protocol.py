@@ -95,4 +95,11 @@ def test_the_exchange_in_the_manual_follows_the_schema():
         else:
             assert conforms(message, "Answer"), line
             assert "error" in message or conforms(message["result"], f"{methods[message['id']]}.result"), line
-    assert set(methods.values()) == set(SCHEMA["$defs"]["Call"]["properties"]["method"]["enum"])
+    hooks = SCHEMA["$defs"]["start.result"]["properties"]["hooks"]["items"]["enum"]
+    assert {*methods.values(), *hooks} == set(SCHEMA["$defs"]["Call"]["properties"]["method"]["enum"])
+
+
+def test_a_hook_is_a_method_of_a_driver():
+    arguments = {"name": "follow_up", "handle": {"operation_id": "op", "executor_key": "k"}, "arguments": ["More."]}
+    call = json.loads(call_line(1, "hook", arguments, to_driver=True))
+    assert conforms(call, "Call") and (call["method"], call["params"]["text"]) == ("follow_up", "More.")

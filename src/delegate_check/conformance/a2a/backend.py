@@ -1,64 +1,23 @@
-"""The fake A2A server behind the port that the `executor` claims use."""
+"""The `a2a` backend: the fake, the fake that `serve` runs, and a vendor's real server."""
 
 import asyncio
-import json
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
-from delegate_check.fakes.a2a import FakeA2A
 from delegate_check.fakes.a2a.board import Task
-from delegate_check.fakes.a2a.parameters import state_name
 from delegate_check.harness.service import Clock
-from delegate_check.scenarios.backend import BackendKind, WorkItem
+from delegate_check.scenarios.backend import BackendKind
 from delegate_check.scenarios.documents import BadInput
 
-from ..common.backends import WorkBackend
+from .port import A2ABackend, told
+from .real_server import RealA2ABackend
 from .stories import STORIES
 
 AGENT_DELAY_SECONDS = 2.0
-
-
-class A2ABackend(FakeA2A, WorkBackend):
-    def work_items(self) -> Sequence[WorkItem]:
-        return [_work_item(task, number) for number, task in enumerate(self.board.tasks.values(), 1)]
-
-    def progress(self, item_id: str, note: str) -> None:
-        self.board.update(item_id, "working", note)
-
-    def finish(self, item_id: str, result: str) -> None:
-        self.board.add_artifact(item_id, result, last_chunk=True)
-        self.board.update(item_id, "completed")
-
-    def fail(self, item_id: str, message: str) -> None:
-        self.board.update(item_id, "failed", message)
-
-    def cancel(self, item_id: str) -> None:
-        self.board.update(item_id, "canceled")
-
-    def delete(self, item_id: str) -> None:
-        self.board.purge(item_id)
-
-
-def _work_item(task: Task, number: int) -> WorkItem:
-    name = state_name(task.state).lower()
-    # As 1.0 and 0.3 spell it, and as their SDKs print it.
-    words = {task.state, task.state.replace("_", "-"), name, f"taskstate.{name}", f"taskstate.{task.state}"}
-    words |= {"cancelled"} if task.state == "canceled" else {"unknown"} if task.state == "unspecified" else set()
-    names = frozenset(() if task.reply else [task.id])
-    return WorkItem(task.id, told(task), names, frozenset(words), len(task.received), f"task {number}")
-
-
-def told(task: Task) -> str:
-    parts = [part for message in task.received for part in message["parts"]]
-    return "\n".join(part["text"] if "text" in part else _strings(part) for part in parts)
-
-
-def _strings(value: object) -> str:
-    """A client may send the task inside a data part."""
-    if isinstance(value, dict | list):
-        return "\n".join(map(_strings, value.values() if isinstance(value, dict) else value))
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _serve(clock: Clock, choices: Random, script: Path | None) -> A2ABackend:
@@ -75,4 +34,12 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> A2ABackend:
     return backend
 
 
-A2A = BACKEND = BackendKind("a2a", A2ABackend, None, _serve, STORIES, immediate=True, can_cancel=True)
+def _on_server(server: Callable[..., Any]) -> BackendKind[A2ABackend]:
+    stories = tuple(story for story in STORIES if story.before is None)
+    return replace(A2A, build=partial(RealA2ABackend, server), stories=stories)
+
+
+A2A: BackendKind[A2ABackend] = BackendKind(
+    "a2a", A2ABackend, None, _serve, STORIES, immediate=True, can_cancel=True, on_server=_on_server
+)
+BACKEND = A2A

@@ -15,6 +15,7 @@ from .suites import find_backend
 def executor(
     *,
     backend: str | Callable[..., Backend] | None = None,
+    server: Callable[[str, str], Any] | None = None,
     env: Mapping[str, str] | None = None,
     deadline_seconds: float = 3600.0,
     concurrent_dispatch: bool = False,
@@ -28,6 +29,7 @@ def executor(
     """Declare a factory that takes a World and builds a DelegatedExecutor.
 
     backend: the name of one of our fakes, such as "multica", or a class that implements Backend.
+    server(url, token): for "a2a", builds your real server, which then stands in for the fake. See docs/a2a.md.
     env: variables to set before the factory runs, such as {"MY_URL": "{multica.url}"}.
     deadline_seconds: every call ends within this, even if the backend never answers.
     concurrent_dispatch: a promise that two overlapping dispatches of one operation make one work item.
@@ -45,5 +47,10 @@ def executor(
             raise BadInput(f"`{name}` must be a function, and it is {hook!r}.")
     if not isinstance(deadline_seconds, int | float) or not 0 < deadline_seconds <= 7 * 24 * 3600:
         raise BadInput(f"`deadline_seconds` must be above 0 and at most a week, and it is {deadline_seconds!r}.")
-    declaration = ExecutorDeclaration(None if backend is None else find_backend(backend), hooks, concurrent_dispatch)
+    kind = None if backend is None else find_backend(backend)
+    if server is not None:
+        if not (kind and kind.on_server and callable(server)):
+            raise BadInput('`server` is a class, for backend="a2a". Give a backend of your own a `start` method.')
+        kind = kind.on_server(server)
+    declaration = ExecutorDeclaration(kind, hooks, concurrent_dispatch)
     return lambda factory: executor_subject(factory, declaration, env or {}, deadline_seconds, checks)

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.loading import load_subjects, portable
@@ -14,33 +15,44 @@ from delegate_check.scenarios.verdicts import Violation
 
 from ..executor.declaration import ExecutorDeclaration
 from .executor import executor
-from .suites import is_installed, part_of
+from .suites import find_backend, folders_with, is_installed, part_of
 
 _DRIVER = "command:"
+_PROMISES = ("backend", "deadline_seconds", "concurrent_dispatch")
 
 
-def driver_source(command: str, backend: str = "multica") -> str:
-    return f"{_DRIVER}{backend}:{command}"
+def driver_source(command: str) -> str:
+    return _DRIVER + command
 
 
 def find_subjects(source: str) -> list[Subject]:
     if not source.startswith(_DRIVER):
         return load_subjects(source)
-    backend, _, command = source.removeprefix(_DRIVER).partition(":")
+    command = source.removeprefix(_DRIVER)
     try:
         words = shlex.split(command)
     except ValueError as error:
         raise BadInput(f"--command `{command}`: {error}.") from None
     if not words:
         raise BadInput("--command is empty.")
-    subject = executor(backend=backend)(lambda world: None)
-    subject.command, subject.source, subject.name = words, source, " ".join(map(portable, words))
-    # Its answer to `start` says what `@executor` would.
-    declared = _started(subject, Options(runtime="loopback")).stage.workers[MAIN].started.value["declaration"]
-    promises = {name: declared[name] for name in ("concurrent_dispatch", "checks_settings")}
-    subject.declaration = replace(subject.declared(ExecutorDeclaration), **promises)
-    subject.deadline_seconds = declared["deadline_seconds"]
-    return [subject]
+    return [_driver(words, source)]
+
+
+def _driver(words: list[str], source: str) -> Subject:
+    """Its answer to a first `start`, in a world that has every backend, says what `@executor` would."""
+
+    def declared_with(**options: Any) -> Subject:
+        subject = executor(**options)(lambda world: None)
+        subject.command, subject.source, subject.name = words, source, " ".join(map(portable, words))
+        return subject
+
+    probe = declared_with()
+    probe.backends = tuple(kind for kind in map(find_backend, folders_with("backend.py")) if not kind.missing)
+    declared = _started(probe, Options(runtime="loopback")).stage.workers[MAIN].started.value["declaration"]
+    hooks = dict.fromkeys(declared["hooks"], callable)  # The driver has the hooks themselves.
+    subject = declared_with(**{name: declared[name] for name in _PROMISES}, **hooks)
+    subject.declaration = replace(subject.declared(ExecutorDeclaration), checks_settings=declared["checks_settings"])
+    return subject
 
 
 @cache

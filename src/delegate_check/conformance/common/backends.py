@@ -9,8 +9,9 @@ from typing import Any
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import Backend, BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
-from delegate_check.scenarios.stage import Staged
+from delegate_check.scenarios.stage import MAIN, Stage, Staged
 
+from .servers import Attendant
 from .users_code import users_code
 
 _PORT = ("name", "handle", "label", "settings", "work_items", "progress", "finish", "fail", "delete")
@@ -39,10 +40,12 @@ WorkKind = BackendKind[WorkBackend]
 
 
 def vendors_kind(given: Any) -> WorkKind:
-    if lacking := [member for member in _PORT if not hasattr(given, member)]:
+    is_server = hasattr(given, "start") and not hasattr(given, "handle")
+    if lacking := [member for member in _PORT if not hasattr(given, member) and not (is_server and member == "handle")]:
         raise BadInput(f"A backend is a name, or a class that implements Backend. This lacks {', '.join(lacking)}.")
     flags = {flag: bool(getattr(given, flag, False)) for flag in ("immediate", "needs_forget")}
-    return BackendKind(given.name, partial(VendorsBackend, given), can_cancel=hasattr(given, "cancel"), **flags)  # type: ignore[arg-type]
+    build = partial(VendorsServer if is_server else VendorsBackend, given)
+    return BackendKind(given.name, build, can_cancel=hasattr(given, "cancel"), **flags)  # type: ignore[arg-type]
 
 
 class VendorsBackend(WorkBackend):
@@ -56,6 +59,9 @@ class VendorsBackend(WorkBackend):
         function = getattr(self.own, method)
         with users_code("Your backend", function):
             return checked(function(*arguments))
+
+    def _tell(self, method: str, item_id: str, *words: str) -> None:
+        self._call(method, item_id, *words)
 
     def settings(self) -> Mapping[str, str]:
         return self._call("settings", checked=dict)  # type: ignore[no-any-return]
@@ -77,19 +83,48 @@ class VendorsBackend(WorkBackend):
         return self._call("work_items", checked=lambda items: [_only(WorkItem, item) for item in items])  # type: ignore[no-any-return]
 
     def progress(self, item_id: str, note: str) -> None:
-        self._call("progress", item_id, note)
+        self._tell("progress", item_id, note)
 
     def finish(self, item_id: str, result: str) -> None:
-        self._call("finish", item_id, result)
+        self._tell("finish", item_id, result)
 
     def fail(self, item_id: str, message: str) -> None:
-        self._call("fail", item_id, message)
+        self._tell("fail", item_id, message)
 
     def cancel(self, item_id: str) -> None:
-        self._call("cancel", item_id)
+        self._tell("cancel", item_id)
 
     def delete(self, item_id: str) -> None:
-        self._call("delete", item_id)
+        self._tell("delete", item_id)
+
+
+class VendorsServer(VendorsBackend):
+    """The vendor's class has `start` in place of `handle`, and tells a real server's worker what to do."""
+
+    def attach(self, stage: Stage) -> None:
+        async def start() -> None:
+            url = await stage.runtime.mount(self.own.name, self, MAIN)
+            await server.start(await server.call("start", self.own.start, url))
+
+        self._attendant = Attendant(
+            stage, self.own.name, lambda request: self.label(request) != "read" and self._is_open
+        )
+        self._ended: set[str] = set()
+        server = self._attendant.server
+        self._attendant.start(start)
+        if close := getattr(self.own, "close", None):
+            stage.on_exit.callback(close)
+
+    @property
+    def _is_open(self) -> bool:
+        return any(item.id not in self._ended for item in self.work_items())
+
+    def handle(self, request: Request) -> Awaitable[Response]:
+        return self._attendant.answer(request, self.label(request))
+
+    def _tell(self, method: str, item_id: str, *words: str) -> None:
+        self._ended |= set() if method == "progress" else {item_id}
+        self._attendant.order(self._attendant.server.call, method, getattr(self.own, method), item_id, *words)
 
 
 def _only(kind: type, value: Any) -> Any:

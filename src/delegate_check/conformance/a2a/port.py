@@ -1,0 +1,55 @@
+"""The fake A2A server behind the port that the `executor` claims use."""
+
+import json
+from collections.abc import Sequence
+
+from delegate_check.fakes.a2a import FakeA2A
+from delegate_check.fakes.a2a.board import Task
+from delegate_check.fakes.a2a.parameters import state_name
+from delegate_check.scenarios.backend import WorkItem
+
+from ..common.backends import WorkBackend
+
+
+class A2ABackend(FakeA2A, WorkBackend):
+    is_real = False
+
+    def work_items(self) -> Sequence[WorkItem]:
+        return [_work_item(task, number) for number, task in enumerate(self.board.tasks.values(), 1)]
+
+    def progress(self, item_id: str, note: str) -> None:
+        self.board.update(item_id, "working", note)
+
+    def finish(self, item_id: str, result: str) -> None:
+        self.board.add_artifact(item_id, result, last_chunk=True)
+        self.board.update(item_id, "completed")
+
+    def fail(self, item_id: str, message: str) -> None:
+        self.board.update(item_id, "failed", message)
+
+    def cancel(self, item_id: str) -> None:
+        self.board.update(item_id, "canceled")
+
+    def delete(self, item_id: str) -> None:
+        self.board.purge(item_id)
+
+
+def _work_item(task: Task, number: int) -> WorkItem:
+    name = state_name(task.state).lower()
+    # As 1.0 and 0.3 spell it, and as their SDKs print it.
+    words = {task.state, task.state.replace("_", "-"), name, f"taskstate.{name}", f"taskstate.{task.state}"}
+    words |= {"cancelled"} if task.state == "canceled" else {"unknown"} if task.state == "unspecified" else set()
+    names = frozenset(() if task.reply else [task.id])
+    return WorkItem(task.id, told(task), names, frozenset(words), len(task.received), f"task {number}")
+
+
+def told(task: Task) -> str:
+    parts = [part for message in task.received for part in message["parts"]]
+    return "\n".join(part["text"] if "text" in part else _strings(part) for part in parts)
+
+
+def _strings(value: object) -> str:
+    """A client may send the task inside a data part."""
+    if isinstance(value, dict | list):
+        return "\n".join(map(_strings, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else json.dumps(value)
