@@ -33,7 +33,7 @@ Application = Callable[[Message, Callable[[], Awaitable[Message]], Callable[[Mes
 class RealServer:
     def __init__(self, runtime: Runtime, on_exit: ExitStack) -> None:
         self.errors: list[str] = []
-        self.unanswered: dict[Coroutine[Any, Any, None], tuple[Request, float]] = {}
+        self._overdue: dict[object, tuple[Request, str]] = {}
         self._trace, self._home = runtime.trace, asyncio.get_running_loop()
         self._kernel = runtime.kernel if isinstance(runtime, SimulatedRuntime) else None
         self._state: Message = {}
@@ -80,11 +80,18 @@ class RealServer:
         sent: asyncio.Queue[Message | None] = asyncio.Queue()
         left = asyncio.Event()
         serving = self._serve(request, partial(self._tell_home, sent.put_nowait), left)
-        self.unanswered[serving] = request, self._trace.clock()
+        timer = self._home.call_later(
+            PATIENCE_SECONDS / 2, lambda: self._overdue.update({serving: (request, _waiting(serving))})
+        )
         self._loop.call_soon_threadsafe(self._spawn, serving)
+        response = await self._response(sent, left)
+        timer.cancel()
+        self._overdue.pop(serving, None)
+        return response
+
+    async def _response(self, sent: asyncio.Queue[Message | None], left: asyncio.Event) -> Response:
         start = await sent.get()
         if start is None:
-            del self.unanswered[serving]
             return Response(500, b"Internal Server Error", summary="the server failed")
         headers = [(name.decode().lower(), value.decode("latin-1")) for name, value in start.get("headers", ())]
         response = Response(start["status"], headers=[header for header in headers if header[0] not in _FRAMING])
@@ -104,14 +111,13 @@ class RealServer:
             response.stream = pieces()
         else:
             response.body = b"".join([piece async for piece in pieces()])
-        del self.unanswered[serving]
         return response
 
     def hang(self, may_wait: Callable[[Request], bool]) -> str | None:
         """A request that it has left unanswered for too long, other than those that wait for the work by right."""
-        for serving, (request, since) in self.unanswered.items():
-            if self._trace.clock() - since >= PATIENCE_SECONDS / 2 and not may_wait(request):
-                return f"The server never answered {request.method} {request.path}{_waiting(serving)}."
+        for request, place in self._overdue.values():
+            if not may_wait(request):
+                return f"The server never answered {request.method} {request.path}{place}."
         return None
 
     async def _serve(self, request: Request, tell: Callable[[Message | None], None], left: asyncio.Event) -> None:

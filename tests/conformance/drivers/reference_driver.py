@@ -37,7 +37,8 @@ async def main():
                 answer["result"] = await adapter.dispatch(DelegationRequest(**params["request"]))
             elif method != "stop":
                 handle = DelegationHandle(**params.pop("handle"))
-                answer["result"] = await getattr(adapter, method)(handle, *params.values())
+                result = getattr(adapter, method)(handle, *params.values())
+                answer["result"] = await result if asyncio.iscoroutine(result) else result
         except DelegationError as error:
             answer["error"] = {"message": str(error), "error_code": error.error_code}
         print(json.dumps({"id": call["id"], **answer}, default=dataclasses.asdict), flush=True)
