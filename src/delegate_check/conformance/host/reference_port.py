@@ -16,6 +16,19 @@ from .declaration import HostDeclaration
 from .guest import host_subject
 
 
+class _Compiled(dict[Any, Any]):
+    """SQLAlchemy keys a compiled statement by its engine's dialect. A run makes thousands of engines, all alike."""
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get((key[0].name, *key[1:]), default)
+
+    def __setitem__(self, key: Any, compiled: Any) -> None:
+        super().__setitem__((key[0].name, *key[1:]), compiled)
+
+
+_COMPILED = _Compiled()
+
+
 class ReferencePort:
     def __init__(self, service: ReferenceHost, root: Run) -> None:
         self.service, self.root = service, root
@@ -68,7 +81,7 @@ def reference_host(
             access = {"base_url": multica.url, "token": multica.token, "workspace_id": multica.workspace_id}
             executors.append(MulticaExecutor(**access, agent_id=multica.agent_id))
             board = board_class(**access, issues_url=f"{multica.url}/{multica.workspace_slug}/issues")
-        async with host_class(
+        service = host_class(
             database_url=given.database_url,
             workdir=given.workdir,
             executors=executors,
@@ -77,7 +90,9 @@ def reference_host(
             lease_seconds=given.lease_seconds,
             page_size=given.page_size,
             page_cap=given.page_cap,
-        ) as service:
+        )
+        service.database.engine.update_execution_options(compiled_cache=_COMPILED)
+        async with service:
             root = Run(given.run_id, given.project_id)
             if root not in await service.directory.runs(root.project_id):
                 await service.directory.add_run(root)

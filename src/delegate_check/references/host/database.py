@@ -5,9 +5,11 @@ So no transaction is ever open across an `await`, and none can hold a lock while
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Insert, Table, create_engine, make_url
+from sqlalchemy import Connection, Executable, Insert, Table, create_engine, make_url
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
@@ -37,6 +39,9 @@ class Database:
         """Run `work`, which takes no lock and changes nothing."""
         return await asyncio.to_thread(self._run, work, writing=False)
 
+    async def rows(self, query: Executable, **values: Any) -> list[dict[str, Any]]:
+        return await self.read(lambda connection: [dict(row) for row in connection.execute(query, values).mappings()])
+
     async def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` and commit. Rows that it selects for update stay as they are until then."""
         return await asyncio.to_thread(self._run, work, writing=True)
@@ -57,15 +62,15 @@ class Database:
             cause = getattr(error, "orig", "no connection came free")
             raise DelegationError(f"The database failed: {cause}", "store_unavailable") from error
 
-    def insert_if_new(self, table: Table) -> Insert:
+    def insert_if_new(self, table: Table, returning: Any = None) -> Insert:
         """An insert that skips rows whose key is taken."""
-        if self.is_sqlite:
-            from sqlalchemy.dialects import sqlite
-
-            return sqlite.insert(table).on_conflict_do_nothing()
-        from sqlalchemy.dialects import postgresql
-
-        return postgresql.insert(table).on_conflict_do_nothing()
+        return _insert_if_new(self.engine.name, table, returning)
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+@cache
+def _insert_if_new(dialect: str, table: Table, returning: Any) -> Insert:
+    statement: Insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
+    return statement if returning is None else statement.returning(returning)

@@ -5,11 +5,13 @@ import secrets
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Select, Table, select
+from sqlalchemy import Select, Table, bindparam, select
 
 from delegate_check.references.host.database import Database
 from delegate_check.references.host.tables import logins, members, runs
 from delegate_check.references.host.text import UNSTORABLE
+
+_RUNS = select(runs).where(runs.c.project_id == bindparam("project")).order_by(runs.c.run_id)
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,7 @@ class Directory:
         await self._add(runs, asdict(run))
 
     async def runs(self, project_id: str) -> list[Run]:
-        query = select(runs).where(runs.c.project_id == project_id).order_by(runs.c.run_id)
-        return await self.database.read(lambda connection: [Run(*row) for row in connection.execute(query)])
+        return [Run(**row) for row in await self.database.rows(_RUNS, project=project_id)]
 
     async def _add(self, table: Table, row: dict[str, Any]) -> None:
         await self.database.write(lambda connection: connection.execute(self.database.insert_if_new(table), row))

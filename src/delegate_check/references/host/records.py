@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, or_, select, tuple_
+from sqlalchemy import Connection, bindparam, or_, select, tuple_
 
 from delegate_check.contract import DelegationError
 from delegate_check.references.host.database import Database
@@ -13,6 +13,22 @@ from delegate_check.references.host.tables import delegations
 
 Record = dict[str, Any]
 columns = delegations.c
+
+# Built once: that costs SQLAlchemy more than running them.
+_THIS_ROW = columns.operation_id == bindparam("id")
+_FIND, _UPDATE = select(delegations).where(_THIS_ROW), delegations.update().where(_THIS_ROW)
+_LOCK = _FIND.with_for_update()
+_ORDER = (columns.created_at, columns.operation_id)
+_OF_PROJECT = (
+    select(delegations).where(columns.project_id == bindparam("id")).order_by(*_ORDER).limit(bindparam("most"))
+)
+_UNSETTLED = (
+    select(columns.operation_id, columns.dispatch_state)
+    .where(columns.dispatch_state.in_(("pending", "dispatched", "collecting")))
+    .where(or_(columns.owner_token.is_(None), columns.lease_expires_at <= bindparam("now")))
+    .where(or_(columns.retry_at.is_(None), columns.retry_at <= bindparam("now")))
+    .order_by(*_ORDER)
+)
 
 
 class Records:
@@ -25,34 +41,25 @@ class Records:
         values = {**intent, "dispatch_state": "pending", "attempts": 1, "created_at": time.time()}
 
         def work(connection: Connection) -> Record | None:
-            statement = self.database.insert_if_new(delegations).returning(delegations)
+            statement = self.database.insert_if_new(delegations, returning=delegations)
             row = connection.execute(statement, values | new_lease(self.lease_seconds)).mappings().first()
             return None if row is None else dict(row)
 
         return await self.database.write(work)
 
     async def find(self, operation_id: str) -> Record | None:
-        query = select(delegations).where(columns.operation_id == operation_id)
-        row = await self.database.read(lambda connection: connection.execute(query).mappings().first())
-        return None if row is None else dict(row)
+        return next(iter(await self.database.rows(_FIND, id=operation_id)), None)
 
     async def of_project(self, project_id: str, after: Record | None, limit: int) -> list[Record]:
-        order = (columns.created_at, columns.operation_id)
-        query = select(delegations).where(columns.project_id == project_id).order_by(*order).limit(limit)
+        query = _OF_PROJECT
         if after is not None:
-            query = query.where(tuple_(*order) > (after["created_at"], after["operation_id"]))
-        return await self.database.read(lambda connection: [dict(row) for row in connection.execute(query).mappings()])
+            query = query.where(tuple_(*_ORDER) > (after["created_at"], after["operation_id"]))
+        return await self.database.rows(query, id=project_id, most=limit)
 
     async def unsettled(self) -> list[tuple[str, str]]:
         """The id and state of each record that is open, has no live owner, and is not resting."""
-        query = (
-            select(columns.operation_id, columns.dispatch_state)
-            .where(columns.dispatch_state.in_(("pending", "dispatched", "collecting")))
-            .where(or_(columns.owner_token.is_(None), columns.lease_expires_at <= time.time()))
-            .where(or_(columns.retry_at.is_(None), columns.retry_at <= time.time()))
-            .order_by(columns.created_at, columns.operation_id)
-        )
-        return await self.database.read(lambda connection: [(row[0], row[1]) for row in connection.execute(query)])
+        rows = await self.database.rows(_UNSETTLED, now=time.time())
+        return [(row["operation_id"], row["dispatch_state"]) for row in rows]
 
     async def claim_for_dispatch(self, operation_id: str) -> Record | None:
         def decide(record: Record) -> Mapping[str, Any] | None:
@@ -113,14 +120,13 @@ class Records:
 
     async def change(self, operation_id: str, decide: Callable[[Record], Mapping[str, Any] | None]) -> Record | None:
         """Lock the row and apply what `decide` returns. Gives the new record, or None if it declined."""
-        this_row = columns.operation_id == operation_id
 
         def work(connection: Connection) -> Record | None:
-            record = dict(connection.execute(select(delegations).where(this_row).with_for_update()).mappings().one())
+            record = dict(connection.execute(_LOCK, {"id": operation_id}).mappings().one())
             changes = decide(record)
             if changes is None:
                 return None
-            connection.execute(delegations.update().where(this_row), dict(changes))
+            connection.execute(_UPDATE, {**changes, "id": operation_id})
             return {**record, **changes}
 
         return await self.database.write(work)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from delegate_check.contract import DelegationError
 from delegate_check.references.host.database import Database
@@ -16,6 +16,12 @@ REVIEW_STATES = ("proposed", "canonical", "rejected")
 
 CursorRow = dict[str, Any]
 
+_THIS_CURSOR = (cursors.c.channel == CHANNEL) & (cursors.c.project_id == bindparam("project"))
+_CURSOR, _UPDATE = select(cursors).where(_THIS_CURSOR), cursors.update().where(_THIS_CURSOR)
+_LOCK = _CURSOR.with_for_update()
+_ALL_CURSORS = select(cursors).where(cursors.c.channel == CHANNEL).order_by(cursors.c.project_id)
+_TOPICS = select(topics).filter_by(project_id=bindparam("project")).order_by(topics.c.channel, topics.c.external_id)
+
 
 class SyncStore:
     def __init__(self, database: Database, lease_seconds: float) -> None:
@@ -23,13 +29,10 @@ class SyncStore:
         self.lease_seconds = lease_seconds
 
     async def cursor(self, project_id: str) -> CursorRow | None:
-        query = select(cursors).where(_cursor_of(project_id))
-        row = await self.database.read(lambda connection: connection.execute(query).mappings().first())
-        return None if row is None else dict(row)
+        return next(iter(await self.database.rows(_CURSOR, project=project_id)), None)
 
     async def all_cursors(self) -> list[CursorRow]:
-        query = select(cursors).where(cursors.c.channel == CHANNEL).order_by(cursors.c.project_id)
-        return await self.database.read(lambda connection: [dict(row) for row in connection.execute(query).mappings()])
+        return await self.database.rows(_ALL_CURSORS)
 
     async def set_cursor(self, project_id: str, value: str | None) -> None:
         """For an operator: start the next sync from `value`. A sync that is running loses its lease."""
@@ -65,7 +68,7 @@ class SyncStore:
         return await self.database.write(work)
 
     def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
-        statement = self.database.insert_if_new(topics).returning(topics.c.external_id)
+        statement = self.database.insert_if_new(topics, returning=topics.c.external_id)
         return len(connection.execute(statement, found).all())
 
     async def free_if_expired(self, project_id: str) -> None:
@@ -85,8 +88,7 @@ class SyncStore:
         return current["owner_token"] == claimed["owner_token"] and is_held(current)
 
     async def topics(self, project_id: str) -> list[dict[str, Any]]:
-        query = select(topics).where(topics.c.project_id == project_id).order_by(topics.c.channel, topics.c.external_id)
-        return await self.database.read(lambda connection: [dict(row) for row in connection.execute(query).mappings()])
+        return await self.database.rows(_TOPICS, project=project_id)
 
     async def review(self, project_id: str, external_id: str, review_state: str) -> None:
         """A person's decision on a topic. Nothing else changes a review state."""
@@ -102,13 +104,9 @@ class SyncStore:
         return _lock(connection, project_id)
 
 
-def _cursor_of(project_id: str) -> ColumnElement[bool]:
-    return (cursors.c.channel == CHANNEL) & (cursors.c.project_id == project_id)
-
-
 def _lock(connection: Connection, project_id: str) -> CursorRow:
-    return dict(connection.execute(select(cursors).where(_cursor_of(project_id)).with_for_update()).mappings().one())
+    return dict(connection.execute(_LOCK, {"project": project_id}).mappings().one())
 
 
 def _update(connection: Connection, project_id: str, changes: Mapping[str, Any]) -> None:
-    connection.execute(cursors.update().where(_cursor_of(project_id)), dict(changes))
+    connection.execute(_UPDATE, {**changes, "project": project_id})
