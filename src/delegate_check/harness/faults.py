@@ -17,13 +17,20 @@ FaultKind = Literal[
     "partition",
     "crash",
     "pause",
+    "database-error",
 ]
 PROCESS_FAULTS = ("crash", "pause")
 COMMIT, PROGRAM_START = CHECKPOINTS = "commit", "program-start"
 """The labels of the places, other than requests, at which a process can crash or pause."""
+DATABASE_WRITE = "database-write"
+"""The label of a statement that changes rows, and of a commit. Only `database-error` hits it, and hits nothing else."""
 EVENT, CALLBACK = "event", "callback"
 """The labels of one piece of an open response, and of a backend's request to the subject."""
 _ONLY_FOR_REQUESTS = ("refuse", "deliver-late", "reject")
+
+
+class WriteFailed(Exception):
+    """Raised at a `DATABASE_WRITE` checkpoint, for the wrapped driver to turn into its own error."""
 
 
 @dataclass(eq=False)
@@ -48,6 +55,8 @@ class Fault:
     fired: int = 0
 
     def matches(self, label: str, worker: str, backend: str) -> bool:
+        if (label == DATABASE_WRITE) != (self.kind == "database-error"):
+            return False
         if label in CHECKPOINTS and self.kind not in PROCESS_FAULTS:
             return False
         if label == EVENT and self.kind in _ONLY_FOR_REQUESTS:
@@ -59,6 +68,11 @@ class Fault:
     @property
     def spent(self) -> bool:
         return self.times is not None and self.fired >= self.times
+
+    @property
+    def is_due(self) -> bool:
+        """It hits the next place that it matches."""
+        return not self.spent and self.seen + 1 >= self.at
 
 
 @dataclass
@@ -92,8 +106,7 @@ class Faults:
     def refuses_connection(self, worker: str, backend: str) -> bool:
         """A refusal that depends on what the request is has to wait for the request, and resets it."""
         for fault in () if worker in self.spared else self.armed:
-            is_due = not fault.spent and fault.seen + 1 >= fault.at
-            if fault.kind == "refuse" and is_due and fault.matches("", worker, backend):
+            if fault.kind == "refuse" and fault.is_due and fault.matches("", worker, backend):
                 fault.seen += 1
                 self._fire(fault)
                 return True

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from .callbacks import Dial, deliver, dial_loopback
-from .faults import CALLBACK, EVENT, PROCESS_FAULTS, Fault, Faults
+from .faults import CALLBACK, DATABASE_WRITE, EVENT, PROCESS_FAULTS, Fault, Faults, WriteFailed
 from .http import Connection
 from .service import CallsBack, Chunk, Request, Response, Service
 from .trace import Event, Trace
@@ -69,7 +69,11 @@ class Gateway:
             service.call_back = lambda request, cause: self._spawn(self._call_back(backend, request, cause))
 
     def checkpoint(self, worker: str, label: str, what: str, after: bool) -> None:
-        if fault := self.faults.strike(label, worker, after=after):
+        if label == DATABASE_WRITE:
+            if self.faults.strike(label, worker):
+                self.trace.add("note", f"the database fails at {what}", worker)
+                raise WriteFailed
+        elif fault := self.faults.strike(label, worker, after=after):
             self.trace.add("note", f"{'after' if after else 'before'} {what}", worker)
             self._hit_process(fault, worker)
 

@@ -100,7 +100,7 @@ class SimulatedWorker(Worker):
             self._tasks.clear()
 
     def _checkpoint(self, label: str, what: str, after: bool) -> None:
-        if self._gateway.faults.armed:
+        if any(fault.is_due and fault.matches(label, self.name, "") for fault in self._gateway.faults.armed):
             # A driver may learn that its commit is done in a callback, which belongs to no task.
             self._last_place = describe_caller() or (self._last_place if after else "")
             what += f", in {self._last_place}" if self._last_place else ""

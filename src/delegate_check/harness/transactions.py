@@ -1,10 +1,14 @@
 """What the wrapped database drivers share."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .faults import COMMIT
+from .faults import COMMIT, DATABASE_WRITE, WriteFailed
 from .kernel import checkpoint, this_thread
+
+WRITE = re.compile(r"\s*(?:insert|update|delete|replace)\b", re.IGNORECASE)
+_WHAT_IS_WRITTEN = re.compile(r"\s*(\w+(?:\s+(?:into|from))?\s*[\w.\"]*)", re.IGNORECASE)
 
 
 def lock_waits() -> Iterator[float]:
@@ -25,6 +29,16 @@ def before_commit() -> None:
 
 def after_commit() -> None:
     checkpoint(COMMIT, "a commit", after=True)
+
+
+def write_fails(sql: str) -> bool:
+    """Whether a fault makes this statement, or this commit, fail as on a full disk."""
+    found = _WHAT_IS_WRITTEN.match(sql)
+    try:
+        checkpoint(DATABASE_WRITE, f"`{found[1] if found else sql}`")
+    except WriteFailed:
+        return True
+    return False
 
 
 @contextmanager

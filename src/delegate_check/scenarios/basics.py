@@ -46,7 +46,7 @@ class InjectFault(Step):
     times: Annotated[int, Field(ge=1)] | Literal["always"] = 1
     after: bool = False
     seconds: Seconds | None = None
-    status: Annotated[int, Field(ge=400, le=599)] | None = None
+    status: Annotated[int, Field(ge=200, le=599)] | None = None
     echo: bool = False
     retry_after: Annotated[int, Field(ge=0, le=MAX_SECONDS)] | None = None
     worker: Name | None = None

@@ -67,7 +67,7 @@ def play(request, tmp_path):
             await asyncio.sleep(1)
             reply = await b.call("run", {"statements": [ADD.format(10)]}, within_seconds=999)
             seconds = runtime.kernel.now
-            await first
+            run.first = await first
             return reply, seconds
 
         with database as plain_url:
@@ -88,6 +88,13 @@ def test_a_crash_before_the_commit_rolls_back_and_frees_the_lock(play):
 def test_a_crash_after_the_commit_keeps_the_write(play):
     reply, seconds = play(Fault("crash", when="commit", after=True))
     assert (reply.value, seconds) == (11, 1)
+
+
+@pytest.mark.parametrize("place", [1, 2], ids=["the statement", "the commit"])
+def test_a_write_that_fails_is_not_kept_and_frees_the_lock(play, place):
+    reply, seconds = play(Fault("database-error", at=place))
+    assert (reply.value, seconds) == (10, 1)
+    assert "full" in play.first.failure.message or "No space left" in play.first.failure.message
 
 
 def test_a_pause_before_the_transaction_holds_no_lock(play):

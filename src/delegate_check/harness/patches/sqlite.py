@@ -1,5 +1,6 @@
 """SQLite for a simulated process. aiosqlite and SQLAlchemy both come through here."""
 
+import os
 import re
 import sqlite3
 import time
@@ -10,11 +11,10 @@ from typing import Any, Literal, Self, TypeVar
 from weakref import WeakSet
 
 from ..kernel import Strand
-from ..transactions import after_commit, before_begin, before_commit, lock_waits
+from ..transactions import WRITE, after_commit, before_begin, before_commit, lock_waits, write_fails
 from .registry import simulates
 
 _BEGIN = re.compile(r"\s*begin\b", re.IGNORECASE)
-_WRITE = re.compile(r"\s*(insert|update|delete|replace)\b", re.IGNORECASE)
 _COMMIT = re.compile(r"\s*(commit|end)\b", re.IGNORECASE)
 _BUSY_TIMEOUT = re.compile(r"\s*pragma\s+busy_timeout\s*[=(]\s*(\d+)", re.IGNORECASE)
 _PARAMETERS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread", "factory")
@@ -47,6 +47,8 @@ class _Connection(sqlite3.Connection):
         # The machine never fails in a simulation, only processes do. This needs a lock, and is only for speed.
         with suppress(sqlite3.OperationalError):
             super().execute("PRAGMA synchronous = OFF")
+            if super().execute("PRAGMA journal_mode").fetchone()[0] == "delete":
+                super().execute("PRAGMA journal_mode = MEMORY").fetchone()
 
     def cursor(self, factory: Any = _Cursor) -> Any:
         cursor = super().cursor(factory)
@@ -76,11 +78,18 @@ class _Connection(sqlite3.Connection):
 
     def run(self, sql: str, statement: Callable[[], _Result]) -> _Result:
         was_open, is_commit, is_begin = self.in_transaction, _COMMIT.match(sql), _BEGIN.match(sql)
-        begins = not was_open and (is_begin or _WRITE.match(sql))
+        is_write = WRITE.match(sql)
+        begins = not was_open and (is_begin or is_write)
         if begins:
             before_begin()
         elif was_open and is_commit:
             before_commit()
+        if (is_write or (was_open and is_commit)) and write_fails(sql):
+            if is_commit:
+                self.rollback()
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode, error.sqlite_errorname = sqlite3.SQLITE_FULL, "SQLITE_FULL"
+            raise error
         # SQLite refuses at once a reader that wants to write, since waiting could only end in a deadlock.
         may_wait = is_commit or not (was_open and self._has_read)
         result = self._when_unlocked(statement, self.patience_seconds if may_wait else 0)
@@ -126,3 +135,8 @@ def _connect(strand: Strand, *arguments: Any, **options: Any) -> sqlite3.Connect
     connection.watch(options.get("timeout", 5.0))
     strand.process.on_crash(connection.abandon)
     return connection
+
+
+@simulates(os, "fsync")
+def _fsync(strand: Strand, file: Any) -> None:
+    """As with `PRAGMA synchronous`: no crash of a process loses what it has written."""

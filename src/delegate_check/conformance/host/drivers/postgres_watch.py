@@ -7,6 +7,8 @@ from typing import Any
 
 from delegate_check.harness.transactions import outside_simulation
 
+FULL_DISK = "DO $$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$"
+"""Sent in place of a write that is to fail, so that the error and the aborted transaction are the server's own."""
 _LOOK_MILLISECONDS = 4
 _SESSIONS = "FROM pg_stat_activity WHERE datname = %s"
 

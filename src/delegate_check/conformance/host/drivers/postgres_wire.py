@@ -13,15 +13,17 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
+from delegate_check.conformance.host.drivers.postgres_watch import FULL_DISK, PostgresWatch
 from delegate_check.harness.kernel import current_process
 from delegate_check.harness.loop import SimulatedLoop
 from delegate_check.harness.transactions import (
+    WRITE,
     after_commit,
     before_begin,
     before_commit,
     lock_waits,
     outside_simulation,
+    write_fails,
 )
 
 _SSL_REQUEST = struct.pack("!ii", 8, 80877103)
@@ -41,6 +43,10 @@ def _take_messages(buffer: bytearray) -> Iterator[tuple[bytes, bytes]]:
         yield kind, body
 
 
+def _query(sql: str) -> bytes:
+    return b"Q" + struct.pack("!i", len(sql) + 5) + sql.encode() + b"\0"
+
+
 class _Transport(asyncio.Transport):
     def __init__(self, watch: PostgresWatch, address: tuple[str, int], protocol: Any) -> None:
         super().__init__()
@@ -51,6 +57,7 @@ class _Transport(asyncio.Transport):
         self._sent, self._received = bytearray(), bytearray()
         self._reply_ends = b""
         self._backend_pid = 0
+        self._prepared: dict[bytes, str] = {}
         self._started = self._committing = self._closed = False
 
     def write(self, data: Any) -> None:
@@ -64,7 +71,10 @@ class _Transport(asyncio.Transport):
             before_begin()
         elif _COMMIT.match(data):
             before_commit()
-            self._committing = True
+            self._committing = not write_fails("COMMIT")
+            data = data if self._committing else _query(f"ROLLBACK; {FULL_DISK}")
+        elif self._started and not self._sent and WRITE.match(sql := self._executed_by(data)) and write_fails(sql):
+            data = _query(FULL_DISK)
         reply_ends = b"" if self._started else _LOGIN_ENDS
         if self._started:
             self._sent += data
@@ -76,6 +86,17 @@ class _Transport(asyncio.Transport):
         if reply_ends:
             self._reply_ends = reply_ends
             self._loop.call_soon(self._read_reply, lock_waits())
+
+    def _executed_by(self, data: bytes) -> str:
+        """The prepared statement that these messages run, if they are a whole exchange."""
+        sql, kind = "", b""
+        for kind, body in _take_messages(bytearray(data)):
+            if kind == b"P":
+                name, text, _ = body.split(b"\0", 2)
+                self._prepared[name] = text.decode(errors="replace")
+            elif kind == b"B":
+                sql = self._prepared.get(body.split(b"\0", 2)[1], "")
+        return sql if kind == b"S" else ""
 
     def _read_reply(self, waits: Iterator[float]) -> None:
         reply = b""

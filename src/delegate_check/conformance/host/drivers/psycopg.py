@@ -11,18 +11,20 @@ from typing import Any
 from unittest import mock
 
 import psycopg
-from psycopg import AsyncConnection, Connection
+from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 from psycopg.pq import TransactionStatus
 from psycopg.waiting import Ready, Wait
 
-from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
+from delegate_check.conformance.host.drivers.postgres_watch import FULL_DISK, PostgresWatch
 from delegate_check.harness.kernel import Process, current_process
 from delegate_check.harness.transactions import (
+    WRITE,
     after_commit,
     before_begin,
     before_commit,
     lock_waits,
     outside_simulation,
+    write_fails,
 )
 
 _real_connect = vars(Connection)["connect"].__func__
@@ -50,13 +52,25 @@ def _drive(watch: PostgresWatch, connection: Any, work: Any, outcome: list[Any])
 
 
 @contextmanager
-def _committing(connection: Any) -> Iterator[None]:
+def _committing(connection: Any) -> Iterator[bool]:
+    """Yields whether the commit is to fail."""
     is_open = connection.pgconn.transaction_status == TransactionStatus.INTRANS
     if is_open:
         before_commit()
-    yield
+    yield is_open and write_fails("COMMIT")
     if is_open:
         after_commit()
+
+
+def _failing(kind: Any, name: str) -> Any:
+    """The cursor's method `name`, whose writes a fault can fail."""
+    real, execute = getattr(kind, name), kind.execute
+
+    def method(self: Any, query: Any, *arguments: Any, **options: Any) -> Any:
+        fails = isinstance(query, str) and WRITE.match(query) and write_fails(query)
+        return execute(self, FULL_DISK) if fails else real(self, query, *arguments, **options)
+
+    return mock.patch.object(kind, name, method)
 
 
 @contextmanager
@@ -101,11 +115,15 @@ def simulated_psycopg(watch: PostgresWatch) -> Iterator[None]:
         return outcome[0]
 
     def commit(self: Any) -> None:
-        with _committing(self):
+        with _committing(self) as fails:
+            if fails:
+                self.execute(f"ROLLBACK; {FULL_DISK}")
             _real_commit(self)
 
     async def commit_async(self: Any) -> None:
-        with _committing(self):
+        with _committing(self) as fails:
+            if fails:
+                await self.execute(f"ROLLBACK; {FULL_DISK}")
             await _real_commit_async(self)
 
     with ExitStack() as stack:
@@ -117,4 +135,6 @@ def simulated_psycopg(watch: PostgresWatch) -> Iterator[None]:
             "commit": commit_async,
         }
         stack.enter_context(mock.patch.multiple(AsyncConnection, **replacements))
+        for patch in [_failing(kind, name) for kind in (Cursor, AsyncCursor) for name in ("execute", "executemany")]:
+            stack.enter_context(patch)
         yield
