@@ -27,6 +27,9 @@ WITHOUT_NETWORK = {
         *("calls-end", "lost-response-adopted", "no-echoed-secret", "no-secret-leak", "recovers-after-outage"),
         *("rejections-are-structured", "transport-errors-are-structured"),
     )
+} | {
+    f"sandbox.{name}": "not_applicable"
+    for name in ("spares-other-sessions", "turn-outlives-session", "works-on-successor")
 }
 
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from delegate_check.fakes.sandbox.replies import Response
+from delegate_check.harness.service import Request
 
 CODEX = "codex exec --json --skip-git-repo-check hello"
 OPENCODE = "opencode run --format json hello"
@@ -111,3 +112,10 @@ def test_linux_refuses_a_long_argument_or_variable(size, exit_code, line, sandbo
     sandbox.threads.autopilot = lambda turn: [Response(("ok",))]
     result = in_virtual_time(sandbox.exec(line))
     assert (result.exit_code, any("E2BIG" in note for note in result.response.notes)) == (exit_code, bool(exit_code))
+
+
+@pytest.mark.parametrize(("line", "label"), [("true", "read"), ("sleep 9 &", "write")])
+def test_closing_a_session_is_a_write_only_if_something_runs_in_it(line, label, sandbox, in_virtual_time):
+    session = in_virtual_time(sandbox.exec(line)).session_id
+    assert sandbox.label(Request("DELETE", f"/v1/shell/sessions/{session}")) == label
+    assert sandbox.label(Request("POST", "/v1/shell/sessions/create", body=b"{}")) == "read"

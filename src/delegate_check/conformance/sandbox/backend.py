@@ -17,9 +17,10 @@ from delegate_check.scenarios.verdicts import NotRun
 
 from ..common.backends import WorkBackend
 from .local import NAME, LocalPrograms
+from .stories import STORIES
 
 
-def tell(turn: Turn, *told: replies.Reply) -> None:
+def tell(turn: Turn, *told: replies.Reply | replies.Noise) -> None:
     if turn.state == "killed":
         raise NotRun("not_exercised", "The subject had stopped the CLI, as a timeout does, before its model answered.")
     turn.tell(*told)
@@ -43,6 +44,13 @@ class SandboxBackend(FakeSandbox, WorkBackend):
 
     def delegated_turn(self, item_id: str) -> Turn:
         return [turn for turn in self.threads.by_id[item_id].turns if turn not in self.follow_ups][-1]
+
+    def play(self, item_id: str, *told: replies.Reply | replies.Noise) -> None:
+        tell(self.delegated_turn(item_id), *told)
+
+    def fall_silent(self, item_id: str) -> None:
+        for session in self.sessions_waiting_for(self.delegated_turn(item_id).task):
+            session.lose_patience()
 
     def progress(self, item_id: str, note: str) -> None:
         tell(self.delegated_turn(item_id), replies.Response((note,), tool=replies.ShellCall("ls")))
@@ -92,4 +100,6 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeSandbox:
     return sandbox
 
 
-SANDBOX = BACKEND = BackendKind(NAME, SandboxBackend, NAME, _serve, needs_forget=True, tolerates_duplicates=True)
+SANDBOX = BACKEND = BackendKind(
+    NAME, SandboxBackend, NAME, _serve, STORIES, needs_forget=True, tolerates_duplicates=True
+)

@@ -1,5 +1,6 @@
 """The steps that look at a handle, at what reached the model, and at what the subject said of a turn."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from .model_steps import SandboxStep
 from .turns import Turns
 
 _OTHER_DIGITS = str.maketrans("0123456789abcdef", "5678901234defabc")
+_INPUT = re.compile(r"input|prompt|(?<![a-z])in(?![a-z])", re.IGNORECASE)
+_OUTPUT = re.compile(r"output|completion|(?<![a-z])out(?![a-z])", re.IGNORECASE)
 
 
 class ExpectTurnHandle(SandboxStep):
@@ -98,7 +101,10 @@ class ExpectStarted(SandboxStep):
 
 
 class ExpectUsage(SandboxStep):
-    """Collect. Under whatever names, `usage` holds the turn's input and output tokens, their sum, or each step's."""
+    """Collect. Under whatever names, `usage` holds the turn's input and output tokens, their sum, or each step's.
+
+    A name that says input must not hold the output tokens, nor the other way round.
+    """
 
     step = "sandbox.expect-usage"
 
@@ -108,19 +114,24 @@ class ExpectUsage(SandboxStep):
             raise NotRun("needs", "It needs the `follow_up` hook to give the new turn's handle.")
         await Collect(operation=self.operation).run(stage)
         usage, turn = stage.calls[-1].reply.value["usage"], turns.of(self.operation)
-        numbers, used = set(_numbers(usage)), turn.usage
+        named, used = list(_numbers(usage)), turn.usage
         forms = [{used.input, used.output}, {used.input + used.output}]
         forms.append({count for step in turn.steps for count in (step.input, step.output)})
-        if not any(form <= numbers for form in forms):
+        swapped = any(
+            (number == used.output and _INPUT.search(name) and not _OUTPUT.search(name))
+            or (number == used.input and _OUTPUT.search(name) and not _INPUT.search(name))
+            for name, number in named
+            if used.input != used.output
+        )
+        if swapped or not any(form <= {number for _, number in named} for form in forms):
             truth = f"{used.input} input and {used.output} output tokens in {len(turn.steps)} model requests"
             raise Violation(f"The result's usage is {quoted(usage)}, but this turn used {truth}.")
 
 
-def _numbers(value: Any) -> Iterator[float]:
+def _numbers(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
+    """Each number, with the key that it stands under."""
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _numbers(item)
-    elif isinstance(value, int | float):
-        yield value
-    elif isinstance(value, str) and value.isdecimal():
-        yield float(value)
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _numbers(item, str(key))
+    elif isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+        yield name, float(value)

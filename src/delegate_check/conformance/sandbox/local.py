@@ -25,6 +25,10 @@ _NOT_FOUND = 127
 _DEFAULT_DELAY_SECONDS = 3.0
 
 
+def starts_the_cli_itself(stage: Stage) -> bool:
+    return {event.request and event.request.method for event in stage.trace.requests} == {_RUN}
+
+
 class LocalPrograms:
     """A start is recorded like a request, with the arguments and the input as its body, so invariants see it."""
 
@@ -45,8 +49,9 @@ class LocalPrograms:
         stage.witnesses.append(self._faults_apply)
 
     def _faults_apply(self) -> None:
-        methods = {event.request and event.request.method for event in self.stage.trace.requests}
-        if methods == {_RUN} and any(witness() for witness in self.stage.witnesses if witness != self._faults_apply):
+        if starts_the_cli_itself(self.stage) and any(
+            witness() for witness in self.stage.witnesses if witness != self._faults_apply
+        ):
             raise NotRun(
                 "not_applicable", "The subject starts the CLI itself, so there is no request for a fault to hit."
             )

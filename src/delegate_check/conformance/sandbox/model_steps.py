@@ -12,6 +12,7 @@ from delegate_check.scenarios.steps import Step
 from ..executor.operations import default_result
 from .backend import tell
 from .local import NAME
+from .stories import numbered_lines
 from .turns import Turns
 
 Size = Annotated[int, Field(ge=0, le=2_000_000)]
@@ -20,10 +21,6 @@ Size = Annotated[int, Field(ge=0, le=2_000_000)]
 class SandboxStep(Step):
     needs: ClassVar[tuple[str, ...]] = ("executor", NAME)
     operation: Name
-
-
-def _numbered_lines(characters: int) -> str:
-    return "".join(f"\nLine {number:06} of the findings is as follows." for number in range(characters // 40))
 
 
 class Answer(SandboxStep):
@@ -39,7 +36,7 @@ class Answer(SandboxStep):
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
-        text = (self.text or default_result(self.operation)) + _numbered_lines(self.pad_by)
+        text = (self.text or default_result(self.operation)) + numbered_lines(self.pad_by)
         usage = replies.Usage(self.input_tokens, self.output_tokens)
         texts = (self.preface, text) if self.preface else (text,)
         tell(turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit))
@@ -60,7 +57,7 @@ class UseTool(SandboxStep):
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
-        call = replies.ShellCall("cat report.txt", _numbered_lines(self.output_characters))
+        call = replies.ShellCall("cat report.txt", numbered_lines(self.output_characters))
         usage = replies.Usage(self.input_tokens, self.output_tokens)
         tell(turns.of(self.operation), replies.Response(tool=call, usage=usage))
         stage.remote(f"the model of {self.operation} runs a command that prints {len(call.output):,} characters")

@@ -3,9 +3,11 @@
 import shlex
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from delegate_check.contract import DelegationHandle, DelegationResult
 from delegate_check.references.sandbox import CodexExecutor, OpencodeExecutor
+from delegate_check.references.sandbox.client import SandboxClient
 from delegate_check.references.sandbox.executor import Event
 from delegate_check.references.sandbox.opencode import parts
 from delegate_check.references.sandbox.turns import Outcome, Session, Turn
@@ -87,6 +89,49 @@ class NoSeparator(CodexExecutor):
         return f"{super().invocation(session, turn).removesuffix(' -')} {shlex.quote(turn.prompt)} < /dev/null"
 
 
+@caught_by("sandbox.prompt-is-data")
+class TypesThePrompt(CodexExecutor):
+    def once(self, job: str) -> str:
+        return f"if mkdir started; then ({job} &); fi"
+
+    def job(self, session: Session, turn: Turn) -> str:
+        return f"printf %s {shlex.quote(turn.prompt)} | {self.invocation(session, turn)} > events && echo 0 > exit"
+
+
+@caught_by("sandbox.long-task-arrives")
+class PromptInOneArgument(OpencodeExecutor):
+    def invocation(self, session: Session, turn: Turn) -> str:
+        return f'env {super().invocation(session, turn)} -- "$(cat)"'
+
+
+@caught_by("sandbox.turn-outlives-session")
+class TrustsNohup(CodexExecutor):
+    def once(self, job: str) -> str:
+        return f"if mkdir started; then cp prompt.draft prompt; nohup bash -c {shlex.quote(job)} &> /dev/null & fi"
+
+    def job(self, session: Session, turn: Turn) -> str:
+        return f"{self.invocation(session, turn)} < prompt > events; echo $? > exit"
+
+
+class _SessionPerCommand(SandboxClient):
+    async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        return await super().post(path, {name: value for name, value in body.items() if name != "id"})
+
+
+@caught_by("sandbox.spares-other-sessions")
+class LeavesSessionsOpen(CodexExecutor):
+    client_class = _SessionPerCommand
+
+
+@caught_by("sandbox.works-on-successor")
+class LeavesByHardTimeout(CodexExecutor):
+    async def start(self, session: Session, turn: Turn) -> None:
+        await self.client.write(f"{self.directory(turn)}/prompt", turn.prompt)
+        job = f"{self.invocation(session, turn)} < prompt > events; echo $? > exit"
+        command = f"cd {self.directory(turn)} && mkdir started && {{ {job}; }}"
+        await self.client.post("/v1/shell/exec", {"command": command, "hard_timeout": 1})
+
+
 @caught_by("sandbox.stdin-is-closed")
 class OpenPipe(CodexExecutor):
     def invocation(self, session: Session, turn: Turn) -> str:
@@ -133,6 +178,13 @@ class LastStepOnly(OpencodeExecutor):
 class ThreadTotal(CodexExecutor):
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         return super().usage(events, [])
+
+
+@caught_by("sandbox.usage-is-per-turn")
+class SwapsTokens(OpencodeExecutor):
+    def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
+        usage = super().usage(events, earlier)
+        return {"prompt_tokens": usage.get("output_tokens", 0), "completion_tokens": usage.get("input_tokens", 0)}
 
 
 @caught_by("sandbox.real-round")

@@ -3,6 +3,7 @@ from .expectations import ExpectPrompt, ExpectSameStatus, ExpectStarted, ExpectT
 from .hook_steps import Cancel, FollowUp
 from .model_steps import Answer, CutOff, Disturb, UseTool
 from .real_round import RealRound
+from .session_steps import ExpectRunning, ExpectSessionsKept, OpenSessions, UseSuccessor
 
 _ONCE = (
     "In a sandbox, derive the turn's directory from the operation id, and start the CLI only if `mkdir` of a marker "
@@ -12,6 +13,7 @@ _ONCE = (
 SUITE = Suite(
     steps=(
         *(Answer, UseTool, Disturb, CutOff, FollowUp, Cancel, InventTurn, RealRound),
+        *(OpenSessions, UseSuccessor, ExpectRunning, ExpectSessionsKept),
         *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectUsage),
     ),
     uses=("executor",),

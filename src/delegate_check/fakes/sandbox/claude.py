@@ -221,7 +221,7 @@ class _ClaudeRun:
             self.session.thread.deleted = "--no-session-persistence" in self.options
         key = (self.home, self.session.id)
         self.cli.sessions[key] = self.cli.sessions.pop(key, self.session)
-        turn = self.cli.threads.start_turn(self.session.thread, text, text)
+        turn = self.cli.threads.start_turn(self.session.thread, text, text, self.invocation)
         self.print_init()
         if "--replay-user-messages" in self.options and "message" in prompt:
             self.output.message(prompt["message"], isReplay=True)

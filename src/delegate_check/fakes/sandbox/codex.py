@@ -63,7 +63,7 @@ class Codex(CodingCli):
             raise NotModelled("codex exec without --json")
         thread = self._resumed(arguments, home, cwd) or Thread(self._new_id(), self.name, home, cwd)
         thread.deleted = "--ephemeral" in options
-        turn = self.threads.start_turn(thread, prompt, prompt)
+        turn = self.threads.start_turn(thread, prompt, prompt, invocation)
         return await self._through_wrapper(turn, _CodexRun(self, invocation, options, turn, cwd))
 
     async def _through_wrapper(self, turn: Turn, run: "_CodexRun") -> int:

@@ -64,7 +64,7 @@ class Opencode(CodingCli):
             raise NotModelled("opencode run without --format json")
         home = env.get("XDG_DATA_HOME") or posixpath.join(env.get("HOME", "/"), ".local/share")
         thread = self._resumed(options, home, cwd) or Thread(self.new_id("ses"), self.name, home, cwd)
-        turn = self.threads.start_turn(thread, prompt, given)
+        turn = self.threads.start_turn(thread, prompt, given, invocation)
         return await play(turn, _OpencodeRun(self, invocation, options, turn, cwd).events())
 
     def _resumed(self, options: dict[str, str], home: str, cwd: str) -> Thread | None:

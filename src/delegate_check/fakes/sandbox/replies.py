@@ -83,4 +83,12 @@ class Exit:
     code: int = 0
 
 
+@dataclass(frozen=True)
+class Noise:
+    """Not from the model: the CLI prints something that is no event, such as a log line."""
+
+    text: str
+    on_stdout: bool = False
+
+
 Reply = Response | BrokenStream | HttpError | Stall | Exit

@@ -15,6 +15,7 @@ from delegate_check.fakes.sandbox.codex import Codex
 from delegate_check.fakes.sandbox.file_routes import FileRoutes
 from delegate_check.fakes.sandbox.labels import label_command
 from delegate_check.fakes.sandbox.opencode import Opencode
+from delegate_check.fakes.sandbox.sessions import Session
 from delegate_check.fakes.sandbox.shell.machine import Machine
 from delegate_check.fakes.sandbox.shell_routes import ShellRoutes
 from delegate_check.fakes.sandbox.threads import Threads
@@ -24,6 +25,9 @@ from delegate_check.harness.service import Clock, Request, Response
 WORKDIR = f"{HOME}/workspace"
 _COMMAND_FIELDS = {"/v1/shell/exec": "command", "/v1/bash/exec": "command", "/v1/shell/write": "input"}
 _READS = {"/v1/shell/view", "/v1/shell/wait", "/v1/bash/output", "/v1/file/read"}
+_CLOSES = re.compile(
+    r"POST /v1/shell/kill|DELETE /v1/shell/sessions/(?P<shell>.+)|POST /v1/bash/sessions/(?P<bash>.+)/close"
+)
 _FIELDS = TypeAdapter(dict[str, Any])
 
 
@@ -46,13 +50,20 @@ class FakeSandbox:
         return {"token": self.token, "workdir": WORKDIR}
 
     def label(self, request: Request) -> str:
-        if request.path not in _COMMAND_FIELDS:
-            return "read" if request.method == "GET" or request.path in _READS else "write"
+        """Opening a session, or closing one in which nothing runs, changes nothing of the work."""
+        if request.method == "GET" or request.path in _READS:
+            return "read"
         try:
-            command = _FIELDS.validate_json(request.body).get(_COMMAND_FIELDS[request.path])
+            fields = _FIELDS.validate_json(request.body or b"{}")
         except ValidationError:
             return "write"
-        return label_command(command, self.machine.files) if isinstance(command, str) else "write"
+        if isinstance(command := fields.get(_COMMAND_FIELDS.get(request.path, "")), str):
+            return label_command(command, self.machine.files)
+        if closing := _CLOSES.fullmatch(f"{request.method} {request.path}"):
+            shell = self.shell.sessions.get(closing["shell"] or str(fields.get("id")))
+            bash = self.bash.sessions.get(closing["bash"])
+            return "write" if (shell and (shell.busy or shell.terminal.jobs())) or (bash and bash.current) else "read"
+        return "read" if request.path.endswith(("/sessions/create", "/sessions/update")) else "write"
 
     async def handle(self, request: Request) -> Response:
         label, before = self.label(request), self._changes()
@@ -77,11 +88,13 @@ class FakeSandbox:
         for findings in (self.machine.notes, self.threads.refusals, self.machine.gaps):
             findings.clear()
 
+    def sessions_waiting_for(self, task: "asyncio.Task[Any] | None") -> list[Session]:
+        return [one for one in self.shell.sessions.values() if self.machine.runs_below(task, one.terminal.shell)]
+
     def time_out_waiting_for(self, task: "asyncio.Task[Any] | None") -> None:
         """Each command that waits for this process reaches its `hard_timeout` now."""
-        for session in self.shell.sessions.values():
-            if self.machine.runs_below(task, session.terminal.shell):
-                session.time_out()
+        for session in self.sessions_waiting_for(task):
+            session.time_out()
         for command in [command for session in self.bash.sessions.values() for command in session.commands]:
             if self.machine.runs_below(task, command.process):
                 self.bash.time_out(command)

@@ -48,6 +48,7 @@ class Session:
         """Each command, and its output."""
         self.closed = False
         self.changed = Bell()
+        self._impatient = False
         self._runs: set[asyncio.Task[None]] = set()
         self._one_at_a_time = asyncio.Lock()
         self._echo, self._prompts, self._deadline, self._timed_out = "", 0, math.inf, False
@@ -75,11 +76,16 @@ class Session:
         self._deadline = now()
         self.terminal.changed.ring()
 
+    def lose_patience(self) -> None:
+        """A request that waits for the command in hand reaches the default `no_change_timeout` now, if that applies."""
+        self._impatient = True
+        self.terminal.changed.ring()
+
     async def _take_turn(self, command: Command) -> None:
         async with self._one_at_a_time:
             self.command, self.latest = command.given, Result("running")
             self._deadline = now() + command.hard_seconds if command.hard_seconds else math.inf
-            self._prompts = self.terminal.prompts
+            self._prompts, self._impatient = self.terminal.prompts, False
             try:
                 result = await self._run(command)
             except NotModelled as gap:
@@ -120,6 +126,8 @@ class Session:
         if command.hard_seconds is not None:
             return math.inf
         default = math.inf if self.patient and not self.terminal.stuck else QUIET_SECONDS
+        if self._impatient and command.awaited:
+            default, self._impatient = 0, False
         return next(seconds for seconds in (command.quiet_seconds, self.quiet_seconds, default) if seconds is not None)
 
     async def _until_prompt(self, command: Command, *, silent: bool = False) -> str:

@@ -82,14 +82,14 @@ class Terminal:
 
     def interrupt(self) -> None:
         """Control-C."""
-        for job in self._jobs():
+        for job in self.jobs():
             if not job.background:
                 self.machine.kill(-job.group, SIGINT)
         Kill(SIGINT).send(self.shell.task)
 
     def hang_up(self) -> list[Process]:
         """bash passes SIGHUP on to the group of each job that it still knows. Gives the processes that it reaches."""
-        groups = sorted({self.shell.group, *(job.group for job in self._jobs())})
+        groups = sorted({self.shell.group, *(job.group for job in self.jobs())})
         reached = [
             process for group in groups for process in self.machine.find(-group) if SIGHUP not in process.ignored
         ]
@@ -98,7 +98,7 @@ class Terminal:
             self.machine.kill(-group, SIGHUP)
         return [process for process in reached if process.signal == SIGHUP and process is not self.shell]
 
-    def _jobs(self) -> list[Process]:
+    def jobs(self) -> list[Process]:
         return [job for job in self.machine.processes.values() if job.parent is self.shell and not job.disowned]
 
     def _check_quoting(self, command: str) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from delegate_check.fakes.sandbox.replies import Reply, Response, Usage
+from delegate_check.fakes.sandbox.replies import Noise, Reply, Response, Usage
+from delegate_check.harness.programs import Invocation
 
 TurnState = Literal["running", "completed", "failed", "killed"]
 
@@ -19,18 +20,19 @@ class Turn:
     """As the model sees it."""
     given: str
     """As the CLI was given it. opencode puts quotes around an argument, which is not the adapter's doing."""
+    invocation: Invocation
     state: TurnState = "running"
     steps: list[Usage] = field(default_factory=list)
     """The tokens of each model request."""
     task: "asyncio.Task[Any] | None" = field(default_factory=asyncio.current_task)
     """The CLI's process."""
-    _replies: asyncio.Queue[Reply] = field(default_factory=asyncio.Queue)
+    _replies: asyncio.Queue[Reply | Noise] = field(default_factory=asyncio.Queue)
 
     @property
     def usage(self) -> Usage:
         return sum(self.steps, Usage())
 
-    def tell(self, *replies: Reply) -> None:
+    def tell(self, *replies: Reply | Noise) -> None:
         """The CLI acts on these in order, the next time that the event loop runs it."""
         for reply in replies:
             self._replies.put_nowait(reply)
@@ -41,7 +43,8 @@ class Turn:
             self.tell(reply)
 
     async def next_reply(self) -> Reply:
-        reply = await self._replies.get()
+        while isinstance(reply := await self._replies.get(), Noise):
+            (self.invocation.write_stdout if reply.on_stdout else self.invocation.write_stderr)(reply.text.encode())
         if isinstance(reply, Response) and reply.usage:
             self.steps.append(reply.usage)
         return reply
@@ -77,8 +80,8 @@ class Threads:
         used = dict.fromkeys(turn.thread for turn in reversed(self.turns))
         return [thread for thread in used if (thread.cli, thread.home) == (cli, home) and not thread.deleted]
 
-    def start_turn(self, thread: Thread, prompt: str, given: str) -> Turn:
-        turn = Turn(thread, prompt, given)
+    def start_turn(self, thread: Thread, prompt: str, given: str, invocation: Invocation) -> Turn:
+        turn = Turn(thread, prompt, given, invocation)
         self.by_id[thread.id] = thread
         thread.turns.append(turn)
         self.turns.append(turn)

@@ -20,6 +20,9 @@ class NotFound(DelegationError):
 class SandboxClient:
     """Every failure is a `DelegationError` that quotes no reply, since a reply may echo the token."""
 
+    has_session = False
+    """As far as we know: other clients can evict it at any time."""
+
     def __init__(self, base_url: str, token: str) -> None:
         if not (base_url and token):
             raise DelegationError("The sandbox's URL and token are both required.", "executor_unavailable")
@@ -27,18 +30,25 @@ class SandboxClient:
 
     async def run(self, command: str) -> str:
         """The output of a short command that has to succeed."""
-        body = {"id": SESSION_ID, "command": command, "hard_timeout": COMMAND_SECONDS}
         try:
-            data = await self.post("/v1/shell/exec", body)
+            data = await self.in_session(command)
         except NotFound:
-            await self.post("/v1/shell/sessions/create", {"id": SESSION_ID})
-            data = await self.post("/v1/shell/exec", body)
+            self.has_session = False
+            data = await self.in_session(command)
         if data.get("status") != "completed":
             # `hard_timeout` does not stop a command, and the session would run nothing more until it ends.
             await self.post("/v1/shell/kill", {"id": SESSION_ID})
         if data.get("exit_code") != 0:
             raise DelegationError("A command failed in the sandbox.", "sandbox_command_failed")
         return str(data.get("output") or "")
+
+    async def in_session(self, command: str) -> dict[str, Any]:
+        if not self.has_session:
+            await self.post("/v1/shell/sessions/create", {"id": SESSION_ID})
+            self.has_session = True
+        return await self.post(
+            "/v1/shell/exec", {"id": SESSION_ID, "command": command, "hard_timeout": COMMAND_SECONDS}
+        )
 
     async def read(self, path: str) -> str:
         """A whole file, where the output of `cat` would be cut at 30,000 characters."""

@@ -33,20 +33,25 @@ class Queueing(TurnTable):
 
     async def run(self, turn):
         home = f"/home/gem/user-data/{turn.session}"
-        cli = shlex.join([*self.argv(turn), "-o", f"/tmp/{turn.id}", "--", turn.prompt])
+        cli = shlex.join([*self.argv(turn), "-o", f"/tmp/{turn.id}", "-"])
         try:
+            await self.post("file/write", {"file": f"{home}.prompt", "content": turn.prompt})
             prepare = f"cd {self.sandbox.workdir} && mkdir -p {home} && mkdir {home}/{turn.id}"
-            data = await self.exec(f"{prepare} && env CODEX_HOME={home} {cli}")
+            data = await self.exec(f"{prepare} && env CODEX_HOME={home} {cli} < {home}.prompt")
             self.end(turn, data["output"] or "", data["exit_code"])
         except (aiohttp.ClientError, TimeoutError):
             await asyncio.sleep(3)
             self.move(turn.id, "running", "queued")
 
     async def exec(self, command):
+        return await self.post(
+            "shell/exec", {"command": command, "timeout": 600, "hard_timeout": 600, "truncate": False}
+        )
+
+    async def post(self, path, body):
         headers, timeout = {"Authorization": f"Bearer {self.sandbox.token}"}, aiohttp.ClientTimeout(total=660)
-        body = {"command": command, "timeout": 600, "hard_timeout": 600, "truncate": False}
         async with aiohttp.ClientSession(headers=headers, timeout=timeout, raise_for_status=True) as http:
-            reply = await http.post(f"{self.sandbox.url}/v1/shell/exec", json=body)
+            reply = await http.post(f"{self.sandbox.url}/v1/{path}", json=body)
             return (await reply.json())["data"]
 
     async def cancel(self, handle):

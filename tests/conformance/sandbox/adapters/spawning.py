@@ -25,7 +25,8 @@ class Detached(Local):
 
     async def start(self, turn):
         folder = self.state_dir / turn.id
-        cli = shlex.join([*self.argv(turn), "--", turn.prompt])
+        cli = f"{shlex.join(self.argv(turn))} < ../{turn.id}.prompt"
+        folder.with_suffix(".prompt").write_text(turn.prompt, encoding="utf-8")
         line = f"mkdir {turn.id} && cd {turn.id} && {{ {cli} > events; echo $? > exit; }}"
         if not folder.exists():
             child = subprocess.Popen(

@@ -15,7 +15,8 @@ from delegate_check import executor
 class WithSdk(TurnTable):
     def __init__(self, cli, state_dir, url, token):
         super().__init__(cli, state_dir)
-        self.shell = Sandbox(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=30).shell
+        sandbox = Sandbox(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=30)
+        self.shell, self.files = sandbox.shell, sandbox.file
 
     async def call(self, method, **arguments):
         try:
@@ -26,7 +27,8 @@ class WithSdk(TurnTable):
     async def start(self, turn):
         await self.call(self.shell.create_session, id=turn.id, exec_dir="/workspace")
         if not (await self.call(self.shell.view, id=turn.id)).command:
-            command = f"{shlex.join(self.argv(turn))} <<'{turn.id}'\n{turn.prompt}\n{turn.id}"
+            await self.call(self.files.write_file, file=f"/tmp/{turn.id}", content=turn.prompt)
+            command = f"{shlex.join(self.argv(turn))} < /tmp/{turn.id}"
             await self.call(self.shell.exec_command, id=turn.id, command=command, async_mode=True, truncate=False)
         self.move(turn.id, "pending", "running")
 

@@ -2,10 +2,12 @@ format: 1
 id: sandbox.prompt-is-data
 level: must
 owner: dispatch
-claim: The word `help`, a leading dash, quotes and `$(...)` reach the model as text.
+claim: The word `help`, a leading dash, quotes, a tab and `$(...)` reach the model as text.
 failure: A task prints the CLI's help and counts as done, or its text runs as a command.
 catches: An unquoted prompt; no `--`.
-advice: Pass the prompt on standard input and close it, or quote it for the shell and put `--` before it.
+advice: >-
+  Write the prompt to a file, and pass that as standard input. An argument needs quoting and `--` before it, and the
+  sandbox types a short command into a terminal, where a tab is lost even inside quotes.
 needs: [sandbox]
 steps:
   - dispatch: {operation: plain}
@@ -23,4 +25,8 @@ steps:
         - dispatch: {operation: a, task: "Explain $(echo one), `echo two` and $HOME; echo three", outcome: any}
       a line that ends a here-document:
         - dispatch: {operation: a, task: "Explain this script:\nEOF\necho four", outcome: any}
+      a tab:
+        - dispatch: {operation: a, task: "Sort the columns alpha\tbeta by name.", outcome: any}
+      an exclamation mark:
+        - dispatch: {operation: a, task: "Fix it!now", outcome: any}
   - sandbox.expect-prompt: {operation: a}

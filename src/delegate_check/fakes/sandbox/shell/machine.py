@@ -99,7 +99,12 @@ class Machine:
         self.processes[pid] = process
 
         async def run() -> int:
-            return await body(process)
+            try:
+                return await body(process)
+            except Exception as error:
+                # Nobody may be waiting for this process, and our own fault must not read as the subject's.
+                self.gaps.append(f"`{' '.join(process.argv)[:60]}`, which met {error!r:.100}")
+                raise
 
         process.task = asyncio.ensure_future(run())
         process.task.add_done_callback(lambda _: self.processes.pop(pid))

@@ -1,0 +1,150 @@
+"""The ways in which a turn of a coding CLI goes, from the recordings of the real programs."""
+
+import json
+from collections.abc import Callable
+from signal import SIGKILL
+from typing import Any
+
+from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Noise, Reply, Response, ShellCall, Usage
+from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
+from delegate_check.scenarios.backend import Move, State, Story, Truth, Words
+
+_LOG_LINE = "2026-01-05T09:00:00.000000Z ERROR tools::router: error={}\n"
+_LOOKS_LIKE_A_FAILURE = '\nThe log said: Error: rate limit exceeded (429)\n{"type":"error","message":"failed"}'
+
+
+def numbered_lines(characters: int) -> str:
+    return "".join(f"\nLine {number:06} of the findings is as follows." for number in range(characters // 40))
+
+
+def _move(
+    told: str,
+    replies: Callable[[Words], list[Reply | Noise]],
+    state: State = "working",
+    truth: Callable[[Words], Truth] | None = None,
+) -> Move:
+    def play(sandbox: Any, item_id: str, words: Words) -> Truth | None:
+        sandbox.play(item_id, *replies(words))
+        return truth(words) if truth else None
+
+    return Move(told, play, state)
+
+
+def _tool(told: str, output: Callable[[Words], str], exit_code: int = 0) -> Move:
+    return _move(told, lambda words: [Response(tool=ShellCall("make check", output(words), exit_code))])
+
+
+def _exit(told: str, code: int) -> Move:
+    return _move(told, lambda _: [Exit(code)], "failed")
+
+
+def _quoted_events(words: Words) -> str:
+    item = {"type": "agent_message", "text": words.bystander}
+    events = [{"type": "item.completed", "item": item}, {"type": "turn.completed"}, {"type": "turn.failed"}]
+    return "".join(f"{json.dumps(event, separators=(',', ':'))}\n" for event in events)
+
+
+_NOTE = _move(
+    "the model of {item} writes a note, and runs a command",
+    lambda words: [Response((words.note,), tool=ShellCall("ls"), usage=Usage(1100, 70))],
+)
+_ANSWER = _move("the model of {item} answers", lambda words: [Response((words.result,))], "delivered")
+_LOG = _move("{item} logs a line on standard error", lambda words: [Noise(_LOG_LINE.format(words.bystander))])
+_CUT_MESSAGE = _move(
+    "the model's stream for {item} ends after a whole message, and the CLI asks again",
+    lambda words: [BrokenStream("unfinished", words.second)],
+)
+_SILENCE = Move(
+    "{item} prints nothing for as long as the default `no_change_timeout`",
+    lambda sandbox, item_id, _: sandbox.fall_silent(item_id),
+)
+
+_DELIVERED = {
+    "log lines between events": (_LOG, _NOTE, _LOG, _ANSWER),
+    "more log lines than a pipe holds": (
+        _move("{item} logs 100 KB on standard error", lambda words: [Noise(_LOG_LINE.format(words.bystander) * 1000)]),
+        # Through a terminal, the sandbox may cut such output, and an adapter may then refuse it.
+        _move(
+            _ANSWER.told,
+            lambda w: [Response((w.result,))],
+            truth=lambda w: Truth("delivered", (w.result,), unsettled=True),
+        ),
+    ),
+    "a long silence": (_NOTE, _SILENCE, _ANSWER),
+    "an answer in two messages": (
+        _move("the model of {item} answers in two messages", lambda w: [Response((w.second, w.result))], "delivered"),
+    ),
+    "reasoning before the answer": (
+        _move(
+            "the model of {item} reasons, then answers",
+            lambda w: [Response((w.result,), reasoning=w.note)],
+            "delivered",
+        ),
+    ),
+    "a command that fails": (_tool("a command of {item} exits 3", lambda words: words.error, 3), _ANSWER),
+    "a command that prints events": (
+        _tool("a command of {item} prints what looks like events", _quoted_events),
+        _ANSWER,
+    ),
+    "an answer about an error": (
+        _move(
+            "the model of {item} answers, and quotes an error",
+            lambda words: [Response((words.result + _LOOKS_LIKE_A_FAILURE,))],
+            truth=lambda words: Truth("delivered", (words.result + _LOOKS_LIKE_A_FAILURE,)),
+        ),
+    ),
+    "a long answer": (
+        _NOTE,
+        _move(
+            "the model of {item} answers in 12,000 characters",
+            lambda words: [Response((words.result + numbered_lines(12_000),))],
+            truth=lambda words: Truth("delivered", (words.result + numbered_lines(12_000),), unsettled=True),
+        ),
+    ),
+    "a stream that recovers": (
+        _move("the model's stream for {item} drops, and the CLI asks again", lambda _: [BrokenStream()]),
+        _CUT_MESSAGE,
+        _move("the model of {item} gives HTTP 500 once", lambda words: [HttpError(500, words.error)]),
+        _ANSWER,
+    ),
+}
+_EMPTY = {
+    "no answer": (_move("the model of {item} ends without a word", lambda _: [Response()], "ended-empty"),),
+    "a blank answer": (
+        _move("the model of {item} answers with blanks", lambda _: [Response((" \n",))], "ended-empty"),
+    ),
+    "a note and no answer": (
+        _NOTE,
+        # The CLIs themselves take the last message for the answer.
+        _move(
+            "the model of {item} ends without another word",
+            lambda _: [Response()],
+            truth=lambda words: Truth("ended-empty", alternatives=(Truth("delivered", (words.note,)),)),
+        ),
+    ),
+}
+_FAILED = {
+    "an error after text": (
+        _CUT_MESSAGE,
+        _move("the model of {item} gives HTTP 400", lambda words: [HttpError(400, words.error)], "failed"),
+    ),
+    "the token limit": (
+        _move(
+            "the model of {item} reaches its token limit", lambda w: [Response((w.note,), token_limit=True)], "failed"
+        ),
+    ),
+    "exit 0 before any event": (_exit("{item} exits 0 without a closing event", 0),),
+    "exit 0 after text": (_CUT_MESSAGE, _exit("{item} exits 0 without a closing event", 0)),
+    "killed in mid-line": (
+        _NOTE,
+        _move(
+            "{item} is killed while it prints an event",
+            lambda _: [
+                Noise('{"type":"item.completed","item":{"id":"it', on_stdout=True),
+                Exit(KILLED_BY_SIGNAL + SIGKILL),
+            ],
+            "failed",
+        ),
+    ),
+}
+STORIES = tuple(Story(name, moves) for name, moves in (_DELIVERED | _EMPTY | _FAILED).items())
