@@ -9,9 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from .program_endings import NotModelled
-from .programs import Invocation, Program
-
-_READ_BYTES = 2**16
+from .programs import PIECE_BYTES, Invocation, Program
 
 
 class HostFiles:
@@ -74,7 +72,7 @@ async def _read(descriptor: int, size: int = -1) -> bytes:
         await readable(descriptor)
         return os.read(descriptor, size)
     data = bytearray()
-    while piece := await _read(descriptor, _READ_BYTES):
+    while piece := await _read(descriptor, PIECE_BYTES):
         data += piece
     return bytes(data)
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 MAX_ARGUMENT_BYTES = 131_072
 """Linux refuses to start a program with an argument of this size."""
+PIECE_BYTES = 2**16
 
 
 class Files(Protocol):
@@ -18,6 +19,11 @@ class Files(Protocol):
     def exists(self, path: str) -> bool: ...
 
 
+class Reader(Protocol):
+    def __call__(self, size: int = -1, /) -> Awaitable[bytes]:
+        """With a size, the next piece. Without, all up to the end, so it waits for as long as the pipe stays open."""
+
+
 @dataclass(frozen=True)
 class Invocation:
     """One run of a program."""
@@ -26,8 +32,7 @@ class Invocation:
     env: Mapping[str, str]
     cwd: str
     files: Files
-    read_stdin: Callable[..., Awaitable[bytes]]
-    """As `StreamReader.read`: with a size, the next piece; without, everything up to the end of input."""
+    read_stdin: Reader
     write_stdout: Callable[[bytes], None]
     write_stderr: Callable[[bytes], None]
     stdin_is_terminal: bool = False

@@ -245,9 +245,9 @@ class Stage:
     async def _start(self, name: str) -> None:
         subject = self.subject
         world = await self.world(name)
-        env = {key: PLACEHOLDER.sub(partial(_setting, world), value) for key, value in subject.env.items()}
+        env, fill = {**subject.env, **self.env_extras}, partial(PLACEHOLDER.sub, partial(_setting, world))
         command = subject.command or (sys.executable, "-m", f"{__package__}.child", subject.source)
-        variables = {**env, **self.env_extras}
+        variables = {key: value and fill(value) for key, value in env.items()}
         launch = Launch(subject.new_guest, command, variables, subject.application, is_driver=bool(subject.command))
         worker = self.workers[name] = await self.runtime.launch(name, launch)
         arguments = {"protocol": PROTOCOL_VERSION, "world": world}

@@ -18,20 +18,20 @@ from delegate_check.scenarios.stage import Options
 CLAIM = "sandbox.real-round"
 
 
-def rows(**extras):
-    [subject] = load_subjects("delegate_check.conformance.sandbox.subjects:codex")
+def rows(name="codex", **extras):
+    [subject] = load_subjects(f"delegate_check.conformance.sandbox.subjects:{name}")
     return [row for row in Check(subject, claims_for(subject), Options(extras=extras)).run({CLAIM}) if row.id == CLAIM]
 
 
 @pytest.fixture
-def install_codex(tmp_path, monkeypatch):
+def install_cli(tmp_path, monkeypatch):
     folder = tmp_path / "bin"
     folder.mkdir()
     monkeypatch.setenv("PATH", str(folder))
 
-    def install(code):
-        (folder / "codex").write_text(f"#!{sys.executable}\nimport json, os, sys\n{code}\n")
-        (folder / "codex").chmod(0o700)
+    def install(code, name="codex"):
+        (folder / name).write_text(f"#!{sys.executable}\nimport json, os, sys\n{code}\n")
+        (folder / name).chmod(0o700)
 
     return install
 
@@ -44,32 +44,34 @@ def test_without_the_option_both_rows_are_not_run_and_say_why():
     assert "real sandbox service" in live.message
 
 
-def test_without_the_cli_it_says_what_to_install(install_codex):
+def test_without_the_cli_it_says_what_to_install(install_cli):
     row = rows(real_clis=True)[0]
     assert (row.reason, row.message) == ("needs", "It needs `codex` on PATH: npm install --global @openai/codex.")
 
 
-def test_a_cli_that_refuses_its_arguments_fails_the_claim(install_codex):
-    install_codex("sys.exit('error: unexpected argument')")
+def test_a_cli_that_refuses_its_arguments_fails_the_claim(install_cli):
+    install_cli("sys.exit('error: unexpected argument')")
     row = rows(real_clis=True)[0]
     assert (row.status, row.message) == ("failed", "The real codex exited 1: 'error: unexpected argument'.")
 
 
-def run_real(tmp_path, *arguments):
+def run_real(tmp_path, *arguments, name="codex"):
     output, files = bytearray(), MemoryFiles()
+    files.write("/role.txt", b"Be brief.")
+    pieces = iter([b"the ", b"prompt", b""])
 
-    async def read_stdin():
-        return b"the prompt"
+    async def read_stdin(size):
+        return next(pieces)
 
-    cli = RealCli("codex", tmp_path / "scratch", "http://127.0.0.1:1/v1", "key")
-    invocation = Invocation(["codex", *arguments], {"OWN": "x"}, "/", files, read_stdin, output.extend, output.extend)
+    cli = RealCli(name, tmp_path / "scratch", "http://127.0.0.1:1/v1", "key")
+    invocation = Invocation([name, *arguments], {"OWN": "x"}, "/", files, read_stdin, output.extend, output.extend)
     asyncio.run(cli(invocation))
     return cli, json.loads(output), files
 
 
-def test_the_cli_gets_scratch_paths_and_none_of_our_variables(install_codex, tmp_path, monkeypatch):
+def test_the_cli_gets_scratch_paths_and_none_of_our_variables(install_cli, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "the user's")
-    install_codex("open(sys.argv[3], 'w').write(input()); print(json.dumps([sys.argv[1:], dict(os.environ)]))")
+    install_cli("open(sys.argv[3], 'w').write(input()); print(json.dumps([sys.argv[1:], dict(os.environ)]))")
     cli, (arguments, variables), files = run_real(tmp_path, "-C/work-dir", "-o", "answer", "--", "-C/text")
     assert arguments == [f"-C={cli.workspace}", "-o", str(cli.scratch / "last-message"), "--", "-C/text"]
     assert variables["HOME"] == str(cli.home) != os.environ.get("HOME")
@@ -78,6 +80,25 @@ def test_the_cli_gets_scratch_paths_and_none_of_our_variables(install_codex, tmp
 
 
 @pytest.mark.parametrize("arguments", [["-c", "model_provider=other"], ["--profile=work"], ["--ignore-user-config"]])
-def test_an_option_that_could_reach_another_model_is_not_run(install_codex, tmp_path, arguments):
+def test_an_option_that_could_reach_another_model_is_not_run(install_cli, tmp_path, arguments):
     with pytest.raises(NotModelled, match="off the scripted model"):
         run_real(tmp_path, "exec", *arguments)
+
+
+def test_claude_gets_a_copy_of_its_prompt_file_and_our_key(install_cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the user's")
+    install_cli("print(json.dumps([open(sys.argv[3]).read(), dict(os.environ)]))", "claude")
+    _, (role, variables), _ = run_real(tmp_path, "-p", "--system-prompt-file", "role.txt", name="claude")
+    assert role == "Be brief."
+    assert (variables["ANTHROPIC_BASE_URL"], variables["ANTHROPIC_API_KEY"]) == ("http://127.0.0.1:1", "key")
+
+
+def test_claude_is_not_run_with_settings_of_the_adapter(install_cli, tmp_path):
+    with pytest.raises(NotModelled, match="off the scripted model"):
+        run_real(tmp_path, "-p", "--settings={}", name="claude")
+
+
+def test_a_refusal_to_run_as_root_is_not_the_fault_of_the_adapter(install_cli):
+    install_cli("sys.exit('--dangerously-skip-permissions cannot be used with root/sudo privileges')", "claude")
+    row = rows("claude", real_clis=True)[0]
+    assert (row.reason, row.message[:31]) == ("needs", "It needs a user other than root")

@@ -1,4 +1,4 @@
-"""Executors that run codex or opencode."""
+"""Executors that run codex, opencode or Claude Code."""
 
 ORDER = 3
 EXTRA = "sandbox"

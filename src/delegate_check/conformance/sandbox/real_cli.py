@@ -1,4 +1,4 @@
-"""The real codex or opencode in the place of the fake one, in a scratch home and workspace, on a scripted model.
+"""The real coding CLI in the place of the fake one, in a scratch home and workspace, on a scripted model.
 
 Of the adapter's command only the CLI's arguments and input reach the host. Its variables and paths do not.
 """
@@ -13,13 +13,19 @@ from contextlib import suppress
 from pathlib import Path
 from signal import SIGKILL
 
+from delegate_check.fakes.sandbox import claude_arguments
 from delegate_check.harness.program_endings import NotModelled
-from delegate_check.harness.programs import Invocation
+from delegate_check.harness.programs import PIECE_BYTES, Invocation
 
-PACKAGES = {"codex": "@openai/codex", "opencode": "opencode-ai"}
+PACKAGES = {"codex": "@openai/codex", "opencode": "opencode-ai", "claude": "@anthropic-ai/claude-code"}
 _DIRECTORY_OPTIONS = ("-C", "--cd", "--add-dir", "--dir")
 _OUTPUT_OPTIONS = ("-o", "--output-last-message")
-_ELSEWHERE_OPTIONS = ("-p", "--profile", "--ignore-user-config", "--oss", "--cloud", "--remote", "--attach", "--share")
+_INPUT_OPTIONS = ("--system-prompt-file", "--append-system-prompt-file")
+_ELSEWHERE_OPTIONS = {
+    "codex": {"-p", "--profile", "--ignore-user-config", "--oss", "--cloud", "--remote"},
+    "opencode": {"-p", "--attach", "--share"},
+    "claude": {"-d", "-w", *claude_arguments.NOT_MODELLED},
+}
 _HARMLESS_SETTINGS = ("model", "model_reasoning_effort", "approval_policy", "sandbox_mode")
 _CODEX_SETTINGS = """\
 model = "fake-model"
@@ -45,6 +51,10 @@ env_key = "FAKE_API_KEY"
 wire_api = "responses"
 """
 _OPENCODE_SWITCHES = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+_CLAUDE_SWITCHES = (
+    *("DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING", "DISABLE_TELEMETRY"),
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+)
 
 
 class RealCli:
@@ -56,13 +66,26 @@ class RealCli:
         self.home, self.workspace = scratch / "home", scratch / "workspace"
         self.exit_codes: list[int] = []
         self.running = 0
-        self.errors = bytearray()
+        self.output, self.errors = bytearray(), bytearray()
+        self._paths = {
+            **dict.fromkeys(_DIRECTORY_OPTIONS, self.workspace),
+            **dict.fromkeys(_OUTPUT_OPTIONS, scratch / "last-message"),
+            **{option: scratch / option.lstrip("-") for option in _INPUT_OPTIONS},
+        }
         for directory in (self.home / ".codex", self.home / ".config/opencode", self.workspace, scratch / "tmp"):
             directory.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def has_answered(self) -> bool:
+        """Claude Code goes on after its result, for as long as a caller keeps its input open."""
+        return b'"type":"result"' in self.output
 
     async def __call__(self, invocation: Invocation) -> int:
         arguments, values = self._confined(list(invocation.argv[1:]))
         self._configure(values.get("-m") or values.get("--model") or "fake/fake-model")
+        for option in values.keys() & _INPUT_OPTIONS:
+            with suppress(OSError):  # The CLI will say that the file is missing.
+                self._paths[option].write_bytes(invocation.files.read(posixpath.join(invocation.cwd, values[option])))
         if invocation.files.exists(posixpath.join(invocation.cwd, ".git")):
             (self.workspace / ".git").mkdir(exist_ok=True)
         process = await asyncio.create_subprocess_exec(
@@ -80,7 +103,7 @@ class RealCli:
         feeding = asyncio.ensure_future(_feed(invocation, process.stdin))
         try:
             await asyncio.gather(
-                _copy(process.stdout, invocation.write_stdout),
+                _copy(process.stdout, invocation.write_stdout, self.output.extend),
                 _copy(process.stderr, invocation.write_stderr, self.errors.extend),
             )
             self.exit_codes.append(await process.wait())
@@ -104,10 +127,10 @@ class RealCli:
                 name, attached, value = word[:2], "=", word[2:].removeprefix("=")
             value = values[name] = value if attached else "".join(words[index + 1 : index + 2])
             setting = self.name == "codex" and name in ("-c", "--config")
-            if name in _ELSEWHERE_OPTIONS or (setting and value.partition("=")[0].strip() not in _HARMLESS_SETTINGS):
+            harmful = setting and value.partition("=")[0].strip() not in _HARMLESS_SETTINGS
+            if harmful or name in _ELSEWHERE_OPTIONS[self.name]:
                 raise NotModelled(f"a real round with {name}, which could take {self.name} off the scripted model")
-            if name in _DIRECTORY_OPTIONS + _OUTPUT_OPTIONS:
-                path = self.workspace if name in _DIRECTORY_OPTIONS else self.scratch / "last-message"
+            if path := self._paths.get(name):
                 if attached:
                     words[index] = f"{name}={path}"
                 elif value:
@@ -137,6 +160,9 @@ class RealCli:
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
             "FAKE_API_KEY": self.model_token,
+            "ANTHROPIC_BASE_URL": self.model_url.removesuffix("/v1"),
+            "ANTHROPIC_API_KEY": self.model_token,
+            **dict.fromkeys(_CLAUDE_SWITCHES, "1"),
             **{f"OPENCODE_DISABLE_{switch}": "1" for switch in _OPENCODE_SWITCHES},
             "OPENCODE_PURE": "1",
             "npm_config_offline": "true",
@@ -146,12 +172,12 @@ class RealCli:
 
 
 async def _feed(invocation: Invocation, stdin: asyncio.StreamWriter) -> None:
-    if not invocation.stdin_is_terminal:
-        stdin.write(await invocation.read_stdin())
+    while not invocation.stdin_is_terminal and (piece := await invocation.read_stdin(PIECE_BYTES)):
+        stdin.write(piece)
     stdin.close()
 
 
 async def _copy(source: asyncio.StreamReader, *outputs: Callable[[bytes], None]) -> None:
-    while data := await source.read(2**16):
+    while data := await source.read(PIECE_BYTES):
         for output in outputs:
             output(data)

@@ -26,6 +26,7 @@ _PATCH = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {FILE}\n+{CONTENT
 _CALLS: dict[str, Any] = {
     "codex": {"tool": "exec_command", "arguments": {"cmd": _PATCH}},
     "opencode": {"tool": "write", "arguments": {"filePath": FILE, "content": CONTENT}},
+    "claude": {"tool": "Write", "arguments": {"file_path": FILE, "content": CONTENT}},
 }
 
 
@@ -86,7 +87,7 @@ class _RealClis:
         gives_up_at = now() + _AFTER_EXIT_SECONDS
         ends_at = now() + _ROUND_SECONDS
         while True:
-            if self.cli and self.cli.running:
+            if self.cli and self.cli.running and not self.cli.has_answered:
                 gives_up_at = now() + _AFTER_EXIT_SECONDS
             else:
                 call = await self.stage.call("collect", {"handle": handle}, label=f"collect({operation})")
@@ -108,6 +109,8 @@ def _text(call: Call) -> str:
 def _judge(cli: RealCli, last: Call) -> None:
     if any(cli.exit_codes[-1:]):
         errors = cli.errors.decode(errors="replace").replace(str(cli.scratch), "<scratch>").strip()
+        if "cannot be used with root" in errors:
+            raise NotRun("needs", f"It needs a user other than root: {errors}.")
         complaint = [line for line in errors.split("\n") if not line.startswith(("WARNING", "Reading "))]
         raise Violation(f"The real {cli.name} exited {cli.exit_codes[-1]}: {quoted(' '.join(complaint))}.")
     if ANSWER not in _text(last):
@@ -115,5 +118,5 @@ def _judge(cli: RealCli, last: Call) -> None:
         raise Violation(f"The real {cli.name} ran, but {last.label} {gave}, not the answer {ANSWER!r}.")
     written = cli.workspace / FILE
     if not written.is_file() or written.read_text(encoding="utf-8") != CONTENT:
-        why = "It runs read-only, or its own sandbox does not work on this machine"
+        why = "It runs read-only or without the permission to write, or its own sandbox does not work on this machine"
         raise NotRun("not_exercised", f"The real {cli.name} answered, but did not write the file. {why}.")

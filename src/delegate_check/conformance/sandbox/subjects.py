@@ -1,9 +1,9 @@
-"""The reference codex and opencode executors as subjects."""
+"""The reference codex, opencode and Claude Code executors as subjects."""
 
 import os
 from functools import partial
 
-from delegate_check.references.sandbox import CodexExecutor, OpencodeExecutor
+from delegate_check.references.sandbox import ClaudeExecutor, CodexExecutor, OpencodeExecutor
 from delegate_check.references.sandbox.executor import SandboxExecutor
 from delegate_check.scenarios.world import World
 
@@ -33,3 +33,8 @@ def codex(world: World) -> SandboxExecutor:
 @declare
 def opencode(world: World) -> SandboxExecutor:
     return build(OpencodeExecutor, world)
+
+
+@declare
+def claude(world: World) -> SandboxExecutor:
+    return build(ClaudeExecutor, world)

@@ -9,7 +9,7 @@ from signal import SIGINT, SIGKILL
 from typing import Any
 
 from delegate_check.fakes.sandbox.claude_arguments import VERSION, ClaudeArguments, parse_claude_arguments, refusal
-from delegate_check.fakes.sandbox.claude_input import PIECE_BYTES, ClaudeInput
+from delegate_check.fakes.sandbox.claude_input import ClaudeInput
 from delegate_check.fakes.sandbox.claude_output import ClaudeOutput, Json
 from delegate_check.fakes.sandbox.claude_round import Exited, Round, Session, cost, totals
 from delegate_check.fakes.sandbox.claude_tools import ClaudeTools
@@ -17,7 +17,7 @@ from delegate_check.fakes.sandbox.coding_cli import CodingCli, play
 from delegate_check.fakes.sandbox.replies import Usage
 from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
 from delegate_check.harness.program_endings import Kill, NotModelled
-from delegate_check.harness.programs import Invocation
+from delegate_check.harness.programs import PIECE_BYTES, Invocation
 from delegate_check.harness.service import Clock
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -129,7 +129,7 @@ class _ClaudeRun:
             self.invocation.write_stderr(_NO_STDIN.encode())
             return ""
         self.cli.threads.waiting_on_stdin += 1
-        data: bytes = first + await self.invocation.read_stdin()
+        data = first + await self.invocation.read_stdin()
         self.cli.threads.waiting_on_stdin -= 1
         return data.decode(errors="replace")
 

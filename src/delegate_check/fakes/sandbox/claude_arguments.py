@@ -36,7 +36,7 @@ _SWITCHES = {
     *("--forward-subagent-text", "--include-hook-events", "--include-partial-messages", "--no-chrome", "--print"),
     *("--no-session-persistence", "--replay-user-messages", "--safe-mode", "--strict-mcp-config", "--verbose"),
 }
-_NOT_MODELLED = {
+NOT_MODELLED = {
     *("--ax-screen-reader", "--background", "--bg", "--brief", "--chrome", "--cloud", "--debug", "--debug-file"),
     *("--desktop", "--environment", "--fallback-model", "--file", "--from-pr", "--ide", "--json-schema"),
     *("--mcp-config", "--plugin-dir", "--plugin-url", "--prompt-suggestions", "--remote-control", "--restricted"),
@@ -103,7 +103,7 @@ def _add_option(parsed: ClaudeArguments, word: str, words: list[str]) -> None:
         raise NoTurn(f"it took `{word}` as a request for its help text", 0, stdout="Usage: claude [options] [prompt]\n")
     if name == "--version":
         raise NoTurn("", 0, stdout=f"{VERSION} (Claude Code)\n")
-    if name in _NOT_MODELLED:
+    if name in NOT_MODELLED:
         raise NotModelled(f"the claude option {name}")
     if name in _SWITCHES and attached and spelled != name:
         words.append(f"-{value}")

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from delegate_check.fakes.sandbox.claude_arguments import refusal
 from delegate_check.fakes.sandbox.claude_output import ClaudeOutput, Json
 from delegate_check.harness.program_endings import NotModelled
-
-PIECE_BYTES = 2**16
+from delegate_check.harness.programs import PIECE_BYTES
 
 
 class ClaudeInput:

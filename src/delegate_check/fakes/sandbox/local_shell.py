@@ -12,7 +12,7 @@ from delegate_check.fakes.sandbox.shell.launching import become
 from delegate_check.fakes.sandbox.shell.machine import Machine
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.program_io import HostFiles
-from delegate_check.harness.programs import Invocation
+from delegate_check.harness.programs import PIECE_BYTES, Invocation
 
 
 class _LocalFiles(HostFiles, MemoryFiles):
@@ -55,7 +55,8 @@ class LocalShell:
         stdin = asyncio.StreamReader()
 
         async def feed() -> None:
-            stdin.feed_data(await invocation.read_stdin())
+            while piece := await invocation.read_stdin(PIECE_BYTES):
+                stdin.feed_data(piece)
             stdin.feed_eof()
 
         streams = Streams(stdin, invocation.write_stdout, invocation.write_stderr)
