@@ -20,7 +20,7 @@ CLAIM = "sandbox.real-round"
 
 def rows(name="codex", **extras):
     [subject] = load_subjects(f"delegate_check.conformance.sandbox.subjects:{name}")
-    return [row for row in Check(subject, claims_for(subject), Options(extras=extras)).run({CLAIM}) if row.id == CLAIM]
+    return [row for row in Check(subject, claims_for(subject), Options(**extras)).run({CLAIM}) if row.id == CLAIM]
 
 
 @pytest.fixture
