@@ -30,9 +30,7 @@ _SUITE_OPTIONS: list[Callable[[Any], Any]] = [
         envvar="DELEGATE_CHECK_POSTGRES",
         help="The PostgreSQL server on which hosts get their scratch databases.",
     ),
-    click.option(
-        "--real-clis", is_flag=True, help="Run sandbox.real-round with the real coding CLI on PATH."
-    ),
+    click.option("--real-clis", is_flag=True, help="Run sandbox.real-round with the real coding CLI on PATH."),
 ]
 """Options that belong to one suite, which finds their values in `stage.options`."""
 
