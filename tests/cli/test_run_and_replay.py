@@ -1,5 +1,6 @@
 import json
 import signal
+import time
 import urllib.request
 
 import pytest
@@ -102,10 +103,12 @@ def test_only_our_own_stale_files_are_removed(failed_run, command_line, variatio
 
 def test_an_interrupted_run_leaves_earlier_evidence_whole(failed_run, new_process, variation, tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / "evidence").rglob("*.*")}
-    subject = variation(
-        "async def collect(self, handle):\n    os.kill(os.getpid(), 2)\n    while True: pass", name="b.py"
-    )
-    process = new_process("run", subject)
+    subject = variation("async def collect(self, handle):\n    open('busy', 'w')\n    while True: pass", name="b.py")
+    process = new_process("run", subject, "--claim", "executor.collect-returns-result")
+    while not (tmp_path / "busy").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=120)[0]
     assert process.returncode == 130
     assert {path: path.read_bytes() for path in (tmp_path / "evidence").rglob("*.*")} == before

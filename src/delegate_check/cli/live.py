@@ -47,7 +47,7 @@ def connected(settings: "LiveSettings") -> Iterator["Gateway"]:
     with ExitStack() as stack:
         # A CI runner stops a job with SIGTERM, which has to leave time for cancelling as Ctrl-C does.
         for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) == signal.SIG_DFL:
+            if signal.getsignal(number) != signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         connection = Connection(settings)
         stack.callback(connection.close)

@@ -6,6 +6,7 @@ They all live in one place of the interpreter, so they are exchanged when the tu
 import os
 import sys
 import time
+import typing
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -58,6 +59,8 @@ class Isolation:
         self._modules.clear()
         if self._applications:
             sys.path[:] = dict.fromkeys(sys.path)  # Each copy of a module may have added the same folder.
+            for clear_cache in vars(typing)["_cleanups"]:  # Or they would keep a hundred copies alive.
+                clear_cache()
 
     def warn_if_slow(self) -> None:
         for application in set(self._applications.values()):

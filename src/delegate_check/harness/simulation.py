@@ -46,7 +46,8 @@ with suppress(ImportError):  # Python can be built without SQLite.
 _Result = TypeVar("_Result")
 _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws", "wss", "no")]
 WITHOUT_PROXIES: Mapping[str, None] = dict.fromkeys(_PROXY_VARIABLES + [name.upper() for name in _PROXY_VARIABLES])
-_RUNS_BETWEEN_COLLECTIONS = 10
+_RUNS_BETWEEN_COLLECTIONS = (10, 100)
+"""Of the older generations, where the copies of a subject's modules end up."""
 
 
 class _History:
@@ -152,6 +153,6 @@ def _tear_down(kernel: Kernel) -> None:
             endpoint.sock.close()
         kernel.part(Network).by_descriptor.clear()
         _History.runs += 1
-        gc.collect(1 if _History.runs % _RUNS_BETWEEN_COLLECTIONS == 0 else 0)
+        gc.collect(sum(_History.runs % runs == 0 for runs in _RUNS_BETWEEN_COLLECTIONS))
     finally:
         sys.unraisablehook = hook
