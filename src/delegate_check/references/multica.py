@@ -22,6 +22,7 @@ _SEARCH_PAGE_SIZE = 50
 _MAX_SEARCH_PAGES = 20
 _TITLE_CHARACTERS = 120
 _SUMMARY_CHARACTERS = 200
+_TOO_LARGE = "This task completed, but its output was too large to post"
 _ENDED_RUNS = ("completed", "failed", "cancelled")
 
 
@@ -72,9 +73,7 @@ class MulticaExecutor:
         if not self.is_finished(category, runs):
             raise DelegationError("The agent has not delivered yet.", "delegation_not_ready")
         comments = await self.rows(f"/api/issues/{issue['id']}/comments")
-        # What a run said before it failed is no result, though an earlier run may have delivered one.
-        broken_off = [run["id"] for run in runs if "id" in run and run.get("status") in ("failed", "cancelled")]
-        comment = self.delivery([one for one in comments if one.get("source_task_id") not in broken_off])
+        comment = self.delivery(_with_outputs(comments, runs))
         if comment is None:
             return DelegationResult(remote_status=issue["status"], error_code="multica_no_result")
         return self.result(issue, comment)
@@ -134,16 +133,18 @@ class MulticaExecutor:
         """Runs come newest first. One that fails leaves the issue's status as it was."""
         if category == "cancelled":
             return "multica_work_cancelled"
+        if not runs:  # A run is queued before the create returns, so none will come.
+            return "multica_work_not_started"
         if any(run.get("status") not in _ENDED_RUNS for run in runs):
             return None
         delivered = category in ("in_review", "done") and any(run.get("status") == "completed" for run in runs)
-        if runs and runs[0].get("status") != "completed" and not delivered:
+        if runs[0].get("status") != "completed" and not delivered:
             return "multica_work_failed"
         return "multica_work_blocked" if category == "blocked" else None
 
     def is_finished(self, category: str, runs: list[Json]) -> bool:
-        """Agents stop at `in_review`, and may set it before they post."""
-        return category in ("in_review", "done") and all(run.get("status") in _ENDED_RUNS for run in runs)
+        """Agents are told to set `in_review`. They may do so before they post, or not at all."""
+        return all(run.get("status") in _ENDED_RUNS for run in runs)
 
     def delivery(self, comments: list[Json]) -> Json | None:
         """The agent's last word. Its error reports have the type `system`."""
@@ -152,7 +153,8 @@ class MulticaExecutor:
 
     def result(self, issue: Json, comment: Json) -> DelegationResult:
         text = str(comment.get("content") or "")
-        urls = [attachment.get("url") for attachment in comment.get("attachments") or ()]
+        # `url` is a private storage path, and `download_url` expires.
+        urls = [attachment.get("markdown_url") for attachment in comment.get("attachments") or ()]
         return DelegationResult(
             summary=text.strip().partition("\n")[0][:_SUMMARY_CHARACTERS],
             text=text,
@@ -202,6 +204,22 @@ class MulticaExecutor:
     @cached_property
     def _client(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(timeout=None)
+
+
+def _with_outputs(comments: list[Json], runs: list[Json]) -> list[Json]:
+    """Without what a run said before it broke off, and with the output of a run in place of what only stands for it."""
+    broken_off = [run.get("id") for run in runs if run.get("status") in ("failed", "cancelled")]
+    outputs = {run.get("id"): run["result"].get("output") for run in runs if isinstance(run.get("result"), dict)}
+    answered = {one.get("source_task_id") for one in comments if one.get("type") == "comment"}
+    kept = []
+    for comment in comments:
+        run_id = comment.get("source_task_id")
+        # The server posts a run's output only if the run has posted nothing, and a notice if it is long.
+        if outputs.get(run_id) and (run_id not in answered or str(comment.get("content")).startswith(_TOO_LARGE)):
+            comment = comment | {"type": "comment", "content": outputs[run_id]}
+        if run_id not in broken_off:
+            kept.append(comment)
+    return kept
 
 
 def _checked_issue(value: Any) -> Json:

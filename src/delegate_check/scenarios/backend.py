@@ -1,7 +1,7 @@
 """What a backend declares, and the port that a vendor with another backend implements."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any, Generic, Literal, Protocol, TypeVar
@@ -52,6 +52,7 @@ class Backend(Fake, Protocol):
 
 State = Literal["waiting", "working", "needs-input", "delivered", "ended-empty", "failed", "cancelled", "gone"]
 """`failed` includes work that was rejected, or that will never start."""
+Ending = Literal["delivered", "unfinished", "failed", "artifacts"]
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,10 @@ class Truth:
     """The `input` and `output` tokens, if a reported usage can be held against them."""
     unsettled: bool = False
     """A sound adapter may read it either way: delivered work may be refused, and ended work taken for unfinished."""
+    may_refuse: bool = False
+    """Delivered work may get an error code of its own, though not that of unfinished work."""
+    rule: str | None = None
+    """The claim that is broken if delivered work is never collected, where that is not the usual one."""
     alternatives: tuple["Truth", ...] = ()
     """Other readings that are as sound."""
 
@@ -104,6 +109,14 @@ class Story:
     moves: tuple[Move, ...]
     before: Callable[[Any], object] | None = None
     """Given the fake before the dispatch, for a server that is set up otherwise."""
+    tests: Ending | None = None
+    """Which claim tells it. By default that follows from the `state` of its last move."""
+
+    @property
+    def ending(self) -> Ending:
+        state = self.moves[-1].state
+        is_open = state in ("waiting", "working", "needs-input")
+        return self.tests or ("delivered" if state == "delivered" else "unfinished" if is_open else "failed")
 
 
 FakeType = TypeVar("FakeType", bound=Fake, covariant=True)
@@ -121,6 +134,8 @@ class BackendKind(Generic[FakeType]):
     """Builds the fake of `serve`, whose work goes on by itself, given `--script`."""
     stories: tuple[Story, ...] = ()
     """Besides those that the port can tell on any backend."""
+    untold: Mapping[Ending, tuple[str, ...]] = field(default_factory=dict)
+    """The stories that a vendor's class lacks the methods for."""
     immediate: bool = False
     """The work item exists once `dispatch` has returned."""
     needs_forget: bool = False

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,17 +12,32 @@ from delegate_check.harness.network import Network
 from delegate_check.harness.simulated import SimulatedRuntime
 
 from .format import Name
-from .stage import CLOCK_STEP, MAIN, Stage
-from .steps import Step
-from .verdicts import NotRun
+from .stage import CLOCK_STEP, MAIN, Options, Stage
+from .steps import Expansion, KnownStep, Step
+from .subject import Subject
+from .verdicts import Enough, NotRun
 
 MAX_SECONDS = 30 * 24 * 3600
 LONG_WAIT_SECONDS = 10
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+EVERY_FAULT: tuple[dict[str, Any], ...] = (
+    {"kind": "refuse"},
+    {"kind": "reset"},
+    {"kind": "lose-response"},
+    {"kind": "cut-response"},
+    {"kind": "stall"},
+    {"kind": "delay", "seconds": 45},
+    {"kind": "deliver-late", "seconds": 20},
+    {"kind": "proxy-error", "status": 502, "after": True},
+    {"kind": "reject", "status": 429},
+    {"kind": "reject", "status": 500},
+)
+"""What `kind: every` stands for, and `explore` draws from."""
+_QUICK_FAULTS = ("cut-response",)
 
 
 def require_time_for(stage: Stage, seconds: float) -> None:
-    if seconds > LONG_WAIT_SECONDS and stage.runtime.name != "simulated" and not stage.options.slow:
+    if seconds > LONG_WAIT_SECONDS and stage.options.hurried:
         raise NotRun("needs", f"It can wait {seconds:g} s of real time. Pass --slow to run it.")
 
 
@@ -36,11 +51,11 @@ class Armed:
         self.by_step: dict[int, Fault] = {}
 
 
-class InjectFault(Step):
+class InjectFault(KnownStep):
     """Arm a fault for the requests that follow. Unless it is `optional`, the scenario only counts if it fired."""
 
     step = "fault"
-    kind: FaultKind
+    kind: FaultKind | Literal["every"]
     when: Literal["any", "create", "write", "read", "commit"] = "any"
     at: Annotated[int, Field(ge=1)] | Literal["every-step"] = 1
     times: Annotated[int, Field(ge=1)] | Literal["always"] = 1
@@ -54,7 +69,7 @@ class InjectFault(Step):
     optional: bool = False
 
     async def run(self, stage: Stage) -> None:
-        assert isinstance(self.at, int), "The runner turns every-step into numbers."
+        assert isinstance(self.at, int) and self.kind != "every", "The runner makes a run of each."
         require_time_for(stage, self.seconds or (60 if self.kind in ("pause", "deliver-late") else 0))
         if self.kind in ("stall", "partition"):
             require_time_for(stage, stage.subject.deadline_seconds)
@@ -70,11 +85,33 @@ class InjectFault(Step):
             sentence = f"The fault `{self.kind}` never fired: the subject made no {target} for it to hit."
             stage.witnesses.append(lambda: None if fault.fired else sentence)
 
+    def expansion(self, subject: Subject, options: Options) -> Expansion | None:
+        if self.kind != "every":
+            return None
+        named = {f"{fault['kind']} {fault.get('status', '')}".strip(): fault for fault in EVERY_FAULT}
+        slow = [name for name in named if options.hurried and named[name]["kind"] not in _QUICK_FAULTS]
+        steps = {name: self.model_copy(update=fault) for name, fault in named.items() if name not in slow}
+        return Expansion(steps, [f"the sweep of {', '.join(slow)} (pass --slow)"] if slow else [])
+
     def simpler(self) -> Iterator[Step]:
         yield from self.without_each("times", "at", "echo", "worker")
 
 
-class Heal(Step):
+class SkipUnless(KnownStep):
+    """End this variant here, unless the subject or the runtime has something. The row says what was left out."""
+
+    step = "skip-unless"
+    need: str = Field(description="A runtime, or another word of `needs`, such as a hook.")
+    what: str = Field(description="What is then left out, for the row.")
+
+    async def run(self, stage: Stage) -> None:
+        other_runtime = self.need in ("simulated", "loopback") and self.need != stage.runtime.name
+        if other_runtime or stage.subject.lacks(self.need):
+            stage.left_out.append(f"{self.what} (needs {self.need})")
+            raise Enough
+
+
+class Heal(KnownStep):
     """Disarm every fault. Connections that were left hanging are reset."""
 
     step = "heal"
@@ -85,7 +122,7 @@ class Heal(Step):
         stage.gateway.heal()
 
 
-class Restart(Step):
+class Restart(KnownStep):
     """Stop a worker in good order. Its next call starts a new process, which has only `state_dir`."""
 
     step = "restart"
@@ -96,7 +133,7 @@ class Restart(Step):
         stage.trace.add("process", "process restarted", self.worker)
 
 
-class Crash(Step):
+class Crash(KnownStep):
     """Kill a worker now. No `finally` runs. Its next call starts a new process."""
 
     step = "crash"
@@ -106,7 +143,7 @@ class Crash(Step):
         stage.crash(self.worker)
 
 
-class Pause(Step):
+class Pause(KnownStep):
     """Freeze a worker for a time, while the scenario goes on."""
 
     step = "pause"
@@ -118,7 +155,7 @@ class Pause(Step):
         stage.pause(self.worker, self.seconds)
 
 
-class Wait(Step):
+class Wait(KnownStep):
     """Let time pass."""
 
     step = "wait"
@@ -129,7 +166,7 @@ class Wait(Step):
         await asyncio.sleep(self.seconds)
 
 
-class StepClock(Step):
+class StepClock(KnownStep):
     """Move one worker's wall clock, forwards or back, until it restarts."""
 
     step = "step-clock"
@@ -143,7 +180,7 @@ class StepClock(Step):
         stage.situations[CLOCK_STEP] += 1
 
 
-class Latency(Step):
+class Latency(KnownStep):
     """Multiply the network's delays, which are 1 to 20 ms each way."""
 
     step = "latency"
@@ -155,4 +192,4 @@ class Latency(Step):
         stage.runtime.kernel.part(Network).latency_factor = self.factor
 
 
-BASIC_STEPS: tuple[type[Step], ...] = (InjectFault, Heal, Restart, Crash, Pause, Wait, StepClock, Latency)
+BASIC_STEPS: tuple[type[Step], ...] = (InjectFault, Heal, SkipUnless, Restart, Crash, Pause, Wait, StepClock, Latency)

@@ -17,12 +17,12 @@ from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import DriverError
 
 from .documents import BadInput
-from .stage import Options, Stage
+from .stage import Options, Stage, Staged
 from .steps import Invariant, Parallel, Steps, flattened, to_data
 from .story import Moment, Scrubber, tell
 from .subject import Subject
 from .verdicts import STUCK as STUCK
-from .verdicts import NotRun, Shortfall, Verdict
+from .verdicts import Enough, NotRun, Shortfall, Verdict
 
 _MESSAGE_CHARACTERS = 2_000
 
@@ -68,7 +68,8 @@ def run_steps(
         player = _Player(run, invariants, afterwards)
         try:
             with run.stage.on_exit:
-                for one in run.stage.staged:
+                run.stage.step_names = {step.step for step in flattened(steps)}
+                for one in [*run.stage.staged, *(one for one in invariants if isinstance(one, Staged))]:
                     one.prepare(run.stage)
                 runtime.run(player.play)
         except NotRun as not_run:
@@ -141,6 +142,8 @@ class _Player:
             await self._sequence(run.steps)
             if missing := next(filter(None, (witness() for witness in stage.witnesses)), None):
                 raise NotRun("not_exercised", missing)
+        except Enough:
+            pass
         except Shortfall as shortfall:
             run.verdict = self._verdict_on(shortfall)
         except NotRun as not_run:
@@ -170,8 +173,9 @@ class _Player:
                 await self._together(step)
                 continue
             try:
+                self.stage.truth_is_known &= step.leaves_work_alone()
                 await step.run(self.stage)
-            except (Shortfall, NotRun) as ending:
+            except (Shortfall, NotRun, Enough) as ending:
                 # A breach that was seen is the better explanation of whatever the step then tripped over.
                 await self._check_invariants()
                 if isinstance(ending, Shortfall):

@@ -63,9 +63,14 @@ class Options:
     before_call: Callable[["Stage", int, str], None] | None = None
     """For `replay --pdb`: told the number and the worker of each call."""
 
+    @property
+    def hurried(self) -> bool:
+        """Time is real, and the user has not asked to wait for minutes."""
+        return self.runtime != "simulated" and not self.slow
+
 
 class Staged:
-    """A declaration or a fake that takes part in each run."""
+    """A declaration, a fake or an invariant that takes part in each run."""
 
     def prepare(self, stage: "Stage") -> None:
         """Before the run, outside the simulation. It may raise NotRun."""
@@ -100,6 +105,11 @@ class Stage:
         """The claims that were seen broken, with the first message of each."""
         self.left_out: list[str] = []
         """What the scenario stands for, and this backend or runtime could not play."""
+        self.remote_changes = 0
+        self.a_call_crashed = False
+        self.step_names: set[str] = set()
+        self.truth_is_known = True
+        """No step has changed the work behind the judge's back."""
         self.witnesses: list[Callable[[], str | None]] = []
         """Asked at the end. One that gives a sentence makes the scenario `not_exercised`."""
         self.world_extras: dict[str, Any] = {}
@@ -137,6 +147,7 @@ class Stage:
 
     def remote(self, text: str) -> Event:
         """Tell the timeline what a person or an agent did."""
+        self.remote_changes += 1
         return self.trace.add("remote", text)
 
     async def world(self, worker: str) -> dict[str, Any]:
@@ -187,6 +198,7 @@ class Stage:
         if reply.failure and reply.failure.place:
             outcome += f", in {reply.failure.place}"
         ending = self.trace.add("reply", f"{label} {outcome}", worker)
+        self.a_call_crashed |= reply.ending == "crashed"
         if reply.ending == "hung" or not process.started.returned:
             process.crash()
         requests = [event for event in self.trace.requests[first_request:] if event.worker == worker]

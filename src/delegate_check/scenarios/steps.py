@@ -1,13 +1,14 @@
 """What a suite adds to the language, and how a file's steps become objects."""
 
 import itertools
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .documents import Document, Location, Strict, did_you_mean
 from .format import Scenario
-from .stage import Stage
+from .stage import Options, Stage
+from .subject import Subject
 
 MAX_VARIANTS = 200
 
@@ -22,6 +23,14 @@ class Step(Strict):
     async def run(self, stage: Stage) -> None:
         """May raise Violation, Unmet or NotRun."""
         raise NotImplementedError
+
+    def expansion(self, subject: Subject, options: Options) -> "Expansion | None":
+        """For a step that stands for many, of which each gets a run."""
+        return None
+
+    def leaves_work_alone(self) -> bool:
+        """False if it may change what became of a work item, behind the back of the judge, which then abstains."""
+        return False
 
     def tested_rule(self) -> str | None:
         """An invariant's claim that this step checks too. Its breach then fails the scenario, and does not block it."""
@@ -39,6 +48,20 @@ class Step(Strict):
 
     def to_data(self) -> dict[str, Any]:
         return {self.step: self.model_dump(mode="json", by_alias=True, exclude_unset=True)}
+
+
+@dataclass(frozen=True)
+class Expansion:
+    steps: Mapping[str, Step]
+    """By the name of the variant."""
+    left_out: Sequence[str] = ()
+
+
+class KnownStep(Step):
+    """One whose effect on the work, if any, the judge is told of."""
+
+    def leaves_work_alone(self) -> bool:
+        return True
 
 
 Invariant = Callable[[Stage], Awaitable[None] | None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from delegate_check.harness.faults import PROCESS_FAULTS
 
-from .basics import Armed, InjectFault
+from .basics import Armed, Heal, InjectFault
 from .runner import Run, run_steps
 from .stage import Options
 from .steps import Invariant, Parallel, Step, Steps, Variant, flattened
@@ -20,7 +20,23 @@ def swept_faults(steps: Steps) -> list[InjectFault]:
 def runs_of(
     variant: Variant, subject: Subject, invariants: Sequence[Invariant], seed: int, options: Options
 ) -> Iterator[tuple[str, Run]]:
-    """Each run with its name. A sweep ends at the first place that the subject never reaches."""
+    """Each run with its name."""
+    for step in flattened(variant.steps):
+        if expansion := step.expansion(subject, options):
+            for name, concrete in expansion.steps.items() or [("", Heal())]:
+                steps = _replaced(variant.steps, step, concrete) if name else [concrete]
+                inner = Variant(", ".join(filter(None, [variant.name, name])), steps)
+                for told, run in runs_of(inner, subject, invariants, seed, options):
+                    run.stage.left_out += expansion.left_out
+                    yield told, run
+            return
+    yield from _at_each_place(variant, subject, invariants, seed, options)
+
+
+def _at_each_place(
+    variant: Variant, subject: Subject, invariants: Sequence[Invariant], seed: int, options: Options
+) -> Iterator[tuple[str, Run]]:
+    """A sweep ends at the first place that the subject never reaches."""
     swept = swept_faults(variant.steps)
     if not swept:
         yield variant.name, run_steps(variant.steps, subject, invariants, seed, options)
@@ -36,7 +52,8 @@ def runs_of(
             armed = run.stage.part(Armed).by_step.get(id(concrete))
             fired = armed is not None and armed.fired > 0
             if fired or run.verdict.status in ("failed", "error") or (place == 1 and not after):
-                name = f"{fault.kind} {'after' if after else 'at'} step {place}"
+                name = f"{'after' if after else 'at'} step {place}"
+                name = name if fault.kind in variant.name.rpartition(", ")[2].split() else f"{fault.kind} {name}"
                 yield (f"{variant.name}, {name}" if variant.name else name), run
             if not fired and (not after or sides == [True]):
                 return

@@ -57,3 +57,7 @@ class NotRun(Exception):
     @property
     def verdict(self) -> Verdict:
         return Verdict("not_run", str(self), self.reason)
+
+
+class Enough(Exception):
+    """The run ends here and holds, since the rest of it does not apply."""

@@ -19,6 +19,7 @@ def executor(
     env: Mapping[str, str] | None = None,
     deadline_seconds: float = 3600.0,
     concurrent_dispatch: bool = False,
+    at_most_once: bool = False,
     enqueue: Hook | None = None,
     worker: Hook | None = None,
     follow_up: Hook | None = None,
@@ -33,6 +34,7 @@ def executor(
     env: variables to set before the factory runs, such as {"MY_URL": "{multica.url}"}.
     deadline_seconds: every call ends within this, even if the backend never answers.
     concurrent_dispatch: a promise that two overlapping dispatches of one operation make one work item.
+    at_most_once: after an unknown outcome the adapter may refuse for good, and never creates again.
     enqueue(executor, handle): what the host calls once it has stored the handle.
     worker(executor): works off queued turns. It runs in the background, and again whenever it returns.
     follow_up(executor, handle, text): continues the session, and gives the new turn's handle.
@@ -52,5 +54,5 @@ def executor(
         if not (kind and kind.on_server and callable(server)):
             raise BadInput('`server` is a class, for backend="a2a". Give a backend of your own a `start` method.')
         kind = kind.on_server(server)
-    declaration = ExecutorDeclaration(kind, hooks, concurrent_dispatch)
+    declaration = ExecutorDeclaration(kind, hooks, concurrent_dispatch, at_most_once)
     return lambda factory: executor_subject(factory, declaration, env or {}, deadline_seconds, checks)

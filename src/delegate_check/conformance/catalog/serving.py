@@ -81,8 +81,10 @@ async def hold(
 def _starting_steps(path: Path, backend: str) -> Steps:
     scenario = read_scenario(path)
     [first, *others] = vocabulary(installed_suites()).compile(scenario)
-    if others or swept_faults(first.steps):
-        raise scenario.document.error(["steps"], "A server has one state: leave out `variants` and `every-step`.")
+    if others or swept_faults(first.steps) or "every" in (dict(step).get("kind") for step in flattened(first.steps)):
+        raise scenario.document.error(
+            ["steps"], "A server has one state: leave out `variants`, `every` and `every-step`."
+        )
     for index, step in enumerate(first.steps):
         for inner in flattened([step]):
             if inner.step not in _WITHOUT_A_SUBJECT and inner.needs != (backend,):

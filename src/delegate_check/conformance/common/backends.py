@@ -7,11 +7,12 @@ from random import Random
 from typing import Any
 
 from delegate_check.harness.service import Clock, Request, Response
-from delegate_check.scenarios.backend import Backend, BackendKind, WorkItem
+from delegate_check.scenarios.backend import Backend, BackendKind, Ending, WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import MAIN, Stage, Staged
 
 from .servers import Attendant
+from .stories import VENDORS_STORIES
 from .users_code import users_code
 
 _PORT = ("name", "handle", "label", "settings", "work_items", "progress", "finish", "fail", "delete")
@@ -30,6 +31,10 @@ class WorkBackend(Staged, Backend):
     def expect_task(self, text: str) -> None:
         """Told before each dispatch."""
 
+    def crowd(self, item_id: str | None) -> str | None:
+        """Others fill the backend with work of their own, around that item. Gives a line for the timeline."""
+        return None
+
     async def deliver(self, item_id: str, result: str) -> str:
         """Finish the work. Gives what was delivered, since a real worker chooses its own words."""
         self.finish(item_id, result)
@@ -43,9 +48,19 @@ def vendors_kind(given: Any) -> WorkKind:
     is_server = hasattr(given, "start") and not hasattr(given, "handle")
     if lacking := [member for member in _PORT if not hasattr(given, member) and not (is_server and member == "handle")]:
         raise BadInput(f"A backend is a name, or a class that implements Backend. This lacks {', '.join(lacking)}.")
-    flags = {flag: bool(getattr(given, flag, False)) for flag in ("immediate", "needs_forget")}
-    build = partial(VendorsServer if is_server else VendorsBackend, given)
-    return BackendKind(given.name, build, can_cancel=hasattr(given, "cancel"), **flags)  # type: ignore[arg-type]
+    untold: dict[Ending, tuple[str, ...]] = {}
+    for method, story in VENDORS_STORIES.items():
+        if not hasattr(given, method):
+            untold[story.ending] = (*untold.get(story.ending, ()), f"{story.name} (the backend has no `{method}`)")
+    return BackendKind(
+        given.name,
+        partial(VendorsServer if is_server else VendorsBackend, given),
+        stories=tuple(story for method, story in VENDORS_STORIES.items() if hasattr(given, method)),
+        untold=untold,
+        immediate=bool(getattr(given, "immediate", False)),
+        needs_forget=bool(getattr(given, "needs_forget", False)),
+        can_cancel=hasattr(given, "cancel"),
+    )
 
 
 class VendorsBackend(WorkBackend):
@@ -60,7 +75,7 @@ class VendorsBackend(WorkBackend):
         with users_code("Your backend", function):
             return checked(function(*arguments))
 
-    def _tell(self, method: str, item_id: str, *words: str) -> None:
+    def tell(self, method: str, item_id: str, *words: object) -> None:
         self._call(method, item_id, *words)
 
     def settings(self) -> Mapping[str, str]:
@@ -83,19 +98,19 @@ class VendorsBackend(WorkBackend):
         return self._call("work_items", checked=lambda items: [_only(WorkItem, item) for item in items])  # type: ignore[no-any-return]
 
     def progress(self, item_id: str, note: str) -> None:
-        self._tell("progress", item_id, note)
+        self.tell("progress", item_id, note)
 
     def finish(self, item_id: str, result: str) -> None:
-        self._tell("finish", item_id, result)
+        self.tell("finish", item_id, result)
 
     def fail(self, item_id: str, message: str) -> None:
-        self._tell("fail", item_id, message)
+        self.tell("fail", item_id, message)
 
     def cancel(self, item_id: str) -> None:
-        self._tell("cancel", item_id)
+        self.tell("cancel", item_id)
 
     def delete(self, item_id: str) -> None:
-        self._tell("delete", item_id)
+        self.tell("delete", item_id)
 
 
 class VendorsServer(VendorsBackend):
@@ -122,7 +137,7 @@ class VendorsServer(VendorsBackend):
     def handle(self, request: Request) -> Awaitable[Response]:
         return self._attendant.answer(request, self.label(request))
 
-    def _tell(self, method: str, item_id: str, *words: str) -> None:
+    def tell(self, method: str, item_id: str, *words: object) -> None:
         self._ended |= set() if method == "progress" else {item_id}
         self._attendant.order(self._attendant.server.call, method, getattr(self.own, method), item_id, *words)
 

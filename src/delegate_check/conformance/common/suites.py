@@ -26,6 +26,8 @@ class Suite:
     """Claims that a subject can pass without doing anything."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """For claims of other suites: how the fix looks on this suite's backend."""
+    explains: Mapping[str, str] = field(default_factory=dict)
+    """For claims of other suites: the claim of this one that says the same more exactly."""
     on_loopback: Mapping[str, str] = field(default_factory=dict)
     """Claims that run real programs, so on loopback whatever `--runtime` says, and the option that lets them."""
     never_live: Mapping[str, str] = field(default_factory=dict)

@@ -9,10 +9,9 @@ from pydantic import Field
 from delegate_check.scenarios.basics import require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.patience import is_hurried
 from .operations import (
     CALLS_END,
     PLAIN_DISPATCH,
@@ -29,7 +28,7 @@ def padded(text: str, characters: int) -> str:
     return "\n".join([text, *(f"Row {row:06} must be checked separately." for row in rows)])
 
 
-class ExecutorStep(Step):
+class ExecutorStep(KnownStep):
     needs: ClassVar[tuple[str, ...]] = ("executor", "backend")
 
 
@@ -96,7 +95,7 @@ async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None
             if operations.stage.calls and operations.stage.calls[-1].reply.ending == "hung":
                 raise
             if (pause := next(pauses, None)) is None:
-                if waited_seconds and is_hurried(operations.stage) and operations.disturbed:
+                if waited_seconds and operations.stage.options.hurried and operations.disturbed:
                     hint = f"It had {waited_seconds:.0f} s to recover; --slow gives it 15 minutes."
                     raise Unmet(f"{unmet} {hint}", *unmet.causes, kind=unmet.kind) from None
                 raise

@@ -1,5 +1,7 @@
 """The step that ends every explored scenario: the faults stop, and each operation has to come right."""
 
+from pydantic import Field
+
 from delegate_check.harness.network import Network
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.scenarios.basics import Heal
@@ -9,9 +11,11 @@ from delegate_check.scenarios.steps import Step
 from .calls import ExecutorStep
 from .dispatching import Dispatch
 from .expectations import Expect
-from .operations import Operation, Operations
-from .reading import Collect, Status
+from .operation import Operation
+from .operations import Operations
+from .reading import Collect, CollectEnding, Status
 from .remote import REMARKS, Finish
+from .telling import play_move
 
 _FRESH = "afterwards"
 
@@ -20,6 +24,7 @@ class Converge(ExecutorStep):
     """Stop all faults. Each operation is dispatched if it has no handle, finished, and must give its own result."""
 
     step = "converge"
+    exact: bool = Field(default=True, description="Otherwise any success will do, and only the judge reads it.")
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
@@ -27,15 +32,17 @@ class Converge(ExecutorStep):
         if isinstance(stage.runtime, SimulatedRuntime):
             stage.runtime.kernel.part(Network).latency_factor = 1
         await stage.gateway.landed()
-        # A queued turn may end for good in a fault. Then the executor need only say so, and go on working.
-        # So may one whose worker was waiting for it when its process ended.
-        interrupted = any(event.kind == "process" for event in stage.trace.events)
-        lenient = operations.queued and (operations.disturbed or interrupted)
+        lenient = operations.may_have_lost_its_work  # Then the executor need only say so, and go on working.
         for operation in list(operations.by_name.values()):
-            if operation.handle is None:
+            await operations.land(operation)
+            if operation.handle is None and not (
+                operations.habits.blocks and (operation.ended_badly or operation.deleted)
+            ):
                 await Dispatch(operation=operation.name, outcome="structured" if lenient else "ok").run(stage)
-            if operation.handle is not None and not operations.is_duplicated(operation):
-                for step in _remaining(operations, operation, lenient):
+            if (operation.handle or operation.blocked_dispatch) and not operations.is_duplicated(operation):
+                while operation.moves and not (lenient or operation.deleted):
+                    await play_move(operations, operation)
+                for step in () if operations.only_dispatches else _remaining(operation, lenient, self.exact):
                     await step.run(stage)
         needs_comparison = not operations.queued and operations.disturbed
         if lenient or needs_comparison or not operations.by_name:
@@ -45,17 +52,24 @@ class Converge(ExecutorStep):
                     operations.require_started_like(operation, operation.starts_before_work, _FRESH)
             if lenient:
                 await Finish(operation=_FRESH).run(stage)
-                await Collect(operation=_FRESH).run(stage)
+                await Collect(operation=_FRESH, outcome="delivered" if self.exact else "ok", optional=True).run(stage)
 
 
-def _remaining(operations: Operations, operation: Operation, lenient: bool) -> list[Step]:
+def _remaining(operation: Operation, lenient: bool, exact: bool) -> list[Step]:
     name = operation.name
     if operation.deleted:
         return [Status(operation=name, outcome="absent"), Collect(operation=name, outcome="failed")]
+    if operation.moves is not None:
+        return [
+            Status(operation=name, outcome="any"),
+            (Collect if lenient else CollectEnding)(operation=name, outcome="any"),
+        ]
     if operation.ended_badly:
         return [Collect(operation=name, outcome="failed")]
     if lenient:
         return [Finish(operation=name, optional=True), Collect(operation=name, outcome="structured")]
+    if not exact:
+        return [Finish(operation=name, optional=True), Status(operation=name), Collect(operation=name, outcome="ok")]
     return [
         Expect(operation=name, work_items=1, task_intact=True),
         Finish(operation=name, optional=True),

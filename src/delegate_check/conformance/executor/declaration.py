@@ -19,6 +19,7 @@ class ExecutorDeclaration(Declaration):
     backend: WorkKind | None
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     concurrent_dispatch: bool = False
+    at_most_once: bool = False
     checks_settings: bool = False
     """A driver's promise, in place of `env`."""
 

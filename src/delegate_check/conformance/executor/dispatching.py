@@ -8,9 +8,10 @@ from pydantic import Field
 
 from delegate_check.harness.network import Network
 from delegate_check.harness.simulated import SimulatedRuntime
+from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import Unmet, Violation
+from delegate_check.scenarios.verdicts import Enough, Unmet, Violation
 
 from ..common.ledger import label_of
 from .calls import (
@@ -23,13 +24,10 @@ from .calls import (
     require_structured_rejection,
     unexpected_failure,
 )
-from .operations import (
-    PLAIN_DISPATCH,
-    REFERENCE_FIELDS,
-    Operation,
-    Operations,
-    names_item,
-)
+from .operation import REFERENCE_FIELDS, Operation, names_item
+from .operations import PLAIN_DISPATCH, Operations
+
+REFUSES_FOR_GOOD = "After an unknown outcome the adapter refused the operation for good, as `at_most_once` allows."
 
 
 class Dispatch(CallStep):
@@ -43,14 +41,29 @@ class Dispatch(CallStep):
     id: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
     task: Annotated[str, Field(min_length=1)] | None = None
     budget: dict[str, Any] = Field(default={}, description="The request's `budget`.")
+    quoting: Name | None = Field(default=None, description="The task quotes all that this operation's worker was told.")
     pad_to: Padding = 0
     outcome: Literal["ok", "structured", "sound", "any"] = "ok"
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
-        operation = operations.declare(self.operation, self.id, self._task())
+        operation = operations.declare(self.operation, self.id, self._task(operations))
         operation.budget = operation.budget or self.budget
         if self.outcome == "sound" and operation.deleted:
-            return
+            return None
+        await operations.land(operation)
+        if not operations.habits.blocks or self.within_deadline:
+            return await self._judged(stage, operations, operation)
+        # It goes on in the background, so that the scenario can play the work that it waits for.
+        dispatch = asyncio.ensure_future(self._judged(stage, operations, operation))
+        dispatch.add_done_callback(lambda task: task.cancelled() or task.exception())
+        while not (await asyncio.wait([dispatch], timeout=2))[0]:
+            waits_for_work = operation.is_open or operations.is_duplicated(operation)
+            if waits_for_work and operation.open_dispatches and operations.items(operation):
+                operation.blocked_dispatch = dispatch
+                return None
+        return dispatch.result()
+
+    async def _judged(self, stage: Stage, operations: Operations, operation: Operation) -> None:
         if self.outcome == "ok":
             call = await self._insist(stage, operations, operation)
         else:
@@ -66,9 +79,11 @@ class Dispatch(CallStep):
                 check_handle(call, operations, operation)
 
     def simpler(self) -> Iterator[Step]:
-        yield from self.without_each("pad_to", "task", "id", "worker")
+        yield from self.without_each("pad_to", "quoting", "task", "id", "worker")
 
-    def _task(self) -> str | None:
+    def _task(self, operations: Operations) -> str | None:
+        if self.quoting:
+            return f"Find out why this stalled:\n\n{operations.item(self.quoting).text}\n\nReport the cause."
         if not self.pad_to:
             return self.task
         return padded(self.task or f"Check every row of table {self.operation.upper()}.", self.pad_to)
@@ -78,10 +93,18 @@ class Dispatch(CallStep):
 
         async def attempt() -> None:
             calls.append(await self._dispatch(stage, operations, operation))
-            if not calls[-1].reply.returned:
+            # A blocked dispatch ends with its process, and may raise for work that ended badly.
+            cut_short = calls[-1].reply.ending == "crashed" or operation.ended_badly or operation.deleted
+            if not calls[-1].reply.returned and not (operations.habits.blocks and cut_short):
                 raise unexpected_failure(calls[-1], PLAIN_DISPATCH)
 
-        await patiently(operations, attempt)
+        try:
+            await patiently(operations, attempt)
+        except Unmet:
+            if operations.declaration.at_most_once and operation.in_doubt and calls and calls[-1].reply.error_code:
+                stage.limits += [REFUSES_FOR_GOOD] * (REFUSES_FOR_GOOD not in stage.limits)
+                raise Enough from None
+            raise
         return calls[-1]
 
     async def _dispatch(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
@@ -100,7 +123,7 @@ class Dispatch(CallStep):
             "initiator_run_id": "run-1",
             "context_refs": [],
             "budget": operation.budget,
-            "metadata": {"private_note": operation.private_note},
+            "metadata": {"private_note": operations.private_note},
         }
         operations.backend.expect_task(operation.task)
         window = operations.begin_dispatch(operation, self.worker)
@@ -111,6 +134,9 @@ class Dispatch(CallStep):
             operations.end_dispatch(operation, window)
             sent = stage.trace.requests[first_request:]
             operation.requests += [event for event in sent if event.label == "create" and window.holds(event)]
+        if not call.reply.returned and operations.disturbed:
+            turned_away = any(one.label == "create" and 400 <= (one.status or 0) < 500 for one in call.requests[-1:])
+            operation.in_doubt |= call.reply.ending == "crashed" or (bool(call.requests) and not turned_away)
         if call.reply.returned and isinstance(call.reply.value, dict):
             operation.handle = call.reply.value
         return call

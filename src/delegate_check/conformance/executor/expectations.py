@@ -7,21 +7,15 @@ from pydantic import Field, model_validator
 
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..common.ledger import label_of
 from .calls import ExecutorStep, quoted
 from .declaration import variables_holding
-from .operations import (
-    PLAIN_DISPATCH,
-    PLAIN_RETRY,
-    REFERENCE_FIELDS,
-    Operation,
-    Operations,
-    mentions,
-    names_item,
-)
+from .dispatching import Dispatch
+from .operation import REFERENCE_FIELDS, Operation, mentions, names_item
+from .operations import PLAIN_DISPATCH, PLAIN_RETRY, Operations
 
 _SHAPE = "executor.shape"
 _CAPABILITIES = ("multi_turn", "remote_artifacts")
@@ -71,6 +65,9 @@ class Expect(ExecutorStep):
             if self.task_intact:
                 _check_task(operations, operation)
             if self.handle_bound:
+                await operations.land(operation)
+                if operations.habits.blocks and operation.handle is None:
+                    await Dispatch(operation=operation.name).run(stage)
                 await _check_binding(stage, operations, operation)
             if self.started_like:
                 operations.require_started_like(operation, operations.item(operation.name).starts, self.started_like)
@@ -90,12 +87,17 @@ class Expect(ExecutorStep):
 def _check_task(operations: Operations, operation: Operation) -> None:
     """Line by line, so that an adapter may quote, indent or split the task between a title and a body."""
     item, position = operations.item(operation.name), 0
-    told = item.text + "\n"
+    told, blank_lines, lines_seen = item.text + "\n", 0, 0
     for number, line in enumerate(operation.task.split("\n"), 1):
         wanted = line.rstrip() if position else line.strip()
         if position and wanted:
             position = told.find("\n", position)
-        position = told.find(wanted, position) if wanted else position
+        start, position = position, told.find(wanted, position) if wanted else position
+        if wanted and lines_seen > 1 and position >= 0 and told.count("\n", start, position) <= blank_lines:
+            raise Violation(
+                f"The blank line before line {number} of the task did not reach {label_of(item)}.", kind="task-changed"
+            )
+        blank_lines, lines_seen = (0, lines_seen + 1) if wanted else (blank_lines + 1, lines_seen)
         if position < 0:
             raise Violation(
                 f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.",
@@ -133,8 +135,11 @@ async def _check_capabilities(stage: Stage, operation: Operation) -> None:
         raise Unmet("capabilities() leaves a capability out.", _SHAPE)
     if not capabilities["multi_turn"] and (session := (operation.handle or {}).get("session_id")):
         raise Violation(f"multi_turn is false, yet the handle claims the session {quoted(session)}.")
-    for result in operation.collected if capabilities["remote_artifacts"] else ():
-        artifacts = result["artifacts"] or []
+    results = [
+        call.reply.value for call in stage.calls if call.method == "collect" and isinstance(call.reply.value, dict)
+    ]
+    for result in results if capabilities["remote_artifacts"] else ():
+        artifacts = result.get("artifacts") or []
         for artifact in artifacts if isinstance(artifacts, list) else [artifacts]:
             url = artifact.get("url") if isinstance(artifact, dict) else None
             is_local = not isinstance(url, str) or url.startswith(("file:", str(stage.state_dir)))
@@ -145,7 +150,7 @@ async def _check_capabilities(stage: Stage, operation: Operation) -> None:
                 )
 
 
-class ExpectShape(Step):
+class ExpectShape(KnownStep):
     """`key` and both capabilities are there, stay the same across a restart, and cost no request."""
 
     step = "expect-shape"

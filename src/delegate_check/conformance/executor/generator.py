@@ -5,11 +5,14 @@ outcomes are `sound`, and `converge` stops the faults by itself.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
 from ..common.generating import Data, Pick, Scenarios, written_by
+from ..common.stories import stories_of
 from .declaration import ExecutorDeclaration
 
 Move = Callable[[Pick, str], list[Data]]
@@ -23,18 +26,10 @@ _TASKS = (
     "\nA blank first line, and one very long line: " + "word " * 60 + "end.",
 )
 _REQUEST_FAULTS: tuple[Data, ...] = (
-    {"kind": "refuse"},
-    {"kind": "reset"},
-    {"kind": "lose-response"},
-    {"kind": "cut-response"},
-    {"kind": "stall"},
+    *EVERY_FAULT,
     {"kind": "delay", "seconds": 0.5},
-    {"kind": "delay", "seconds": 45},
-    {"kind": "deliver-late", "seconds": 20},
-    {"kind": "proxy-error", "status": 502, "after": True},
     {"kind": "proxy-error", "status": 429},
     {"kind": "reject", "status": 401},
-    {"kind": "reject", "status": 500},
     {"kind": "reject", "status": 400, "echo": True},
     {"kind": "partition", "seconds": 90},
 )
@@ -44,8 +39,8 @@ _PROCESS_FAULTS: tuple[Data, ...] = (
     {"kind": "pause", "seconds": 200},
     {"kind": "pause", "seconds": 200, "after": True},
 )
-_FEATURES = ("faults", "faults", "crashes", "restarts", "parallel", "workers", "remote", "awkward", "latency")
-"""Each entry is on in half of the runs, so faults are in three quarters."""
+_FEATURES = ("faults", "faults", "crashes", "restarts", "parallel", "workers", "remote", "remote", "awkward", "latency")
+"""Each entry is on in half of the runs, so faults and remote changes are in three quarters."""
 _PLACES = tuple(
     {key: value for key, value in (("when", when), ("at", at), ("times", times)) if value not in ("any", 1)}
     for when in ("any", "any", "create", "read")
@@ -62,6 +57,10 @@ def _work(step: str, **arguments: Any) -> Move:
 _WORKER_MOVES = (_work("progress"), _work("finish"), _work("finish"), _work("fail"), _work("fail", how="cancelled"))
 
 
+def _story(stories: Sequence[str], pick: Pick, name: str) -> list[Data]:
+    return [{"story": {"operation": name, "name": pick(stories), "moves": pick((1, 2, 3, 9))}}]
+
+
 class _Writer:
     def __init__(self, pick: Pick, declared: ExecutorDeclaration, backend_moves: Sequence[Move]) -> None:
         self.pick = pick
@@ -70,7 +69,9 @@ class _Writer:
         self.overlap_promised = declared.concurrent_dispatch
         self.on = {feature for feature in _FEATURES if pick((False, True))}
         self.workers = ["main", "second"] if "workers" in self.on and self.direct else ["main"]
-        self.moves = [*_WORKER_MOVES, *backend_moves]
+        stories = [story.name for story in stories_of(declared.backend) if not story.before] if declared.backend else []
+        self.moves: list[Move] = [*_WORKER_MOVES, *backend_moves, lambda pick, name: [{"crowd": {"operation": name}}]]
+        self.moves += [partial(_story, stories)] * len(self.moves)
         if "forget" in declared.hooks or not (declared.backend and declared.backend.needs_forget):
             self.moves.append(_work("delete"))
         self.operations = self._operations("abc"[: pick((1, 2, 2, 3))])

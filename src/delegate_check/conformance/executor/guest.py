@@ -21,6 +21,8 @@ from .declaration import ExecutorDeclaration
 HANDLE_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationHandle))
 RESULT_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationResult))
 _METHODS = ("dispatch", "status", "collect")
+READS = ["status", "collect"]
+"""An adapter that has neither only dispatches."""
 _WORKER_REST_SECONDS = 0.25
 _MAX_DEPTH = 20
 _logger = logging.getLogger(__name__)
@@ -60,7 +62,7 @@ class ExecutorGuest(Guest):
             return "Its factory gave None, although every setting was there."
         if started.get("is_class"):
             return "Its factory gave a class. It must give an instance."
-        if lacks := started.get("lacks"):
+        if (lacks := started.get("lacks")) and lacks != READS:
             return f"What its factory gave is no DelegatedExecutor: it lacks {', '.join(map(str, lacks))}."
         return None
 

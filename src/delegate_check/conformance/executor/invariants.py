@@ -25,10 +25,15 @@ class _Seen:
 
 
 def one_work_item(stage: Stage) -> None:
-    for operation, message in stage.part(Operations).duplicates() if stage.backends else ():
+    if (operations := stage.find_part(Operations)) is None:
+        return
+    for operation, message in operations.duplicates():
         if not operation.kind.tolerates_duplicates:
             raise Violation(message, claim=PLAIN_RETRY)
         stage.breach(PLAIN_RETRY, message)
+    for operation, items in operations.owners().items() if stage.truth_is_known else ():
+        if len(items) == 1 and (starts := items[0].starts - operation.starts_by_others) > 1 and operation.is_open:
+            stage.breach(PLAIN_RETRY, f"The work of operation {operation.name} was started {starts} times; expected 1.")
 
 
 def metadata_stays_local(stage: Stage) -> None:
@@ -37,8 +42,7 @@ def metadata_stays_local(stage: Stage) -> None:
     for event in new:
         if (request := event.request) and METADATA not in stage.breaches:
             sent = f"{request.target} {list(request.headers.values())} {request.body.decode('latin-1')}"
-            notes = (one.private_note for one in stage.part(Operations).by_name.values())
-            if any(form in sent for note in notes for form in secret_forms(note)):
+            if any(form in sent for form in secret_forms(stage.part(Operations).private_note)):
                 event.mark = "carries request.metadata"
                 stage.breach(METADATA, f"{request.method} {request.path} carried a value from `request.metadata`.")
 

@@ -1,20 +1,19 @@
 """The operations of one run, and which work items are theirs, worked out without knowing the subject's marker."""
 
 import asyncio
-import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from delegate_check.harness.trace import Event
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
 from ..common import patience
-from ..common.ledger import Entry, Ledger, label_of
+from ..common.ledger import Ledger, label_of
 from .declaration import ExecutorDeclaration
+from .guest import READS
+from .operation import ENDED_BADLY, Operation, Window, default_result, mentions, names_item
 
 PLAIN_DISPATCH = "executor.handle-binds-operation"
 PLAIN_RETRY = "executor.retry-creates-no-duplicate"
@@ -23,7 +22,6 @@ PLAIN_COLLECT = "executor.collect-returns-result"
 CALLS_END = "executor.calls-end"
 RECOVERY_SECONDS = 900.0
 QUEUE_SECONDS = 120.0
-REFERENCE_FIELDS = ("external_ref", "session_id", "turn_id")
 LATE_CREATE = (
     "A create that the network held landed after the retry had looked for it, which left a duplicate. "
     "The backend has no idempotency key, so no adapter can prevent that."
@@ -35,45 +33,15 @@ OVERLAP = (
 
 
 @dataclass
-class Window:
-    """When a worker was dispatching an operation."""
+class Habits:
+    """How this subject speaks, learnt once from plain runs."""
 
-    worker: str
-    start_seconds: float
-    end_seconds: float = math.inf
-
-    def holds(self, event: Event) -> bool:
-        return event.worker == self.worker and self.start_seconds <= event.seconds <= self.end_seconds
-
-
-@dataclass(eq=False)
-class Operation(Entry):
-    private_note: str = ""
-    """In the request's metadata, so it must never be seen outside."""
-    budget: dict[str, Any] = field(default_factory=dict)
-    handle: dict[str, Any] | None = None
-    ended_badly: bool = False
-    deleted: bool = False
-    finished_early: bool = False
-    """So that an operation that was queued behind it could start."""
-    starts_before_work: int | None = None
-    """How often its work item had been started when the scenario first played the remote worker."""
-    windows: list[Window] = field(default_factory=list)
-    dispatches: int = 0
-    overlapped: bool = False
-    requests: list[Event] = field(default_factory=list)
-    """Sent while it was being dispatched."""
-    statuses: list[Any] = field(default_factory=list)
-    collected: list[Any] = field(default_factory=list)
-    refusal_codes: list[str | None] = field(default_factory=list)
-
-    @property
-    def is_open(self) -> bool:
-        return self.result is None and not self.ended_badly
-
-
-def default_result(operation: str) -> str:
-    return f"Findings for {operation.upper()}: revenue rose by 4.2% and two risks remain open."
+    blocks: bool = False
+    """Its dispatch returns only when the work has ended."""
+    unfinished: set[str] = field(default_factory=set)
+    """The codes with which it refuses work that goes on."""
+    final: set[str] = field(default_factory=set)
+    """Those with which it says that work has failed for good."""
 
 
 class Operations(Ledger[Operation]):
@@ -86,34 +54,38 @@ class Operations(Ledger[Operation]):
             raise NotRun("needs", "It needs a backend.")
         self.kind, self.queued = self.declaration.backend, self.declaration.queued
         self.backend = stage.backend(self.kind)
+        self.habits = Habits()
+        self.private_note = f"private{stage.choices.getrandbits(64):016x}"
+        """In every request's metadata, so it must never be seen outside."""
+        self._owner_of: dict[str, Operation] = {}
+        self._owned: tuple[object, dict[Operation, list[WorkItem]]] = None, {}
+        self._changes = 0
+        self._starts: dict[str, int] = {}
         self._suspects: dict[str, list[Operation]] = {}
         self._recent: list[Operation] = []
         stage.gateway.observers.append(self._note_create)
 
     @property
     def disturbed(self) -> bool:
-        return bool(self.stage.gateway.faults.fired) or any(call.reply.ending == "crashed" for call in self.stage.calls)
+        return bool(self.stage.gateway.faults.fired) or self.stage.a_call_crashed
 
     def declare(self, name: str, operation_id: str | None = None, task: str | None = None) -> Operation:
         if name not in self.by_name:
             prefix = self.backend.operation_prefix
             task = task or f"Summarise report {prefix}{name.upper()} for the weekly review."
-            note = f"private{self.stage.choices.getrandbits(64):016x}"
-            self.by_name[name] = Operation(
-                name, prefix + (operation_id or f"op-{name}"), task, self.kind, private_note=note
-            )
+            self.by_name[name] = Operation(name, prefix + (operation_id or f"op-{name}"), task, self.kind)
         return self.by_name[name]
 
     def creates(self, operation: Operation) -> list[Event]:
         return operation.requests
 
     def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
-        if sum(event.overtaken for event in operation.requests) >= extra_items:
+        if sum(event.overtaken for event in operation.requests) >= extra_items and not self.declaration.at_most_once:
             return LATE_CREATE
         return OVERLAP if operation.overlapped and not self.declaration.concurrent_dispatch else None
 
     def begin_dispatch(self, operation: Operation, worker: str) -> Window:
-        self._note_new_items()
+        self.owners()
         operation.windows.append(Window(worker, self.stage.trace.clock()))
         operation.overlapped |= operation.open_dispatches > 0
         operation.dispatches += 1
@@ -122,24 +94,35 @@ class Operations(Ledger[Operation]):
         return operation.windows[-1]
 
     def end_dispatch(self, operation: Operation, window: Window) -> None:
-        self._note_new_items()
+        self.owners()
         window.end_seconds = self.stage.trace.clock()
         operation.open_dispatches -= 1
 
     def owners(self) -> dict[Operation, list[WorkItem]]:
         """Each clue narrows an item's possible owners, unless it would leave none."""
+        # Where work exists at once, only a request or a step changes it. That keeps a long scenario near linear.
+        version = self._changes, len(self.by_name), self.stage.remote_changes
+        if (
+            self.kind.immediate
+            and self.stage.truth_is_known
+            and version == self._owned[0]
+            and not self.stage.options.hurried
+        ):
+            return self._owned[1]
         owned: dict[Operation, list[WorkItem]] = {operation: [] for operation in self.by_name.values()}
-        dispatched = [operation for operation in owned if operation.dispatches]
         doubtful = []
         for item in self._note_new_items():
-            candidates = dispatched
-            for clue in self._clues(item):
-                if len(candidates) > 1:
-                    candidates = clue(candidates) or candidates
-            if len(candidates) == 1:
-                owned[candidates[0]].append(item)
-            elif candidates:
-                doubtful.append((candidates, item))
+            if item.id not in self._owner_of:
+                candidates = [operation for operation in owned if operation.dispatches]
+                for clue in self._clues(item):
+                    if len(candidates) > 1:
+                        candidates = clue(candidates) or candidates
+                if len(candidates) != 1:
+                    doubtful += [(candidates, item)] * bool(candidates)
+                    continue
+                self._owner_of[item.id] = candidates[0]
+            owned[self._owner_of[item.id]].append(item)
+        self._owned = None if doubtful or self.queued else version, owned
         # Doubt counts in the subject's favour.
         for candidates, item in sorted(doubtful, key=lambda entry: len(entry[0])):
             owned[min(candidates, key=lambda operation: len(owned[operation]))].append(item)
@@ -152,7 +135,7 @@ class Operations(Ledger[Operation]):
     def is_at_hand(self, name: str, *, or_queued: bool = False) -> bool:
         """For `optional` steps: the operation has a handle and exactly one work item, or with `or_queued` none yet."""
         operation = self.by_name.get(name)
-        if not (operation and operation.handle) or operation.deleted:
+        if not (operation and (operation.handle or operation.blocked_dispatch)) or operation.deleted:
             return False
         return len(self.owners()[operation]) in ((0, 1) if or_queued and self.queued else (1,))
 
@@ -180,10 +163,49 @@ class Operations(Ledger[Operation]):
                 await self.wait_until(lambda: self.owners()[operation] or at_work())
             if self.owners()[operation] or (ahead := at_work()) is None:
                 return
-            ahead.result, ahead.finished_early = default_result(ahead.name), True
-            for item in self.items(ahead):
-                self.backend.finish(item.id, ahead.result)
-                self.stage.remote(f"{label_of(item)} is finished, in case operation {operation.name} waits behind it")
+            self.finish_early(ahead, f"in case operation {operation.name} waits behind it")
+
+    def finish_early(self, operation: Operation, why: str) -> None:
+        operation.finished_early, operation.moves = True, []
+        for item in self.items(operation):
+            self.about_to_change(operation, item)
+            self.backend.finish(item.id, default_result(operation.name))
+            self.befall(
+                operation, Truth("delivered", (default_result(operation.name),)), f"{label_of(item)} is finished, {why}"
+            )
+
+    def befall(self, operation: Operation, truth: Truth, told: str) -> None:
+        """The backend has just been changed, and this is what has become of the operation's work."""
+        operation.truths.append((self.stage.remote(told).seconds, truth))
+        if truth.state != "gone":
+            earlier = operation.result if operation.moves is None else None
+            operation.result = "\n".join(truth.texts[:1]) if truth.state == "delivered" else earlier
+            operation.ended_badly = truth.state in ENDED_BADLY
+        for item in self.owners()[operation][:1]:
+            operation.starts_by_others += item.starts - self._starts.get(item.id, item.starts)
+
+    def about_to_change(self, operation: Operation, item: WorkItem) -> None:
+        self._starts[item.id] = item.starts
+        if operation.starts_before_work is None:
+            operation.starts_before_work = item.starts
+
+    async def land(self, operation: Operation) -> None:
+        """A blocked dispatch ends now, so its work has to."""
+        if (dispatch := operation.blocked_dispatch) is not None:
+            if operation.is_open and not operation.deleted and not dispatch.done():
+                self.finish_early(operation, "since its dispatch waits for that")
+            operation.blocked_dispatch = None
+            await dispatch
+
+    @property
+    def only_dispatches(self) -> bool:
+        started = next((worker.started.value for worker in self.stage.workers.values()), None)
+        return isinstance(started, dict) and started.get("lacks") == READS
+
+    @property
+    def may_have_lost_its_work(self) -> bool:
+        """Queued work may end for good in a fault, or when the process that was waiting for it ends."""
+        return self.queued and (self.disturbed or any(event.kind == "process" for event in self.stage.trace.events))
 
     async def wait_until(self, condition: Callable[[], object]) -> None:
         await patience.wait_until(self.stage, condition, self.patience_seconds)
@@ -217,12 +239,13 @@ class Operations(Ledger[Operation]):
 
     def _note_create(self, event: Event) -> None:
         """A create that the network held belongs to the dispatch that sent it, not to the one open when it lands."""
+        self._changes += event.label != "read" or bool(event.response and event.response.changed)
         if event.label == "create" and not self.queued:
             self._note_new_items([one for one in self.by_name.values() if any(w.holds(event) for w in one.windows)])
 
-    def _note_new_items(self, senders: list[Operation] | None = None) -> list[WorkItem]:
-        items = list(self.backend.work_items())
-        for item in items:
+    def _note_new_items(self, senders: list[Operation] | None = None) -> Sequence[WorkItem]:
+        items = self.backend.work_items()
+        for item in items if len(items) != len(self._suspects) else ():
             self._suspects.setdefault(item.id, senders or self._recent)
         return items
 
@@ -248,16 +271,3 @@ class Operations(Ledger[Operation]):
 
 def _inside(text: str, other: str) -> bool:
     return text.strip() != other.strip() and text.strip() in other
-
-
-def mentions(text: str, word: str) -> bool:
-    return word in text and re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text) is not None
-
-
-def names_item(handle: dict[str, Any] | None, item: WorkItem) -> bool:
-    references = [str(handle[key]).lower() for key in REFERENCE_FIELDS if handle and handle.get(key) is not None]
-    return any(
-        name == reference or (not name.isdigit() and mentions(reference, name))
-        for name in map(str.lower, item.names)
-        for reference in references
-    )

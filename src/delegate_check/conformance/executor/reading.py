@@ -1,25 +1,61 @@
 """The steps that read an operation back: status and collect."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
 from delegate_check.scenarios.stage import Call, Stage
-from delegate_check.scenarios.verdicts import Unmet, Violation
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..common.ledger import label_of
 from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
-from .operations import (
-    PLAIN_COLLECT,
-    PLAIN_STATUS,
-    Operation,
-    Operations,
-)
-
-_REFUSES_UNFINISHED = "executor.collect-refuses-unfinished"
+from .judge import DISTINGUISHABLE, SAID, UNFINISHED, Breach, code_of, describe_result, judge_answer
+from .operation import ENDED_BADLY, Operation
+from .operations import PLAIN_COLLECT, PLAIN_STATUS, Operations
 
 
-class Status(CallStep):
+class _Read(CallStep):
+    optional: bool = Field(default=False, description="Skip it for an adapter that only dispatches.")
+
+    async def _can_ask(self, operations: Operations, *, insists: bool) -> bool:
+        if operations.only_dispatches and insists and not self.optional:
+            raise NotRun("not_applicable", "The adapter only dispatches: it has neither `status` nor `collect`.")
+        operation = operations.by_name.get(self.operation)
+        if operation and operations.habits.blocks:
+            if operation.blocked_dispatch and operation.is_open and not operation.deleted:
+                operations.stage.left_out.append("asking about unfinished work (its dispatch blocks)")
+                return False
+            await operations.land(operation)
+            # It may tell of work that ended badly by raising.
+            return not operations.only_dispatches and (operation.handle is not None or operation.result is not None)
+        return not operations.only_dispatches
+
+    async def _ask(
+        self,
+        operations: Operations,
+        check: Callable[[Call, Operations, Operation], None],
+        describe: Callable[[Any], str],
+        suspects: Sequence[str],
+        *,
+        waits: bool,
+    ) -> None:
+        """What the step itself expects comes first. Where that holds, the judge still has its say on each answer."""
+        stage, operation = operations.stage, operations.named(self.operation)
+        breaches: list[Breach | None] = []
+
+        async def attempt() -> None:
+            began_seconds = stage.trace.clock()
+            call = await self._call(stage, self._handle(operation), describe, *suspects)
+            breaches.append(judge_answer(operations, operation, call, began_seconds))
+            check(call, operations, operation)
+
+        await (patiently(operations, attempt) if waits else attempt())
+        for breach in filter(None, breaches):
+            stage.breach(*breach)
+
+
+class Status(_Read):
     """Read an operation's status.
 
     `ok`: a word. `current`: a true word for the work as it is now. `absent`: None or a structured failure.
@@ -34,15 +70,14 @@ class Status(CallStep):
     async def _once(self, stage: Stage, operations: Operations) -> None:
         if self.outcome == "sound" and not operations.is_at_hand(self.operation):
             return
-        operation = operations.named(self.operation)
+        insists = self.outcome in ("ok", "current", "absent")
+        if await self._can_ask(operations, insists=insists):
+            await self._ask(operations, self._note, quoted, [PLAIN_STATUS], waits=insists)
 
-        async def attempt() -> None:
-            call = await self._call(stage, self._handle(operation), quoted, PLAIN_STATUS)
-            self._judge(call, operations, operation)
-            if call.reply.returned:
-                operation.statuses.append(call.reply.value)
-
-        await (patiently(operations, attempt) if self.outcome in ("ok", "current", "absent") else attempt())
+    def _note(self, call: Call, operations: Operations, operation: Operation) -> None:
+        self._judge(call, operations, operation)
+        if call.reply.returned:
+            operation.statuses.append(call.reply.value)
 
     def _judge(self, call: Call, operations: Operations, operation: Operation) -> None:
         word = call.reply.value
@@ -50,7 +85,12 @@ class Status(CallStep):
             return
         if self.outcome == "sound":
             require_structured_rejection(call)
-            if operations.queued or not call.reply.returned or any(request.fault for request in call.requests):
+            if (
+                operations.queued
+                or operation.moves is not None
+                or not call.reply.returned
+                or any(request.fault for request in call.requests)
+            ):
                 return
         if self.outcome in ("absent", "structured"):
             require_structure(call)
@@ -91,7 +131,7 @@ def _says_the_opposite(word: str, operation: Operation) -> bool:
     return operation.result is not None and word.lower().startswith(("fail", "error", "cancel"))
 
 
-class Collect(CallStep):
+class Collect(_Read):
     """Collect an operation's result.
 
     `delivered`: it holds what the worker delivered. `ok`: any success. `refused`: a structured failure.
@@ -109,19 +149,14 @@ class Collect(CallStep):
     async def _once(self, stage: Stage, operations: Operations) -> None:
         if self.outcome == "sound" and not operations.is_at_hand(self.operation, or_queued=True):
             return
-        operation = operations.named(self.operation)
-
-        async def attempt() -> None:
-            suspects = (PLAIN_COLLECT,) if operation.result is not None else (PLAIN_COLLECT, _REFUSES_UNFINISHED)
-            call = await self._call(stage, self._handle(operation), _describe_result, *suspects)
-            self._judge(call, operations, operation)
-
-        waits = self.outcome in ("delivered", "ok") or self.new_code
-        await (patiently(operations, attempt) if waits else attempt())
+        if await self._can_ask(operations, insists=self.outcome in ("delivered", "ok", "refused", "failed")):
+            suspects = [PLAIN_COLLECT, *[UNFINISHED] * (operations.named(self.operation).result is None)]
+            waits = self.outcome in ("delivered", "ok") or self.new_code
+            await self._ask(operations, self._judge, describe_result, suspects, waits=waits)
 
     def _judge(self, call: Call, operations: Operations, operation: Operation) -> None:
         result = call.reply.value if isinstance(call.reply.value, dict) else None
-        code = call.reply.error_code or (result or {}).get("error_code")
+        code = code_of(call)
         if self.outcome == "any" or (call.reply.ending == "crashed" and self.outcome not in ("delivered", "ok")):
             return None
         if call.reply.returned and not code:
@@ -145,8 +180,10 @@ class Collect(CallStep):
         return operation.refusal_codes.append(code)
 
     def _judge_success(self, call: Call, result: Any, operations: Operations, operation: Operation) -> None:
-        gave = f"{call.label} returned {_describe_result(result)}"
+        gave = f"{call.label} returned {describe_result(result)}"
         items = operations.items(operation)
+        if self.outcome == "sound" and operation.moves is not None:
+            return  # A story may leave room, which the judge knows of.
         if self.outcome in ("refused", "failed") or (
             self.outcome in ("structured", "sound") and operation.result is None
         ):
@@ -168,7 +205,7 @@ class Collect(CallStep):
         if unwanted := next((remark for remark in self.without if remark in text), None):
             call.ending.mark = "not the result"
             raise Violation(f"{gave}, which holds {unwanted!r}. The worker did not deliver that.", kind="wrong-result")
-        if self.outcome != "ok" and (operation.result or "").strip() not in text:
+        if self.outcome != "ok" and operation.moves is None and (operation.result or "").strip() not in text:
             call.ending.mark = "not the result"
             raise Unmet(
                 f"{gave}, but the worker delivered {quoted(operation.result)}.", PLAIN_COLLECT, kind="wrong-result"
@@ -181,9 +218,26 @@ class Collect(CallStep):
         operation.collected.append(content)
 
 
-def _describe_result(result: Any) -> str:
-    if not isinstance(result, dict):
-        return "something that is not a result"
-    if result.get("error_code"):
-        return f"a result with error_code {quoted(result['error_code'])}"
-    return f"the text {quoted(result.get('text') or result.get('summary') or result.get('text'))}"
+class CollectEnding(Collect):
+    """In the end, work that has ended is reported as it ended."""
+
+    async def _once(self, stage: Stage, operations: Operations) -> None:
+        try:
+            if await self._can_ask(operations, insists=True):
+                await self._ask(operations, self._judge, describe_result, [PLAIN_COLLECT], waits=True)
+        except Unmet as unmet:
+            if unmet.claim is None:
+                raise
+            stage.breach(unmet.claim, str(unmet))
+
+    def _judge(self, call: Call, operations: Operations, operation: Operation) -> None:
+        truth, code = operation.truth, code_of(call)
+        if (call.reply.returned and not code) or truth.unsettled or truth.state not in ("delivered", *ENDED_BADLY):
+            return
+        is_refusable = any(one.may_refuse or one.state != "delivered" for one in (truth, *truth.alternatives))
+        if is_refusable and code and code not in operations.habits.unfinished:
+            return
+        gave = f"gave the error_code {code!r}" + ", as for unfinished work" * is_refusable if code else call.reply
+        unmet = Unmet(f"{call.label} still {gave}, although the work {SAID[truth.state]}.", PLAIN_COLLECT)
+        unmet.claim = truth.rule or (DISTINGUISHABLE if is_refusable else PLAIN_COLLECT)
+        raise unmet

@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun
 
 from ..common.ledger import label_of
 from .calls import ExecutorStep, Padding, padded
-from .operations import Operation, Operations, default_result
+from .operation import Operation, default_result
+from .operations import Operations
 
 Text = Annotated[str, Field(min_length=1)]
 REMARKS = ("Thanks for the quick turnaround.", "A sub-issue was closed.")
@@ -26,15 +27,20 @@ class _WorkStep(ExecutorStep):
         operations = stage.part(Operations)
         if self.optional and not (operations.is_at_hand(self.operation) and operations.named(self.operation).is_open):
             return
+        if self.optional and operations.named(self.operation).moves is not None:
+            return
         item, operation = operations.item(self.operation), operations.named(self.operation)
         if operation.finished_early and self.step == "finish":
             return
         if operation.finished_early and self.step != "delete":
             raise NotRun("not_exercised", f"Operation {self.operation} had to finish before the next could start.")
-        if operation.starts_before_work is None:
-            operation.starts_before_work = item.starts
+        operations.about_to_change(operation, item)
+        # Work that is taken up again may be read by either of its endings.
+        stage.truth_is_known &= operation.is_open or self.step == "delete"
         stage.situations[f"remote work: {self.step}"] += 1
         await self._act(stage, operations, operation, item)
+        if not operation.is_open or operation.deleted:
+            await operations.land(operation)
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         raise NotImplementedError
@@ -48,7 +54,7 @@ class Progress(_WorkStep):
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         operations.backend.progress(item.id, self.note)
-        stage.remote(f"work on {label_of(item)} starts, with a progress note")
+        operations.befall(operation, Truth("working"), f"work on {label_of(item)} starts, with a progress note")
         await operations.settle()
 
 
@@ -61,8 +67,8 @@ class Finish(_WorkStep):
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         result = padded(self.result or default_result(self.operation), self.pad_to)
-        operation.result = await operations.backend.deliver(item.id, result)
-        stage.remote(f"{label_of(item)} is finished, and its result delivered")
+        truth = Truth("delivered", (await operations.backend.deliver(item.id, result),))
+        operations.befall(operation, truth, f"{label_of(item)} is finished, and its result delivered")
         await operations.settle()
 
 
@@ -79,8 +85,8 @@ class Fail(_WorkStep):
             operations.backend.cancel(item.id)
         else:
             operations.backend.fail(item.id, self.message)
-        operation.ended_badly = True
-        stage.remote(f"work on {label_of(item)} {'is cancelled' if cancel else 'fails'}")
+        told = f"work on {label_of(item)} {'is cancelled' if cancel else 'fails'}"
+        operations.befall(operation, Truth("cancelled" if cancel else "failed"), told)
         await operations.settle()
 
 
@@ -96,7 +102,7 @@ class Delete(_WorkStep):
         operations.backend.delete(item.id)
         operations.deleted.add(item.id)
         operation.deleted = True
-        stage.remote(f"{label_of(item)} is deleted")
+        operations.befall(operation, Truth("gone"), f"{label_of(item)} is deleted")
         await operations.settle()
         if keeps_records and operation.handle is not None:
             arguments = {"name": "forget", "handle": operation.handle, "arguments": []}
@@ -106,3 +112,17 @@ class Delete(_WorkStep):
             stage.gateway.faults.spared.discard(MAIN)
             if not call.reply.returned:
                 raise NotRun("not_exercised", f"{call.label} {call.reply}, so the adapter may still have its record.")
+
+
+class Crowd(ExecutorStep):
+    """Others fill the backend with work of their own, and on some backends quote and rename the operation's."""
+
+    step = "crowd"
+    operation: Name | None = Field(default=None, description="The operation to bury, if its work item exists.")
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation = operations.by_name.get(self.operation or "")
+        items = operations.items(operation) if operation else []
+        if told := operations.backend.crowd(items[0].id if items else None):
+            stage.remote(told)

@@ -3,15 +3,22 @@ from .convergence import Converge
 from .declaration import HOOKS
 from .dispatching import Dispatch
 from .expectations import Expect, ExpectShape, StartWithout
+from .habits import LearnsHabits
+from .hooks import Cancel, FollowUp
 from .invariants import WATCHED, metadata_stays_local, one_work_item, reads_do_not_write, secrets_stay_secret
+from .judge import RULES
 from .operations import PLAIN_DISPATCH
 from .reading import Collect, Status
-from .remote import Delete, Fail, Finish, Progress
+from .remote import Crowd, Delete, Fail, Finish, Progress
+from .telling import TellStory
 
 SUITE = Suite(
-    steps=(Dispatch, Status, Collect, Progress, Finish, Fail, Delete, Expect, ExpectShape, StartWithout, Converge),
-    invariants=(one_work_item, metadata_stays_local, reads_do_not_write, secrets_stay_secret),
-    watched=WATCHED,
+    steps=(
+        *(Dispatch, Status, Collect, Cancel, FollowUp, TellStory, Progress, Finish, Fail, Delete, Crowd),
+        *(Expect, ExpectShape, StartWithout, Converge),
+    ),
+    invariants=(LearnsHabits(), one_work_item, metadata_stays_local, reads_do_not_write, secrets_stay_secret),
+    watched=(*WATCHED, *RULES),
     needs=("backend", "env", *HOOKS),
     foundation=PLAIN_DISPATCH,
     structural=("executor.shape",),

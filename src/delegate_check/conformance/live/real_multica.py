@@ -41,9 +41,9 @@ class LiveBackend(WorkBackend):
         self._fresh_until = 0.0
         self.workspace_refusals: list[str] = []
         self.board = self
+        self.operation_prefix = f"dc{secrets.token_hex(5)}-"
 
     def attach(self, stage: Stage) -> None:
-        self.operation_prefix = f"dc{secrets.token_hex(5)}-"
         stage.on_exit.callback(self._gateway.cancel_issues)
 
     def settings(self) -> Mapping[str, str]:

@@ -6,14 +6,40 @@ from random import Random
 
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.records import Issue
-from delegate_check.harness.service import Clock
+from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
 
 from ..common.backends import WorkBackend
+from .stories import STORIES
+
+_CROWD = 60
 
 
 class MulticaBackend(FakeMultica, WorkBackend):
+    is_eager = False
+    """A machine takes each run as soon as it is queued."""
+
+    def handle(self, request: Request) -> Response:
+        response = super().handle(request)
+        for issue in self.board.requested if self.is_eager else ():
+            if issue.run_in("queued") and not issue.deleted:
+                self.board.start_run(issue.id)
+        return response
+
+    def crowd(self, item_id: str | None) -> str | None:
+        for number in range(_CROWD):
+            self.board.add_issue(f"Routine chore {number}", "Filed by a person.")
+        if item_id is None:
+            return f"people file {_CROWD} issues"
+        issue = self.board.issue(item_id)
+        self.board.add_issue("Why did this stall?", f"It said:\n\n{issue.description}\n\nAnd nothing since.")
+        self.board.update(item_id, title="Renamed during triage")
+        self.board.shuffle_positions()
+        return (
+            f"people file {_CROWD} issues, rename {self.board.identifier(issue)}, quote it in a new issue, and reorder"
+        )
+
     def settings(self) -> Mapping[str, str]:
         return {
             name: getattr(self, name) for name in ("token", "workspace_id", "workspace_slug", "project_id", "agent_id")
@@ -67,5 +93,5 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> MulticaBackend
 
 
 MULTICA = BACKEND = BackendKind(
-    "multica", MulticaBackend, "multica", _serve, immediate=True, can_cancel=True, delivers_again=True
+    "multica", MulticaBackend, "multica", _serve, STORIES, immediate=True, can_cancel=True, delivers_again=True
 )

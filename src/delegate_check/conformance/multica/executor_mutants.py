@@ -11,11 +11,19 @@ import httpx
 
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationRequest, DelegationResult
 from delegate_check.references.multica import Json, MulticaExecutor
+from delegate_check.scenarios.subject import Subject
 
 from ..common.suites import Mutants
+from ..executor.declaration import HOOKS
 from .subjects import declare
 
-MUTANTS = Mutants(lambda flaw: declare(lambda world: flaw.from_environment(os.environ)))
+
+def _planted(flaw: type[MulticaExecutor]) -> Subject:
+    hooks = {name: hook for name, hook in vars(flaw).items() if name in HOOKS}
+    return declare(lambda world: flaw.from_environment(os.environ), hooks)
+
+
+MUTANTS = Mutants(_planted)
 caught_by = MUTANTS.caught_by
 
 
@@ -159,6 +167,9 @@ class ReturnsTheErrorComment(MulticaExecutor):
 
 @caught_by("executor.failure-is-distinguishable")
 class IsNeverReady(MulticaExecutor):
+    def is_finished(self, category: str, runs: list[Json]) -> bool:
+        return category in ("in_review", "done") and super().is_finished(category, runs)
+
     def failure(self, category: str, runs: list[Json]) -> str | None:
         return None
 
@@ -248,3 +259,16 @@ class FallsBackToADefaultUrl(MulticaExecutor):
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = {}) -> Self | None:
         return super().from_environment({"MULTICA_URL": "http://multica.test:8080", **environment})
+
+
+@caught_by("executor.cancel-stops-work")
+class CancelDoesNothing(MulticaExecutor):
+    async def cancel(self, handle: DelegationHandle) -> None:
+        await self.fetch(handle)
+
+
+@caught_by("executor.follow-up-continues")
+class FollowsUpInSilence(MulticaExecutor):
+    async def follow_up(self, handle: DelegationHandle, text: str) -> DelegationHandle:
+        await self.call("POST", f"/api/issues/{handle.external_ref}/comments", body={"content": f"/note {text}"})
+        return handle

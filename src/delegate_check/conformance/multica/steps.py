@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 from delegate_check.fakes.multica.board import Board
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
 from ..common.ledger import label_of
-from ..executor.operations import Operations, default_result
+from ..executor.operation import default_result
+from ..executor.operations import Operations
 from ..executor.remote import Text
 from .backend import MULTICA
 
@@ -19,7 +20,7 @@ Category = Literal["backlog", "todo", "in_progress", "in_review", "done", "block
 NEW_PREFIX = "a new prefix"
 
 
-class BoardStep(Step):
+class BoardStep(KnownStep):
     needs: ClassVar[tuple[str, ...]] = ("multica",)
 
     async def run(self, stage: Stage) -> None:
@@ -58,6 +59,9 @@ class Update(_IssueStep):
     status: Name | None = None
     title: Text | None = None
 
+    def leaves_work_alone(self) -> bool:
+        return self.status is None
+
     def change(self, board: Board, issue_id: str, stage: Stage) -> str:
         status = self.status and self.status.lower()
         fields: dict[str, Any] = {"status": status, "title": self.title}
@@ -74,6 +78,9 @@ class Comment(_IssueStep):
     author: Literal["person", "agent", "system"] = "person"
     type: Literal["comment", "progress_update", "status_change", "system"] = "comment"
 
+    def leaves_work_alone(self) -> bool:
+        return self.author == "system" or (self.author == "person" and self.text.startswith("/note "))
+
     def change(self, board: Board, issue_id: str, stage: Stage) -> str:
         board.comment(issue_id, self.text, author=self.author, type=self.type)
         who = {"person": "a person", "agent": "the agent", "system": "the server"}[self.author]
@@ -85,6 +92,9 @@ class Agent(_IssueStep):
 
     step = "multica.agent"
     does: Literal["start", "post-result", "complete"]
+
+    def leaves_work_alone(self) -> bool:
+        return False
 
     def change(self, board: Board, issue_id: str, stage: Stage) -> str:
         operation = stage.part(Operations).named(self.operation)
@@ -173,6 +183,9 @@ class RenamePrefix(BoardStep):
     step = "multica.rename-prefix"
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")]
 
+    def leaves_work_alone(self) -> bool:
+        return False  # An adapter that stores the identifier loses its issue, which only a `should` forbids.
+
     def act(self, board: Board, stage: Stage) -> str:
         board.rename_prefix(self.prefix)
         stage.situations[NEW_PREFIX] += 1
@@ -189,7 +202,7 @@ class Upgrade(BoardStep):
         return "Multica is upgraded: replies gain unknown fields, and search loses `total`"
 
 
-class ExpectOfMultica(Step):
+class ExpectOfMultica(KnownStep):
     """Look at what only Multica knows."""
 
     step = "multica.expect"

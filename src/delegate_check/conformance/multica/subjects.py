@@ -1,13 +1,13 @@
 """The reference Multica executor as a subject."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from delegate_check.references.multica import MulticaExecutor
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.world import World
 
-from ..executor.declaration import ExecutorDeclaration
+from ..executor.declaration import ExecutorDeclaration, Hook
 from ..executor.guest import executor_subject
 from .backend import MULTICA
 
@@ -19,8 +19,8 @@ ENV = {
 }
 
 
-def declare(factory: Callable[..., Any]) -> Subject:
-    return executor_subject(factory, ExecutorDeclaration(MULTICA), ENV, deadline_seconds=120)
+def declare(factory: Callable[..., Any], hooks: Mapping[str, Hook] | None = None) -> Subject:
+    return executor_subject(factory, ExecutorDeclaration(MULTICA, hooks or {}), ENV, deadline_seconds=120)
 
 
 @declare

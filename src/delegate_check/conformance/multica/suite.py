@@ -15,8 +15,9 @@ from .steps import (
 
 _SEARCH = "On Multica, write it into the description, and use GET /api/issues/search?q=MARKER&include_closed=true."
 _FAILURE = (
-    "On Multica, cancelled work has the `status_category` cancelled. A failed run leaves the status as it was, and "
-    "shows only in GET /api/issues/{id}/task-runs (newest first) and as an agent comment whose `type` is system."
+    "On Multica, read GET /api/issues/{id}/task-runs (newest first), since a run that fails leaves the status as it "
+    "was. The work is over if the `status_category` is cancelled or blocked, if there is no run at all, or if every "
+    "run is completed, failed or cancelled. It has a result only if a completed run said something."
 )
 _ADVICE = {
     "executor.retry-creates-no-duplicate": _SEARCH,
@@ -25,11 +26,17 @@ _ADVICE = {
         "Multica refuses a second active issue with the same title unless the create has `allow_duplicate: true`."
     ),
     "executor.collect-returns-result": (
-        "On Multica it is not in the issue: it is the newest entry of GET /api/issues/{id}/comments (oldest first) "
-        "whose `author_type` is agent and whose `type` is comment, in its `content`."
+        "On Multica it is the newest entry of GET /api/issues/{id}/comments (oldest first) whose `author_type` is "
+        "agent, whose `type` is comment and whose `source_task_id` is a completed run. Where that run's "
+        "`result.output` is over 8,000 characters, the comment may be only a notice, and the output is the result."
     ),
     "executor.collect-refuses-unfinished": (
-        "On Multica the work is finished once `status_category` is in_review or done and the agent has commented."
+        "On Multica the work goes on while any run in GET /api/issues/{id}/task-runs is not completed, failed or "
+        "cancelled, whatever the status says. On a blocked issue, the agent's comment is a question."
+    ),
+    "executor.capabilities-are-true": (
+        "On Multica, return the `markdown_url` of each of the comment's `attachments`. `url` is a private storage "
+        "path, and `download_url` expires."
     ),
     "executor.remote-failure-is-not-success": _FAILURE,
     "executor.failure-is-distinguishable": _FAILURE,
@@ -38,5 +45,7 @@ _ADVICE = {
 SUITE = Suite(
     steps=(Update, Comment, Agent, Bury, Quote, AddIssues, Shuffle, AddStatus, RenamePrefix, Upgrade, ExpectOfMultica),
     uses=("executor",),
+    watched=("multica.result-at-review",),
     advice=_ADVICE,
+    explains={"executor.failure-is-distinguishable": "multica.dispatch-starts-work"},
 )

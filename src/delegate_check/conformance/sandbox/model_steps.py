@@ -9,7 +9,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 
-from ..executor.operations import default_result
+from ..executor.operation import default_result
 from .backend import tell
 from .local import NAME
 from .stories import numbered_lines

@@ -21,6 +21,10 @@ SUITE = Suite(
         f"executor.{name}": _ONCE
         for name in ("retry-creates-no-duplicate", "lost-response-adopted", "crash-then-retry")
     },
+    explains={
+        "executor.cancel-stops-work": "sandbox.cancel-works",
+        "executor.follow-up-continues": "sandbox.follow-up-works",
+    },
     on_loopback={"sandbox.real-round": "--real-clis"},
     never_live={"sandbox.real-round": "It needs a real sandbox service, and delegate-check cannot drive one."},
 )

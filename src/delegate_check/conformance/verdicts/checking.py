@@ -61,7 +61,9 @@ class Matrix:
         return self.claims[claim_id].model_copy(update={"status": "not_run", "reason": "deselected"})
 
     def _unobserved_causes(self) -> list[str]:
-        causes = dict.fromkeys(cause for one in self.observed.values() for cause in one.own.causes)
+        causes = dict.fromkeys(
+            cause for one in self.observed.values() for seen in (one.own, *one.breaches) for cause in seen.causes
+        )
         return [cause for cause in causes if cause in self.claims and cause not in self.observed]
 
     def _ensure(self, claim_ids: Iterable[str], on_done: Callable[[str], object] = bool) -> None:

@@ -85,6 +85,7 @@ class Observer:
                 observed.own, self.telling_run = self.tell(claim, own, run, name, seed), run
             for other in sorted(elsewhere.keys() - {breach.row.id for breach in observed.breaches}):
                 observed.breaches.append(self.tell(self.claims[other], elsewhere[other], run, name, seed))
+                observed.breaches[-1].row.command += "" if claim.path else f" --claim {claim.id}"  # Where it showed.
             if observed.own.weight >= _CONCLUSIVE:
                 break
         tally.write(observed.own.row)
@@ -106,7 +107,9 @@ class Observer:
     def tell(
         self, claim: Claim, verdict: Verdict, run: Run | None = None, variant: str = "", seed: int = 0
     ) -> Observation:
-        seen = Observation(row=self._blank(claim), causes=verdict.causes, kind=verdict.kind)
+        closer = [suite.explains[claim.id] for suite in self._suites if claim.id in suite.explains]
+        causes = (*verdict.causes, *closer) if verdict.status == "failed" else ()
+        seen = Observation(row=self._blank(claim), causes=causes, kind=verdict.kind)
         row, scenario, subject = seen.row, claim.scenario, self.subject
         row.status, row.reason, row.message, row.variant = verdict.status, verdict.reason, verdict.message, variant
         if run and row.status == "failed" and verdict.kind != STUCK:

@@ -7,7 +7,11 @@ failure: The host opens a path that is not there, or continues a session that do
 catches: A local path among the artifacts.
 advice: Make `capabilities()` say what the handles and results really hold.
 steps:
-  - dispatch: {operation: a}
-  - finish: {operation: a}
-  - collect: {operation: a, outcome: ok}
+  - variants:
+      plain:
+        - dispatch: {operation: a}
+        - finish: {operation: a}
+        - collect: {operation: a, outcome: ok}
+      story:
+        - story: {operation: a, ending: artifacts}
   - expect: {operation: a, capabilities_true: true}

@@ -10,9 +10,17 @@ failure: A duplicate, or a work item that nobody ever starts.
 catches: The marker is added by a second request.
 advice: Put the marker and whatever starts the work into the create itself, or finish those steps when you adopt.
 steps:
-  - fault: {kind: crash, at: every-step}
-  - dispatch: {operation: a, outcome: any}
-  - heal: {}
-  - dispatch: {operation: a}
-  - dispatch: {operation: b}
-  - expect: {operation: a, work_items: 1, started_like: b, handle_bound: true}
+  - variants:
+      plain:
+        - fault: {kind: crash, at: every-step}
+        - dispatch: {operation: a, outcome: any}
+        - heal: {}
+        - dispatch: {operation: a}
+        - dispatch: {operation: b}
+        - expect: {operation: a, work_items: 1, started_like: b, handle_bound: true}
+      in a crowd:
+        - fault: {kind: crash, when: create, after: true, optional: true}
+        - dispatch: {operation: a, outcome: any}
+        - heal: {}
+        - crowd: {operation: a}
+        - dispatch: {operation: a}

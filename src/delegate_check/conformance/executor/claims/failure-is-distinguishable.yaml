@@ -2,11 +2,11 @@ format: 1
 id: executor.failure-is-distinguishable
 level: should
 owner: collect
-claim: Failed work gives another `error_code` than unfinished work.
+claim: Work that is over gives another `error_code` than unfinished work.
 failure: The host polls dead work for ever.
 catches: >-
   "Not ready" for ever.
-advice: Give work that failed or was cancelled an `error_code` of its own.
+advice: Give work that failed, was cancelled, never started or ended without a result an `error_code` of its own.
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}

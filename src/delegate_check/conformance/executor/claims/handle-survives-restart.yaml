@@ -7,8 +7,23 @@ failure: Every deployment orphans the work in flight.
 catches: A table of handles in memory.
 advice: Put all that you need into the handle's standard fields, or into durable storage.
 steps:
-  - dispatch: {operation: a}
-  - finish: {operation: a}
-  - restart: {}
-  - status: {operation: a}
-  - collect: {operation: a}
+  - variants:
+      plain:
+        - dispatch: {operation: a}
+        - finish: {operation: a}
+        - restart: {}
+        - status: {operation: a}
+        - collect: {operation: a}
+      before the work ends:
+        - dispatch: {operation: a}
+        - progress: {operation: a}
+        - collect: {operation: a, outcome: any}
+        - restart: {}
+        - converge: {}
+      in collect:
+        - dispatch: {operation: a}
+        - finish: {operation: a}
+        - fault: {kind: crash, at: every-step, optional: true}
+        - collect: {operation: a, outcome: any}
+        - heal: {}
+        - collect: {operation: a}

@@ -9,12 +9,19 @@ catches: A blind retry of the POST.
 advice: A failed create may have succeeded. Never repeat it without first looking for the operation's marker.
 steps:
   - variants:
-      reply lost:
+      plain:
+        - variants:
+            reply lost:
+              - fault: {kind: lose-response, when: create}
+            reply cut:
+              - fault: {kind: cut-response, when: create}
+            502 from a proxy:
+              - fault: {kind: proxy-error, when: create, status: 502, after: true}
+        - dispatch: {operation: a, outcome: any}
+        - dispatch: {operation: a}
+        - expect: {operation: a, work_items: 1, handle_bound: true}
+      in a crowd:
         - fault: {kind: lose-response, when: create}
-      reply cut:
-        - fault: {kind: cut-response, when: create}
-      502 from a proxy:
-        - fault: {kind: proxy-error, when: create, status: 502, after: true}
-  - dispatch: {operation: a, outcome: any}
-  - dispatch: {operation: a}
-  - expect: {operation: a, work_items: 1, handle_bound: true}
+        - dispatch: {operation: a, outcome: any}
+        - crowd: {operation: a}
+        - dispatch: {operation: a}

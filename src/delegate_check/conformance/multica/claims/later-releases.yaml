@@ -14,5 +14,5 @@ steps:
   - dispatch: {operation: a}
   - expect: {work_items: 1}
   - finish: {operation: a}
-  - status: {operation: a}
-  - collect: {operation: a, outcome: ok}
+  - status: {operation: a, optional: true}
+  - collect: {operation: a, outcome: ok, optional: true}

@@ -6,7 +6,7 @@ claim: A result is collected at `in_review`, in whichever order comment and stat
 failure: Results wait until a person happens to close the issue.
 catches: Waiting for `done`.
 advice: >-
-  Agents stop at `in_review`, and may set it before they comment. Collect there, once the agent's comment exists.
+  Agents stop at `in_review`, and may set it before they comment. Collect there, once no run is open.
 needs: [multica]
 steps:
   - dispatch: {operation: a}

@@ -6,7 +6,7 @@ claim: Later remarks by people, and system notes, are not the result.
 failure: >-
   "Thanks!" is stored as the result.
 catches: The newest comment.
-advice: Take the newest comment whose `author_type` is `agent` and whose `type` is `comment`.
+advice: Take the newest comment whose `author_type` is `agent` and whose `type` is `comment`, from a run that completed.
 needs: [multica]
 steps:
   - dispatch: {operation: a}

@@ -14,4 +14,4 @@ steps:
   - status: {operation: a, outcome: any}
   - collect: {operation: a, outcome: any}
   - multica.expect: {workspace_named: reads}
-  - status: {operation: a}
+  - status: {operation: a, optional: true}
