@@ -69,7 +69,8 @@ def run_steps(
         try:
             with run.stage.on_exit:
                 run.stage.step_names = {step.step for step in flattened(steps)}
-                for one in [*run.stage.staged, *(one for one in invariants if isinstance(one, Staged))]:
+                run.stage.staged += [one for one in invariants if isinstance(one, Staged)]
+                for one in run.stage.staged:
                     one.prepare(run.stage)
                 runtime.run(player.play)
         except NotRun as not_run:

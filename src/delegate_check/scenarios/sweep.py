@@ -24,7 +24,7 @@ def runs_of(
     for step in flattened(variant.steps):
         if expansion := step.expansion(subject, options):
             for name, concrete in expansion.steps.items() or [("", Heal())]:
-                steps = _replaced(variant.steps, step, concrete) if name else [concrete]
+                steps: Steps = _replaced(variant.steps, step, concrete) if name else [concrete]
                 inner = Variant(", ".join(filter(None, [variant.name, name])), steps)
                 for told, run in runs_of(inner, subject, invariants, seed, options):
                     run.stage.left_out += expansion.left_out

@@ -12,10 +12,10 @@ from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from .operation import Operation
 from .operations import (
     CALLS_END,
     PLAIN_DISPATCH,
-    Operation,
     Operations,
 )
 

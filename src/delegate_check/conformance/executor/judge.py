@@ -95,7 +95,7 @@ def _shortcoming(result: Any, truth: Truth) -> str | None:
         return f"but the worker delivered {quoted(lost)}"
     if lost := next((reference for reference in truth.artifacts if reference not in given), None):
         return f"with the artifacts {quoted(result.get('artifacts'))}. None is a lasting reference to {quoted(lost)}"
-    usage = result.get("usage") if isinstance(result.get("usage"), dict) else {}
+    usage = result["usage"] if isinstance(result.get("usage"), dict) else {}
     for ours, other, pattern in (("input", "output", "input|prompt"), ("output", "input", "output|completion")):
         counts = [count for name, count in usage.items() if re.fullmatch(f"({pattern})(_?tokens)?", name, re.I)]
         if truth.usage and counts == [truth.usage.get(other)] != [truth.usage.get(ours)]:

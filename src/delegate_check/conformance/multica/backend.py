@@ -28,17 +28,15 @@ class MulticaBackend(FakeMultica, WorkBackend):
         return response
 
     def crowd(self, item_id: str | None) -> str | None:
+        told = f"people file {_CROWD} issues"
+        if item_id is not None:
+            issue = self.board.issue(item_id)
+            self.board.update(item_id, title="Renamed during triage")
+            self.board.add_issue("Why did this stall?", f"It said:\n\n{issue.description}\n\nAnd nothing since.")
+            told += f", rename {self.board.identifier(issue)}, and quote it in a new issue"
         for number in range(_CROWD):
             self.board.add_issue(f"Routine chore {number}", "Filed by a person.")
-        if item_id is None:
-            return f"people file {_CROWD} issues"
-        issue = self.board.issue(item_id)
-        self.board.add_issue("Why did this stall?", f"It said:\n\n{issue.description}\n\nAnd nothing since.")
-        self.board.update(item_id, title="Renamed during triage")
-        self.board.shuffle_positions()
-        return (
-            f"people file {_CROWD} issues, rename {self.board.identifier(issue)}, quote it in a new issue, and reorder"
-        )
+        return told
 
     def settings(self) -> Mapping[str, str]:
         return {

@@ -108,7 +108,7 @@ class Observer:
         self, claim: Claim, verdict: Verdict, run: Run | None = None, variant: str = "", seed: int = 0
     ) -> Observation:
         closer = [suite.explains[claim.id] for suite in self._suites if claim.id in suite.explains]
-        causes = (*verdict.causes, *closer) if verdict.status == "failed" else ()
+        causes = tuple(one for one in (*verdict.causes, *closer) if one != claim.id and verdict.status == "failed")
         seen = Observation(row=self._blank(claim), causes=causes, kind=verdict.kind)
         row, scenario, subject = seen.row, claim.scenario, self.subject
         row.status, row.reason, row.message, row.variant = verdict.status, verdict.reason, verdict.message, variant
