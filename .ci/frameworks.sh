@@ -15,4 +15,4 @@ trap 'rm -rf "$venv"' EXIT
 
 uv venv --quiet --python "$(command -v python3)" "$venv"
 uv pip install --quiet --python "$venv" --requirement examples/frameworks/requirements.txt --editable .
-"$venv/bin/python" examples/frameworks/compare.py ${mode:+"$mode"}
+"$venv/bin/python" examples/frameworks/compare.py --jobs 2 ${mode:+"$mode"}

@@ -5,6 +5,7 @@ import difflib
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,11 +64,14 @@ def comparison(columns: list[dict[str, str]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
-    only_checks = parser.parse_args().check
+    parser.add_argument("--jobs", type=int, default=1, help="how many subjects to run at once")
+    arguments = parser.parse_args()
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        columns = list(pool.map(lambda column: verdicts_of(*column), COLUMNS))
     page = PAGE.read_text(encoding="utf-8")
     before, after = page[: page.index(BEGIN)], page[page.index(END) :]
-    fresh = before + BEGIN + comparison([verdicts_of(*column) for column in COLUMNS]) + after
-    if not only_checks:
+    fresh = before + BEGIN + comparison(columns) + after
+    if not arguments.check:
         PAGE.write_text(fresh, encoding="utf-8")
     elif fresh != page:
         print(*difflib.unified_diff(page.splitlines(), fresh.splitlines(), "the page", "now", lineterm=""), sep="\n")
