@@ -18,6 +18,7 @@ const (
 	requestTimeout = 30 * time.Second
 	pageSize       = 50
 	maxSearchHits  = 1000
+	tooLarge       = "This task completed, but its output was too large to post"
 
 	codeNotFound      = "delegation_not_found"
 	codeRequestFailed = "multica_request_failed"
@@ -39,15 +40,20 @@ type issue struct {
 }
 
 type run struct {
+	ID     string `json:"id"`
 	Status string `json:"status"`
+	Result struct {
+		Output string `json:"output"`
+	} `json:"result"`
 }
 
 type comment struct {
-	AuthorType  string `json:"author_type"`
+	RunID       string `json:"source_task_id"`
 	Type        string `json:"type"`
 	Content     string `json:"content"`
 	Attachments []struct {
-		URL string `json:"url"`
+		// "url" is a private storage path, and "download_url" expires.
+		URL string `json:"markdown_url"`
 	} `json:"attachments"`
 }
 
@@ -107,20 +113,41 @@ func (m *Multica) Collect(ctx context.Context, handle Handle) (Result, error) {
 	if err := m.call(ctx, http.MethodGet, "/api/issues/"+own.ID+"/comments", nil, &comments); err != nil {
 		return Result{}, err
 	}
-	for i := len(comments) - 1; i >= 0; i-- {
-		// An agent's error reports have the type "system".
-		if last := comments[i]; last.AuthorType == "agent" && last.Type == "comment" {
-			result := Result{Summary: headline(last.Content, 200), Text: last.Content, RemoteStatus: own.Status}
-			for _, attachment := range last.Attachments {
-				result.Artifacts = append(result.Artifacts, map[string]any{"kind": "url", "url": attachment.URL})
-			}
-			return result, nil
-		}
+	last := deliveryOf(comments, runs)
+	if last == nil {
+		return Result{RemoteStatus: own.Status, ErrorCode: "multica_no_result"}, nil
 	}
-	return Result{RemoteStatus: own.Status, ErrorCode: "multica_no_result"}, nil
+	result := Result{Summary: headline(last.Content, 200), Text: last.Content, RemoteStatus: own.Status}
+	for _, attachment := range last.Attachments {
+		result.Artifacts = append(result.Artifacts, map[string]any{"kind": "url", "url": attachment.URL})
+	}
+	return result, nil
 }
 
-// stateOf takes runs newest first. Agents stop at in_review, and a run that fails leaves the status as it was.
+// deliveryOf gives the last word of the newest completed run that has one.
+func deliveryOf(comments []comment, runs []run) *comment {
+	for _, one := range runs {
+		var last *comment
+		for i, posted := range comments {
+			if one.Status == "completed" && posted.RunID == one.ID && (last == nil || posted.Type == "comment") {
+				last = &comments[i]
+			}
+		}
+		if last == nil {
+			continue
+		}
+		// The server posts a run's output only if the run has posted nothing, and a notice if it is long.
+		if one.Result.Output != "" && (last.Type != "comment" || strings.HasPrefix(last.Content, tooLarge)) {
+			return &comment{Content: one.Result.Output, Attachments: last.Attachments}
+		}
+		if last.Type == "comment" {
+			return last
+		}
+	}
+	return nil
+}
+
+// stateOf takes runs newest first. A run that ends, well or badly, may leave the status as it was.
 func stateOf(own *issue, runs []run) string {
 	category := own.Category
 	if category == "" {
@@ -136,14 +163,14 @@ func stateOf(own *issue, runs []run) string {
 		return "cancelled"
 	case count["completed"]+count["failed"]+count["cancelled"] < len(runs):
 		return "working"
-	case handedOver && (count["completed"] > 0 || len(runs) == 0):
+	case handedOver && count["completed"] > 0:
 		return "delivered"
-	case len(runs) > 0 && runs[0].Status != "completed":
+	case len(runs) == 0 || runs[0].Status != "completed": // A run is queued before the create returns, or never.
 		return "failed"
 	case category == "blocked":
 		return "blocked"
 	}
-	return "working"
+	return "delivered"
 }
 
 // find fails if it cannot tell: a failed search is not an absence.

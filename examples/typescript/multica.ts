@@ -27,19 +27,23 @@ interface Issue {
 }
 
 interface Run {
+  id: string;
   status: string;
+  result?: { output?: string } | null;
 }
 
 interface Comment {
   author_type: string;
   type: string;
   content: string;
-  attachments?: { url: string }[] | null;
+  source_task_id?: string | null;
+  attachments?: { markdown_url: string }[] | null;
 }
 
 const REQUEST_MILLISECONDS = 30_000;
 const PAGE_SIZE = 50;
 const MAX_SEARCH_HITS = 1_000;
+const TOO_LARGE = "This task completed, but its output was too large to post";
 const ENDED_RUNS = ["completed", "failed", "cancelled"];
 
 export class MulticaExecutor implements DelegatedExecutor {
@@ -85,13 +89,13 @@ export class MulticaExecutor implements DelegatedExecutor {
     if (state !== "delivered") return { remote_status, error_code: `multica_work_${state}` };
 
     const comments = asList<Comment>(await this.#call("GET", `/api/issues/${issue.id}/comments`));
-    // An agent's error reports have the type `system`.
-    const delivery = comments.findLast((comment) => comment.author_type === "agent" && comment.type === "comment");
+    const delivery = deliveryOf(comments, runs);
     if (!delivery) return { remote_status, error_code: "multica_no_result" };
     return {
       summary: headline(delivery.content, 200),
       text: delivery.content,
-      artifacts: (delivery.attachments ?? []).map(({ url }) => ({ kind: "url", url })),
+      // An attachment's `url` is a private storage path, and its `download_url` expires.
+      artifacts: (delivery.attachments ?? []).map(({ markdown_url }) => ({ kind: "url", url: markdown_url })),
       remote_status,
     };
   }
@@ -173,9 +177,22 @@ function stateOf(issue: Issue, runs: Run[]): "working" | "delivered" | "cancelle
   if (runs.some((run) => !ENDED_RUNS.includes(run.status))) return "working";
   const handedOver = category === "in_review" || category === "done";
   if (handedOver && runs.some((run) => run.status === "completed")) return "delivered";
-  if (runs[0] && runs[0].status !== "completed") return "failed";
-  if (category === "blocked") return "blocked";
-  return handedOver ? "delivered" : "working";
+  // A run is queued before the create returns, so without one the work never starts.
+  if (runs[0]?.status !== "completed") return "failed";
+  return category === "blocked" ? "blocked" : "delivered";
+}
+
+/** The last word of the newest completed run that has one. An agent's error reports have the type `system`. */
+function deliveryOf(comments: Comment[], runs: Run[]): Comment | undefined {
+  for (const run of runs.filter(({ status }) => status === "completed")) {
+    const own = comments.filter((comment) => comment.source_task_id === run.id);
+    const answer = own.findLast((comment) => comment.type === "comment");
+    // The server posts a run's output only if the run has posted nothing, and a notice if it is long.
+    const standIn = answer ? answer.content.startsWith(TOO_LARGE) && answer : own.at(-1);
+    if (standIn && run.result?.output) return { ...standIn, content: run.result.output };
+    if (answer) return answer;
+  }
+  return undefined;
 }
 
 /** Cut by code points, so that no emoji is split in two. */

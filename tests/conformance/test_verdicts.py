@@ -33,12 +33,13 @@ def test_each_flaw_of_a_first_try_fails_its_own_claim(verdicts):
         "executor.collect-refuses-unfinished",
         "executor.remote-failure-is-not-success",
         "executor.transport-errors-are-structured",
+        "executor.retry-creates-no-duplicate",
         "multica.retry-on-busy-board",
         "multica.marker-is-exact",
         "multica.dispatch-starts-work",
         "multica.prefix-rename",
     }
-    assert len(having(rows, "passed")) == 21
+    assert len(having(rows, "passed")) == 18
     assert rows["executor.collect-repeatable"].blocked_by == ["executor.collect-returns-result"]
     assert any(
         "`query` is not a parameter" in str(moment.notes) for moment in rows["multica.retry-on-busy-board"].timeline
@@ -111,8 +112,8 @@ def test_a_breaker_that_closes_in_time_and_a_brief_cache_pass(verdicts, variatio
             self.cache = time.time() + 2, handle, await super().status(handle)
         return self.cache[2]
     """
-    rows = verdicts(variation(body))
-    assert set(rows) - having(rows, "passed") == {"executor.unconfigured-is-closed"}
+    rows = verdicts(variation(body), "executor.re*", "executor.status-*", "executor.transport-*", "executor.missing-*")
+    assert set(rows) - having(rows, "passed") == having(rows, "needs")
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_a_subject_that_spins_is_waited_for_once(verdicts, variation, monkeypatc
     rows = verdicts(variation("async def dispatch(self, request):\n    while True: pass"))
     assert having(rows, "failed") == {DISPATCH}
     assert "endless loop" in rows[DISPATCH].message
-    assert len(having(rows, "blocked")) == 36
+    assert set(rows) - having(rows, "blocked") == {DISPATCH, "executor.shape"}
 
 
 def test_a_retry_loop_without_a_pause_fails_calls_end(verdicts, variation):

@@ -1,6 +1,6 @@
 """A correct Multica adapter that shares nothing with the reference.
 
-Its marker is a readable last line, it looks issues up by paging the list, it takes the result from the run, its
+Its marker is a readable last line, it looks issues up by paging the list, it gives all that completed runs said, its
 status is the run's, and its values are its own. One class runs on each HTTP client that the simulation supports.
 """
 
@@ -72,16 +72,23 @@ class Tracker:
 
     async def status(self, handle):
         assert isinstance(handle, Receipt)
-        return (await self.ask("GET", f"/{handle.external_ref[6:]}/task-runs"))[0]["status"]
+        runs = await self.ask("GET", f"/{handle.external_ref[6:]}/task-runs")
+        return runs[0]["status"] if runs else None
 
     async def collect(self, handle):
         issue = await self.ask("GET", f"/{handle.external_ref[6:]}")
-        newest = (await self.ask("GET", f"/{issue['id']}/task-runs"))[0]
-        if issue["status_category"] == "cancelled" or newest["status"] in ("failed", "cancelled"):
+        runs = await self.ask("GET", f"/{issue['id']}/task-runs")
+        if issue["status_category"] in ("cancelled", "blocked"):
             raise Trouble("gave_up")
-        if newest["status"] != "completed":
+        if any(run["completed_at"] is None for run in runs):
             return {"error_code": "come_back_later"}
-        return {"text": newest["result"]["output"], "artifacts": []}
+        outputs = {run["id"]: run["result"]["output"] for run in runs if run["status"] == "completed"}
+        said = [
+            one for one in await self.ask("GET", f"/{issue['id']}/comments") if one.get("source_task_id") in outputs
+        ]
+        if not (text := "\n".join([*(one["content"] for one in said), *outputs.values()]).strip()):
+            raise Trouble("gave_up")
+        return {"text": text, "artifacts": [file["markdown_url"] for one in said for file in one["attachments"]]}
 
     async def ask(self, method, path, body=None, **query):
         url = f"{self.url}/api/issues{path}?{urllib.parse.urlencode({'workspace_slug': self.slug, **query})}"

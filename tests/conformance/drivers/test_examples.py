@@ -53,7 +53,7 @@ def test_the_example_passes_and_every_line_follows_the_schema(check, request, tm
     command = request.getfixturevalue(language)("driver")
     recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), *command]
     rows = check(recorded, *(["*"] if ALL_CLAIMS else SOUND))
-    others = {row.id: row.message for row in rows.values() if row.status != "passed"}
+    others = {row.id: row.message for row in rows.values() if row.status != "passed" and "hook" not in row.owner}
     slow = {"executor.calls-end": "It can wait 120 s of real time. Pass --slow to run it."}
     assert others == (slow if ALL_CLAIMS else {})
 

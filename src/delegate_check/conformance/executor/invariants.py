@@ -32,7 +32,11 @@ def one_work_item(stage: Stage) -> None:
             raise Violation(message, claim=PLAIN_RETRY)
         stage.breach(PLAIN_RETRY, message)
     for operation, items in operations.owners().items() if stage.truth_is_known else ():
-        if len(items) == 1 and (starts := items[0].starts - operation.starts_by_others) > 1 and operation.is_open:
+        if (
+            len(items) == 1
+            and (starts := items[0].starts - operation.starts_by_others) > 1
+            and not operation.ended_badly
+        ):
             stage.breach(PLAIN_RETRY, f"The work of operation {operation.name} was started {starts} times; expected 1.")
 
 
