@@ -66,7 +66,7 @@ class AgentSdkExecutor:
             async for message in query(prompt=task, options=options):
                 if isinstance(message, ResultMessage):
                     usage.update({name: count for name, count in message.usage.items() if isinstance(count, int)})
-                    text, pieces = None if message.is_error else "".join(pieces), []
+                    text, pieces = None if message.is_error else "".join(pieces).strip(), []
                 elif isinstance(message, AssistantMessage):
                     pieces += [block.text for block in message.content if hasattr(block, "text")]
                     text = None

@@ -16,6 +16,7 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun
 
 from ..common.backends import WorkBackend
+from .claude_stories import CLAUDE_STORIES
 from .local import NAME, REAL_CLAUDE_PATH, LocalPrograms, refuse_real_claude
 from .stories import STORIES
 
@@ -104,5 +105,5 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeSandbox:
 
 
 SANDBOX = BACKEND = BackendKind(
-    NAME, SandboxBackend, NAME, _serve, STORIES, needs_forget=True, tolerates_duplicates=True
+    NAME, SandboxBackend, NAME, _serve, STORIES + CLAUDE_STORIES, needs_forget=True, tolerates_duplicates=True
 )

@@ -8,6 +8,7 @@ from delegate_check.fakes.sandbox import replies
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.verdicts import NotRun
 
 from ..executor.operation import default_result
 from .backend import tell
@@ -44,6 +45,22 @@ class Answer(SandboxStep):
         operation.result, operation.ended_badly = None if self.token_limit else text, self.token_limit
         how = "is cut off at the token limit" if self.token_limit else f"answers in {len(text):,} characters"
         stage.remote(f"the model of {self.operation} {how}")
+        await turns.linger()
+
+
+class AnswerInPieces(SandboxStep):
+    """The answer hits the token limit, Claude Code tells its model to go on, and the model gives the rest."""
+
+    step = "sandbox.answer-in-pieces"
+
+    async def run(self, stage: Stage) -> None:
+        turns, text = stage.part(Turns), default_result(self.operation)
+        turn, middle = turns.of(self.operation), len(text) // 2
+        if turn.thread.cli != "claude":
+            raise NotRun("not_applicable", f"{turn.thread.cli} ends its turn at the token limit.")
+        tell(turn, replies.Response((text[:middle],), token_limit=True), replies.Response((text[middle:],)))
+        turns.operations.named(self.operation).result = text
+        stage.remote(f"the model of {self.operation} is cut off at the token limit, and goes on with the rest")
         await turns.linger()
 
 

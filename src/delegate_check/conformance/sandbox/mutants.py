@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from delegate_check.contract import DelegationHandle, DelegationResult
-from delegate_check.references.sandbox import CodexExecutor, OpencodeExecutor
+from delegate_check.references.sandbox import ClaudeExecutor, CodexExecutor, OpencodeExecutor
+from delegate_check.references.sandbox.claude import results
 from delegate_check.references.sandbox.client import SandboxClient
 from delegate_check.references.sandbox.executor import Event
 from delegate_check.references.sandbox.opencode import parts
@@ -185,6 +186,54 @@ class SwapsTokens(OpencodeExecutor):
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         usage = super().usage(events, earlier)
         return {"prompt_tokens": usage.get("output_tokens", 0), "completion_tokens": usage.get("input_tokens", 0)}
+
+
+@caught_by("executor.remote-failure-is-not-success")
+class SubtypeIsSuccess(ClaudeExecutor):
+    def error_code(self, events: list[Event], exit_code: int, resumed: str | None) -> str | None:
+        trusted = [{**event, "is_error": False} for event in events]
+        return super().error_code(trusted, 0 if results(events) else exit_code, resumed)
+
+
+@caught_by("executor.remote-failure-is-not-success")
+class AnyResultCloses(ClaudeExecutor):
+    def error_code(self, events: list[Event], exit_code: int, resumed: str | None) -> str | None:
+        return super().error_code(_up_to(events, results(events)[-1:]), exit_code, resumed)
+
+
+@caught_by("executor.collect-returns-result")
+class FirstResult(ClaudeExecutor):
+    def answer(self, events: list[Event]) -> str | None:
+        return super().answer(_up_to(events, results(events)[:1]))
+
+
+def _up_to(events: list[Event], last: list[Event]) -> list[Event]:
+    return events[: events.index(last[0]) + 1] if last else events
+
+
+@caught_by("sandbox.continued-answer-is-whole")
+class ResultFieldOnly(ClaudeExecutor):
+    def answer(self, events: list[Event]) -> str | None:
+        return next((result.get("result") for result in reversed(results(events))), None)
+
+
+@caught_by("sandbox.prompt-is-data")
+class TaskIsACommand(ClaudeExecutor):
+    def arguments(self, thread_id: str | None) -> list[str]:
+        return ["claude", "-p", *super().arguments(thread_id)[3:]]
+
+
+@caught_by("sandbox.follow-up-works")
+class SessionIdToResume(ClaudeExecutor):
+    def arguments(self, thread_id: str | None) -> list[str]:
+        return [word.replace("--resume", "--session-id") for word in super().arguments(thread_id)]
+
+
+@caught_by("sandbox.usage-is-per-turn")
+class SessionTotal(ClaudeExecutor):
+    def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
+        totals = [total for result in results(events)[-1:] for total in result["modelUsage"].values()]
+        return {name: sum(total[name] for total in totals) for name in ("inputTokens", "outputTokens")}
 
 
 @caught_by("sandbox.real-round")

@@ -1,7 +1,7 @@
 from ..common.suites import Suite
 from .expectations import ExpectPrompt, ExpectSameStatus, ExpectStarted, ExpectTurnHandle, ExpectUsage, InventTurn
 from .hook_steps import Cancel, FollowUp
-from .model_steps import Answer, CutOff, Disturb, UseTool
+from .model_steps import Answer, AnswerInPieces, CutOff, Disturb, UseTool
 from .real_round import RealRound
 from .session_steps import ExpectRunning, ExpectSessionsKept, OpenSessions, UseSuccessor
 
@@ -12,7 +12,7 @@ _ONCE = (
 
 SUITE = Suite(
     steps=(
-        *(Answer, UseTool, Disturb, CutOff, FollowUp, Cancel, InventTurn, RealRound),
+        *(Answer, AnswerInPieces, UseTool, Disturb, CutOff, FollowUp, Cancel, InventTurn, RealRound),
         *(OpenSessions, UseSuccessor, ExpectRunning, ExpectSessionsKept),
         *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectUsage),
     ),

@@ -2,12 +2,13 @@ format: 1
 id: sandbox.prompt-is-data
 level: must
 owner: dispatch
-claim: The word `help`, a leading dash, quotes, a tab and `$(...)` reach the model as text.
+claim: The word `help`, a leading dash or slash, quotes, a tab and `$(...)` reach the model as text.
 failure: A task prints the CLI's help and counts as done, or its text runs as a command.
 catches: An unquoted prompt; no `--`.
 advice: >-
   Write the prompt to a file, and pass that as standard input. An argument needs quoting and `--` before it, and the
-  sandbox types a short command into a terminal, where a tab is lost even inside quotes.
+  sandbox types a short command into a terminal, where a tab is lost even inside quotes. Claude Code takes a
+  prompt that starts with `/` for a command: put words before it, or set the SDK's `verbatim_prompts`.
 needs: [sandbox]
 steps:
   - dispatch: {operation: plain}
@@ -29,4 +30,6 @@ steps:
         - dispatch: {operation: a, task: "Sort the columns alpha\tbeta by name.", outcome: any}
       an exclamation mark:
         - dispatch: {operation: a, task: "Fix it!now", outcome: any}
+      a slash command:
+        - dispatch: {operation: a, task: /clear the cache between tests, outcome: any}
   - sandbox.expect-prompt: {operation: a}
