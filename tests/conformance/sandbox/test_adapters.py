@@ -19,7 +19,7 @@ from delegate_check.scenarios.stage import Options
 
 ADAPTERS = Path(__file__).parent / "adapters"
 EXAMPLE = Path(__file__).parents[3] / "examples/own_backend"
-REAL_ROUND = {"sandbox.real-round": "needs"}
+REAL_ROUND = {"sandbox.real-round": "needs", "sandbox.continued-answer-is-whole": "not_applicable"}
 WITHOUT_ENV = {"executor.unconfigured-is-closed": "needs"}
 WITHOUT_NETWORK = {
     f"executor.{name}": "not_applicable"
