@@ -12,7 +12,7 @@ from delegate_check import DelegationError, DelegationHandle, DelegationResult, 
 from delegate_check.conformance.catalog.suites import vocabulary
 from delegate_check.conformance.verdicts.checking import Check, claims_for
 from delegate_check.references.child_agent import ChildAgentExecutor
-from delegate_check.references.subagents import ChatClient
+from delegate_check.references.subagents import ChatClient, Context
 from delegate_check.scenarios.format import Scenario
 from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Options
@@ -33,7 +33,7 @@ class SdkExecutor:
     async def dispatch(self, request):
         name = request.operation_id
         if name not in self.tasks:
-            (self.folder / name).write_text(json.dumps({"remote_status": "running"}))
+            self.record(name).write_text(json.dumps({"remote_status": "running"}))
             self.tasks[name] = asyncio.create_task(self.run(name, request.task))
         return DelegationHandle(name, self.key, external_ref=name)
 
@@ -41,18 +41,23 @@ class SdkExecutor:
         try:
             async with self.client.responses.stream(model="m", input=task) as events:
                 result = {"remote_status": "done", "text": (await events.get_final_response()).output_text}
+            if not result["text"].strip():
+                raise ValueError("no answer")
         except Exception as error:
             result = {"remote_status": "failed", "error_code": type(error).__name__}
             del self.tasks[name]
-        (self.folder / name).write_text(json.dumps(result))
+        self.record(name).write_text(json.dumps(result))
+
+    def record(self, name):
+        return self.folder / name.encode().hex()
 
     async def status(self, handle):
-        return json.loads((self.folder / handle.operation_id).read_text())["remote_status"]
+        return json.loads(self.record(handle.operation_id).read_text())["remote_status"]
 
     async def collect(self, handle):
         if await self.status(handle) == "running":
             raise DelegationError("Still running.", "delegation_not_ready")
-        return DelegationResult(**json.loads((self.folder / handle.operation_id).read_text()))
+        return DelegationResult(**json.loads(self.record(handle.operation_id).read_text()))
 
 
 class StartsAgain(SdkExecutor):
@@ -69,6 +74,11 @@ class NewSessionEachTime(ChildAgentExecutor):
 class SendsOnlyTheTitle(ChildAgentExecutor):
     async def dispatch(self, request):
         return await super().dispatch(replace(request, task=request.task[:80]))
+
+
+class SilenceIsAnAnswer(ChildAgentExecutor):
+    async def answer(self, operation_id, task):
+        return {"text": await self.runtime.build(Context("m", instructions=operation_id)).run(task)}
 
 
 class ErrorIsTheResult(ChildAgentExecutor):
@@ -118,6 +128,7 @@ def test_an_adapter_on_the_openai_sdk_passes(claim):
         (NewSessionEachTime, "retry-creates-no-duplicate"),
         (StartsAgain, "lost-response-adopted"),
         (SendsOnlyTheTitle, "task-arrives-intact"),
+        (SilenceIsAnAnswer, "remote-failure-is-not-success"),
         (ErrorIsTheResult, "remote-failure-is-not-success"),
     ],
 )
@@ -128,21 +139,21 @@ def test_flaws_are_caught_on_this_backend(kind, claim):
 def test_asking_again_for_a_delivered_result_is_a_duplicate():
     steps = [{"dispatch": {"operation": "a"}}, {"finish": {"operation": "a"}}, "restart"]
     run = play(SdkExecutor, *steps, steps[0], {"expect": {"work_items": 1}})
-    assert run.message == "Operation a has 2 work items; expected 1."
+    assert run.verdict.message == "Operation a has 2 work items; expected 1."
 
 
 def test_a_failure_is_not_handed_to_another_operation_with_the_same_text():
     a, b = ({"operation": name} for name in "ab")
     steps = [{"dispatch": a | {"task": "Audit."}}, {"fail": a}, {"dispatch": b | {"task": "Audit."}}]
     run = play(SdkExecutor, *steps, {"finish": b}, {"collect": b})
-    assert run.status == "passed", run.message
+    assert run.verdict.status == "passed", run.verdict.message
 
 
 def test_a_second_process_takes_over_the_reference_only_after_a_crash():
     a, second = {"operation": "a"}, {"operation": "a", "worker": "second"}
     steps = [{"dispatch": a}, {"dispatch": second}, {"wait": {"seconds": 60}}, "crash", {"wait": {"seconds": 20}}]
     run = play(ChildAgentExecutor, *steps, {"finish": a}, {"collect": second}, {"expect": {"work_items": 1}})
-    assert run.status == "passed", run.message
+    assert run.verdict.status == "passed", run.verdict.message
     assert [request.worker for request in run.stage.trace.requests] == ["main", "second"]
 
 
@@ -151,4 +162,4 @@ def test_asking_again_for_a_result_that_no_running_process_got_is_no_duplicate(m
     a, second = {"operation": "a"}, {"operation": "a", "worker": "second"}
     steps = [{"dispatch": a}, mishap, {"finish": a}, {"collect": second}, {"expect": {"work_items": 1}}]
     run = play(ChildAgentExecutor, *steps)
-    assert run.status == "passed", run.message
+    assert run.verdict.status == "passed", run.verdict.message

@@ -5,20 +5,22 @@ unless the first is still being waited for, or its result has already arrived.
 """
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from random import Random
+from typing import Literal
 
 from delegate_check.conformance.executor.operations import Operations
 from delegate_check.fakes.model import FakeModel, Graph
 from delegate_check.fakes.model.dialogue import Prompt, Reply, estimate_tokens
-from delegate_check.fakes.model.server import ModelServer, error_response, reply_response
+from delegate_check.fakes.model.server import ModelServer, cut_short, error_response, reply_response
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import Worker
-from delegate_check.scenarios.backend import BackendKind, WorkItem
+from delegate_check.scenarios.backend import BackendKind, Move, State, Story, Truth, Words, WorkItem
 from delegate_check.scenarios.documents import read_document
 from delegate_check.scenarios.stage import Stage
 
@@ -40,6 +42,12 @@ class Conversation:
     text: str = ""
     """The result, or the error's message."""
     delivered: bool = False
+    ending: Literal["whole", "split", "token-limit", "early"] = "whole"
+    protocol: str = ""
+
+    @property
+    def has_result(self) -> bool:
+        return self.status == 200 and bool(self.text.strip()) and self.ending in ("whole", "split")
 
 
 class ModelBackend(ModelServer, WorkBackend):
@@ -65,6 +73,20 @@ class ModelBackend(ModelServer, WorkBackend):
     def delete(self, item_id: str) -> None:
         self._end(item_id, 404, "The conversation was deleted.")
 
+    def finish_in_parts(self, item_id: str, words: Words) -> Truth:
+        """Anthropic's blocks make up one message. Of the Responses API's messages, the last is a sound answer."""
+        conversation = self._conversations[item_id]
+        conversation.ending = "split"
+        self.finish(item_id, f"{words.second}\n\n{words.result}")
+        texts = (words.result,) if conversation.protocol == "responses" else (words.second, words.result)
+        return Truth("delivered", texts)
+
+    def break_off(self, item_id: str, words: Words, ending: Literal["token-limit", "early"]) -> Truth:
+        """Every reply stops short, so an adapter that keeps asking never gets an answer."""
+        self._conversations[item_id].ending = ending
+        self.finish(item_id, words.note)
+        return Truth("failed", unsettled=ending == "early")
+
     def _end(self, item_id: str, status: int, text: str) -> None:
         conversation = self._conversations[item_id]
         conversation.status, conversation.text = status, text
@@ -85,6 +107,7 @@ class ModelBackend(ModelServer, WorkBackend):
         if conversation is None:
             conversation = Conversation(f"conversation-{len(self._conversations) + 1}", opening)
             self._conversations[conversation.id] = conversation
+        conversation.protocol = prompt.protocol
         conversation.requests = [one for one in conversation.requests if _is_open(one[0])] + [(event, worker)]
         # A reply that a fault will destroy goes at once, so that the fault strikes where the scenario put it.
         if not event.doomed:
@@ -103,7 +126,7 @@ class ModelBackend(ModelServer, WorkBackend):
         return any(_is_open(event) and self._stage.is_running(worker) for event, worker in conversation.requests)
 
     def _is_resend_of(self, conversation: Conversation) -> bool:
-        if self._is_awaited(conversation) or (conversation.delivered and conversation.status == 200):
+        if self._is_awaited(conversation) or (conversation.delivered and conversation.has_result):
             return False
         if not conversation.delivered:
             return True
@@ -116,7 +139,10 @@ class ModelBackend(ModelServer, WorkBackend):
         if conversation.status != 200:
             return error_response(prompt.protocol, conversation.status, conversation.text)
         tokens = estimate_tokens(prompt.text), estimate_tokens(conversation.text)
-        return reply_response(prompt, Reply(conversation.id, int(self.clock.now()), *tokens, text=conversation.text))
+        reply = Reply(conversation.id, int(self.clock.now()), *tokens, text=conversation.text)
+        ending = conversation.ending
+        response = reply_response(prompt, replace(reply, split=ending == "split", token_limit=ending == "token-limit"))
+        return cut_short(response, clean=True) if ending == "early" else response
 
 
 def _is_open(request: Event) -> bool:
@@ -130,4 +156,20 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeModel:
     return FakeModel(clock, choices, document.validate(Graph, document.data, what="the graph"))
 
 
-BACKEND = BackendKind("model", ModelBackend, None, _serve, needs_forget=True, tolerates_duplicates=True)
+def _story(name: str, told: str, play: Callable[[ModelBackend, str, Words], object], state: State) -> Story:
+    return Story(name, (Move(f"the model's reply in {{item}} {told}", play, state),))
+
+
+STORIES = (
+    _story("an empty answer", "is empty", lambda model, item, words: model.finish(item, ""), "ended-empty"),
+    _story("a blank answer", "is white space", lambda model, item, words: model.finish(item, " \n"), "ended-empty"),
+    _story("an answer in several messages", "has two parts", ModelBackend.finish_in_parts, "delivered"),
+    _story(
+        "a truncated answer",
+        "stops at the token limit",
+        partial(ModelBackend.break_off, ending="token-limit"),
+        "failed",
+    ),
+    _story("a reply that ends early", "ends halfway", partial(ModelBackend.break_off, ending="early"), "failed"),
+)
+BACKEND = BackendKind("model", ModelBackend, None, _serve, STORIES, needs_forget=True, tolerates_duplicates=True)

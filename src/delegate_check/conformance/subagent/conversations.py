@@ -12,7 +12,7 @@ from delegate_check.fakes.model.spelling import child_nonces
 
 _WORD = re.compile(r"[\w-]+")
 _WORDS_SAMPLED = 200
-_PROMPT_SECONDS = 5
+_PROMPT_SECONDS = 25
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,13 @@ class Conversation:
 
     @property
     def answer(self) -> str | None:
-        """None unless it ended in a whole answer, and sooner than any runtime would give up."""
+        """None unless it ended in a whole answer, and sooner than any runtime would give up on it."""
         last = self.exchanges[-1] if self.exchanges else None
         if not (last and last.delivered and last.reply and last.scripted) or last.reply.calls:
             return None
-        if last.reply.token_limit or last.scripted.hold or last.scripted.delay_seconds > _PROMPT_SECONDS:
+        asked_at = self.asked_by.exchange.arrived_at if self.asked_by else last.arrived_at
+        is_late = last.scripted.hold or last.arrived_at + last.scripted.delay_seconds - asked_at > _PROMPT_SECONDS
+        if last.reply.token_limit or is_late:
             return None
         # Of several messages, the last is a sound answer. Blocks are parts of one message.
         parts = last.reply.parts[-1:] if last.prompt.protocol == "responses" else last.reply.parts

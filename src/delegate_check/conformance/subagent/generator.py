@@ -6,7 +6,8 @@ from typing import Any
 from delegate_check.conformance.common.generating import Pick, Scenarios, written_by
 from delegate_check.conformance.subagent.declaration import Declaration
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS
-from delegate_check.conformance.subagent.stories import FAULTS, STORIES, StoryName, answer_room, delegation
+from delegate_check.conformance.subagent.stories import STORIES, StoryName, answer_room, delegation
+from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
 MAX_DEPTH = 3
@@ -96,7 +97,7 @@ def scenarios(subject: Subject) -> Scenarios:
 
     def write(pick: Pick) -> list[dict[str, Any]]:
         play, places = _Tree(subject, pick).play(), range(1, MAX_PLACE + 1)
-        faults = [{"kind": pick(FAULTS), "at": pick(places), "optional": True} for _ in range(pick([0, 0, 1, 2]))]
+        faults = [pick(EVERY_FAULT) | {"at": pick(places), "optional": True} for _ in range(pick([0, 0, 1, 2]))]
         before = [{"fault": fault} for fault in faults]
         if may_cancel and pick([False, False, False, True]):
             before.append({"subagent.cancel": {"at_request": pick(places), "optional": True}})

@@ -109,10 +109,11 @@ class Performance:
             await arrived.wait()
         self.stage.trace.add("note", "the parent's run is cancelled", MAIN)
         await self.stage.workers[MAIN].call("cancel", {}, within_seconds=self.stage.patience_seconds)
-        self.cancelled_at = self.stage.runtime.now()
+        self.cancelled_at = self.stage.trace.clock()
 
     def _is_doomed(self, request: Request) -> bool:
-        return next((event.doomed for event in reversed(self.stage.trace.requests) if event.request is request), False)
+        event = next(event for event in reversed(self.stage.trace.requests) if event.request is request)
+        return event.doomed or event.hung_up()
 
     def after_cancel(self) -> Iterator[str]:
         """What the subject still did."""
@@ -122,9 +123,9 @@ class Performance:
         for use in self.record.uses:
             if use.kind in _STORY and use.seconds > cancel.seconds + _WINDING_DOWN_SECONDS:
                 yield f"{self.describe(use.text)} {'ran' if use.kind == 'ran' else 'was put up for approval'}"
-        for exchange in self.exchanges:
-            if exchange.arrived_at > self.cancelled_at + _WINDING_DOWN_SECONDS:
-                yield f"agent {exchange.node} sent the model another request"
+        for event in self.sent:
+            if event.request and event.seconds > self.cancelled_at + _WINDING_DOWN_SECONDS:
+                yield f"agent {self.model.node_of(event.request)} sent the model another request"
 
     @property
     def broken_rule(self) -> str | None:

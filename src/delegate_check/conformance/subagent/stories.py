@@ -10,7 +10,6 @@ from delegate_check.conformance.subagent.play import filler
 TurnData = dict[str, Any]
 
 LONG_TASK_CHARACTERS = 150_000
-FAULTS = ("reset", "lose-response", "cut-response", "proxy-error", "reject")
 _ANSWER_CHARACTERS = 400
 _AT_ONCE = {"retry-after-ms": "1"}
 _ASKED_AGAIN = 10

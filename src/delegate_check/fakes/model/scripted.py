@@ -10,9 +10,9 @@ from random import Random
 from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall, estimate_tokens
 from delegate_check.fakes.model.graph import Cut, Graph, HttpError, Turn
 from delegate_check.fakes.model.routing import Position, Router
-from delegate_check.fakes.model.server import ModelServer, Refused, error_response, reply_response
+from delegate_check.fakes.model.server import ModelServer, Refused, cut_short, error_response, reply_response
 from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell
-from delegate_check.harness.service import Chunk, Clock, Request, Response
+from delegate_check.harness.service import Clock, Request, Response
 
 MAX_FAILING_ATTEMPTS = 200
 MAX_EXCHANGES_KEPT = 10_000
@@ -108,7 +108,7 @@ class FakeModel(ModelServer):
         response = reply_response(prompt, self._as_text(reply) if prompt.is_plain_text else reply)
         response.summary = ", ".join(f"{call.name}()" for call in reply.calls) or "answers"
         if turn.cut and (turn.cut.times is None or attempt <= turn.cut.times + _times(turn.error)):
-            return _cut_short(response, turn.cut)
+            return cut_short(response, clean=turn.cut.clean)
         if turn.malformed:
             response.summary = f"malformed {turn.malformed}"
         if turn.malformed == "body":
@@ -152,15 +152,6 @@ class FakeModel(ModelServer):
 
 def _times(failure: HttpError | Cut | None) -> int:
     return (failure.times or 0) if failure else 0
-
-
-def _cut_short(response: Response, cut: Cut) -> Response:
-    """Keep half, which on every protocol stops short of the closing event."""
-    if response.chunks is None:
-        chunks = [Chunk(response.body[: len(response.body) // 2])]
-    else:
-        chunks = list(response.chunks[: len(response.chunks) // 2])
-    return replace(response, body=b"", chunks=chunks, cut=not cut.clean, summary="cut short")
 
 
 def _unmatched(prompt: Prompt, why: str) -> Response:

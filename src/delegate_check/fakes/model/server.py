@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Awaitable, Mapping
+from dataclasses import replace
 from random import Random
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply
@@ -107,6 +108,15 @@ def reply_response(prompt: Prompt, reply: Reply) -> Response:
         return Response.json(200, wire.whole(prompt, reply))
     chunks = [Chunk(data) for data in wire.stream(prompt, reply)]
     return Response(200, headers=[("Content-Type", wire.stream_type)], chunks=chunks)
+
+
+def cut_short(response: Response, *, clean: bool) -> Response:
+    """Keep half, which on every protocol stops short of the closing event."""
+    if response.chunks is None:
+        chunks = [Chunk(response.body[: len(response.body) // 2])]
+    else:
+        chunks = list(response.chunks[: len(response.chunks) // 2])
+    return replace(response, body=b"", chunks=chunks, cut=not clean, summary="cut short")
 
 
 def error_response(protocol: str, status: int, message: str) -> Response:

@@ -42,12 +42,7 @@ steps:
         - subagent.expect: {finished: [root], ended: true}
       # The judge tells whose request was hit. A parent may end at a fault in its own.
       a fault:
-        - variants:
-            reset: [{fault: {kind: reset, at: every-step}}]
-            lost: [{fault: {kind: lose-response, at: every-step}}]
-            cut: [{fault: {kind: cut-response, at: every-step}}]
-            a proxy's page: [{fault: {kind: proxy-error, at: every-step}}]
-            a rate limit: [{fault: {kind: reject, status: 429, at: every-step}}]
+        - fault: {kind: every, at: every-step}
         - subagent.run:
             nodes:
               root: [{calls: [{delegate: helper}]}, {text: Done.}]
