@@ -91,15 +91,16 @@ class SimulatedSelector(selectors.SelectSelector):
         else:
             self._spins = 0
         keys: dict[int, selectors.SelectorKey] = self._fd_to_key  # type: ignore[attr-defined]
-        self.waiter = strand
-        if keys:
-            ready = wait_for_descriptors(strand, {number: key.events for number, key in keys.items()}, timeout)
+        if not keys and timeout == 0:
+            return []
+        wanted = {number: key.events for number, key in keys.items()}
+        if timeout == 0:  # As in most turns of a loop.
+            ready = ready_descriptors(strand.kernel, wanted, None)
         else:
-            ready = []
-            if timeout is None or timeout > 0:
-                strand.park(timeout)
-        self.waiter = None
-        return [(keys[number], events) for number, events in ready if number in keys]
+            self.waiter = strand
+            ready = wait_for_descriptors(strand, wanted, timeout)
+            self.waiter = None
+        return [(keys[number], events) for number, events in ready if number in keys] if ready else []
 
     def _charge_for_spinning(self, strand: Strand) -> None:
         """Polling with `sleep(0)` works in life because time passes meanwhile, so it has to pass here too."""
@@ -124,10 +125,16 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             if not self._kernel.sealed:
                 self._kernel.on_escape("A thread that the simulation did not start called into the event loop.")
             return asyncio.Handle(callback, args, self, context)
-        return self._call_soon(callback, args, context)
-
-    def _call_soon(self, callback: Callable[..., object], args: Any, context: Any) -> asyncio.Handle:
         return self._queue(asyncio.Handle(callback, args, self, context))
+
+    def call_soon(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        """The most frequent call of a run, so it is written out."""
+        if self._closed:  # type: ignore[attr-defined]
+            raise RuntimeError("Event loop is closed")
+        self._ready.append(handle := asyncio.Handle(callback, args, self, context))  # type: ignore[attr-defined]
+        if (waiter := self._simulated_selector.waiter) and waiter.parked:
+            waiter.wake()
+        return handle
 
     def _queue(self, handle: asyncio.Handle) -> asyncio.Handle:
         self._ready.append(handle)  # type: ignore[attr-defined]

@@ -39,7 +39,7 @@ def replace(owner: Any, name: str, replacement: Any, *, everywhere: bool = False
         _by_original[id(original)] = original, replacement
         _scanned_modules.clear()
     if _installations:
-        _install(_sites[-1])
+        _install(_sites[-1:])
 
 
 def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_Function], _Function]:
@@ -75,9 +75,10 @@ def cover(name: str) -> None:
         _covers[name](module)
 
 
-def _install(site: _Site) -> None:
-    _installations[-1].append((site, vars(site.owner).get(site.name, _ABSENT)))
-    setattr(site.owner, site.name, site.replacement)
+def _install(sites: list[_Site]) -> None:
+    _installations[-1] += [(site, site.owner.__dict__.get(site.name, _ABSENT)) for site in sites]
+    for site in sites:
+        setattr(site.owner, site.name, site.replacement)
 
 
 @contextmanager
@@ -87,8 +88,7 @@ def installed() -> Iterator[None]:
     _find_bound_originals()
     _installations.append([])
     try:
-        for site in _sites:
-            _install(site)
+        _install(_sites)
         yield
     finally:
         for site, original in reversed(_installations.pop()):
