@@ -1,6 +1,7 @@
 """The public surface of the installed delegate-check, as data.
 
 Each entry lists its arguments. One that must be given ends in `!`, and one that has a place starts with it: `0:url!`.
+A word that it takes is `kind=reset`, and `kind=*` is any text.
 """
 
 import dataclasses
@@ -40,6 +41,7 @@ def breaks(released, today):
             continue
         kept = {argument.rstrip("!") for argument in today[name]}
         kept |= {argument.partition(":")[2] for argument in kept}
+        kept |= {one for one in arguments if f"{one.partition('=')[0]}=*" in kept}
         yield from (f"{name} lost {one}" for one in arguments if one.rstrip("!") not in kept)
         demanded = {one.rpartition(":")[2] for one in arguments}
         for one in today[name]:
@@ -127,6 +129,8 @@ def _steps(repository):
             for argument, value in model.get("properties", {}).items():
                 words.append(argument + "!" * (argument in model.get("required", ())))
                 for form in alternatives(value):
+                    if form.get("type") == "string" and not form.keys() & {"enum", "const"}:
+                        words.append(f"{argument}=*")
                     words += [
                         f"{argument}={word}" for word in form.get("enum", [form["const"]] if "const" in form else [])
                     ]

@@ -36,7 +36,7 @@ def known(status, claim="a", **more):
         ("passed", "passed", (0, [])),
         ("passed", "needs", (1, ["regressed"])),
         ("passed", "not_applicable", (1, ["regressed"])),
-        ("passed", "failed", (1, [])),
+        ("passed", "failed", (1, ["regressed"])),
         ("passed", "deselected", (0, [])),
     ],
 )

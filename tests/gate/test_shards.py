@@ -74,6 +74,7 @@ def test_separate_runs_merge_with_their_replays_and_the_worse_result_stands(cli,
         merged = cli("merge", *order)
         assert (merged.code, merged.rows()[ONE]["status"], merged.rows()[OTHER]["status"]) == (1, "passed", "failed")
         assert files("evidence/replays") == files("a/replays") != {}
+        assert "different code" in merged.output and "Digest" not in merged.output
 
 
 def test_merge_copies_no_file_from_outside_the_replays(cli):

@@ -1,4 +1,14 @@
-from delegate_check.conformance.gate.evidence import Evidence, Exploration, Gate, Objection, Row
+from delegate_check.conformance.gate.evidence import (
+    BackendUsed,
+    Evidence,
+    Exploration,
+    FileCoverage,
+    Gap,
+    Gate,
+    Objection,
+    Provenance,
+    Row,
+)
 from delegate_check.scenarios.story import Moment
 
 HOSTILE = (
@@ -58,4 +68,7 @@ def hostile():
     ]
     objections = [_filled(Objection, kind=kind, line=1) for kind in ("stale", "unknown")]
     gate = _filled(Gate, exit_code=1, objections=objections)
-    return _filled(Evidence, claims=rows, gate=gate, explorations=[_filled(Exploration, seed=0, runs=1)])
+    subject = _filled(Provenance, libraries={HOSTILE: HOSTILE}, backends=[_filled(BackendUsed, origin="vendor")])
+    more = {"subjects": [subject], "coverage": [_filled(FileCoverage, gaps=[_filled(Gap, line=1)])]}
+    exploration = _filled(Exploration, seed=0, runs=1, inconclusive_runs=1)
+    return _filled(Evidence, claims=rows, gate=gate, explorations=[exploration], **more)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from importlib.metadata import version
 
-from delegate_check.conformance.gate.evidence import Evidence, Exploration, Row
+from delegate_check.conformance.gate.evidence import Evidence, Provenance, Row
 from delegate_check.conformance.gate.sharding import Shard
 from delegate_check.conformance.verdicts.checking import Matrix
 from delegate_check.reports.terminal import progress
@@ -20,5 +20,5 @@ def fill(matrices: Sequence[Matrix], selected: Collection[str], shard: Shard | N
     return rows
 
 
-def new_evidence(rows: Sequence[Row], seed: int, explorations: Sequence[Exploration] = ()) -> Evidence:
-    return Evidence(version=version("delegate-check"), seed=seed, claims=list(rows), explorations=list(explorations))
+def new_evidence(rows: Sequence[Row], seed: int, subjects: Sequence[Provenance]) -> Evidence:
+    return Evidence(version=version("delegate-check"), seed=seed, subjects=list(subjects), claims=list(rows))

@@ -1,51 +1,83 @@
 """Runs a campaign for each subject, and joins the results to the evidence that is already there."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import click
+
 from delegate_check.conformance.exploration.campaign import Campaign, explorable
-from delegate_check.conformance.gate.evidence import Evidence, Exploration, Row
+from delegate_check.conformance.gate.decision import Exit, Policy, decide
+from delegate_check.conformance.gate.evidence import Evidence, Gate
+from delegate_check.conformance.gate.provenance import describe
 from delegate_check.conformance.jobs import Jobs, dask_jobs
 from delegate_check.conformance.verdicts.checking import Matrix, Order
-from delegate_check.reports.folder import earlier_evidence, require_writable, write_evidence
 from delegate_check.reports.terminal import progress
-from delegate_check.scenarios.stage import Options
 
 from .checks import new_evidence
 
+_WORST_LAST = (Exit.HOLDS, Exit.INCONCLUSIVE, Exit.FAILED, Exit.OUR_BUG)
+
 
 def explore_subjects(
-    source: str, options: Options, runs: int | None, seconds: float | None, out: Path, jobs: int, scheduler: str | None
-) -> tuple[list[Row], list[Exploration]]:
-    """Gives only what exploring found."""
-    order, campaigns = Order(source, options), []
+    order: Order, runs: int | None, seconds: float | None, out: Path, jobs: int, scheduler: str | None
+) -> Evidence:
+    """What exploring found, after a deselected row for each scripted claim."""
+    campaigns, rows = [], []
     with ExitStack() as stack:
         submit, capacity = stack.enter_context(Jobs(1 if scheduler else jobs, fresh=True)).submit, jobs
-        subjects = submit(explorable, order).result()
-        require_writable(out)
+        subjects, (provenances, _) = submit(explorable, order).result(), submit(describe, order, out).result()
         if scheduler:
             submit, capacity = stack.enter_context(dask_jobs(scheduler))
         for plan, arguments in subjects:
             own, share = replace(order, source=plan.source), seconds and seconds / len(subjects)
-            campaigns.append(Campaign(own, plan.name, arguments, runs=runs, seconds=share))
+            campaigns.append(campaign := Campaign(own, plan.name, arguments, runs=runs, seconds=share))
             with progress(f"Exploring {plan.name}", runs) as advance:
-                campaigns[-1].run(submit, capacity, lambda count: advance(steps=count))
-            if campaigns[-1].interrupted:
+                campaign.run(submit, capacity, lambda count: advance(steps=count))
+            rows += [*Matrix(plan, lambda claim_ids: ()).run(()), *campaign.rows()]
+            if campaign.interrupted:
                 break
-    earlier = earlier_evidence(out) or Evidence(seed=options.seed)
-    explored = {campaign.name for campaign in campaigns}
-    rows = [row for row in earlier.claims if row.subject not in explored]
-    found: list[Row] = []
-    for campaign, (plan, _) in zip(campaigns, subjects, strict=False):
-        scripted = [row for row in earlier.claims if row.subject == plan.name and not row.id.startswith("explore.")]
-        found += (new := campaign.rows())
-        rows += [*(scripted or Matrix(plan, lambda claim_ids: ()).run(())), *new]
-    explorations = [campaign.exploration() for campaign in campaigns]
-    others = [old for old in earlier.explorations if old.subject not in explored]
-    evidence = new_evidence(rows, earlier.seed, [*others, *explorations])
-    # The run's gate knew of baselines and required claims. It stands, unless it held and exploring found a failure.
-    if earlier.gate and (earlier.gate.exit_code or not any(row.status == "failed" for row in found)):
-        evidence.gate = earlier.gate
-    write_evidence(evidence, out)
-    return found, explorations
+    evidence = new_evidence(rows, order.options.seed, provenances[: len(campaigns)])
+    evidence.explorations = [campaign.exploration() for campaign in campaigns]
+    return evidence
+
+
+def joined(earlier: Evidence | None, new: Evidence, policy: Policy) -> Evidence:
+    """A subject keeps the results of its earlier `run`, unless its code has changed since."""
+    earlier = earlier or Evidence(seed=new.seed)
+    rows = [row for row in earlier.claims if not new.provenance(row.subject)]
+    subjects = [one for one in earlier.subjects if not new.provenance(one.subject)]
+    is_outdated = False
+    for now in new.subjects:
+        scripted = [row for row in earlier.claims if row.subject == now.subject and not row.is_explored]
+        then = earlier.provenance(now.subject)
+        if then and then.difference(now) and any(row.reason != "deselected" for row in scripted):
+            click.echo("The subject has changed since the last `run`, whose results are left out.", err=True)
+            scripted, is_outdated = [], True
+        rows += [
+            *scripted,
+            *(row for row in new.claims if row.subject == now.subject and (row.is_explored or not scripted)),
+        ]
+        # Results of unknown code must not pass for results of this code.
+        subjects += [now] if then or not scripted else []
+    evidence = new_evidence(rows, earlier.seed, subjects)
+    evidence.explorations = [one for one in earlier.explorations if not new.provenance(one.subject)] + new.explorations
+    evidence.coverage = None if is_outdated else earlier.coverage
+    of_run = earlier.gate.of_run if earlier.gate and earlier.gate.explored else earlier.gate
+    explored = decide([row for row in rows if row.is_explored], policy).to_gate()
+    evidence.gate = _worse([explored] if is_outdated or not of_run else [of_run, explored])
+    return evidence
+
+
+def _worse(gates: Sequence[Gate]) -> Gate:
+    """The run's gate knew of required claims, so it is kept and not decided again."""
+    worst = max(gates, key=lambda gate: _WORST_LAST.index(Exit(gate.exit_code)))
+    said = dict.fromkeys(gate.explanation for gate in gates if gate.exit_code) or [worst.explanation]
+    return Gate(
+        exit_code=worst.exit_code,
+        explanation=" ".join(said),
+        objections=gates[0].objections,
+        explored=True,
+        of_run=gates[0] if len(gates) > 1 else None,
+    )

@@ -21,6 +21,13 @@ runtime = click.option(
     type=click.Choice(["simulated", "loopback"], case_sensitive=False),
     help="simulated: virtual time (the default). loopback: real ports, processes and time.",
 )
+repeat = click.option(
+    "--repeat",
+    is_flag=True,
+    help="Repeat a row of a report, also from its folder: use no settings, and write only if --out is given.",
+)
+baseline = click.option("--baseline", type=PATH, metavar="FILE", help="Known results, each with a reason.")
+write_baseline = click.option("--write-baseline", is_flag=True, help="Create that file, or bring it up to date.")
 slow = click.option("--slow", is_flag=True, help="On loopback, also run the claims that wait for minutes.")
 
 _SUITE_OPTIONS: list[Callable[[Any], Any]] = [

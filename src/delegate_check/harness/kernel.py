@@ -8,6 +8,7 @@ picked again, which is why none of its `finally` blocks can reach the outside.
 import heapq
 import itertools
 import math
+import sys
 import threading
 from _thread import allocate_lock, start_new_thread
 from collections import deque
@@ -164,6 +165,7 @@ class Strand:
     def _live(self, body: Callable[[], object]) -> None:
         try:
             self.gate.acquire()
+            sys.settrace(threading.gettrace())  # As `threading` would, for coverage.py.
             this_thread.strand = self
             lend_spare_stack()
             if not self.kernel.sealed:

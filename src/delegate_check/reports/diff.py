@@ -7,11 +7,13 @@ from delegate_check.conformance.gate.evidence import Evidence, Row
 
 from .markdown import code, escaped, prose, table_row
 from .terminal import Terminal
-from .text import result_word
+from .text import facts, result_word
 
 Kind = Literal["regressed", "no longer run", "fixed", "new"]
 MAX_COMMENT_CHARACTERS = 65_000
 _MESSAGE_CHARACTERS = 300
+_TESTED_CHARACTERS = 400
+_MAX_SUBJECTS = 10
 _STYLES = {"regressed": "bold red", "no longer run": "yellow", "fixed": "green", "new": "cyan"}
 
 
@@ -35,6 +37,11 @@ class Diff:
         found = filter(None, (_change(earlier.get(key), later.get(key)) for key in later | earlier))
         self.changes = sorted(found, key=lambda change: get_args(Kind).index(change.kind))
         self.worse = sum(change.is_worse for change in self.changes)
+        self._tested = [
+            (f"{when}{f', {one.subject}' * self._several_subjects}", "; ".join(map(" ".join, facts(one).items())))
+            for when, evidence in (("Before", old), ("After", new))
+            for one in evidence.subjects[:_MAX_SUBJECTS]
+        ]
         self._still_failing = sum(_fails(earlier.get(key)) and _fails(row) for key, row in later.items())
 
     def summary(self) -> str:
@@ -43,9 +50,11 @@ class Diff:
         return f"{verdict}: {', '.join(counts)}, {self._still_failing} still failing."
 
     def show(self, terminal: Terminal) -> None:
+        for heading, text in self._tested:
+            terminal.line((f"{heading}: {text}", "dim"))
         for change in self.changes:
-            heading = (f"{change.kind.upper()} {change.row.id}", _STYLES[change.kind])
-            terminal.line(heading, f" ({self._about(change.row)}): {change.before} -> {change.after}")
+            title = (f"{change.kind.upper()} {change.row.id}", _STYLES[change.kind])
+            terminal.line(title, f" ({self._about(change.row)}): {change.before} -> {change.after}")
             if change.seen:
                 terminal.line("  Seen: ", change.seen)
         terminal.line((self.summary(), "bold red" if self.worse else "bold green"))
@@ -53,6 +62,8 @@ class Diff:
     def markdown(self) -> str:
         """Short enough for a comment on GitHub."""
         text = f"## delegate-check\n\n**{self.summary()}**\n\n"
+        for heading, tested in self._tested:
+            text += f"{escaped(heading)}: {code(tested[:_TESTED_CHARACTERS])}\n\n"
         if self.changes:
             text += f"{table_row(('Change', 'Claim', 'Before', 'After', 'Seen'))}\n{'|---' * 5}|\n"
         for number, change in enumerate(self.changes):

@@ -20,6 +20,7 @@ from .badge import render_badge
 from .html import render_html
 from .junit import render_junit
 from .markdown import render_markdown
+from .origin import ORIGIN_FILE, Origin
 
 EVIDENCE_FILE = "evidence.json"
 REPORTS: Mapping[str, Callable[[Evidence], str]] = {
@@ -78,11 +79,19 @@ def read_part(path: Path) -> Part:
     raise BadInput(f"{folder / SHARD_FILE}: This is not the file that shard {evidence.shard} wrote.")
 
 
-def write_evidence(evidence: Evidence, out: Path, shard: Shard | None = None, inputs: Collection[Path] = ()) -> None:
+def write_evidence(
+    evidence: Evidence,
+    out: Path,
+    origin: Origin | None = None,
+    shard: Shard | None = None,
+    inputs: Collection[Path] = (),
+) -> None:
     """Also sets each row's `replay`. `inputs` are the scenario files of this run, which are never removed."""
     files = _replay_files(evidence, out)
     if shard:
         evidence.shard, files[SHARD_FILE] = str(shard), shard.model_dump_json()
+    if where := origin and origin.to_json(out):
+        files[ORIGIN_FILE] = where
     files |= {name: render(evidence) for name, render in REPORTS.items()}
     earlier = earlier_evidence(out) or Evidence()
     stale = _stale_replays(earlier, evidence) - {os.path.relpath(path.resolve(), out.resolve()) for path in inputs}
@@ -96,6 +105,8 @@ def write_evidence(evidence: Evidence, out: Path, shard: Shard | None = None, in
             for name in stale:
                 if _is_replay(out, name) and _is_ours(out / name):
                     (out / name).unlink()
+            if not where:
+                (out / ORIGIN_FILE).unlink(missing_ok=True)
             if earlier.shard and not shard:
                 (out / SHARD_FILE).unlink(missing_ok=True)
 
@@ -105,7 +116,7 @@ def _stale_replays(earlier: Evidence, evidence: Evidence) -> set[str]:
     left_out = {row.key for row in evidence.claims if row.reason == "deselected"}
     named = [(row, row.replay) for row in earlier.claims if row.replay]
     named += [(row, f"{stem}.yaml") for row, stem in _with_stems(evidence)]
-    stale = {name for row, name in named if row.key not in left_out and not row.id.startswith("explore.")}
+    stale = {name for row, name in named if row.key not in left_out and not row.is_explored}
     return stale - {row.replay for row in evidence.claims}
 
 

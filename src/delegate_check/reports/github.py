@@ -53,7 +53,10 @@ def annotations(evidence: Evidence, policy: Policy, out: Path) -> Iterator[str]:
     for row in evidence.claims:
         if row.status in ("failed", "error") and not row.excused:
             (errors if row.status == "error" or policy.gates(row) else warnings).append(_about(row, out))
+    told = {row.key for row in evidence.claims if row.status == "failed" and policy.gates(row)}
     for objection in evidence.gate.objections if evidence.gate else ():
+        if objection.kind == "regressed" and objection.key in told:
+            continue
         place = {"file": _in_workspace(objection.file), "line": str(objection.line)} if objection.file else {}
         errors.append(({"title": f"{objection.claim}: {objection.kind}", **place}, [objection.sentence]))
     if evidence.gate and evidence.gate.exit_code == Exit.INCONCLUSIVE:

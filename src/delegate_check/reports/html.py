@@ -16,8 +16,9 @@ from markupsafe import Markup
 from delegate_check.conformance.gate.decision import decide
 from delegate_check.conformance.gate.evidence import Evidence, Row, count_statuses
 
+from .coverage import coverage_summary, unreached
 from .diagram import lay_out
-from .text import NEXT_STEPS, backend_notes, one_line, replay_command, result_word, tally
+from .text import NEXT_STEPS, caveats, facts, notes_of, one_line, replay_command, result_word, tally
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -78,10 +79,11 @@ def _template() -> "Template":
         autoescape=True, undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(prose=_prose, body=_body, anchor=_anchor)
+    environment.globals.update(caveats=caveats, facts=facts, coverage_summary=coverage_summary, unreached=unreached)
     environment.globals.update(
         NEXT_STEPS=NEXT_STEPS,
         lay_out=lay_out,
-        backend_notes=backend_notes,
+        notes_of=notes_of,
         replay_command=replay_command,
         result=result_word,
         tally=tally,

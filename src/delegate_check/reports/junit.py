@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from delegate_check.conformance.gate.evidence import Evidence, Objection, Row
 
-from .text import backend_notes, one_line, replay_command, timeline_lines, why_not_run
+from .text import caveats, facts, notes_of, one_line, replay_command, timeline_lines, why_not_run
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -17,6 +17,7 @@ def render_junit(evidence: Evidence) -> str:
     for row in evidence.claims:
         if row.subject not in suites:
             suites[row.subject] = SubElement(root, "testsuite", name=one_line(row.subject))
+            _add_properties(suites[row.subject], evidence, row.subject)
         name = row.id if row.against == "simulated" else f"{row.id} ({row.against})"
         case = SubElement(suites[row.subject], "testcase", classname=one_line(row.subject), name=one_line(name))
         _add_outcome(case, row, objections.get(row.key, []))
@@ -34,6 +35,13 @@ def render_junit(evidence: Evidence) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
+def _add_properties(suite: Element, evidence: Evidence, subject: str) -> None:
+    properties = SubElement(suite, "properties")
+    told = {"delegate-check": evidence.version, **facts(evidence.provenance(subject))}
+    for name, value in [*told.items(), *caveats([row for row in evidence.claims if row.subject == subject])]:
+        SubElement(properties, "property", name=one_line(name.lower()), value=one_line(value))
+
+
 def _add_outcome(case: Element, row: Row, objections: Sequence[Objection]) -> None:
     if row.status == "error":
         _add(case, "error", "error", row.message, _story(row))
@@ -44,7 +52,8 @@ def _add_outcome(case: Element, row: Row, objections: Sequence[Objection]) -> No
     elif row.status == "failed":
         _add(case, "failure", row.level, row.message, _story(row))
     elif row.status == "not_run":
-        _add(case, "skipped", row.reason or "", f"not run ({row.reason}): {why_not_run(row)}")
+        story = _story(row) if row.timeline else []
+        _add(case, "skipped", row.reason or "", f"not run ({row.reason}): {why_not_run(row)}", story)
 
 
 def _add(case: Element, tag: str, kind: str, message: str, details: Sequence[str] = ()) -> None:
@@ -58,6 +67,6 @@ def _story(row: Row) -> list[str]:
     lines += [f"Variant: {row.variant}"] if row.variant else []
     lines += [f"Seen: {row.message}"] if row.excused else []
     lines += ["", *timeline_lines(row.timeline), ""]
-    lines += [f"Note: {note}" for note in backend_notes(row.timeline)]
+    lines += [f"Note: {note}" for note in notes_of(row)]
     lines += [f"Fix: {row.advice}"] if row.advice else []
     return lines + ([f"Replay: {replay_command(row)}"] if row.replay else [])

@@ -6,7 +6,19 @@ from itertools import groupby
 
 from delegate_check.conformance.gate.evidence import Evidence, Exploration, Row
 
-from .text import backend_notes, one_line, replay_command, result_word, tally, timeline_lines, why_not_run
+from .coverage import coverage_summary, unreached
+from .text import (
+    caveats,
+    facts,
+    has_story,
+    notes_of,
+    one_line,
+    replay_command,
+    result_word,
+    tally,
+    timeline_lines,
+    why_not_run,
+)
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~!#$@]|(?<=\w):(?=//)|(?<=www)\.")
 _COLUMNS = ("Claim", "Failure surface", "Owner", "Direct evidence", "Negative case", "Result")
@@ -38,10 +50,15 @@ def render_markdown(evidence: Evidence, *, stories: bool = True) -> str:
         lines += [f"- {code(one.claim)}: {prose(one.sentence)}\n" for one in gate.objections]
     for subject, group in groupby(evidence.claims, key=lambda row: row.subject):
         rows = list(group)
-        lines += [f"## {escaped(subject)}", "", table_row(_COLUMNS), "|---" * len(_COLUMNS) + "|"]
+        lines += [f"## {escaped(subject)}", ""]
+        lines += [f"- {label}: {code(text)}" for label, text in facts(evidence.provenance(subject)).items()]
+        lines += ["", table_row(_COLUMNS), "|---" * len(_COLUMNS) + "|"]
         lines += [*map(_claim_row, rows), ""]
-        lines += [f"Limit of the backend: {prose(one)}\n" for one in dict.fromkeys(x for r in rows for x in r.limits)]
-        lines += [line for row in rows if stories and row.status in ("failed", "error") for line in _story(row)]
+        lines += [f"{escaped(heading)}: {prose(text)}\n" for heading, text in caveats(rows)]
+        lines += [line for row in rows if stories and has_story(row) for line in _story(row)]
+    if evidence.coverage is not None:
+        lines += ["## Coverage", "", coverage_summary(evidence.coverage), ""]
+        lines += [f"- {code(one.place)} {one.what}: {code(one.source)}" for one in unreached(evidence.coverage)] + [""]
     lines += [line for exploration in evidence.explorations for line in _exploration(exploration)]
     return "\n".join(lines)
 
@@ -68,11 +85,16 @@ def _claim_row(row: Row) -> str:
 
 def _story(row: Row) -> Iterator[str]:
     variant = f": {escaped(row.variant)}" if row.variant else ""
-    yield from (f"### {row.status.capitalize()}: {code(row.id)}{variant}", "", f"Seen: {prose(row.message)}", "")
+    yield from (
+        f"### {escaped(result_word(row).capitalize())}: {code(row.id)}{variant}",
+        "",
+        f"Seen: {prose(row.message)}",
+        "",
+    )
     if row.timeline:
         # Each line starts with its time, so none can close the fence.
         yield from ("```text", *timeline_lines(row.timeline), "```", "")
-    for note in backend_notes(row.timeline):
+    for note in notes_of(row):
         yield from (f"Note: {prose(note)}", "")
     if row.advice:
         yield from (f"Fix: {prose(row.advice)}", "")
@@ -84,6 +106,9 @@ def _exploration(exploration: Exploration) -> Iterator[str]:
     yield from (f"## Exploration of {escaped(exploration.subject)}", "")
     lost = f" {exploration.lost_runs:,} more were lost with their worker." if exploration.lost_runs else ""
     yield from (f"{exploration.runs:,} runs with seed {exploration.seed}.{lost}", "")
+    if exploration.inconclusive_runs:
+        yield from (f"{exploration.inconclusive_runs:,} of them gave no verdict.", "")
+        yield from (*(f"- {count:,}: {prose(why)}" for why, count in exploration.why_inconclusive.items()), "")
     yield from ("| Fault fired or situation reached | Runs |", "|---|---:|")
     for name, count in (*exploration.faults.items(), *exploration.situations.items()):
         yield f"| {escaped(name)} | {count:,} |"

@@ -5,13 +5,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from delegate_check.conformance.gate.evidence import Row, count_statuses
+from delegate_check.conformance.gate.baseline import Entry
+from delegate_check.conformance.gate.evidence import Provenance, Row, count_statuses
+from delegate_check.conformance.verdicts.notes import explaining_notes
 from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.verdicts import Reason
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LINE_CHARACTERS = 240
 _TARGET_COLUMN = 60
+_TOLD_REASONS = ("unsupported", "not_exercised", "blocked")
 NEXT_STEPS: Mapping[Reason | None, str] = {
     "not_applicable": "Nothing to do: the claim is about another kind of subject.",
     "not_promised": "If the subject does keep this claim, declare that in its decorator.",
@@ -49,12 +52,12 @@ def tally(rows: Sequence[Row]) -> str:
     return f"{counts['passed']} passed, {counts['failed']} failed, {counts['not_run']} not run{errors}"
 
 
-def timeline_lines(timeline: Sequence[Moment]) -> list[str]:
+def timeline_lines(timeline: Sequence[Moment], *, whole: bool = False) -> list[str]:
     several_workers = len({moment.worker for moment in timeline if moment.worker}) > 1
     width = min(max((len(moment.text) for moment in timeline if moment.kind == "request"), default=0), _TARGET_COLUMN)
     lines = []
     for moment in timeline:
-        text = moment.text if len(moment.text) <= _LINE_CHARACTERS else f"{moment.text[:_LINE_CHARACTERS]}…"
+        text = moment.text if whole or len(moment.text) <= _LINE_CHARACTERS else f"{moment.text[:_LINE_CHARACTERS]}…"
         if moment.kind == "request":
             method, _, target = text.partition(" ")
             parts = [f"  {method:<4} {target:<{max(width - 4, 0)}}", str(moment.status or "---"), moment.summary]
@@ -66,6 +69,40 @@ def timeline_lines(timeline: Sequence[Moment]) -> list[str]:
     return lines
 
 
-def backend_notes(timeline: Sequence[Moment]) -> list[str]:
-    """What the fakes ignored, hid or refused, each said once."""
-    return list(dict.fromkeys(note for moment in timeline for note in moment.notes))
+def has_story(row: Row) -> bool:
+    """A blocked row has that of its cause, if the cause is not shown."""
+    return row.status in ("failed", "error") or (row.reason in _TOLD_REASONS and bool(row.timeline))
+
+
+def notes_of(row: Row) -> list[str]:
+    return explaining_notes(row.timeline) if row.notes is None else row.notes
+
+
+def caveats(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """What a subject's rows do not show by themselves, each with its heading."""
+    found = [("Limit of the backend", limit) for row in rows for limit in row.limits]
+    found += [(f"Left out of {row.id}", "; ".join(row.left_out)) for row in rows if row.left_out]
+    return list(dict.fromkeys(found))
+
+
+def facts(provenance: Provenance | None) -> dict[str, str]:
+    """What was tested, by label."""
+    if provenance is None:
+        return {}
+    whose = {"delegate-check": "delegate-check's fake", "vendor": "the vendor's own"}
+    tree = {True: " (dirty)", False: " (clean)", None: ""}[provenance.dirty]
+    count = provenance.modules
+    found = {
+        "Package": f"{provenance.package} {provenance.version}".strip() or "unknown",
+        "Commit": f"{provenance.commit}{tree}" if provenance.commit else "unknown",
+        "Digest": provenance.digest and f"{provenance.digest} ({count} file{'s' * (count != 1)})",
+        "Backend": ", ".join(f"{one.name} ({whose[one.origin]})" for one in provenance.backends),
+        "Imports": ", ".join(f"{name} {version}" for name, version in provenance.libraries.items()),
+    }
+    return {label: text for label, text in found.items() if text}
+
+
+def baseline_changes(path: Path, added: Sequence[Entry], removed: Sequence[Entry]) -> list[str]:
+    lines = [f"No longer excused: {entry.claim} ({entry.reason})" for entry in removed if entry.status != "passed"]
+    lines += [f"Newly excused: {entry.claim}" for entry in added if entry.status != "passed"]
+    return [*lines, f"Baseline {path}: {len(added)} added, {len(removed)} removed."]

@@ -147,5 +147,7 @@ class BackendKind(Generic[FakeType]):
     """The contract allows a second work item after a crash."""
     on_server: Callable[[Callable[..., Any]], "BackendKind[Any]"] | None = None
     """The same backend with a vendor's real server, given as `@executor(server=...)`, in place of the fake."""
+    vendors_module: str = ""
+    """Where it is defined, if it is not one of ours."""
     missing: str = ""
     """Why it cannot be built here, such as an extra that is not installed."""

@@ -13,8 +13,10 @@ from delegate_check.conformance.catalog.sources import require_sound_shape
 from delegate_check.conformance.gate.baseline import Baseline, read_baseline
 from delegate_check.conformance.gate.decision import Policy, decide
 from delegate_check.conformance.gate.evidence import Evidence, Row
+from delegate_check.conformance.gate.provenance import describe
 from delegate_check.conformance.verdicts.checking import Check, Order, observers_of
 from delegate_check.reports.folder import write_evidence
+from delegate_check.reports.origin import Origin
 from delegate_check.reports.terminal import Terminal
 from delegate_check.reports.text import one_line, result_word
 from delegate_check.scenarios.documents import BadInput
@@ -58,15 +60,19 @@ def judge_claim(job: Wish, subject_name: str, claim_id: str, out: Path) -> Outco
     row = _row(_sound(_checks(job)[subject_name]), claim_id)
     policy = Policy(job.strict, baseline=_baseline(job))
     decision = decide([row], policy)
-    if stale := [objection.message for objection in decision.objections if objection.kind != "unknown"]:
-        return Outcome("failed", one_line(f"{job.baseline}: {stale[0]}"))
+    objection = next((one for one in decision.objections if one.kind != "unknown"), None)
+    if objection and not (objection.kind == "regressed" and row.status == "failed"):
+        return Outcome("failed", one_line(f"{job.baseline}: {objection.message}"))
     if row.status == "passed":
         return Outcome("passed")
     if row.status == "not_run":
         return Outcome("skipped", one_line(f"{result_word(row)}: {row.message}"))
-    if row.status == "failed" and (row.key in decision.excuses or not policy.gates(row)):
+    if row.status == "failed" and not objection and (row.key in decision.excuses or not policy.gates(row)):
         return Outcome("xfailed", one_line(decision.excuses.get(row.key) or f"A `should` claim: {row.message}"))
-    write_evidence(Evidence(version=version("delegate-check"), seed=job.seed, claims=[row]), out)
+    check = _checks(job)[subject_name]
+    subjects, _ = describe(Order(check.plan.source, Options(job.seed), job.scenarios), out)
+    evidence = Evidence(version=version("delegate-check"), seed=job.seed, subjects=subjects, claims=[row])
+    write_evidence(evidence, out, Origin.here(job.source, None, job.scenarios))
     with redirect_stdout(io.StringIO()) as story:
         Terminal().story(row, out)
-    return Outcome("failed", f"{one_line(row.message)}\n{story.getvalue()}")
+    return Outcome("failed", f"{one_line(objection.message if objection else row.message)}\n{story.getvalue()}")

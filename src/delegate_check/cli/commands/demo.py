@@ -12,7 +12,8 @@ from .. import options
 def command(out: Path, jobs: int) -> int:
     """Check the references, then a flawed adapter, to show both outcomes."""
     from delegate_check.conformance.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
-    from delegate_check.conformance.gate.decision import Exit
+    from delegate_check.conformance.gate.decision import Exit, decide
+    from delegate_check.conformance.gate.provenance import describe
     from delegate_check.conformance.jobs import Jobs
     from delegate_check.conformance.multica import flawed
     from delegate_check.conformance.verdicts.checking import Order, matrices_of
@@ -27,7 +28,7 @@ def command(out: Path, jobs: int) -> int:
     terminal = Terminal()
     terminal.line(("1. The reference implementations, which should fail nothing", "bold"))
     terminal.line()
-    sound = []
+    sound, subjects = [], []
     with Jobs(jobs) as pool:
         for suite in folders_with("subjects.py"):
             try:
@@ -36,6 +37,7 @@ def command(out: Path, jobs: int) -> int:
                 for name in filter(lambda name: extra_of(name) == extra_of(suite), suite_names()):
                     terminal.line(f"  {suite + ':reference':<30}{name:<10}", (f"not run (needs). {missing}", "yellow"))
                 continue
+            subjects += pool.submit(describe, Order(source, Options()), out).result()[0]
             for matrix in matrices_of(Order(source, Options()), pool)[0]:
                 sound += (rows := fill([matrix], matrix.claims))
                 for name, group in groupby(rows, lambda row: row.id.partition(".")[0]):
@@ -45,9 +47,13 @@ def command(out: Path, jobs: int) -> int:
                     terminal.line(
                         f"  {matrix.plan.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})"
                     )
+        subjects += pool.submit(describe, Order(flawed.__name__, Options()), out).result()[0]
         [matrix], _ = matrices_of(Order(flawed.__name__, Options()), pool)
         rows = fill([matrix], matrix.claims)
-    write_evidence(new_evidence([*sound, *rows], 0), out)
+    evidence = new_evidence([*sound, *rows], 0, subjects)
+    evidence.gate = decide(evidence.claims).to_gate()
+    evidence.gate.explanation += f" This is the demo, and the flaws of {matrix.plan.name} are planted."
+    write_evidence(evidence, out)
     terminal.stories(sound, out)
     terminal.line()
     terminal.line(("2. An adapter with two common flaws, which its mocked tests would not show", "bold"))

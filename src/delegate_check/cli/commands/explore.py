@@ -26,6 +26,9 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
 @options.seed
 @options.out
 @click.option("--strict", is_flag=True, help="A broken `should` invariant fails the gate too.")
+@options.baseline
+@options.write_baseline
+@options.repeat
 @options.jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, whose workers have the subject too.")
 @options.suite_options
@@ -36,6 +39,9 @@ def command(
     seed: int,
     out: Path,
     strict: bool,
+    baseline: Path | None,
+    write_baseline: bool,
+    repeat: bool,
     jobs: int,
     scheduler: str | None,
     **extras: Any,
@@ -44,27 +50,34 @@ def command(
 
     The results join the evidence of an earlier `run` in the same folder. Ctrl-C keeps what was found.
     """
-    from delegate_check.conformance.gate.decision import Exit, decide
-    from delegate_check.conformance.gate.settings import load_settings
+    from delegate_check.conformance.gate.decision import Exit
+    from delegate_check.conformance.verdicts.checking import Order
+    from delegate_check.reports.folder import earlier_evidence, require_writable, write_evidence
+    from delegate_check.reports.origin import Origin
     from delegate_check.reports.terminal import Terminal
 
-    from ..exploring import explore_subjects
+    from ..exploring import explore_subjects, joined
 
-    settings = load_settings()
-    if not (subject := subject or settings.subject):
+    if repeat:
+        out, settings = out.resolve(), gating.repeating(subject, None)
+    else:
+        settings = gating.settings_for(subject, None).model_copy(update={"require": [], "strict": False})
+        out = Path(gating.flag_or("out", settings.out))
+    if not settings.subject:
         raise click.UsageError("Give SUBJECT, or set one in [tool.delegate-check], as `init` does.")
-    out, jobs = Path(gating.flag_or("out", settings.out)), gating.flag_or("jobs", settings.jobs)
-    how = options.build_options(seed, None, False, extras)
+    policy = gating.read_policy(settings, (), ())
+    if writes := not repeat or gating.was_given("out"):
+        require_writable(out)
+    order = Order(settings.subject, options.build_options(seed, None, False, extras))
     runs = _DEFAULT_RUNS if runs is None and seconds is None else runs
-    rows, explorations = explore_subjects(subject, how, runs, seconds, out, jobs, scheduler)
-    decision = decide(rows, strict=strict)
-    terminal = Terminal()
-    terminal.stories(rows, out)
-    for exploration in explorations:
-        terminal.exploration(exploration)
-    terminal.matrix(rows)
-    terminal.conclusion(rows, decision.explanation, holds=decision.exit is Exit.HOLDS)
-    terminal.line(f"Evidence: {out}")
-    if decision.exit is not Exit.FAILED and any(exploration.interrupted for exploration in explorations):
+    new = explore_subjects(order, runs, seconds, out, gating.flag_or("jobs", settings.jobs), scheduler)
+    found = [row for row in new.claims if row.is_explored]
+    decision, policy, changes = gating.apply(found, policy)
+    if writes:
+        earlier, origin = earlier_evidence(out), Origin.here(settings.subject)
+        write_evidence(joined(earlier, new, policy), out, origin | Origin.of(out) if earlier else origin)
+    new.claims, new.gate = found, decision.to_gate()
+    Terminal().report(new, out if writes else None, changes)
+    if decision.exit is not Exit.FAILED and any(exploration.interrupted for exploration in new.explorations):
         raise click.Abort
     return decision.exit

@@ -9,21 +9,34 @@ from .. import options
 @click.command("replay")
 @click.argument("file", type=options.PATH)
 @click.option("--subject", metavar="SUBJECT", help="In place of the recorded one.")
+@click.option("--logs", is_flag=True, help="Put what the subject printed and logged in the timeline.")
 @click.option("--pdb", "debug", is_flag=True, help="Stop in the adapter, in the call that fails.")
 @click.option("--serve", is_flag=True, help="Then hold the fakes on ports, as the run left them.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="For --serve.")
 @options.slow
 @options.suite_options
-def command(file: Path, subject: str | None, debug: bool, serve: bool, port: int, slow: bool, **extras: Any) -> int:
-    """Run a saved failure and show its timeline. Exits 1 while it still fails."""
+def command(
+    file: Path, subject: str | None, logs: bool, debug: bool, serve: bool, port: int, slow: bool, **extras: Any
+) -> int:
+    """Run a saved failure and show its timeline. Exits 1 while it still fails.
+
+    A `breakpoint()` in the subject opens the debugger, and time stands still meanwhile.
+    """
     from delegate_check.conformance.gate.decision import Exit
     from delegate_check.conformance.verdicts.replaying import Replay
+    from delegate_check.reports.origin import enter_project
     from delegate_check.reports.terminal import Terminal
+    from delegate_check.scenarios.format import read_scenario
 
-    replay = Replay(file, subject, options.build_options(0, None, slow, extras))
-    row = replay.play()
+    scenario = read_scenario(file)
+    if subject is None:
+        enter_project(file.parent, scenario.header.subject, scenario.header.command)
+    replay = Replay(scenario, file, subject, options.build_options(0, None, slow, extras))
+    row = replay.play(logs=logs, breakpoints=not debug)
     terminal = Terminal()
     terminal.story(row, None, whole=True)
+    if replay.has_output and not logs:
+        terminal.line(("The subject printed or logged something, which --logs shows.", "dim"))
     if debug:
         replay.debug(terminal.line)
     if serve:

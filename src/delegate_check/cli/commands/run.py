@@ -1,13 +1,11 @@
 import re
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from .. import gating, live, options
-
-if TYPE_CHECKING:
-    from delegate_check.conformance.gate.settings import Settings
 
 _MAX_SHARDS = 1000
 
@@ -36,6 +34,8 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, text: str |
 @options.jobs
 @options.runtime
 @options.slow
+@click.option("--coverage", is_flag=True, help="Also list the subject's lines and branches that no claim reached.")
+@options.repeat
 @click.option("--command", "driver", metavar="COMMAND", help="A driver in any language, in place of SUBJECT.")
 @live.flag
 @live.allow_writes
@@ -56,6 +56,8 @@ def command(
     jobs: int,
     runtime: str | None,
     slow: bool,
+    coverage: bool,
+    repeat: bool,
     driver: str | None,
     is_live: bool,
     allow_writes: bool,
@@ -69,12 +71,14 @@ def command(
     Whatever is not given here comes from [tool.delegate-check] in pyproject.toml.
     """
     from delegate_check.conformance.catalog.sources import driver_source
-    from delegate_check.conformance.gate.settings import load_settings
+    from delegate_check.conformance.gate.covering import MeasuredJobs, measuring
+    from delegate_check.conformance.gate.provenance import describe
     from delegate_check.conformance.gate.sharding import Shard
     from delegate_check.conformance.jobs import Jobs
     from delegate_check.conformance.verdicts.checking import Order, matrices_of
     from delegate_check.conformance.verdicts.claims import matching, scenario_files
     from delegate_check.reports.folder import require_writable
+    from delegate_check.reports.origin import Origin
 
     from ..checks import fill, new_evidence
 
@@ -82,45 +86,37 @@ def command(
         raise click.UsageError("Give either SUBJECT or --command.")
     if part and (write_baseline or is_live):
         raise click.UsageError("--shard goes with neither --live nor --write-baseline. Run those apart, or on `merge`.")
-    settings = _settings_for(load_settings(), subject, driver)
+    if repeat:
+        out, settings, scenarios = out.resolve(), gating.repeating(subject, driver, scenarios), ()
+    else:
+        settings = gating.settings_for(subject, driver)
+        out = Path(gating.flag_or("out", settings.out))
+    writes = not repeat or gating.was_given("out")
     subject, driver = settings.subject, settings.command
     if subject is None and driver is None:
         raise click.UsageError("Give SUBJECT or --command, or set one in [tool.delegate-check], as `init` does.")
     if driver is not None and runtime == "simulated":
         raise click.UsageError("A driver is a real process, so --command runs on the loopback runtime.")
     live_settings = live.read_settings(is_live, allow_writes, agent, max_requests)
-    seed, out = gating.flag_or("seed", settings.seed), Path(gating.flag_or("out", settings.out))
+    seed = gating.flag_or("seed", settings.seed)
     runtime = "loopback" if driver is not None else runtime or settings.runtime
+    if coverage and runtime == "loopback":
+        raise click.UsageError("--coverage needs a Python subject on the simulated runtime.")
     how = options.build_options(seed, runtime, slow or settings.slow, extras)
     own = scenario_files([*map(Path, settings.scenarios), *scenarios])
     order = Order(subject or driver_source(driver or ""), how, own)
     shard = Shard(number=part[0], count=part[1]) if part else None
-    with Jobs(gating.flag_or("jobs", settings.jobs)) as pool:
-        matrices, others = matrices_of(order, pool)
+    with measuring() if coverage else nullcontext("") as data, Jobs(gating.flag_or("jobs", settings.jobs)) as pool:
+        subjects, files = pool.submit(describe, order, out).result()
+        measured = MeasuredJobs(pool, files, data) if coverage else None
+        matrices, others = matrices_of(order, measured or pool)
         claim_ids = dict.fromkeys(claim_id for matrix in matrices for claim_id in matrix.claims)
         selected = matching(globs or settings.claims, claim_ids, "--claim" if globs else "[tool.delegate-check] claims")
         policy = gating.read_policy(settings, claim_ids, selected, other_subjects=others, one_shard=bool(part))
-        require_writable(out)
+        if writes:
+            require_writable(out)
         live_rows = live.check_live(order, live_settings, selected) if live_settings else []
         rows = live.side_by_side(fill(matrices, selected, shard), live_rows)
-    return gating.conclude(new_evidence(rows, seed), policy, out, shard, own)
-
-
-def _settings_for(settings: "Settings", subject: str | None, driver: str | None) -> "Settings":
-    """With the subject of the command line. What the settings say of their own subject is not held against another."""
-    from delegate_check.scenarios.loading import is_path, split_source
-
-    def home(source: str | None) -> object:
-        target = split_source(source or "")[0]
-        return Path(target).resolve() if is_path(target) else target
-
-    if subject is None and driver is None:
-        return settings
-    changes: dict[str, Any] = {"subject": subject, "command": driver}
-    if (settings.subject or settings.command) and (home(subject), driver) != (home(settings.subject), settings.command):
-        changes |= {"baseline": None, "claims": [], "scenarios": [], "require": []}
-        if dropped := [key for key in ("baseline", "claims", "scenarios", "require") if getattr(settings, key)]:
-            click.echo(
-                f"Not the subject of [tool.delegate-check], so these do not apply: {', '.join(dropped)}.", err=True
-            )
-    return settings.model_copy(update=changes)
+        evidence = new_evidence(rows, seed, subjects)
+        evidence.coverage = measured.results() if measured else None
+    return gating.conclude(evidence, policy, out if writes else None, Origin.here(subject, driver, own), shard, own)

@@ -36,7 +36,7 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> A2ABackend:
 
 def _on_server(server: Callable[..., Any]) -> BackendKind[A2ABackend]:
     stories = tuple(story for story in STORIES if story.before is None)
-    return replace(A2A, build=partial(RealA2ABackend, server), stories=stories)
+    return replace(A2A, build=partial(RealA2ABackend, server), stories=stories, vendors_module=server.__module__)
 
 
 A2A: BackendKind[A2ABackend] = BackendKind(

@@ -60,6 +60,7 @@ def vendors_kind(given: Any) -> WorkKind:
         immediate=bool(getattr(given, "immediate", False)),
         needs_forget=bool(getattr(given, "needs_forget", False)),
         can_cancel=hasattr(given, "cancel"),
+        vendors_module=given.__module__,
     )
 
 

@@ -28,6 +28,8 @@ class Suite:
     """For claims of other suites: how the fix looks on this suite's backend."""
     explains: Mapping[str, str] = field(default_factory=dict)
     """For claims of other suites: the claim of this one that says the same more exactly."""
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Words of the notes that its fake gives in most runs, and the only claims whose failure they explain."""
     on_loopback: Mapping[str, str] = field(default_factory=dict)
     """Claims that run real programs, so on loopback whatever `--runtime` says, and the option that lets them."""
     never_live: Mapping[str, str] = field(default_factory=dict)

@@ -44,7 +44,7 @@ class Discovery:
 class Batch:
     runs: int = 0
     inconclusive_runs: int = 0
-    why_inconclusive: str = ""
+    why_inconclusive: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
     situations: Counter[str] = field(default_factory=Counter)
     limits: set[str] = field(default_factory=set)
@@ -69,7 +69,7 @@ def explore_batch(observer: Observer, first_run: int, size: int) -> Batch:
         batch.limits.update(run.stage.limits)
         if run.verdict.status == "not_run":
             batch.inconclusive_runs += 1
-            batch.why_inconclusive = batch.why_inconclusive or run.verdict.message
+            batch.why_inconclusive[f"{run.verdict.reason}: {run.verdict.message}"] += 1
         for kind in _failures(run):
             if kind not in batch.discoveries:
                 batch.discoveries[kind] = _discovery(observer, run, kind, number, seed)
@@ -133,7 +133,9 @@ def _discovery(observer: Observer, run: Run, kind: str, number: int, seed: int) 
     steps = [step.to_data() for step in run.steps]
     claim_id = f"explore.{(kind.partition('.')[2] if broken and not broken.borrowed_from else kind) or 'failure'}"
     claim = Claim(Scenario.of({"format": 1, "id": claim_id, "owner": "adapter", **header, "steps": steps}))
-    return Discovery(number, seed, steps, observer.tell(claim, _failures(run)[kind], run, "", seed))
+    seen = observer.tell(claim, _failures(run)[kind], run, "", seed)
+    seen.row.breaks = [kind] if broken else list(seen.causes)
+    return Discovery(number, seed, steps, seen)
 
 
 def _run(observer: Observer, steps: Steps, seed: int) -> Run:

@@ -19,6 +19,7 @@ from .batches import CLAIM, Batch, Discovery, explore_batch, require_explorable,
 
 BATCH_RUNS = 50
 MAX_DISCOVERIES = 20
+_MAX_REASONS = 5
 SUMMARY_CLAIM = "explore.invariants-hold"
 
 
@@ -74,6 +75,7 @@ class Campaign:
             runs=self.total.runs,
             lost_runs=self.lost_runs,
             inconclusive_runs=self.total.inconclusive_runs,
+            why_inconclusive=dict(self.total.why_inconclusive.most_common(_MAX_REASONS)),
             interrupted=self.interrupted,
             faults=_by_name(self.total.faults),
             situations=_by_name(self.total.situations),
@@ -89,7 +91,7 @@ class Campaign:
             row = Row(id=SUMMARY_CLAIM, subject=self.name, level="must", status="passed", claim=CLAIM, owner="adapter")
             if total.runs <= 2 * total.inconclusive_runs or self.lost_runs > total.runs:
                 row.status, row.reason = "not_run", "not_exercised"
-                row.message = f"Most runs gave no verdict. {total.why_inconclusive}".strip()
+                row.message = " ".join(["Most runs gave no verdict.", *dict(total.why_inconclusive.most_common(1))])
             observed.append(self._observed(Observation(row=row), f"{total.runs:,} generated scenarios", total.runs))
         return list(rows_of(observed).values())
 
@@ -119,7 +121,7 @@ class Campaign:
             return []
         total.runs += batch.runs
         total.inconclusive_runs += batch.inconclusive_runs
-        total.why_inconclusive = total.why_inconclusive or batch.why_inconclusive
+        total.why_inconclusive += batch.why_inconclusive
         total.faults += batch.faults
         total.situations += batch.situations
         total.limits |= batch.limits
@@ -135,7 +137,7 @@ class Campaign:
 
     def _observed(self, seen: Observation, evidence: str, runs: int) -> Observed:
         command = ["delegate-check", "explore", *self._arguments, "--runs", str(runs)]
-        seen.row.command = shlex.join([*command, "--seed", str(self.order.options.seed)])
+        seen.row.command = shlex.join([*command, "--seed", str(self.order.options.seed), "--repeat"])
         seen.row.evidence, seen.row.limits = evidence, sorted(self.total.limits)
         return Observed(own=seen)
 

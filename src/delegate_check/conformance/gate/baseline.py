@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from delegate_check.scenarios.documents import BadInput, Document, Strict, read_document
 from delegate_check.scenarios.format import Name
 
+from ..verdicts.rows import is_explored
 from .evidence import Against, Row
 
 FORMAT = 1
@@ -74,11 +75,14 @@ class Baseline:
         return next((entry for entry in candidates if entry.covers(row.subject, row.against)), None)
 
     def unknown(self, rows: Sequence[Row]) -> Iterator[Entry]:
+        """A search need not find the same again, so it neither proves nor disproves an entry."""
+        if all(row.is_explored for row in rows):
+            return
         known = {(subject, row.id.lower()) for row in rows for subject in (row.subject.lower(), "")}
         others = {subject.lower() for subject in self.other_subjects}
         for entry in self.entries:
             subject = (entry.subject or "").lower()
-            if (subject, entry.claim.lower()) not in known and subject not in others:
+            if (subject, entry.claim.lower()) not in known and subject not in others and not is_explored(entry.claim):
                 yield entry
 
 

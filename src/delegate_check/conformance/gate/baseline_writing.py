@@ -14,7 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from delegate_check.scenarios.documents import BadInput
 
 from .baseline import FORMAT, Baseline, Entry
-from .decision import Policy
+from .decision import Policy, excuse_for
 from .evidence import Row
 
 _REASON_CHARACTERS = 200
@@ -50,6 +50,8 @@ def _still_true(entry: Entry, row: Row) -> bool:
 
 
 def _needs_entry(row: Row, policy: Policy, failed: set[tuple[str, str, str]]) -> bool:
+    if row.is_explored:
+        return row.status == "failed" and not excuse_for(row, policy)
     if row.status != "not_run" or policy.requires(row) or row.reason in ("not_exercised", "unsupported"):
         return True
     # A blocked claim is excused with its cause, unless that was deselected and so gets no entry.

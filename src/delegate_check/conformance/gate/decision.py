@@ -58,7 +58,7 @@ class Decision:
 def decide(rows: Sequence[Row], policy: Policy | None = None, *, strict: bool = False) -> Decision:
     """`strict` is short for a policy of nothing else."""
     policy = policy or Policy(strict)
-    excuses = {row.key: excuse for row in rows if (excuse := _excuse(row, policy))}
+    excuses = {row.key: excuse for row in rows if (excuse := excuse_for(row, policy))}
     open_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
     failed = [row for row in open_rows if row.status == "failed"]
     unjudged = [row for row in open_rows if row.reason in _INCONCLUSIVE_REASONS]
@@ -67,11 +67,16 @@ def decide(rows: Sequence[Row], policy: Policy | None = None, *, strict: bool = 
         for row in open_rows
         if row.status == "not_run" and policy.requires(row) and not (policy.one_shard and row.reason == "deselected")
     ]
-    stale = list(_disagreements(rows, {row.key for row in failed}, policy))
+    failing = {row.key for row in failed}
+    disputed = list(_disagreements(rows, failing, policy))
+    stale = [one for one in disputed if one.kind != "regressed"]
+    regressed = [one for one in disputed if one.kind == "regressed" and one.key not in failing]
 
     causes = [f"{_named(failed)} failed"] if failed else []
     if missed:
         causes.append(f"{len(missed)} required {'claim was' if len(missed) == 1 else 'claims were'} not run")
+    if regressed:
+        causes.append(f"{regressed[0].claim if len(regressed) == 1 else f'{len(regressed)} claims'} regressed")
     if stale:
         causes.append(f"the baseline is stale in {len(stale)} {'entry' if len(stale) == 1 else 'entries'}")
     if errors := [row for row in rows if row.status == "error"]:
@@ -85,10 +90,10 @@ def decide(rows: Sequence[Row], policy: Policy | None = None, *, strict: bool = 
     else:
         holds = "This shard holds, and `merge` decides the gate" if policy.one_shard else "The gate holds"
         verdict = Exit.HOLDS, f"{holds}; the baseline excuses {len(excuses)}." if excuses else f"{holds}."
-    return Decision(*verdict, [*missed, *stale], excuses)
+    return Decision(*verdict, [*missed, *disputed], excuses)
 
 
-def _excuse(row: Row, policy: Policy) -> str:
+def excuse_for(row: Row, policy: Policy) -> str:
     if row.status not in ("failed", "not_run") or row.reason == "deselected":
         return ""
     entry = policy.entry_for(row)
@@ -96,6 +101,9 @@ def _excuse(row: Row, policy: Policy) -> str:
         return entry.reason
     if (entry and entry.status == "passed") or policy.requires(row):
         return ""
+    for claim_id in row.breaks if entry is None else ():
+        if (known := policy.entry_for(row, claim_id)) and known.status == "failed":
+            return f"As {claim_id}: {known.reason}"
     causes = [policy.entry_for(row, cause) for cause in row.blocked_by]
     if causes and all(cause and cause.status == "failed" for cause in causes):
         return f"Excused with {', '.join(row.blocked_by)}."
@@ -103,7 +111,7 @@ def _excuse(row: Row, policy: Policy) -> str:
 
 
 def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], policy: Policy) -> Iterator[Objection]:
-    """Where the baseline says something else than the matrix, and no failure that is reported explains it."""
+    """Where the baseline says something else than the matrix, and no other claim's failure explains it."""
     if (baseline := policy.baseline) is None:
         return
     file = portable(str(baseline.path))
@@ -111,7 +119,8 @@ def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], poli
         entry = baseline.entry_for(row)
         if entry is None or entry.status == row.status or row.status == "error" or row.reason == "deselected":
             continue
-        if row.key in failing or any((row.subject, cause, row.against) in failing for cause in row.blocked_by):
+        is_explained = any((row.subject, cause, row.against) in failing for cause in row.blocked_by)
+        if is_explained or (row.key in failing and entry.status != "passed"):
             continue
         now = {"passed": "passes", "failed": "fails"}.get(row.status, f"is not run ({row.reason})")
         if entry.status == "passed":

@@ -16,6 +16,55 @@ from ..verdicts.rows import Row as Row
 MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
 
 
+class BackendUsed(BaseModel):
+    name: str
+    origin: Literal["delegate-check", "vendor"]
+    """Who supplied it. A vendor's own fake may be kinder than their service."""
+
+
+class Provenance(BaseModel):
+    """What was tested. Whatever is not known is empty."""
+
+    subject: str
+    package: str = ""
+    version: str = ""
+    commit: str = ""
+    dirty: bool | None = None
+    digest: str = ""
+    """Of the names and contents of its own modules."""
+    modules: int = 0
+    libraries: dict[str, str] = {}
+    """The versions of what the subject's file imports."""
+    backends: list[BackendUsed] = []
+
+    def difference(self, other: "Provenance") -> str:
+        """Empty if they are the same code. A copy without its repository has no commit, and is no other code."""
+        for name in ("digest", "package", "version", "commit", "libraries", "backends"):
+            if (ours := getattr(self, name)) != (theirs := getattr(other, name)) and ours and theirs:
+                return f"{name} {ours} against {theirs}"
+        return ""
+
+
+class Gap(BaseModel, frozen=True):
+    """A statement that never ran or, with `to`, a branch that was never taken."""
+
+    line: int
+    to: int | None = None
+    """The line that the branch leads to, or 0 if it leaves the function."""
+    after: int | None = None
+    """The line of the function's previous statement."""
+    function: str = ""
+    source: str = ""
+
+
+class FileCoverage(BaseModel):
+    file: str
+    digest: str = ""
+    statements: int = 0
+    branches: int = 0
+    gaps: list[Gap] = []
+
+
 class Exploration(BaseModel):
     subject: str
     seed: int
@@ -23,6 +72,8 @@ class Exploration(BaseModel):
     lost_runs: int = 0
     """Runs whose worker died."""
     inconclusive_runs: int = 0
+    why_inconclusive: dict[str, int] = {}
+    """The commonest reasons, and how many runs had each."""
     interrupted: bool = False
     faults: dict[str, int] = {}
     situations: dict[str, int] = {}
@@ -41,6 +92,10 @@ class Objection(BaseModel):
     line: int | None = None
 
     @property
+    def key(self) -> tuple[str, str, str]:
+        return self.subject, self.claim, self.against
+
+    @property
     def sentence(self) -> str:
         return f"{self.message} ({self.file}:{self.line})" if self.file else self.message
 
@@ -49,6 +104,9 @@ class Gate(BaseModel):
     exit_code: int
     explanation: str
     objections: list[Objection] = []
+    explored: bool = False
+    """`explore` decided it: the worse of its own verdict and `of_run`."""
+    of_run: "Gate | None" = None
 
 
 class Evidence(BaseModel):
@@ -59,13 +117,18 @@ class Evidence(BaseModel):
     shard: str | None = None
     """As in `2/4`. The claims of other shards are `deselected`."""
     gate: Gate | None = None
+    subjects: list[Provenance] = []
     claims: list[Row] = []
     explorations: list[Exploration] = []
+    coverage: list[FileCoverage] | None = None
+
+    def provenance(self, subject: str) -> Provenance | None:
+        return next((one for one in self.subjects if one.subject == subject), None)
 
     def objections_by_row(self) -> dict[tuple[str, str, str], list[Objection]]:
         found: dict[tuple[str, str, str], list[Objection]] = {}
         for objection in self.gate.objections if self.gate else ():
-            found.setdefault((objection.subject, objection.claim, objection.against), []).append(objection)
+            found.setdefault(objection.key, []).append(objection)
         return found
 
     def to_json(self) -> str:

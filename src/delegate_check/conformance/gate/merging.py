@@ -7,7 +7,8 @@ from pathlib import Path
 
 from delegate_check.scenarios.documents import BadInput
 
-from .evidence import Evidence, Row
+from .covering import joined
+from .evidence import Evidence, Provenance, Row
 from .sharding import Shard, rejoin
 
 _WORST_LAST = ("not_run", "passed", "failed", "error")
@@ -28,6 +29,7 @@ def merge(parts: Sequence[Part]) -> Evidence:
             ours, theirs = getattr(first.evidence, name), getattr(part.evidence, name)
             if ours != theirs:
                 raise BadInput(f"{part.path} has the {name} {theirs}, and {first.path} has {ours}. They must agree.")
+    subjects = _subjects(parts)
     runs: dict[object, list[Part]] = {}
     for number, part in enumerate(parts):
         runs.setdefault((part.shard.count, *part.shard.selected) if part.shard else number, []).append(part)
@@ -39,12 +41,35 @@ def merge(parts: Sequence[Part]) -> Evidence:
     for subject, claim_id, _ in rows:
         places.setdefault(subject, len(places))
         places.setdefault((subject, claim_id), len(places))
+    measured = [part.evidence.coverage for part in parts]
     return Evidence(
         version=first.evidence.version,
         seed=first.evidence.seed,
+        subjects=subjects,
         claims=sorted(rows.values(), key=lambda row: (places[row.subject], places[row.subject, row.id])),
         explorations=[exploration for part in parts for exploration in part.evidence.explorations],
+        coverage=joined(one for files in measured if files for one in files) if None not in measured else None,
     )
+
+
+def _subjects(parts: Sequence[Part]) -> list[Provenance]:
+    """A subject has none if a part does not say what it tested, or if whole runs tested different code."""
+    unknown = {
+        row.subject for part in parts for row in part.evidence.claims if not part.evidence.provenance(row.subject)
+    }
+    known: dict[str, tuple[Part, Provenance]] = {}
+    for part, theirs in ((each, one) for each in parts for one in each.evidence.subjects):
+        first, ours = known.setdefault(theirs.subject, (part, theirs))
+        if (difference := ours.difference(theirs)) and (first.shard or part.shard):
+            raise BadInput(
+                f"{first.path} and {part.path} tested different code of {ours.subject}: {difference}. "
+                "Run every part on the same checkout, or compare them with `diff`."
+            )
+        if difference:
+            unknown.add(ours.subject)
+        elif theirs.commit:
+            ours.commit, ours.dirty = theirs.commit, ours.dirty or theirs.dirty
+    return [one for subject, (_, one) in known.items() if subject not in unknown]
 
 
 def _precedence(row: Row) -> tuple[bool, int]:

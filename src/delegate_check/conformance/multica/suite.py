@@ -41,6 +41,20 @@ _ADVICE = {
     "executor.remote-failure-is-not-success": _FAILURE,
     "executor.failure-is-distinguishable": _FAILURE,
 }
+_STARTS = ("multica.dispatch-starts-work", "executor.crash-then-retry")
+_NOTES = {
+    "No run was queued": _STARTS,
+    "The issue has no runs": _STARTS,
+    "An issue has no result field": ("executor.collect-returns-result",),
+    "Agents deliver by setting": ("multica.result-at-review", "executor.collect-returns-result"),
+    "`query` is not a parameter": (
+        "executor.retry-creates-no-duplicate",
+        "executor.lost-response-adopted",
+        "multica.retry-on-busy-board",
+        "multica.retry-after-close",
+        "multica.marker-is-exact",
+    ),
+}
 
 SUITE = Suite(
     steps=(Update, Comment, Agent, Bury, Quote, AddIssues, Shuffle, AddStatus, RenamePrefix, Upgrade, ExpectOfMultica),
@@ -48,4 +62,5 @@ SUITE = Suite(
     watched=("multica.result-at-review",),
     advice=_ADVICE,
     explains={"executor.failure-is-distinguishable": "multica.dispatch-starts-work"},
+    notes=_NOTES,
 )

@@ -16,6 +16,7 @@ from delegate_check.scenarios.verdicts import NotRun, Verdict
 
 from ..catalog.suites import MissingExtra, invariants_of, is_installed, load_suite
 from .claims import Claim, check_needs, compile_for, own_invariants
+from .notes import explaining_notes
 from .rows import Observation, Observed, Row, weight
 
 _CONCLUSIVE = weight("failed", ())
@@ -85,7 +86,7 @@ class Observer:
                 observed.own, self.telling_run = self.tell(claim, own, run, name, seed), run
             for other in sorted(elsewhere.keys() - {breach.row.id for breach in observed.breaches}):
                 observed.breaches.append(self.tell(self.claims[other], elsewhere[other], run, name, seed))
-                observed.breaches[-1].row.command += "" if claim.path else f" --claim {claim.id}"  # Where it showed.
+                observed.breaches[-1].row.command = self._command(self.claims[other], claim)
             if observed.own.weight >= _CONCLUSIVE:
                 break
         tally.write(observed.own.row)
@@ -117,6 +118,8 @@ class Observer:
             row.advice = " ".join(filter(None, [scenario.header.advice, *hints]))
         if run:
             row.timeline = run.timeline()
+            about = {claim.id, verdict.kind, *verdict.causes}
+            row.notes = explaining_notes(row.timeline, about, [suite.notes for suite in self._suites])
         if run and row.reason not in ("needs", "not_applicable"):
             origin = {"command": shlex.join(subject.command)} if subject.command else {"subject": subject.source}
             how: dict[str, object] = {"seed": seed, "runtime": row.against, "level": row.level, "levels": {}}
@@ -126,7 +129,8 @@ class Observer:
     def subject_arguments(self) -> list[str]:
         if self.subject.command:
             return ["--command", shlex.join(portable(word) for word in self.subject.command)]
-        return [portable(self.subject.source)]
+        source = portable(self.subject.source)
+        return [f"./{source}" if source.startswith("-") else source]
 
     def _flag_for(self, claim: Claim) -> str | None:
         return next((suite.on_loopback[claim.id] for suite in self._suites if claim.id in suite.on_loopback), None)
@@ -134,13 +138,17 @@ class Observer:
     def _options_for(self, claim: Claim) -> Options:
         return replace(self.options, runtime="loopback") if self._flag_for(claim) else self.options
 
-    def _blank(self, claim: Claim) -> Row:
-        header = claim.scenario.header
-        command = ["delegate-check", "run", *self.subject_arguments(), "--claim", claim.id]
-        command += ["--scenario", portable(str(claim.path))] if claim.path else []
+    def _command(self, claim: Claim, *seen_in: Claim) -> str:
+        command = ["delegate-check", "run", *self.subject_arguments()]
+        for one in (claim, *seen_in):
+            command += ["--claim", one.id, *(["--scenario", portable(str(one.path))] if one.path else [])]
+            command += filter(None, [self._flag_for(one)])
         command += ["--seed", str(self.options.seed)] if self.options.seed else []
         command += ["--runtime", "loopback"] if self.options.runtime == "loopback" and not self.subject.command else []
-        command += filter(None, [self._flag_for(claim)])
+        return shlex.join([*command, *["--slow"] * self.options.slow, "--repeat"])
+
+    def _blank(self, claim: Claim) -> Row:
+        header = claim.scenario.header
         return Row.model_validate(
             header.model_dump(include={"id", "claim", "failure", "owner"})
             | {
@@ -149,7 +157,7 @@ class Observer:
                 "status": "passed",
                 "against": self._options_for(claim).runtime,
                 "negative_case": header.catches,
-                "command": shlex.join(command),
+                "command": self._command(claim),
                 "behavioural": not any(claim.id in suite.structural for suite in self._suites),
             }
         )

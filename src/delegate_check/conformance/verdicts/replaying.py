@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from delegate_check.harness.debugging import stop_in_subject
+from delegate_check.harness.debugging import breakpoints_stop, stop_in_subject
 from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.scenarios.documents import BadInput
-from delegate_check.scenarios.format import read_scenario
-from delegate_check.scenarios.loading import is_path, split_source
+from delegate_check.scenarios.format import Scenario
+from delegate_check.scenarios.logs import timeline_with_logs
 from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.stage import Options, Stage
 
@@ -22,12 +23,9 @@ from .rows import Row, rows_of
 
 
 class Replay:
-    def __init__(self, path: Path, source: str | None, options: Options) -> None:
-        self.path, self.scenario = path, read_scenario(path)
-        header = self.scenario.header
-        recorded = (
-            driver_source(header.command) if header.command else header.subject and _located(header.subject, path)
-        )
+    def __init__(self, scenario: Scenario, path: Path, source: str | None, options: Options) -> None:
+        self.path, self.scenario, header = path, scenario, scenario.header
+        recorded = driver_source(header.command) if header.command else header.subject
         if not (source := source or recorded):
             raise self.scenario.document.error([], "The file records no subject. Name one with --subject.")
         self.subject = find_subject(source)
@@ -35,14 +33,20 @@ class Replay:
         self.options = replace(options, seed=header.seed or 0, runtime=runtime or "simulated")
         self._run: Run | None = None
 
-    def play(self) -> Row:
+    def play(self, *, logs: bool = False, breakpoints: bool = False) -> Row:
         """Of several variants, the first that fails."""
         require_sound_shape(self.subject, self.options)
         observer = Observer(self.subject, [Claim(self.scenario, self.path)], self.options)
-        [row] = rows_of([observer.observe(self.scenario.id)]).values()
-        self._run = observer.telling_run
-        row.timeline = row.timeline or (self._run.timeline() if self._run else [])
+        with breakpoints_stop() if breakpoints else nullcontext():
+            [row] = rows_of([observer.observe(self.scenario.id)]).values()
+        if run := observer.telling_run:
+            self._run, row.timeline = run, timeline_with_logs(run) if logs else row.timeline or run.timeline()
+        row.notes = row.notes or []
         return row
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self._run and self._run.stage.trace.output)
 
     def debug(self, say: Callable[[str], object]) -> None:
         """The run repeats exactly, so the first pass tells which call to stop in."""
@@ -60,7 +64,8 @@ class Replay:
                 stop_in_subject(stage.workers[worker])
 
         options = replace(self.options, before_call=before_call)
-        run_steps(self._run.steps, self.subject, invariants_of(self.subject), options.seed, options)
+        with breakpoints_stop():
+            run_steps(self._run.steps, self.subject, invariants_of(self.subject), options.seed, options)
         return None
 
     def serve(self, port: int, announce: Callable[[str], object]) -> None:
@@ -79,13 +84,3 @@ class Replay:
                 await runtime.close()
 
         asyncio.run(serve_fakes())
-
-
-def _located(source: str, replay: Path) -> str:
-    """A recorded path starts where the run did, which is usually a folder above the evidence."""
-    target, name = split_source(source)
-    if is_path(target) and not Path(target).is_file():
-        for folder in replay.resolve().parents:
-            if (folder / target).is_file():
-                return f"{folder / target}:{name}" if name else str(folder / target)
-    return source

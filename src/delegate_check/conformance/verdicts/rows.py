@@ -36,6 +36,8 @@ class Row(BaseModel):
     variant: str = ""
     advice: str = ""
     blocked_by: list[str] = []
+    breaks: list[str] = []
+    """Of an explored finding: the claims whose known failure would explain it."""
     excused: str = ""
     """The baseline's reason, if it keeps this result from failing the gate."""
     limits: list[str] = []
@@ -44,12 +46,22 @@ class Row(BaseModel):
     """The stories and fault points that the claim has, and this backend or runtime could not play."""
     behavioural: bool = True
     timeline: list[Moment] = []
+    notes: list[str] | None = None
+    """What the fakes ignored, hid or refused, as far as that explains this row. Absent from older evidence."""
     replay_text: str | None = Field(default=None, exclude=True)
     simulated_seconds: float = Field(default=0.0, exclude=True)
 
     @property
     def key(self) -> Key:
         return self.subject, self.id, self.against
+
+    @property
+    def is_explored(self) -> bool:
+        return is_explored(self.id)
+
+
+def is_explored(claim_id: str) -> bool:
+    return claim_id.lower().startswith("explore.")
 
 
 class Observation(BaseModel):
@@ -99,9 +111,11 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
             # The story is told once: in the row of the cause, or here if the reader will not get that.
             if shown is None or cause.row.key in shown:
                 told |= {"message": f"Blocked by {cause.row.id}. {seen.row.message}", "timeline": [], "advice": ""}
+                told |= {"notes": []}
             else:
                 told |= {"message": f"Blocked by {cause.row.id}, which fails: {cause.row.message}"}
-                told |= {"timeline": cause.row.timeline, "advice": cause.row.advice, "variant": cause.row.variant}
+                told |= {name: getattr(cause.row, name) for name in ("timeline", "notes", "advice", "variant")}
+                told |= {"replay_text": cause.replay_text}
         rows[key] = seen.row.model_copy(update=told)
     return rows
 

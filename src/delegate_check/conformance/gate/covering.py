@@ -1,0 +1,109 @@
+"""`run --coverage`: what no claim reached of the subject, measured by coverage.py in each job."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import cache
+from glob import escape
+from importlib.util import decode_source, find_spec
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from delegate_check.harness.simulation import environment
+from delegate_check.harness.watchdog import watchdog_seconds
+from delegate_check.scenarios.documents import BadInput
+
+from .evidence import FileCoverage, Gap
+
+if TYPE_CHECKING:
+    from coverage import Coverage
+
+_SLOWDOWN = 5
+"""Traced code is slower, and must not be taken for an endless loop."""
+_SOURCE_CHARACTERS = 120
+
+
+class MeasuredJobs(Executor):
+    def __init__(self, jobs: Executor, files: Mapping[Path, str], folder: str) -> None:
+        """`files` gives the name by which a report calls each."""
+        self._jobs, self._files, self._folder = jobs, files, folder
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        return self._jobs.submit(_measured, self._folder, tuple(self._files), function, *arguments, **named)
+
+    def results(self) -> list[FileCoverage]:
+        """Of the files that ran at all. For one that did not, the line that would import it is the gap."""
+        coverage = _coverage(self._folder, tuple(self._files))
+        coverage.combine([self._folder])
+        ran = {Path(file) for file in coverage.get_data().measured_files() if coverage.get_data().lines(file)}
+        report, found = Path(self._folder, "report.json"), []
+        for file in filter(ran.__contains__, self._files):
+            coverage.json_report([str(file)], outfile=str(report))
+            [measured] = json.loads(report.read_bytes())["files"].values()
+            found.append(_file_coverage(self._files[file], decode_source(file.read_bytes()), measured["functions"]))
+        return sorted((one for one in found if one.statements), key=lambda one: one.file)
+
+
+@contextmanager
+def measuring() -> Iterator[str]:
+    """Start the jobs inside it. Gives the folder for their data."""
+    if not find_spec("coverage"):
+        raise BadInput("--coverage needs coverage.py: pip install 'delegate-check[coverage]'.")
+    patience = {"DELEGATE_CHECK_WATCHDOG_SECONDS": str(watchdog_seconds() * _SLOWDOWN)}
+    with environment(patience), tempfile.TemporaryDirectory(prefix="delegate-check-") as folder:
+        yield folder
+
+
+def joined(files: Iterable[FileCoverage]) -> list[FileCoverage]:
+    """Of several runs: what none of them reached."""
+    by_code: dict[tuple[str, str], FileCoverage] = {}
+    for one in files:
+        earlier = by_code.get((one.file, one.digest), one)
+        gaps = set(earlier.gaps)
+        by_code[one.file, one.digest] = one.model_copy(update={"gaps": [gap for gap in one.gaps if gap in gaps]})
+    return [by_code[key] for key in sorted(by_code)]
+
+
+def _measured(folder: str, files: tuple[Path, ...], function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    coverage = _coverage(folder, files)
+    coverage.start()
+    try:
+        return function(*arguments, **named)
+    finally:
+        coverage.stop()
+        coverage.save()
+
+
+@cache
+def _coverage(folder: str, files: tuple[Path, ...]) -> "Coverage":
+    from coverage import Coverage
+
+    # The project's own settings are for its tests, and could leave its adapter out.
+    include = [escape(str(file)) for file in files]
+    coverage = Coverage(f"{folder}/data", data_suffix=True, branch=True, include=include, config_file=False)
+    coverage.set_option("run:disable_warnings", ["no-data-collected", "trace-changed", "already-imported"])
+    return coverage
+
+
+def _file_coverage(name: str, source: str, regions: Mapping[str, Any]) -> FileCoverage:
+    """Only functions count: what a module does as it is imported is not what claims test."""
+    found = FileCoverage(file=name, digest=hashlib.sha256(source.encode()).hexdigest()[:12])
+    lines = source.split("\n")
+    for function, region in regions.items():
+        if not function:
+            continue
+        statements = sorted([*region["executed_lines"], *region["missing_lines"]])
+        previous = {after: before for before, after in pairwise(statements)}
+        found.statements += len(statements)
+        found.branches += region["summary"]["num_branches"]
+        for line, to in [*((line, None) for line in region["missing_lines"]), *region["missing_branches"]]:
+            text = lines[line - 1].strip()[:_SOURCE_CHARACTERS]
+            found.gaps.append(
+                Gap(line=line, to=to and max(to, 0), after=previous.get(line), function=function, source=text)
+            )
+    found.gaps.sort(key=lambda gap: (gap.line, gap.to is not None, gap.to or 0))
+    return found

@@ -1,0 +1,77 @@
+"""The files that a subject is made of. They are found by reading, so no claim or import order changes the answer."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from delegate_check.harness.locations import is_library
+from delegate_check.scenarios.loading import is_path, split_source
+from delegate_check.scenarios.subject import Subject
+
+_IMPORT = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_REFERENCE = re.compile(rb"delegate_check\.references\.(\w+)")
+_OURS = Path(__file__).resolve().parents[2]
+_CODE = (".py", ".so")
+_SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".rb")
+
+
+def own_files(subject: Subject) -> dict[str, Path]:
+    """By a name that holds no folder of this machine. The subject's file, or its driver's, comes first."""
+    if subject.command:
+        named = [Path(word) for word in subject.command if os.path.isfile(word)]
+        # The first of several is an interpreter, which differs between machines.
+        named = named[len(named) > 1 and named[0] == Path(subject.command[0]) :]
+        beside = [file for one in named if one.suffix in _SCRIPTS for file in sorted(one.parent.glob(f"*{one.suffix}"))]
+        return {file.name: file.resolve() for file in (*named, *beside)}
+    target = split_source(subject.source)[0]
+    first = Path(target if is_path(target) else str(sys.modules[target].__file__)).resolve()
+    root = next(folder for folder in first.parents if not (folder / "__init__.py").is_file())
+    files = {first.relative_to(root).as_posix(): first}
+    if first.is_relative_to(_OURS):
+        for name in sorted(set(_REFERENCE.findall(first.read_bytes() + b"".join(_imported_siblings(first))))):
+            files |= _files_of(f"delegate_check.references.{name.decode()}")
+        return files
+    if root != first.parent:
+        files |= _files_in(root / first.relative_to(root).parts[0], root)
+    unread, seen = list(files.values()), {"delegate_check", *sys.stdlib_module_names}
+    for file in unread:
+        for name in sorted(imported_names(file) - seen):
+            seen.add(name)
+            found = {key: path for key, path in _files_of(name).items() if key not in files}
+            files |= found
+            unread += found.values()
+    return files
+
+
+def imported_names(file: Path) -> set[str]:
+    """The top-level ones, wherever in the file they are imported."""
+    found = _IMPORT.findall(file.read_bytes().removeprefix(b"\xef\xbb\xbf")) if file.suffix == ".py" else []
+    listed = [part.strip() for package, modules in found for part in (package or modules).split(b",")]
+    return {re.split(rb"\W", part)[0].decode() for part in listed} - {""}
+
+
+def _imported_siblings(file: Path) -> Iterator[bytes]:
+    for name in re.findall(r"^from \.(\w+) import", file.read_text(encoding="utf-8"), re.MULTILINE):
+        yield file.with_name(f"{name}.py").read_bytes()
+
+
+def _files_of(name: str) -> dict[str, Path]:
+    """A package counts whole, since it may import its modules by a computed name. A library gives none."""
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return {}
+    places = (spec.submodule_search_locations or [str(spec.origin)] * spec.has_location) if spec else []
+    own = [Path(place).resolve() for place in places if "." in name or not is_library(place)]
+    return {key: file for place in own for key, file in _files_in(place, place.parents[name.count(".")]).items()}
+
+
+def _files_in(place: Path, root: Path) -> dict[str, Path]:
+    files = [place] if place.is_file() else []
+    for folder, folders, names in os.walk(place):
+        folders[:] = [name for name in folders if name.isidentifier() and name != "node_modules"]
+        files += [Path(folder, name) for name in names if name.endswith(_CODE)]
+    return {file.relative_to(root).as_posix(): file for file in sorted(files) if file.is_file()}

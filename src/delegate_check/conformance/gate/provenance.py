@@ -1,0 +1,140 @@
+"""Says what was tested: the package, the commit, the code and the backend."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Literal
+
+from delegate_check.scenarios.backend import BackendKind, Fake
+from delegate_check.scenarios.subject import Subject
+
+from ..catalog.sources import require_sound_shape
+from ..verdicts.checking import Order, observers_of
+from .evidence import BackendUsed, Provenance
+from .own_files import imported_names, own_files
+
+_GIT_SECONDS = 30
+_EXECUTOR = (b"def dispatch(", b"def collect(")
+
+
+def describe(order: Order, out: Path) -> tuple[list[Provenance], dict[Path, str]]:
+    """A job. Also gives the subjects' Python files, each with its name for a report, less those of their backends."""
+    provenances, names = [], {}
+    for subject in (observer.subject for observer in observers_of(order)):
+        require_sound_shape(subject, order.options)  # Its factory may import an installed adapter.
+        files = own_files(subject)
+        provenances.append(_provenance(subject, files, out))
+        fakes = {sys.modules.get(kind.vendors_module) for kind in subject.backends}
+        theirs = {Path(file).resolve() for module in fakes if (file := getattr(module, "__file__", None))}
+        for number, (name, file) in enumerate(files.items()):
+            if file.suffix == ".py" and not (number and file in theirs):
+                is_near = file.is_relative_to(Path.cwd()) and not _is_installed(file)
+                names[file] = file.relative_to(Path.cwd()).as_posix() if is_near else name
+    return provenances, names
+
+
+def _provenance(subject: Subject, files: Mapping[str, Path], out: Path) -> Provenance:
+    """What a run wrote to `out` does not make the tree dirty, so running twice gives the same answer."""
+    # A checkout with other line endings holds the same code.
+    contents = {name: file.read_bytes().replace(b"\r\n", b"\n") for name, file in files.items()}
+    found = Provenance(
+        subject=subject.name,
+        digest=_digest(contents),
+        modules=len(files),
+        backends=[BackendUsed(name=kind.name, origin=_origin(kind)) for kind in subject.backends],
+    )
+    if not files:
+        found.commit, found.dirty = _checkout(Path.cwd(), (), out)
+        return found
+    first = next(iter(files))
+    main = next((name for name, text in contents.items() if all(part in text for part in _EXECUTOR)), first)
+    installed = [name for name in (main, *files) if _is_installed(files[name])]
+    if installed and (installed[0] == main or main == first) and (distribution := _distribution(installed[0])):
+        found.package, found.version = distribution.name, distribution.version
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        found.commit = origin.get("vcs_info", {}).get("commit_id", "")
+    else:
+        found.package, found.version = _project(files[main])
+    local = [files[name] for name in (main, first) if not _is_installed(files[name])]
+    if local and not found.commit:
+        found.commit, found.dirty = _checkout(local[0].parent, files.values(), out)
+    theirs = imported_names(files[first]) - {"delegate_check", *sys.stdlib_module_names, *map(_top, files)}
+    found.libraries = {one.name: one.version for name in sorted(theirs) if (one := _distribution(name))}
+    return found
+
+
+def _origin(kind: BackendKind[Fake]) -> Literal["delegate-check", "vendor"]:
+    return "vendor" if kind.vendors_module else "delegate-check"
+
+
+def _digest(contents: Mapping[str, bytes]) -> str:
+    listing = [(name, hashlib.sha256(contents[name]).hexdigest()) for name in sorted(contents)]
+    return f"sha256:{hashlib.sha256(json.dumps(listing).encode()).hexdigest()}" if contents else ""
+
+
+def _top(name: str) -> str:
+    return re.split(r"[/.]", name)[0]
+
+
+def _is_installed(file: Path) -> bool:
+    return any(folder.name in ("site-packages", "dist-packages") for folder in file.parents)
+
+
+def _distribution(name: str) -> metadata.Distribution | None:
+    """Most are named as their package, which spares reading the records of all."""
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.distribution(_top(name))
+    names = _distribution_names().get(_top(name))
+    return metadata.distribution(min(names)) if names else None
+
+
+_distribution_names = cache(metadata.packages_distributions)
+
+
+def _project(file: Path) -> tuple[str, str]:
+    """The name and version in the nearest pyproject.toml or package.json of the repository."""
+    for folder in file.parents:
+        with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+            if file.suffix != ".py" and (folder / "package.json").is_file():
+                project = json.loads((folder / "package.json").read_bytes())
+            else:
+                tables = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8-sig"))
+                project = tables.get("project") or tables["tool"]["poetry"]
+            name = str(project["name"])
+            with suppress(metadata.PackageNotFoundError):
+                return name, str(project.get("version") or metadata.version(name))
+            return name, ""
+        if (folder / ".git").exists():
+            break
+    return "", ""
+
+
+def _checkout(folder: Path, files: Collection[Path], out: Path) -> tuple[str, bool | None]:
+    """Dirty: a tracked file has changed, or a Python file of the subject is not tracked."""
+
+    def git(*arguments: str) -> str:
+        command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+        return os.fsdecode(subprocess.run(command, capture_output=True, check=True, timeout=_GIT_SECONDS).stdout)
+
+    try:
+        top, commit = git("rev-parse", "--show-toplevel", "HEAD").rstrip("\n").rsplit("\n", 1)
+        folder = Path(top)
+        changed = [folder / name for name in git("diff", "--name-only", "-z", "HEAD", "--").split("\0") if name]
+        tracked = {folder / name for name in git("ls-files", "-z", "--recurse-submodules").split("\0")}
+    except (OSError, subprocess.SubprocessError):
+        return "", None
+    sources = {
+        file for file in files if file.suffix == ".py" and file.is_relative_to(folder) and not _is_installed(file)
+    }
+    out = out.resolve()
+    changed = [file for file in changed if file in sources or out == folder or not file.is_relative_to(out)]
+    return commit, bool(changed or sources - tracked)
