@@ -81,6 +81,20 @@ def test_init_writes_a_subject_that_works(cli, backend):
     assert outcome.rows()["executor.collect-returns-result"]["status"] == "passed"
 
 
+@pytest.mark.parametrize(
+    ("kind", "claim"),
+    [("host", "host.collect-once"), ("host", "sync.keeps-source"), ("Subagents", "subagent.approval-inherited")],
+)
+def test_init_writes_the_other_kinds_of_subject(cli, kind, claim):
+    assert cli("init", "--kind", kind).code == 0
+    assert cli("run", "--claim", claim).rows()[claim]["status"] == "passed"
+
+
+def test_init_refuses_a_backend_for_a_kind_that_has_none(cli):
+    assert cli("init", "--kind", "host", "--backend", "sandbox").code == 2
+    assert not Path("delegation_subject.py").exists()
+
+
 def test_two_edited_lines_put_an_adapter_in(cli):
     Path("acme_bridge.py").write_text(
         "from delegate_check.references.multica import MulticaExecutor\n"

@@ -15,17 +15,25 @@ subject = "{_SUBJECT_FILE}"
 
 @click.command("init")
 @click.option(
+    "--kind",
+    type=click.Choice(["executor", "host", "subagents"], case_sensitive=False),
+    default="executor",
+    help="What to check: an adapter, the service around it, or a sub-agent runtime (executor).",
+)
+@click.option(
     "--backend",
     type=click.Choice(["multica", "a2a", "sandbox", "model"], case_sensitive=False),
-    default="multica",
     help="What your adapter delegates to (multica).",
 )
-def command(backend: str) -> int:
+def command(kind: str, backend: str | None) -> int:
     """Write a subject file and settings in this folder. Nothing is overwritten."""
     from delegate_check.conformance.gate.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput, read_bytes
 
+    if backend and kind != "executor":
+        raise click.UsageError(f"--backend is for an executor, and does not go with --kind {kind}.")
+    template = _TEMPLATES / f"{(backend or 'multica') if kind == 'executor' else kind}.py"
     project, terminal = Path(SETTINGS_FILE), Terminal()
     content = read_bytes(project) if project.exists() else b""
     text, _ = parse_toml(content, project)
@@ -47,8 +55,8 @@ def command(backend: str) -> int:
         if os.path.lexists(_SUBJECT_FILE):
             terminal.line(f"Kept {_SUBJECT_FILE}, which was already there.")
         else:
-            _SUBJECT_FILE.write_bytes((_TEMPLATES / f"{backend}.py").read_bytes())
-            terminal.line(f"Wrote {_SUBJECT_FILE}. It builds the reference adapter: put yours in at the two marks.")
+            _SUBJECT_FILE.write_bytes(template.read_bytes())
+            terminal.line(f"Wrote {_SUBJECT_FILE}. It builds our reference: put your own in at the numbered marks.")
         if can_append:
             with project.open("ab") as file:
                 file.write(addition)
