@@ -30,6 +30,42 @@ class Forgetful(MulticaExecutor):
 
 subject = executor(backend="multica", env=ENV)(lambda world: Forgetful.from_environment())
 """
+CREDULOUS = """
+import httpx
+from delegate_check import DelegationHandle, executor
+
+class Credulous:
+    key = "multica"
+    status = collect = print
+
+    def __init__(self, fake):
+        headers = {"Authorization": f"Bearer {fake.token}", "X-Workspace-ID": fake.workspace_id}
+        self.client = httpx.AsyncClient(base_url=fake.url, headers=headers)
+
+    def capabilities(self):
+        return {"multi_turn": False, "remote_artifacts": True}
+
+    async def dispatch(self, request):
+        marker = f"[{request.operation_id}]"
+        hits = (await self.client.get("/api/issues/search", params={"q": marker})).json()["issues"]
+        new = {"title": marker, "description": f"{request.task} {marker}"}
+        issue = hits[0] if hits else (await self.client.post("/api/issues", json=new)).json()
+        return DelegationHandle(request.operation_id, self.key, external_ref=issue["id"])
+
+subject = executor(backend="multica")(lambda world: Credulous(world.multica))
+"""
+MIXED = """
+format: 1
+id: acme.mixed
+steps:
+  - dispatch: {operation: a}
+  - variants:
+      filed: [multica.add-issues: {count: 2}, expect: {work_items: 1}]
+      renamed: [multica.rename-prefix: {prefix: NEW}]
+      flooded: [multica.add-issues: {count: 26}]
+      halfway: [progress: {operation: a}, collect: {operation: a, outcome: refused}]
+      finished: [finish: {operation: a}]
+"""
 
 
 class Served:
@@ -119,8 +155,44 @@ def test_a_flawed_adapter_fails_live_and_the_evidence_holds_nothing_private(run,
 
 def test_a_named_agents_own_result_is_collected(run, served, tmp_path):
     flags = "--live", "--allow-writes", "--slow", "--agent", served.settings["agent_id"]
-    done = run("run", REFERENCE, *flags, "--claim", "executor.handle-survives-restart")
+    done = run("run", REFERENCE, *flags, "--claim", "executor.collect-repeatable")
     assert (done.returncode, set(results(tmp_path).values()), served.runs()) == (0, {"passed"}, ["completed"])
+
+
+def live_row(tmp_path, claim):
+    rows = json.loads((tmp_path / "evidence/evidence.json").read_text())["claims"]
+    return next(row for row in rows if (row["id"], row["against"]) == (claim, "live"))
+
+
+def test_people_file_and_quote_issues_which_are_cancelled_too(run, served, tmp_path):
+    done = run("run", REFERENCE, "--live", "--allow-writes", "--claim", "multica.marker-is-exact")
+    assert (done.returncode, set(results(tmp_path).values()), served.runs()) == (0, {"passed"}, [])
+    assert live_row(tmp_path, "multica.marker-is-exact")["left_out"] == []
+    assert "Why did this delegation stall?" in {issue["title"] for issue in served.issues()}
+    assert {issue["status"] for issue in served.issues()} == {"cancelled"}
+
+
+def test_an_adapter_that_adopts_a_quotation_fails_live(run, served, tmp_path):
+    (tmp_path / "credulous.py").write_text(CREDULOUS)
+    steps = "{dispatch: {operation: b}}, {multica.quote: {operation: b, with_id: op-1}}"
+    steps += ", {dispatch: {operation: a, id: op-1}}, {expect: {operation: a, work_items: 1}}"
+    (tmp_path / "quoted.yaml").write_text(f"format: 1\nid: acme.quoted\nsteps: [{steps}]\n")
+    run("run", "credulous.py", "--live", "--allow-writes", "--scenario", "quoted.yaml", "--claim", "acme.quoted")
+    row = live_row(tmp_path, "acme.quoted")
+    assert (row["status"], "no work item was made" in row["message"]) == ("failed", True), row["message"]
+
+
+def test_variants_that_cannot_be_played_are_named_and_make_no_issue(run, served, tmp_path):
+    (tmp_path / "mixed.yaml").write_text(MIXED)
+    run("run", REFERENCE, "--live", "--allow-writes", "--scenario", "mixed.yaml", "--claim", "acme.mixed")
+    row = live_row(tmp_path, "acme.mixed")
+    assert (row["status"], len(served.issues())) == ("passed", 3)
+    assert row["left_out"] == [
+        "renamed (its step `multica.rename-prefix` needs a fake)",
+        "flooded (its step `multica.add-issues` needs a fake)",
+        "halfway (its step `progress` needs a fake)",
+        "finished (needs --agent --slow)",
+    ]
 
 
 def test_the_limit_on_requests_gives_no_verdict(run, served, tmp_path):

@@ -5,6 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from delegate_check.fakes.multica import FakeMultica
@@ -38,12 +39,15 @@ class LiveBackend(WorkBackend):
         self._gateway, self._settings = gateway, gateway.settings
         self._earlier_issue_count = len(gateway.rules.issues)
         self._items: dict[str, WorkItem] = {}
+        self._bystanders: list[OwnIssue] = []
         self._fresh_until = 0.0
         self.workspace_refusals: list[str] = []
         self.board = self
+        self.works_unbidden = bool(self._settings.agent_id)
         self.operation_prefix = f"dc{secrets.token_hex(5)}-"
 
     def attach(self, stage: Stage) -> None:
+        self._stage = stage
         stage.on_exit.callback(self._gateway.cancel_issues)
 
     def settings(self) -> Mapping[str, str]:
@@ -69,12 +73,13 @@ class LiveBackend(WorkBackend):
         if time.monotonic() >= self._fresh_until:
             self._gateway.wait_until_idle()
             for issue in self._gateway.rules.issues[self._earlier_issue_count :]:
-                self._items[issue.id] = self._work_item(issue)
+                if issue not in self._bystanders:
+                    self._items[issue.id] = self._work_item(issue)
             self._fresh_until = time.monotonic() + (_FRESH_SECONDS if self._settings.agent_id else float("inf"))
         return list(self._items.values())
 
     def progress(self, item_id: str, note: str) -> None:
-        """Comes only just before `finish`, and a real agent writes its own notes."""
+        """A real agent starts by itself, and writes its own notes."""
 
     def finish(self, item_id: str, result: str) -> None:
         _cannot("choose what the agent delivers")
@@ -106,6 +111,35 @@ class LiveBackend(WorkBackend):
         for run in self._rows(f"{path}/task-runs"):
             if run.get("status") not in _ENDED:
                 self._write("POST", f"{path}/tasks/{run.get('id')}/cancel")
+        if any(run.get("status") == "completed" for run in self._rows(f"{path}/task-runs")):
+            raise NotRun("not_exercised", "The agent had finished before its work could be cancelled.")
+
+    def crowd(self, item_id: str | None) -> str | None:
+        self._stage.left_out.append("the other issues of a crowd (too many for a real workspace)")
+        if item_id is None:
+            return None
+        description = self.issue(item_id).description
+        self.update(item_id, title="Renamed during triage")
+        quoting = self.add_issue("Why did this stall?", f"It said:\n\n{description}\n\nAnd nothing since.")
+        return f"people rename the issue, and quote it in {quoting.identifier}"
+
+    def add_issue(self, title: str, description: str, *, status: str = "todo") -> OwnIssue:
+        """Unassigned, so that no agent starts."""
+        body = {"title": title, "description": description, "status": status, "allow_duplicate": True}
+        issue = self._gateway.rules.own(text_field(self._send("POST", "/api/issues", body).body, "id"))
+        if issue is None:
+            raise NotRun("unsupported", "The real Multica did not answer POST /api/issues with an issue.")
+        self._bystanders.append(issue)
+        return issue
+
+    def issues(self) -> Sequence[OwnIssue]:
+        return self._gateway.rules.issues
+
+    def issue(self, item_id: str) -> SimpleNamespace:
+        return SimpleNamespace(description=text_field(self._send("GET", f"/api/issues/{item_id}").body, "description"))
+
+    def identifier(self, issue: OwnIssue) -> str:
+        return issue.identifier
 
     def delete(self, item_id: str) -> None:
         self._write("DELETE", f"/api/issues/{item_id}")
@@ -113,7 +147,7 @@ class LiveBackend(WorkBackend):
     def update(self, item_id: str, **fields: Any) -> None:
         self._write("PUT", f"/api/issues/{item_id}", fields)
 
-    def comment(self, item_id: str, text: str, *, author: str, type: str) -> None:
+    def comment(self, item_id: str, text: str, *, author: str = "person", type: str = "comment") -> None:
         if author != "person":
             _cannot("comment as the agent or the server")
         self._write("POST", f"/api/issues/{item_id}/comments", {"content": text, "type": type})

@@ -132,9 +132,10 @@ class Quote(_IssueStep):
 
     def change(self, board: Board, issue_id: str, stage: Stage) -> str:
         operation = stage.part(Operations).named(self.operation)
-        quotation = (board.issue(issue_id).description or "").replace(operation.id, self.with_id)
+        other_id = stage.backend(MULTICA).operation_prefix + self.with_id
+        quotation = (board.issue(issue_id).description or "").replace(operation.id, other_id)
         discussion = board.add_issue("Why did this delegation stall?", "See the comment.")
-        board.comment(discussion.id, f"{quotation}\n\nIs {self.with_id} stuck?")
+        board.comment(discussion.id, f"{quotation}\n\nIs {other_id} stuck?")
         return f"a comment on {board.identifier(discussion)} quotes the marker of another operation"
 
 

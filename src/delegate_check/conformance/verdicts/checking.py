@@ -11,13 +11,12 @@ from delegate_check.scenarios.loading import load_subjects, split_source
 from delegate_check.scenarios.runner import STUCK
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import NotRun
 
 from ..catalog.sources import find_subjects, require_sound_shape
 from .claims import Claim, own_invariants, read_own_scenarios
 from .claims import claims_for as claims_for
 from .claims import matching as matching
-from .observing import Observer, Plan
+from .observing import Observer, Plan, Playable, every_variant
 from .rows import Observation, Observed, Row, rows_of
 
 
@@ -86,9 +85,9 @@ class Check(Matrix):
         subject: Subject,
         claims: Sequence[Claim],
         options: Options,
-        obstacle: Callable[[Claim], NotRun | None] = lambda claim: None,
+        playable: Playable = every_variant,
     ) -> None:
-        self.observer = Observer(subject, claims, options, obstacle)
+        self.observer = Observer(subject, claims, options, playable)
         super().__init__(self.observer.plan(), partial(map, self.observer.observe))
 
 

@@ -9,7 +9,7 @@ from delegate_check.scenarios.basics import Armed
 from delegate_check.scenarios.loading import portable
 from delegate_check.scenarios.runner import STUCK, Run
 from delegate_check.scenarios.stage import Options
-from delegate_check.scenarios.steps import to_data
+from delegate_check.scenarios.steps import Variant, to_data
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.sweep import runs_of
 from delegate_check.scenarios.verdicts import NotRun, Verdict
@@ -20,6 +20,13 @@ from .notes import explaining_notes
 from .rows import Observation, Observed, Row, weight
 
 _CONCLUSIVE = weight("failed", ())
+
+Playable = Callable[[list[Variant]], tuple[list[Variant], list[str]]]
+"""Gives the variants to run, and a line for each of the others. It raises NotRun if there is none to run."""
+
+
+def every_variant(variants: list[Variant]) -> tuple[list[Variant], list[str]]:
+    return variants, []
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,9 @@ class Observer:
         subject: Subject,
         claims: Sequence[Claim],
         options: Options,
-        obstacle: Callable[[Claim], NotRun | None] = lambda claim: None,
+        playable: Playable = every_variant,
     ) -> None:
-        """`obstacle` gives a reason not to try a claim at all."""
-        self.subject, self.options, self._obstacle = subject, options, obstacle
+        self.subject, self.options, self._playable = subject, options, playable
         self.claims = {claim.id: claim for claim in claims}
         self.telling_run: Run | None = None
         """The run that decided the last observation, or else its last."""
@@ -68,8 +74,7 @@ class Observer:
         options = self._options_for(claim)
         try:
             invariants, variants = invariants_of(self.subject), compile_for(claim, self.subject)
-            if obstacle := self._obstacle(claim):
-                raise obstacle
+            variants, left_out = self._playable(variants)
             check_needs(claim.scenario, variants, self.subject, options)
         except MissingExtra as missing:
             return Observed(own=self.tell(claim, Verdict("not_run", str(missing), "needs")))
@@ -77,6 +82,7 @@ class Observer:
             return Observed(own=self.tell(claim, not_run.verdict))
         seed = options.seed if claim.scenario.header.seed is None else claim.scenario.header.seed
         observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally()
+        tally.left_out += left_out
         for name, run in (each for one in variants for each in runs_of(one, self.subject, invariants, seed, options)):
             tally.add(run)
             own, elsewhere = self._shared_out(claim, run)
