@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Runs the host and sync claims on the reference host against a real PostgreSQL server. Needs delegate-check on PATH.
+# Runs the reference host and the example one against a real PostgreSQL server. Needs delegate-check on PATH.
 # The server is the one in DELEGATE_CHECK_POSTGRES, or else one made with a local initdb and passed as --postgres.
 set -euo pipefail
+cd "$(dirname "$0")/.."
 
 if [ -z "${DELEGATE_CHECK_POSTGRES:-}" ] && ! command -v initdb > /dev/null &&
   ! compgen -G '/usr/lib/postgresql/*/bin/initdb' > /dev/null; then
@@ -13,22 +14,24 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 python - "${1:-$scratch/evidence}" << 'PYTHON'
-import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 from delegate_check.conformance.host import postgres
 
-url, out = os.environ.get("DELEGATE_CHECK_POSTGRES"), Path(sys.argv[1])
-with postgres.provide_server(url) if url else postgres.local_server() as server:
-    command = ["delegate-check", "run", "delegate_check.conformance.host.subjects", "--strict", "--jobs", "2"]
-    if subprocess.run([*command, "--out", str(out), "--postgres", server.url]).returncode:
-        sys.exit(1)
+# Each process of the example imports FastAPI routes and ORM models anew, so its sweeps take minutes.
+QUICK = ["host.one-view", "host.converges-on-start", "host.http-*", "host.migration-idempotent", "host.collect-once"]
+QUICK += ["host.subagent-cannot-delegate", "host.works-unconfigured", "sync.keeps-source", "sync.backlog-progresses"]
+QUICK += ["sync.delete-during-paging", "sync.malformed-cursor", "sync.lease-refuses-second", "sync.sweeper-rechecks"]
+SUBJECTS = {"delegate_check.conformance.host.subjects": ["*"], "examples/fastapi_host/subject.py": QUICK}
 
-# The gate holds when a claim lacks a server, and here that would hide the whole point.
-rows = json.loads((out / "evidence.json").read_text())["claims"]
-if missing := [row["id"] for row in rows if row["status"] != "passed"]:
-    sys.exit(f"Not passed on PostgreSQL: {', '.join(missing)}")
+url = os.environ.get("DELEGATE_CHECK_POSTGRES")
+with postgres.provide_server(url) if url else postgres.local_server() as server:
+    for out, (subject, claims) in zip((sys.argv[1], f"{sys.argv[1]}-example"), SUBJECTS.items()):
+        # Without --require the gate holds when a claim lacks a server, and here that would hide the whole point.
+        chosen = [word for claim in claims for word in ("--claim", claim, "--require", claim)]
+        command = ["delegate-check", "run", subject, *chosen, "--jobs", "2", "--out", out, "--postgres", server.url]
+        if subprocess.run(command).returncode:
+            sys.exit(1)
 PYTHON

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import traceback
@@ -21,6 +22,8 @@ from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.subject import Subject
 
 _DECORATORS = "@executor(...), @host(...) or @subagents(...)"
+_ENV_COMES_LATER = "\n`env=` is not set yet when this file is first read. Import what needs it inside the factory."
+_OS = os.getenv.__code__.co_filename
 _PACKAGE = str(Path(__file__).parent.parent)
 
 
@@ -164,4 +167,8 @@ def _explain(error: BaseException, target: str) -> str:
     cause = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
     if found := re.match(r"TypeError: (executor|host|subagents)\(\) takes 0 positional", cause):
         cause = f"@{found[1]} needs parentheses, with its options given by name."
-    return f"{place}: The subject does not load: {cause[:1000]}"
+    lacks_a_variable = any(
+        "pydantic_settings" in frame.filename or (frame.filename, frame.name) == (_OS, "__getitem__")
+        for frame in frames
+    )
+    return f"{place}: The subject does not load: {cause[:1000]}{_ENV_COMES_LATER if lacks_a_variable else ''}"
