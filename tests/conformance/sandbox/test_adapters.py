@@ -24,12 +24,12 @@ WITHOUT_ENV = {"executor.unconfigured-is-closed": "needs"}
 WITHOUT_NETWORK = {
     f"executor.{name}": "not_applicable"
     for name in (
-        *("calls-end", "lost-response-adopted", "no-echoed-secret", "no-secret-leak", "recovers-after-outage"),
+        *("calls-end", "lost-response-adopted", "no-echoed-secret", "no-secret-leak"),
         *("rejections-are-structured", "transport-errors-are-structured"),
     )
 } | {
     f"sandbox.{name}": "not_applicable"
-    for name in ("spares-other-sessions", "turn-outlives-session", "works-on-successor")
+    for name in ("failed-start-is-settled", "spares-other-sessions", "turn-outlives-session", "works-on-successor")
 }
 
 
@@ -39,13 +39,17 @@ def check(subject, **options):
 
 
 def all_but_passes(checked):
-    return {row.id: row.reason or row.status for row in checked.run(set(checked.claims)) if row.status != "passed"}
+    """The sweep of faults is left out for its cost. The references run it, and so does the slow worker below."""
+    wanted = set(checked.claims) - {"executor.recovers-after-outage"}
+    rows = (row for row in checked.run(wanted) if row.id in wanted)
+    return {row.id: row.reason or row.status for row in rows if row.status != "passed"}
 
 
 @pytest.mark.parametrize(
     ("source", "not_run"),
     [
         ("with_sdk.py", REAL_ROUND),
+        ("on_pipes.py", REAL_ROUND | WITHOUT_ENV),
         ("queueing.py:subject", REAL_ROUND | WITHOUT_ENV),
         ("spawning.py:detached", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
         ("spawning.py:piped", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
@@ -84,6 +88,10 @@ def test_a_queued_turn_that_met_an_error_is_collected_too():
     assert (
         check("queueing.py:takes_an_error_for_an_answer").row("executor.rejections-are-structured").status == "failed"
     )
+
+
+def test_a_queued_turn_that_stays_running_after_an_error_is_caught():
+    assert check("queueing.py:stays_running").row("sandbox.failed-start-is-settled").status == "failed"
 
 
 def test_a_second_session_for_a_retry_fails_no_must_claim():

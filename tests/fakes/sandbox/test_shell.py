@@ -120,6 +120,10 @@ def test_what_is_not_modelled_is_named_and_never_guessed(line, named, sandbox, i
     assert named in in_virtual_time(sandbox.exec(line)).response.unsupported
 
 
+def test_a_line_does_the_same_when_it_comes_again(sandbox, in_virtual_time):
+    assert [in_virtual_time(sandbox.exec("cat missing 2> /dev/null")).output for _ in range(2)] == ["", ""]
+
+
 def test_nothing_touches_the_host(tmp_path, sandbox, in_virtual_time):
     (tmp_path / "real").write_text("kept")
     result = in_virtual_time(sandbox.exec(f"cat {tmp_path}/real; mkdir -p {tmp_path}; echo x > {tmp_path}/new"))

@@ -33,6 +33,7 @@ class BashClient(SandboxClient):
         return Path(path).read_text()
 
     async def write(self, path, content):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(content)
 
 

@@ -1,5 +1,6 @@
 """The steps that look at a handle, at what reached the model, and at what the subject said of a turn."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +9,9 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..common.patience import pauses
 from ..executor.calls import quoted
+from ..executor.judge import code_of
 from ..executor.operations import PLAIN_DISPATCH
 from ..executor.reading import Collect
 from .hook_steps import handle_of
@@ -16,6 +19,7 @@ from .model_steps import SandboxStep
 from .turns import Turns
 
 _OTHER_DIGITS = str.maketrans("0123456789abcdef", "5678901234defabc")
+_SETTLE_SECONDS = 1800
 _INPUT = re.compile(r"input|prompt|(?<![a-z])in(?![a-z])", re.IGNORECASE)
 _OUTPUT = re.compile(r"output|completion|(?<![a-z])out(?![a-z])", re.IGNORECASE)
 
@@ -98,6 +102,28 @@ class ExpectStarted(SandboxStep):
         if turns.backend.threads.waiting_on_stdin:
             raise Violation("The CLI started no turn: it waits for its standard input, which was left open.")
         raise Unmet(f"The CLI started no turn for operation {self.operation}.", PLAIN_DISPATCH)
+
+
+class ExpectSettled(SandboxStep):
+    """Within half an hour the operation's CLI has started, or the subject no longer says that the turn is under way."""
+
+    step = "sandbox.expect-settled"
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Turns).operations
+        operation = operations.named(self.operation)
+        for pause in pauses(stage, _SETTLE_SECONDS):
+            await asyncio.sleep(pause)
+            if operation.handle is None or operations.items(operation):
+                return
+            await Collect(operation=self.operation, outcome="any").run(stage)
+            if (code := code_of(stage.calls[-1])) not in operations.habits.unfinished:
+                return
+        if stage.options.hurried:
+            raise NotRun("not_exercised", "There was no time to see whether the turn is started again.")
+        raise Violation(
+            f"No CLI ever started, and collect({self.operation}) still gives {code!r}, as for unfinished work."
+        )
 
 
 class ExpectUsage(SandboxStep):

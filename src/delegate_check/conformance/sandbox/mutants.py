@@ -1,11 +1,13 @@
 """The reference executors, each with one behaviour overridden."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
-from delegate_check.contract import DelegationHandle, DelegationResult
+from delegate_check.contract import DelegationError, DelegationHandle, DelegationResult
 from delegate_check.references.sandbox import ClaudeExecutor, CodexExecutor, OpencodeExecutor
 from delegate_check.references.sandbox.claude import results
 from delegate_check.references.sandbox.client import SandboxClient
@@ -131,6 +133,28 @@ class LeavesByHardTimeout(CodexExecutor):
         job = f"{self.invocation(session, turn)} < prompt > events; echo $? > exit"
         command = f"cd {self.directory(turn)} && mkdir started && {{ {job}; }}"
         await self.client.post("/v1/shell/exec", {"command": command, "hard_timeout": 1})
+
+
+@caught_by("sandbox.failed-start-is-settled")
+class StartsAndHopes(CodexExecutor):
+    async def start(self, session: Session, turn: Turn) -> None:
+        with suppress(DelegationError):
+            await super().start(session, turn)
+
+
+@caught_by("executor.collect-returns-result")
+class StopsAtNoise(OpencodeExecutor):
+    def invocation(self, session: Session, turn: Turn) -> str:
+        return f"{super().invocation(session, turn)} 2>&1"
+
+    def lines(self, output: str) -> list[str]:
+        return list(takewhile(lambda line: line.startswith("{"), super().lines(output)))
+
+
+@caught_by("executor.remote-failure-is-not-success")
+class BlankIsAnAnswer(OpencodeExecutor):
+    def error_code(self, events: list[Event], exit_code: int, resumed: str | None) -> str | None:
+        return None if self.answer(events) and self.closed(events) else super().error_code(events, exit_code, resumed)
 
 
 @caught_by("sandbox.stdin-is-closed")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from signal import SIGKILL
 from typing import Any
 
-from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Noise, Reply, Response, ShellCall, Usage
+from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Noise, Reply, Response, ShellCall
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.scenarios.backend import Move, State, Story, Truth, Words
 
@@ -17,17 +17,24 @@ def numbered_lines(characters: int) -> str:
     return "".join(f"\nLine {number:06} of the findings is as follows." for number in range(characters // 40))
 
 
-def _move(
-    told: str,
-    replies: Callable[[Words], list[Reply | Noise]],
-    state: State = "working",
-    truth: Callable[[Words], Truth] | None = None,
-) -> Move:
-    def play(sandbox: Any, item_id: str, words: Words) -> Truth | None:
-        sandbox.play(item_id, *replies(words))
-        return truth(words) if truth else None
+def _move(told: str, replies: Callable[[Words], list[Reply | Noise]], state: State = "working") -> Move:
+    return Move(told, lambda sandbox, item_id, words: sandbox.play(item_id, *replies(words)), state)
 
-    return Move(told, play, state)
+
+def _answer(told: str, text: Callable[[Words], str], *, may_refuse: bool = False) -> Move:
+    """`may_refuse` is for output so long that the sandbox cuts it, which an adapter may report."""
+
+    def play(sandbox: Any, item_id: str, words: Words) -> Truth:
+        sandbox.play(item_id, Response((text(words),)))
+        return Truth("delivered", (text(words),), may_refuse=may_refuse)
+
+    return Move(told, play, "delivered")
+
+
+def _end_without_another_word(sandbox: Any, item_id: str, words: Words) -> Truth:
+    """The CLIs themselves take the last message for the answer, so an adapter may too."""
+    sandbox.play(item_id, Response())
+    return Truth("ended-empty", alternatives=(Truth("delivered", (words.note,)),))
 
 
 def _tool(told: str, output: Callable[[Words], str], exit_code: int = 0) -> Move:
@@ -46,9 +53,9 @@ def _quoted_events(words: Words) -> str:
 
 _NOTE = _move(
     "the model of {item} writes a note, and runs a command",
-    lambda words: [Response((words.note,), tool=ShellCall("ls"), usage=Usage(1100, 70))],
+    lambda words: [Response((words.note,), tool=ShellCall("ls"))],
 )
-_ANSWER = _move("the model of {item} answers", lambda words: [Response((words.result,))], "delivered")
+_ANSWER = _answer("the model of {item} answers", lambda words: words.result)
 _LOG = _move("{item} logs a line on standard error", lambda words: [Noise(_LOG_LINE.format(words.bystander))])
 _CUT_MESSAGE = _move(
     "the model's stream for {item} ends after a whole message, and the CLI asks again",
@@ -61,14 +68,10 @@ _SILENCE = Move(
 
 _DELIVERED = {
     "log lines between events": (_LOG, _NOTE, _LOG, _ANSWER),
-    "more log lines than a pipe holds": (
+    "more output than a pipe holds": (
         _move("{item} logs 100 KB on standard error", lambda words: [Noise(_LOG_LINE.format(words.bystander) * 1000)]),
-        # Through a terminal, the sandbox may cut such output, and an adapter may then refuse it.
-        _move(
-            _ANSWER.told,
-            lambda w: [Response((w.result,))],
-            truth=lambda w: Truth("delivered", (w.result,), unsettled=True),
-        ),
+        _tool("a command of {item} prints 100 KB", lambda _: numbered_lines(100_000)),
+        _answer(_ANSWER.told, lambda words: words.result, may_refuse=True),
     ),
     "a long silence": (_NOTE, _SILENCE, _ANSWER),
     "an answer in two messages": (
@@ -87,19 +90,7 @@ _DELIVERED = {
         _ANSWER,
     ),
     "an answer about an error": (
-        _move(
-            "the model of {item} answers, and quotes an error",
-            lambda words: [Response((words.result + _LOOKS_LIKE_A_FAILURE,))],
-            truth=lambda words: Truth("delivered", (words.result + _LOOKS_LIKE_A_FAILURE,)),
-        ),
-    ),
-    "a long answer": (
-        _NOTE,
-        _move(
-            "the model of {item} answers in 12,000 characters",
-            lambda words: [Response((words.result + numbered_lines(12_000),))],
-            truth=lambda words: Truth("delivered", (words.result + numbered_lines(12_000),), unsettled=True),
-        ),
+        _answer("the model of {item} answers, and quotes an error", lambda words: words.result + _LOOKS_LIKE_A_FAILURE),
     ),
     "a stream that recovers": (
         _move("the model's stream for {item} drops, and the CLI asks again", lambda _: [BrokenStream()]),
@@ -115,12 +106,7 @@ _EMPTY = {
     ),
     "a note and no answer": (
         _NOTE,
-        # The CLIs themselves take the last message for the answer.
-        _move(
-            "the model of {item} ends without another word",
-            lambda _: [Response()],
-            truth=lambda words: Truth("ended-empty", alternatives=(Truth("delivered", (words.note,)),)),
-        ),
+        Move("the model of {item} ends without another word", _end_without_another_word, "ended-empty"),
     ),
 }
 _FAILED = {

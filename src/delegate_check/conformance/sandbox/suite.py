@@ -1,5 +1,13 @@
 from ..common.suites import Suite
-from .expectations import ExpectPrompt, ExpectSameStatus, ExpectStarted, ExpectTurnHandle, ExpectUsage, InventTurn
+from .expectations import (
+    ExpectPrompt,
+    ExpectSameStatus,
+    ExpectSettled,
+    ExpectStarted,
+    ExpectTurnHandle,
+    ExpectUsage,
+    InventTurn,
+)
 from .hook_steps import Cancel, FollowUp
 from .model_steps import Answer, AnswerInPieces, CutOff, Disturb, UseTool
 from .real_round import RealRound
@@ -14,7 +22,7 @@ SUITE = Suite(
     steps=(
         *(Answer, AnswerInPieces, UseTool, Disturb, CutOff, FollowUp, Cancel, InventTurn, RealRound),
         *(OpenSessions, UseSuccessor, ExpectRunning, ExpectSessionsKept),
-        *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectUsage),
+        *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectSettled, ExpectUsage),
     ),
     uses=("executor",),
     advice={

@@ -58,6 +58,7 @@ class SandboxClient:
         return content
 
     async def write(self, path: str, content: str) -> None:
+        """The server makes the directories."""
         await self.post("/v1/file/write", {"file": path, "content": content})
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:

@@ -132,10 +132,9 @@ class SandboxExecutor(ABC):
     async def start(self, session: Session, turn: Turn) -> None:
         if turn.started_at is not None:
             return
-        directory = shlex.quote(self.directory(turn))
-        await self.client.run(f"mkdir -p {directory} {shlex.quote(self.workdir)}")
         await self.client.write(f"{self.directory(turn)}/prompt.draft", turn.prompt)
-        await self.client.run(f"cd {directory} && {self.once(self.job(session, turn))}")
+        prepare = f"mkdir -p {shlex.quote(self.workdir)} && cd {shlex.quote(self.directory(turn))}"
+        await self.client.run(f"{prepare} && {self.once(self.job(session, turn))}")
         turn.started_at = time.time()
         self.store.save(session.id, turn)
 

@@ -82,7 +82,7 @@ class TurnTable:
         thread, answer, tokens = read_events(self.key, output)
         if self.key == "codex":
             tokens -= self.sql("SELECT sum(tokens) AS used FROM turns WHERE session = ?", turn.session)[0].used
-        state = "completed" if answer and exit_code == 0 else "failed"
+        state = "completed" if answer and answer.strip() and exit_code == 0 else "failed"
         update = "UPDATE turns SET state = ?, thread = ?, answer = ?, tokens = ? WHERE id = ? AND state = 'running'"
         self.sql(update, state, thread or None, answer, max(tokens, 0), turn.id)
 

@@ -101,3 +101,13 @@ def subject(world):
 @declare
 def session_per_dispatch(world):
     return SessionPerDispatch(world)
+
+
+class StaysRunningAfterAnError(Queueing):
+    def move(self, turn_id, old, new):
+        return [] if (old, new) == ("running", "queued") else super().move(turn_id, old, new)
+
+
+@declare
+def stays_running(world):
+    return StaysRunningAfterAnError(world)

@@ -7,7 +7,7 @@ first line, so it is shown each one as a plain redirect, with the body blanked. 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -48,7 +48,7 @@ class Reading:
     documents: dict[int, Document]
     """By the offset of their `<<`."""
 
-    @property
+    @cached_property
     def is_sound(self) -> bool:
         """The grammar also passes over an escaped blank, and lets some commands run on into the next line."""
         return not self.root.has_error and all(map(self._skips_nothing, walk(self.root)))
@@ -95,8 +95,9 @@ def reprint(root: Node, source: bytes) -> str:
     return "".join(words).strip()
 
 
+@lru_cache(maxsize=32)
 def read(source: bytes) -> Reading:
-    """`source` ends with a line break."""
+    """`source` ends with a line break. A command is read several times, and sent again in every run."""
     if len(source) > MAX_SOURCE_BYTES:
         raise NotModelled(f"a command line of over {MAX_SOURCE_BYTES} bytes")
     # It knows every descriptor but 0, and drops a lone dash before one.

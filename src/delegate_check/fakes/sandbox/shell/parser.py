@@ -193,7 +193,7 @@ class _Reader:
                 yield node
 
     def add_redirect(self, command: Command, node: Node) -> None:
-        children = node.children
+        children = list(node.children)  # The node keeps its own list, and a reading is used again.
         number = int(self.text(children.pop(0))[:9]) if children[0].type == "file_descriptor" else None
         operator, *rest = children
         if not rest:
