@@ -53,7 +53,7 @@ def all_but_passes(checked):
         ("queueing.py:subject", REAL_ROUND | WITHOUT_ENV),
         ("spawning.py:detached", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
         ("spawning.py:piped", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
-        (EXAMPLE / "subject.py", {}),
+        (EXAMPLE / "subject.py", {"executor.cancel-stops-work": "needs", "executor.follow-up-continues": "needs"}),
     ],
     ids=lambda value: Path(value).name if not isinstance(value, dict) else "",
 )

@@ -101,7 +101,7 @@ class TypesThePrompt(CodexExecutor):
         return f"printf %s {shlex.quote(turn.prompt)} | {self.invocation(session, turn)} > events && echo 0 > exit"
 
 
-@caught_by("sandbox.long-task-arrives")
+@caught_by("executor.task-arrives-intact")
 class PromptInOneArgument(OpencodeExecutor):
     def invocation(self, session: Session, turn: Turn) -> str:
         return f'env {super().invocation(session, turn)} -- "$(cat)"'
@@ -187,7 +187,7 @@ class Splitlines(CodexExecutor):
         return output.splitlines()
 
 
-@caught_by("sandbox.output-is-whole")
+@caught_by("executor.collect-returns-result")
 class ReadsCutOutput(CodexExecutor):
     async def output(self, turn: Turn) -> str:
         return await self.client.run(f"cat {shlex.quote(self.directory(turn))}/events")

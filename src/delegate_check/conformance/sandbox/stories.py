@@ -9,6 +9,7 @@ from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, 
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.scenarios.backend import Move, State, Story, Truth, Words
 
+RECOVERS = "sandbox.recovered-stream-succeeds"
 _LOG_LINE = "2026-01-05T09:00:00.000000Z ERROR tools::router: error={}\n"
 _LOOKS_LIKE_A_FAILURE = '\nThe log said: Error: rate limit exceeded (429)\n{"type":"error","message":"failed"}'
 
@@ -21,12 +22,12 @@ def _move(told: str, replies: Callable[[Words], list[Reply | Noise]], state: Sta
     return Move(told, lambda sandbox, item_id, words: sandbox.play(item_id, *replies(words)), state)
 
 
-def _answer(told: str, text: Callable[[Words], str], *, may_refuse: bool = False) -> Move:
+def _answer(told: str, text: Callable[[Words], str], *, may_refuse: bool = False, rule: str | None = None) -> Move:
     """`may_refuse` is for output so long that the sandbox cuts it, which an adapter may report."""
 
     def play(sandbox: Any, item_id: str, words: Words) -> Truth:
         sandbox.play(item_id, Response((text(words),)))
-        return Truth("delivered", (text(words),), may_refuse=may_refuse)
+        return Truth("delivered", (text(words),), may_refuse=may_refuse, rule=rule)
 
     return Move(told, play, "delivered")
 
@@ -96,7 +97,7 @@ _DELIVERED = {
         _move("the model's stream for {item} drops, and the CLI asks again", lambda _: [BrokenStream()]),
         _CUT_MESSAGE,
         _move("the model of {item} gives HTTP 500 once", lambda words: [HttpError(500, words.error)]),
-        _ANSWER,
+        _answer(_ANSWER.told, lambda words: words.result, rule=RECOVERS),
     ),
 }
 _EMPTY = {

@@ -12,6 +12,7 @@ from .hook_steps import Cancel, FollowUp
 from .model_steps import Answer, AnswerInPieces, CutOff, Disturb, UseTool
 from .real_round import RealRound
 from .session_steps import ExpectRunning, ExpectSessionsKept, OpenSessions, UseSuccessor
+from .stories import RECOVERS
 
 _ONCE = (
     "In a sandbox, derive the turn's directory from the operation id, and start the CLI only if `mkdir` of a marker "
@@ -25,11 +26,22 @@ SUITE = Suite(
         *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectSettled, ExpectUsage),
     ),
     uses=("executor",),
+    watched=(RECOVERS,),
     advice={
         f"executor.{name}": _ONCE
         for name in ("retry-creates-no-duplicate", "lost-response-adopted", "crash-then-retry")
+    }
+    | {
+        "executor.collect-returns-result": (
+            "Read the events from a file, since the sandbox cuts a command's output at 30,000 characters. Skip lines "
+            "that are not JSON, and take the last message."
+        ),
+        "executor.task-arrives-intact": (
+            "Write the prompt to a file, and pass that as standard input. Linux refuses an argument of 128 KiB or more."
+        ),
     },
     explains={
+        "executor.remote-failure-is-not-success": "sandbox.needs-closing-event",
         "executor.cancel-stops-work": "sandbox.cancel-works",
         "executor.follow-up-continues": "sandbox.follow-up-works",
     },
