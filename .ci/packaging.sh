@@ -25,7 +25,7 @@ environment() {
 
 # in_scratch NAME ARGUMENT...: that environment's delegate-check, away from the checkout.
 in_scratch() {
-  (cd "$scratch/$1" && bin/delegate-check "${@:2}" --jobs 1 | tail -n 2)
+  (cd "$scratch/$1" && bin/delegate-check "${@:2}" | tail -n 2)
 }
 
 test_kernel() {
@@ -36,16 +36,16 @@ test_kernel() {
 newest() {
   environment newest 3.14 "$wheel"
   "$scratch/newest/bin/python" -c 'from delegate_check import *'
-  in_scratch newest demo
+  in_scratch newest demo --jobs 2
   test_kernel newest aiodns aiosqlite loguru 'sqlalchemy[asyncio]'
 }
 
 oldest() {
   environment oldest 3.11 --resolution lowest-direct --requirements pyproject.toml --extra sandbox --extra host --extra pytest
   uv pip install --quiet --python "$scratch/oldest" --no-deps --reinstall "$wheel"
-  in_scratch oldest run delegate_check.conformance.sandbox.subjects:codex --claim executor.collect-returns-result
-  in_scratch oldest run delegate_check.conformance.host.subjects --claim host.http-needs-login
-  in_scratch oldest explore delegate_check.conformance.multica.subjects --runs 20
+  in_scratch oldest run delegate_check.conformance.sandbox.subjects:codex --claim executor.collect-returns-result --jobs 1
+  in_scratch oldest run delegate_check.conformance.host.subjects --claim host.http-needs-login --jobs 1
+  in_scratch oldest explore delegate_check.conformance.multica.subjects --runs 20 --jobs 1
   test_kernel oldest aiosqlite
 }
 

@@ -1,6 +1,6 @@
 """What happened in one run, in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -53,9 +53,6 @@ class Output:
     worker: str
     position: int
     """How many events came before it."""
-
-    def __iter__(self) -> Iterator[str]:
-        return iter((self.channel, self.text))
 
 
 @dataclass

@@ -52,5 +52,5 @@ class SecretSearch:
                 yield f"the value that {call.label} returned", json.dumps(call.reply.value, default=repr), call.ending
         output, self._lines = stage.trace.output[self._lines :], len(stage.trace.output)
         for channel, place in (("log", "a log record"), ("output", "what the subject printed")):
-            if pieces := [text for source, text in output if source == channel]:
+            if pieces := [one.text for one in output if one.channel == channel]:
                 yield place, ("\n" if channel == "log" else "").join(pieces), None

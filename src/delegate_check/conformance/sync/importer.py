@@ -148,7 +148,7 @@ class Importer:
         finally:
             self.open_passes -= 1
         requests = [event for event in call.requests if event.backend == MULTICA.name]
-        written = "".join(f"\n{text}\n" if channel == "log" else text for channel, text in output[written_before:])
+        written = "".join(f"\n{one.text}\n" if one.channel == "log" else one.text for one in output[written_before:])
         served = frozenset(issue_id for event in requests for issue_id in served_by(event))
         self.passes.append(Pass(call, requests, served, bool(_WARNING.search(written))))
         return self.passes[-1]

@@ -122,12 +122,12 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
 
 def _tell_each_stop_once(heaviest: dict[Key, Observation]) -> None:
     """A line that hangs or crashes does so in every scenario that reaches it. The first `must` among them fails."""
-    stops = [seen for seen in heaviest.values() if (seen.row.status, seen.kind, seen.causes) == ("failed", STUCK, ())]
+    stops = [seen for seen in heaviest.values() if (seen.row.status, seen.kind) == ("failed", STUCK)]
     first: dict[tuple[str, str, str], str] = {}
-    for seen in sorted(stops, key=lambda seen: seen.row.level != "must"):
+    for seen in sorted(stops, key=lambda seen: (bool(seen.causes), seen.row.level != "must")):
         cause = first.setdefault((seen.row.subject, seen.row.against, seen.row.message), seen.row.id)
         if cause != seen.row.id:
-            heaviest[seen.row.key] = seen.model_copy(update={"causes": (cause,)})
+            heaviest[seen.row.key] = seen.model_copy(update={"causes": (*seen.causes, cause)})
 
 
 def _root_cause(seen: Observation, asking: set[Key], heaviest: Mapping[Key, Observation]) -> Observation | None:
