@@ -105,7 +105,6 @@ class Stage:
         """The claims that were seen broken, with the first message of each."""
         self.left_out: list[str] = []
         """What the scenario stands for, and this backend or runtime could not play."""
-        self.remote_changes = 0
         self.a_call_crashed = False
         self.step_names: set[str] = set()
         self.truth_is_known = True
@@ -147,7 +146,6 @@ class Stage:
 
     def remote(self, text: str) -> Event:
         """Tell the timeline what a person or an agent did."""
-        self.remote_changes += 1
         return self.trace.add("remote", text)
 
     async def world(self, worker: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A backend as the steps see it, and a vendor's class behind that."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
 from random import Random
 from typing import Any
@@ -32,6 +32,13 @@ class WorkBackend(Staged, Backend):
 
     def expect_task(self, text: str) -> None:
         """Told before each dispatch."""
+
+    def new_items(self, known: Collection[str]) -> Sequence[WorkItem]:
+        """Those whose ids are not known. Override this and `work_item`, and a long scenario stays linear."""
+        return [item for item in self.work_items() if item.id not in known]
+
+    def work_item(self, item_id: str) -> WorkItem | None:
+        return next((item for item in self.work_items() if item.id == item_id), None)
 
     def crowd(self, item_id: str | None) -> str | None:
         """Others fill the backend with work of their own, around that item. Gives a line for the timeline."""

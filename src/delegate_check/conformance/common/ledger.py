@@ -1,6 +1,6 @@
 """The operations of one run and their work items, for executors and hosts alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -36,7 +36,7 @@ class Ledger(Generic[_Entry]):
         self.by_name: dict[str, _Entry] = {}
         self.deleted: set[str] = set()
 
-    def owners(self) -> Mapping[_Entry, list[WorkItem]]:
+    def owned(self, operation: _Entry) -> list[WorkItem]:
         """Deleted items included."""
         raise NotImplementedError
 
@@ -54,17 +54,17 @@ class Ledger(Generic[_Entry]):
 
     def items(self, operation: _Entry) -> list[WorkItem]:
         """Its work items that still exist."""
-        return [item for item in self.owners()[operation] if item.id not in self.deleted]
+        return [item for item in self.owned(operation) if item.id not in self.deleted]
 
     def item(self, name: str) -> WorkItem:
         if not (items := self.items(self.named(name))):
             raise Unmet(f"Operation {name} has no work item.", self.plain_round)
         return items[0]
 
-    def duplicates(self) -> Iterator[tuple[_Entry, str]]:
+    def duplicates(self, among: Iterable[_Entry] | None = None) -> Iterator[tuple[_Entry, str]]:
         """Each operation whose work was made twice through the subject's fault, with a sentence."""
-        for operation, items in self.owners().items():
-            if len(items) <= 1 or operation.open_dispatches or (count := len(self.items(operation))) <= 1:
+        for operation in self.by_name.values() if among is None else among:
+            if operation.open_dispatches or (count := len(self.items(operation))) <= 1:
                 continue
             if limit := self.limit_behind(operation, count - 1):
                 self.stage.limits += [limit] * (limit not in self.stage.limits)

@@ -177,17 +177,17 @@ def check_handle(call: Call, operations: Operations, operation: Operation) -> No
             PLAIN_DISPATCH,
             kind="bad-handle",
         )
-    owners = operations.owners()
-    if not any(names_item(handle, item) for item in owners[operation]):
-        for other, items in owners.items():
-            if named := next((item for item in items if names_item(handle, item)), None):
+    owned = operations.owned(operation)
+    if not any(names_item(handle, item) for item in owned):
+        for other in operations.by_name.values():
+            if named := next((item for item in operations.owned(other) if names_item(handle, item)), None):
                 call.ending.mark = "the wrong work item"
                 whose = f"which belongs to operation {other.name} ({other.id})"
                 raise Violation(
                     f"The handle of operation {operation.name} names {label_of(named)}, {whose}.",
                     kind="wrong-work-item",
                 )
-    if not owners[operation]:
+    if not owned:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
         if not (call.requests or operations.queued) and operation.dispatches == 1:

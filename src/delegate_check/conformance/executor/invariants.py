@@ -27,11 +27,14 @@ class _Seen:
 def one_work_item(stage: Stage) -> None:
     if (operations := stage.find_part(Operations)) is None:
         return
-    for operation, message in operations.duplicates():
+    operations.note_new_items()
+    touched, operations.touched = list(operations.touched), {}
+    for operation, message in operations.duplicates(touched):
         if not operation.kind.tolerates_duplicates:
             raise Violation(message, claim=PLAIN_RETRY)
         stage.breach(PLAIN_RETRY, message)
-    for operation, items in operations.owners().items() if stage.truth_is_known else ():
+    for operation in touched if stage.truth_is_known else ():
+        items = operations.owned(operation)
         if (
             len(items) == 1
             and (starts := items[0].starts - operation.starts_by_others) > 1

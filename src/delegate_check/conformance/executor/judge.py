@@ -53,7 +53,7 @@ def describe_result(result: Any) -> str:
 def judge_answer(operations: Operations, operation: Operation, call: Call, began_seconds: float) -> Breach | None:
     """Of a status or a collect."""
     is_known = operations.stage.truth_is_known and not operations.backend.works_unbidden
-    if not is_known or len(operations.owners()[operation]) != 1:
+    if not is_known or len(operations.owned(operation)) != 1:
         return None
     # An adapter with a queue answers from its own record, which may lag. So may a cache, and one of a deleted item.
     since = 0.0 if operations.queued or operation.deleted else began_seconds - CACHE_SECONDS

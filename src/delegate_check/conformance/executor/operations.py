@@ -1,7 +1,7 @@
 """The operations of one run, and which work items are theirs, worked out without knowing the subject's marker."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from delegate_check.harness.trace import Event
@@ -57,12 +57,14 @@ class Operations(Ledger[Operation]):
         self.habits = Habits()
         self.private_note = f"private{stage.choices.getrandbits(64):016x}"
         """In every request's metadata, so it must never be seen outside."""
-        self._owner_of: dict[str, Operation] = {}
-        self._owned: tuple[object, dict[Operation, list[WorkItem]]] = None, {}
-        self._changes = 0
-        self._starts: dict[str, int] = {}
-        self._suspects: dict[str, list[Operation]] = {}
+        self.touched: dict[Operation, None] = {}
+        """Those that the invariants have yet to look at."""
+        self._item_ids: dict[Operation, list[str]] = {}
+        self._doubtful: list[str] = []
+        self._senders: dict[str, list[Operation]] = {}
+        """For each item, the operations that were being dispatched when it was made."""
         self._recent: list[Operation] = []
+        self._starts: dict[str, int] = {}
         stage.gateway.observers.append(self._note_create)
 
     @property
@@ -84,60 +86,55 @@ class Operations(Ledger[Operation]):
             return LATE_CREATE
         return OVERLAP if operation.overlapped and not self.declaration.concurrent_dispatch else None
 
+    def named(self, name: str) -> Operation:
+        self.touched[operation := super().named(name)] = None
+        return operation
+
     def begin_dispatch(self, operation: Operation, worker: str) -> Window:
-        self.owners()
+        self.note_new_items()
         operation.windows.append(Window(worker, self.stage.trace.clock()))
         operation.overlapped |= operation.open_dispatches > 0
         operation.dispatches += 1
         operation.open_dispatches += 1
-        self._recent = [other for other in self.by_name.values() if other.open_dispatches]
+        self._recent = [other for other in dict.fromkeys([*self._recent, operation]) if other.open_dispatches]
         return operation.windows[-1]
 
     def end_dispatch(self, operation: Operation, window: Window) -> None:
-        self.owners()
+        self.note_new_items()
         window.end_seconds = self.stage.trace.clock()
         operation.open_dispatches -= 1
+        self.touched[operation] = None
 
-    def owners(self) -> dict[Operation, list[WorkItem]]:
-        """Each clue narrows an item's possible owners, unless it would leave none."""
-        # Where work exists at once, only a request or a step changes it. That keeps a long scenario near linear.
-        version = self._changes, len(self.by_name), self.stage.remote_changes
-        if (
-            self.kind.immediate
-            and self.stage.truth_is_known
-            and version == self._owned[0]
-            and not self.stage.options.hurried
-        ):
-            return self._owned[1]
-        owned: dict[Operation, list[WorkItem]] = {operation: [] for operation in self.by_name.values()}
-        doubtful = []
-        for item in self._note_new_items():
-            if item.id not in self._owner_of:
-                candidates = [operation for operation in owned if operation.dispatches]
-                for clue in self._clues(item):
-                    if len(candidates) > 1:
-                        candidates = clue(candidates) or candidates
-                if len(candidates) != 1:
-                    doubtful += [(candidates, item)] * bool(candidates)
-                    continue
-                self._owner_of[item.id] = candidates[0]
-            owned[self._owner_of[item.id]].append(item)
-        self._owned = None if doubtful or self.queued else version, owned
+    def note_new_items(self, senders: list[Operation] | None = None) -> None:
+        for item in self.backend.new_items(self._senders):
+            self._senders[item.id] = senders or self._recent
+            candidates = self._candidates(item)
+            self.touched |= dict.fromkeys(candidates)
+            (self._item_ids.setdefault(candidates[0], []) if len(candidates) == 1 else self._doubtful).append(item.id)
+
+    def owned(self, operation: Operation) -> list[WorkItem]:
+        self.note_new_items()
+        doubtful = [
+            (self._candidates(item), item) for item in filter(None, map(self.backend.work_item, self._doubtful))
+        ]
+        shares: dict[Operation, list[str]] = {}
         # Doubt counts in the subject's favour.
-        for candidates, item in sorted(doubtful, key=lambda entry: len(entry[0])):
-            owned[min(candidates, key=lambda operation: len(owned[operation]))].append(item)
-        return owned
+        for candidates, item in sorted((entry for entry in doubtful if entry[0]), key=lambda entry: len(entry[0])):
+            owner = min(candidates, key=lambda one: len(self._item_ids.get(one, ())) + len(shares.get(one, ())))
+            shares.setdefault(owner, []).append(item.id)
+        ids = [*self._item_ids.get(operation, ()), *shares.get(operation, ())]
+        return list(filter(None, map(self.backend.work_item, ids)))
 
     def is_duplicated(self, operation: Operation) -> bool:
         """Then its handles may name different work items, and nothing more can be asked of it."""
-        return len(self.owners()[operation]) > 1
+        return len(self.owned(operation)) > 1
 
     def is_at_hand(self, name: str, *, or_queued: bool = False) -> bool:
         """For `optional` steps: the operation has a handle and exactly one work item, or with `or_queued` none yet."""
         operation = self.by_name.get(name)
         if not (operation and (operation.handle or operation.blocked_dispatch)) or operation.deleted:
             return False
-        return len(self.owners()[operation]) in ((0, 1) if or_queued and self.queued else (1,))
+        return len(self.owned(operation)) in ((0, 1) if or_queued and self.queued else (1,))
 
     def require_started_like(self, operation: Operation, starts: int, undisturbed: str) -> None:
         expected = self.item(undisturbed).starts
@@ -160,8 +157,8 @@ class Operations(Ledger[Operation]):
 
         while self.queued and operation.handle is not None:
             if any(one.finished_early for one in self.by_name.values()):
-                await self.wait_until(lambda: self.owners()[operation] or at_work())
-            if self.owners()[operation] or (ahead := at_work()) is None:
+                await self.wait_until(lambda: self.owned(operation) or at_work())
+            if self.owned(operation) or (ahead := at_work()) is None:
                 return
             self.finish_early(ahead, f"in case operation {operation.name} waits behind it")
 
@@ -181,7 +178,7 @@ class Operations(Ledger[Operation]):
             earlier = operation.result if operation.moves is None else None
             operation.result = "\n".join(truth.texts[:1]) if truth.state == "delivered" else earlier
             operation.ended_badly = truth.state in ENDED_BADLY
-        for item in self.owners()[operation][:1]:
+        for item in self.owned(operation)[:1]:
             operation.starts_by_others += item.starts - self._starts.get(item.id, item.starts)
 
     def about_to_change(self, operation: Operation, item: WorkItem) -> None:
@@ -239,15 +236,20 @@ class Operations(Ledger[Operation]):
 
     def _note_create(self, event: Event) -> None:
         """A create that the network held belongs to the dispatch that sent it, not to the one open when it lands."""
-        self._changes += event.label != "read" or bool(event.response and event.response.changed)
         if event.label == "create" and not self.queued:
-            self._note_new_items([one for one in self.by_name.values() if any(w.holds(event) for w in one.windows)])
+            among = self.by_name.values() if event.fault else self._recent
+            self.note_new_items([one for one in among if any(window.holds(event) for window in one.windows)])
 
-    def _note_new_items(self, senders: list[Operation] | None = None) -> Sequence[WorkItem]:
-        items = self.backend.work_items()
-        for item in items if len(items) != len(self._suspects) else ():
-            self._suspects.setdefault(item.id, senders or self._recent)
-        return items
+    def _candidates(self, item: WorkItem) -> list[Operation]:
+        """Each clue narrows an item's possible owners, unless it would leave none."""
+        senders = self._senders[item.id]
+        if len(senders) == 1 and not self.queued and senders[0].task.strip() in item.text:
+            return senders
+        candidates = [operation for operation in self.by_name.values() if operation.dispatches]
+        for clue in self._clues(item):
+            if len(candidates) > 1:
+                candidates = clue(candidates) or candidates
+        return candidates
 
     def _clues(self, item: WorkItem) -> Iterator[Callable[[list[Operation]], list[Operation]]]:
         def by_task(candidates: list[Operation]) -> list[Operation]:
@@ -259,7 +261,7 @@ class Operations(Ledger[Operation]):
             return [one for one in found if not any(_inside(one.id, other.id) for other in found)]
 
         def by_time(candidates: list[Operation]) -> list[Operation]:
-            return [operation for operation in candidates if operation in self._suspects[item.id]]
+            return [operation for operation in candidates if operation in self._senders[item.id]]
 
         def by_handle(candidates: list[Operation]) -> list[Operation]:
             return [operation for operation in candidates if names_item(operation.handle, item)]

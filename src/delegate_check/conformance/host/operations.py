@@ -60,6 +60,9 @@ class Operations(Ledger[Operation]):
         items = {kind: self.stage.backend(kind).work_items() for kind in {one.kind for one in self.by_name.values()}}
         return {one: [item for item in items[one.kind] if one.tag in item.text] for one in self.by_name.values()}
 
+    def owned(self, operation: Operation) -> list[WorkItem]:
+        return self.owners()[operation]
+
     def creates(self, operation: Operation) -> list[Event]:
         tag, sent = operation.tag.encode(), self.stage.trace.requests
         return [event for event in sent if event.label == "create" and event.request and tag in event.request.body]

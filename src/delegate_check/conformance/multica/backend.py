@@ -1,6 +1,6 @@
 """The fake Multica behind the port that the `executor` claims use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from random import Random
 
@@ -45,6 +45,12 @@ class MulticaBackend(FakeMultica, WorkBackend):
 
     def work_items(self) -> Sequence[WorkItem]:
         return [self._work_item(issue) for issue in self.board.requested]
+
+    def new_items(self, known: Collection[str]) -> Sequence[WorkItem]:
+        return [self._work_item(issue) for issue in self.board.requested[len(known) :]]
+
+    def work_item(self, item_id: str) -> WorkItem:
+        return self._work_item(self.board.issue(item_id))
 
     def progress(self, item_id: str, note: str) -> None:
         self.board.start_run(item_id)
