@@ -7,6 +7,7 @@ import pytest
 
 from delegate_check.cli import invoke
 from delegate_check.conformance.verdicts.checking import Check, claims_for, matching
+from delegate_check.scenarios import basics
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
@@ -83,3 +84,9 @@ def new_process(tmp_path):
     for process in started:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def few_faults(monkeypatch):
+    """`kind: every` stands for one quick fault and one slow one, for a subject whose runs are dear."""
+    monkeypatch.setattr(basics, "EVERY_FAULT", ({"kind": "cut-response"}, {"kind": "stall"}))

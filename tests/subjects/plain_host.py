@@ -152,6 +152,8 @@ class PlainHost:
         with suppress(IntegrityError):
             async with self.transaction() as session:
                 session.add(Delegation(**named, executor_key=executor_key, request=asdict(request)))
+        if (await self.find(request.project_id, request.operation_id)).task != request.task:
+            raise Refused("delegation_state_invalid")
         await self.send(request.operation_id)
         return (await self.find(request.project_id, request.operation_id)).view()
 
@@ -334,7 +336,7 @@ class PlainHost:
         with suppress(IntegrityError):
             async with self.transaction() as session:
                 if await session.get(Topic, key) is None:
-                    session.add(Topic(**key, title=str(issue.get("title")), url=url))
+                    session.add(Topic(**key, title=str(issue.get("title")).replace("\0", ""), url=url))
 
     async def topics(self, project_id):
         return await self.rows(Topic, Topic.project_id == project_id)

@@ -66,6 +66,12 @@ class Fault:
         return self.backend in (None, backend)
 
     @property
+    def reach(self) -> tuple[bool, ...]:
+        """Equal for faults that can hit the same places."""
+        labels = ("", EVENT, COMMIT, DATABASE_WRITE)
+        return self.kind == "refuse", *(self.matches(label, self.worker or "", self.backend or "") for label in labels)
+
+    @property
     def spent(self) -> bool:
         return self.times is not None and self.fired >= self.times
 

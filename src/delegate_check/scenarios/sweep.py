@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from delegate_check.harness.faults import PROCESS_FAULTS
+from delegate_check.harness.faults import PROCESS_FAULTS, Fault
 
 from .basics import Armed, Heal, InjectFault
 from .runner import Run, run_steps
@@ -18,23 +18,34 @@ def swept_faults(steps: Steps) -> list[InjectFault]:
 
 
 def runs_of(
-    variant: Variant, subject: Subject, invariants: Sequence[Invariant], seed: int, options: Options
+    variant: Variant,
+    subject: Subject,
+    invariants: Sequence[Invariant],
+    seed: int,
+    options: Options,
+    places: dict[object, int] | None = None,
 ) -> Iterator[tuple[str, Run]]:
-    """Each run with its name."""
+    """Each run with its name. `places` is shared by variants that differ only in the kind of their swept fault."""
     for step in flattened(variant.steps):
         if expansion := step.expansion(subject, options):
+            shared: dict[object, int] | None = {} if step in swept_faults(variant.steps) else None
             for name, concrete in expansion.steps.items() or [("", Heal())]:
                 steps: Steps = _replaced(variant.steps, step, concrete) if name else [concrete]
                 inner = Variant(", ".join(filter(None, [variant.name, name])), steps)
-                for told, run in runs_of(inner, subject, invariants, seed, options):
+                for told, run in runs_of(inner, subject, invariants, seed, options, shared):
                     run.stage.left_out += expansion.left_out
                     yield told, run
             return
-    yield from _at_each_place(variant, subject, invariants, seed, options)
+    yield from _at_each_place(variant, subject, invariants, seed, options, {} if places is None else places)
 
 
 def _at_each_place(
-    variant: Variant, subject: Subject, invariants: Sequence[Invariant], seed: int, options: Options
+    variant: Variant,
+    subject: Subject,
+    invariants: Sequence[Invariant],
+    seed: int,
+    options: Options,
+    places: dict[object, int],
 ) -> Iterator[tuple[str, Run]]:
     """A sweep ends at the first place that the subject never reaches."""
     swept = swept_faults(variant.steps)
@@ -45,7 +56,10 @@ def _at_each_place(
     both_sides = fault.kind in PROCESS_FAULTS and "after" not in fault.model_fields_set
     # A transaction has two places before its commit and one after it, so each side ends by itself.
     sides = [False, True] if both_sides else [fault.after]
-    for place in range(1, MAX_PLACES + 1):
+    # Until its fault fires, one simulated run is like another, so kinds that hit the same places have as many.
+    assert fault.kind != "every"
+    hits = Fault(fault.kind).reach
+    for place in range(1, places.get(hits, MAX_PLACES) + 1):
         for after in list(sides):
             concrete = fault.model_copy(update={"at": place, **({"after": True} if after else {})})
             run = run_steps(_replaced(variant.steps, fault, concrete), subject, invariants, seed, options)
@@ -56,6 +70,8 @@ def _at_each_place(
                 name = name if fault.kind in variant.name.rpartition(", ")[2].split() else f"{fault.kind} {name}"
                 yield (f"{variant.name}, {name}" if variant.name else name), run
             if not fired and (not after or sides == [True]):
+                if place > 1 and options.runtime == "simulated" and run.verdict.status != "failed":
+                    places[hits] = place - 1
                 return
             if not fired:
                 sides.remove(after)

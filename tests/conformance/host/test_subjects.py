@@ -32,13 +32,13 @@ CLAIMS = [claim.id for claim in claims_of("host")]
 BOTH = {"multica": "multica", "sandbox": "codex"}
 
 
-def rows(subject, *claims, **extras):
-    check = Check(subject, claims_for(subject), Options(extras=extras))
+def rows(subject, *claims, **options):
+    check = Check(subject, claims_for(subject), Options(**options))
     return {claim: check.row(claim) for claim in claims or CLAIMS}
 
 
-def unpassed(subject, *claims, **extras):
-    return {claim: row.message for claim, row in rows(subject, *claims, **extras).items() if row.status != "passed"}
+def unpassed(subject, *claims, **options):
+    return {claim: row.message for claim, row in rows(subject, *claims, **options).items() if row.status != "passed"}
 
 
 def rewrapped(change, **options):
@@ -61,7 +61,7 @@ def plain():
 
 
 @pytest.mark.parametrize("claim", CLAIMS)
-def test_the_plain_host_passes(plain, claim):
+def test_the_plain_host_passes(few_faults, plain, claim):
     assert unpassed(plain, claim) == {}
 
 
@@ -73,7 +73,7 @@ def test_the_example_in_the_docs_runs(tmp_path):
     code = re.search(r"```python\n(.*?)```", (ROOT / "docs/host.md").read_text(), re.DOTALL)[1]
     (tmp_path / "host_subject.py").write_text(code)
     [subject] = load_subjects(str(tmp_path / "host_subject.py"))
-    claims = ["host.subagent-cannot-delegate", "host.http-needs-login", "host.works-unconfigured", "host.no-new-runs"]
+    claims = ["host.works-unconfigured", "host.state-is-separate", "sync.keeps-source"]
     assert unpassed(subject, *claims) == {}
     assert "needs a sandbox executor" in unpassed(subject, "host.one-view")["host.one-view"]
 
@@ -163,7 +163,7 @@ def test_without_a_server_the_claims_say_why(monkeypatch):
 
 @pytest.mark.parametrize("option", [{"database": "mysql"}, {"lease_seconds": 0}, {"executors": {"jira": "jira"}}])
 def test_a_bad_option_is_named(option):
-    with pytest.raises(BadInput, match=f"@host: `{next(iter(option))}` has"):
+    with pytest.raises(BadInput, match=f"@host: `{next(iter(option))}` has|Unknown backend `jira`"):
         host(**option)
 
 

@@ -21,6 +21,7 @@ class _Given(BaseModel):
     lease_seconds: Annotated[float, Field(ge=1, le=MAX_LEASE_SECONDS)] | None
     page_size: Annotated[int, Field(ge=1, le=1000)] | None
     page_cap: Annotated[int, Field(ge=1, le=1000)] | None
+    reference_executor: bool
 
 
 def host(
@@ -30,6 +31,7 @@ def host(
     lease_seconds: float | None = None,
     page_size: int | None = None,
     page_cap: int | None = None,
+    reference_executor: bool = False,
     env: Mapping[str, str] | None = None,
     checks: Iterable[OwnCheck] = (),
 ) -> Callable[[Callable[..., Any]], Subject]:
@@ -38,6 +40,7 @@ def host(
     executors: the key of its executor for each backend. By default {"multica": "multica"}.
     database: what `world.host.database_url` names: "sqlite", "postgres", or "either" for SQLite unless --postgres.
     lease_seconds, page_size, page_cap: the service's own values, if it cannot take those of `world.host`.
+    reference_executor: our Multica executor does the work of the service's own, so that the host alone is checked.
     env: variables to set before the factory runs, such as {"DATABASE_URL": "{host.database_url}"}.
     checks: your own steps and invariants.
     """

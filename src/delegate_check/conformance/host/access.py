@@ -2,12 +2,15 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .expectations import Memory
-from .operations import Operation, Operations
+from .operation import Operation
+from .operations import Operations
 from .port import TOOLS
 from .service import (
     OTHER_PROJECT,
@@ -15,6 +18,7 @@ from .service import (
     PROJECT,
     UNKNOWN_PROJECT,
     HostStep,
+    OperationName,
     Service,
     require_returned,
     text_of,
@@ -87,8 +91,8 @@ class ExpectRoutes(HostStep):
     """Try every HTTP route: without a login, as another user, or as the owner whatever comes of it."""
 
     step = "host.expect-routes"
-    operation: Name | None = None
-    caller: Literal["anonymous", "stranger", "owner"]
+    operation: Name | None = Field(default=None, description="The one that the routes name.")
+    caller: Literal["anonymous", "stranger", "owner"] = Field(description="Who sends the requests.")
 
     async def run(self, stage: Stage) -> None:
         service, routes = stage.part(Service), _Routes(stage, self.operation)
@@ -145,7 +149,7 @@ class ExpectToolsGuarded(HostStep):
     """A sub-agent is offered none of the four tools, and calling them anyway does nothing and shows nothing."""
 
     step = "host.expect-tools-guarded"
-    operation: Name
+    operation: OperationName
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)

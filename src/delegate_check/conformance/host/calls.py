@@ -1,26 +1,42 @@
 """Steps that call the service, and that move the remote work."""
 
 import asyncio
+from collections.abc import Awaitable
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from delegate_check.scenarios.format import Name
+from delegate_check.harness.faults import Fault
+from delegate_check.harness.gateway import error_reply
+from delegate_check.harness.service import Request, Response
+from delegate_check.scenarios.backend import Move
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.ledger import label_of
+from ..common.stories import stories_of
 from ..multica.backend import MULTICA
-from .operations import Operations, describe
-from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, Service, require_returned
+from .operation import describe
+from .operations import Operations
+from .service import (
+    OTHER_PROJECT,
+    PLAIN_ROUND,
+    PROJECT,
+    RUN,
+    HostStep,
+    OperationName,
+    Service,
+    WorkerName,
+    require_returned,
+)
 
 BackendName = Annotated[str, AfterValidator(str.lower)]
 
 
 class _Call(HostStep):
-    outcome: Literal["ok", "any", "refused"] = "ok"
-    error_code: str | None = None
-    worker: Name = MAIN
+    outcome: Literal["ok", "any", "refused"] = Field(default="ok", description="`refused` is a structured failure.")
+    error_code: str | None = Field(default=None, description="It must be refused with this code.")
+    worker: WorkerName = MAIN
     optional: bool = Field(default=False, description="Do nothing if the hook, executor or operation is missing.")
 
     async def skipped(self, stage: Stage, hook: str, operation: str | None = None) -> bool:
@@ -40,12 +56,12 @@ class Dispatch(_Call):
     """Delegate an operation to the executor of `backend`, or else of `prefer` if the subject has one."""
 
     step = "host.dispatch"
-    operation: Name
-    backend: BackendName | None = None
-    prefer: BackendName = MULTICA.name
-    executor_key: str | None = None
-    operation_id: str | None = None
-    requires: list[str] = []
+    operation: OperationName
+    backend: BackendName | None = Field(default=None, description="The backend that must do the work.")
+    prefer: BackendName = Field(default=MULTICA.name, description="Without `backend`: the first choice.")
+    executor_key: str | None = Field(default=None, description="In place of the key that the subject declared.")
+    operation_id: str | None = Field(default=None, description="`{volume}` is a folder above the workdir.")
+    requires: list[str] = Field(default=[], description="Capabilities that the executor must have.")
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
@@ -56,6 +72,7 @@ class Dispatch(_Call):
         operation = operations.declare(self.operation, self.backend, self.prefer)
         if self.operation_id is not None:
             operation.id = self.operation_id.replace("{volume}", str(service.volume))
+            operation.obstructed = True  # The id may be one that no result can be written under.
         key = self.executor_key or operation.executor_key
         stage.backend(operation.kind).expect_task(operation.task)
         request = {"operation_id": operation.id, "project_id": PROJECT, "task": operation.task, "initiator_run_id": RUN}
@@ -80,7 +97,7 @@ class Read(_Call):
     """Read an operation's record, as a caller does."""
 
     step = "host.read"
-    operation: Name
+    operation: OperationName
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
@@ -92,20 +109,18 @@ class Collect(_Call):
     """Collect an operation's result."""
 
     step = "host.collect"
-    operation: Name
+    operation: OperationName
 
     async def run(self, stage: Stage) -> None:
         if await self.skipped(stage, "collect", self.operation):
             return
         operations = stage.part(Operations)
         operation = operations.named(self.operation)
-        # A queue's worker may poll, and so hear of the end of a turn a little later.
         patient = not operation.kind.immediate and self.outcome == "ok"
-        for seconds in operations.service.pauses():
-            await asyncio.sleep(seconds)
+        if patient:
+            call = await operations.collect_patiently(operation, self.worker)
+        else:
             call = await operations.call("collect", operation, self.worker)
-            if call.reply.returned or not patient:
-                break
         self.judge(call)
 
 
@@ -130,11 +145,11 @@ class Sync(_Call):
 
 
 class StartWorker(HostStep):
-    """Start the service's background worker. If it is `optional`, a subject without that hook goes on."""
+    """Start the service's background worker."""
 
     step = "host.start-worker"
-    worker: Name = MAIN
-    optional: bool = False
+    worker: WorkerName = MAIN
+    optional: bool = Field(default=False, description="A subject without that hook goes on.")
 
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
@@ -146,41 +161,96 @@ class StartWorker(HostStep):
             raise Violation(f"{call.label} {call.reply}")
 
 
+class ReuseId(HostStep):
+    """Dispatch another task under a used operation id. The service must refuse, or else start that task too."""
+
+    step = "host.reuse-id"
+    operation: OperationName
+    project: Literal["same", "other"] = Field(default="same", description="The project that asks.")
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        first = operations.named(self.operation)
+        second = operations.declare(f"{self.operation}-again", first.kind.name)
+        # Another project's request differs in nothing else, so that comparing the tasks is not enough.
+        project_id, task = (PROJECT, second.task) if self.project == "same" else (OTHER_PROJECT, first.task)
+        request = {"operation_id": first.id, "project_id": project_id, "task": task}
+        request |= {"initiator_run_id": RUN} if self.project == "same" else {}
+        arguments = {"executor_key": first.executor_key, "request": request, "requires": []}
+        label = f"dispatch(the id of {self.operation}, another {'task' if self.project == 'same' else 'project'})"
+        stage.backend(first.kind).expect_task(task)
+        operations.on_trial |= self.project == "other"  # Work of its own for that project would look like a duplicate.
+        call = await operations.service.call("dispatch", arguments, label=label, worker=MAIN, describe=describe)
+        await operations.records()
+        answer = call.reply.value if isinstance(call.reply.value, dict) else {}
+        if self.project == "other" and answer.get("project_id") == PROJECT:
+            raise Violation(f"{call.label} was answered with the record of the first project.")
+        if self.project == "same" and call.reply.returned and not await operations.started_items(second):
+            raise Violation(f"{call.label} was accepted, and that task never starts.")
+
+
+_MOVES = {
+    "progress": Move("{item}: the agent starts work", lambda fake, item, words: fake.progress(item, words.note)),
+    "fail": Move("{item}: the work fails", lambda fake, item, words: fake.fail(item, words.error), "failed"),
+    "cancel": Move("{item}: the work is cancelled", lambda fake, item, words: fake.cancel(item), "cancelled"),
+}
+
+
 class Remote(HostStep):
-    """The remote worker makes progress, finishes or fails. If it is `optional`, there need not be a work item."""
+    """The remote worker makes progress, finishes or fails."""
 
     step = "host.remote"
-    operation: Name
-    does: Literal["progress", "finish", "fail", "cancel"] = "finish"
-    optional: bool = False
+    operation: OperationName
+    does: Literal["progress", "finish", "finish-long", "finish-with-file", "fail", "cancel"] = Field(
+        default="finish", description="A long result has 4,000 characters. A file is delivered as the backend has it."
+    )
+    optional: bool = Field(default=False, description="Do nothing if there is no work, or it has ended for good.")
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
         if self.optional and self.operation not in operations.by_name:
             return
         operation = operations.named(self.operation)
+        if self.optional and (operation.ended_badly or (operation.deliveries and self.does != "finish")):
+            return
         expected = operation.accepted or not self.optional
         items = await operations.started_items(operation) if expected else operations.items(operation)
         if not items and not self.optional:
             raise Unmet(f"Operation {self.operation} has no work item.", PLAIN_ROUND)
-        if self.does == "finish":
-            operations.deliver(operation)
-        for item in items if self.does != "finish" else ():
-            backend, note = stage.backend(operation.kind), "Still checking the totals."
-            if self.does != "cancel":
-                (backend.progress if self.does == "progress" else backend.fail)(item.id, note)
-            elif operation.kind.can_cancel:
-                backend.cancel(item.id)
-            else:
-                raise NotRun(
-                    "not_applicable", f"Work on the {operation.kind.name} backend cannot be cancelled remotely."
-                )
-            stage.remote(f"{label_of(item)}: {_STORIES[self.does]}")
+        if self.does == "cancel" and not operation.kind.can_cancel:
+            raise NotRun("not_applicable", f"Work on the {operation.kind.name} backend cannot be cancelled remotely.")
+        moves = [_MOVES[self.does]] if self.does in _MOVES else []
+        if self.does == "finish-with-file":
+            stories = [one for one in stories_of(operation.kind) if one.ending == "artifacts" and not one.before]
+            moves = [move for story in stories[:1] for move in story.moves]
+        for move in moves:
+            operations.play(operation, move, items)
+        if not moves:
+            operations.deliver(operation, long=self.does == "finish-long")
         if not operation.kind.immediate:
             await asyncio.sleep(1)
 
 
-_STORIES = {"progress": "the agent starts work", "fail": "the work fails", "cancel": "the work is cancelled"}
+class Doom(HostStep):
+    """From now on the backend answers every request about this operation with a 500, also after the faults stop."""
+
+    step = "host.doom"
+    operation: OperationName
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation = operations.declare(self.operation)
+        operation.obstructed, backend = True, stage.backend(operation.kind)
+        handle = backend.handle
+
+        def refuse_or_handle(request: Request) -> Response | Awaitable[Response]:
+            names = {name for item in operations.items(operation) for name in item.names if not name.isdigit()}
+            if operation.tag.encode() in request.body or names.intersection(request.path.split("/")):
+                return replace(error_reply(Fault("reject"), request), summary="as always for this operation")
+            return handle(request)
+
+        backend.handle = refuse_or_handle  # type: ignore[method-assign]
+        stage.remote(f"the backend begins to fail every request about operation {self.operation}")
 
 
 class AddIssue(HostStep):

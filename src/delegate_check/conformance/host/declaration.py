@@ -17,3 +17,4 @@ class HostDeclaration(Declaration):
     lease_seconds: float | None = None
     page_size: int | None = None
     page_cap: int | None = None
+    reference_executor: bool = False

@@ -1,17 +1,19 @@
 """Steps that judge records, topics, runs and work items."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import Field
 
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..multica.backend import MULTICA
-from .operations import STATES, Operation, Operations, Record
-from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, Service, require_returned
+from .judge import missing_line, places_of
+from .operation import STATES, Operation, Record
+from .operations import Operations
+from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, OperationName, Service, require_returned
 
 _IDENTITY = ("operation_id", "project_id", "executor_key", "dispatch_state")
 _REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
@@ -21,27 +23,22 @@ _TOPIC = "the state of topic"
 _OUTCOME = ("dispatch_state", "result", "text", "summary", "artifact_path", "error_code", "owner_token", *_REFERENCES)
 
 
-def files_under(folder: Path) -> dict[str, bytes]:
-    """Links are not followed."""
-    found = sorted(path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
-
-
-def holds_result(service: Service, operation: Operation, record: Record, *, latest: bool = True) -> bool:
-    wanted = operation.result if latest else f" on {operation.tag.lower()}: "
-    places = [json.dumps(record).encode(), *files_under(service.workdir).values()]
-    return wanted is not None and any(wanted.encode() in place for place in places)
+def holds_result(service: Service, operation: Operation, record: Record) -> bool:
+    """The latest one."""
+    return operation.result is not None and not missing_line([operation.result], places_of(service, record))
 
 
 class Expect(HostStep):
-    """Check an operation's committed record and its work. `creators` counts the workers that sent a create."""
+    """Check an operation's committed record and its work."""
 
     step = "host.expect"
-    operation: Name
-    state: Literal["pending", "dispatched", "collecting", "reclaimed", "failed"] | None = None
-    has_error_code: bool = False
-    work_items: int | None = None
-    creators: int | None = None
+    operation: OperationName
+    state: Literal["pending", "dispatched", "collecting", "reclaimed", "failed"] | None = Field(
+        default=None, description="Its `dispatch_state`."
+    )
+    has_error_code: bool = Field(default=False, description="The record has an `error_code`.")
+    work_items: int | None = Field(default=None, description="How many the backend has for it.")
+    creators: int | None = Field(default=None, description="At most this many workers have sent its create.")
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
@@ -72,7 +69,7 @@ class ExpectIdle(HostStep):
     """No backend has a work item for the operation or, without one, the backend has had no request at all."""
 
     step = "host.expect-idle"
-    operation: Name | None = None
+    operation: Name | None = Field(default=None, description="One that was refused.")
 
     async def run(self, stage: Stage) -> None:
         if self.operation is None:
@@ -114,8 +111,7 @@ class Memory:
         if await self.service.has("topics"):
             topics = await self.service.observe_all("topics", PROJECT)
             seen |= {f"{_TOPIC} {topic.get('external_id')}": topic.get("review_state") for topic in topics}
-        files = files_under(self.service.workdir)
-        return seen | {f"the file {path}": content.decode(errors="replace") for path, content in files.items()}
+        return seen | {f"the file {path}": text for path, text in self.service.files().items()}
 
     async def first_change(self) -> str | None:
         now = await self.look()
@@ -141,10 +137,10 @@ class Remember(HostStep):
 
 
 class ExpectUnchanged(HostStep):
-    """What was remembered, if anything, is as it was. `after` names the event, for the message."""
+    """What was remembered, if anything, is as it was."""
 
     step = "host.expect-unchanged"
-    after: str = "that"
+    after: str = Field(default="that", description="Names the event, for the message.")
 
     async def run(self, stage: Stage) -> None:
         if change := await stage.part(Memory).first_change():
@@ -184,7 +180,8 @@ class ExpectOneView(HostStep):
 
 def _shape(record: Record, operation: Operation) -> set[str]:
     fields = {f"the field `{name}`" for name in record if name not in _MAY_BE_EMPTY}
-    places = [path for path in _paths_to(operation.result or "", record, "") if not path.endswith("summary")]
+    first_line = (operation.result or "").partition("\n")[0]
+    places = [path for path in _paths_to(first_line, record, "") if not path.endswith("summary")]
     return fields | {f"its result at `{path}`" for path in places[:1]}
 
 
@@ -200,7 +197,7 @@ class ExpectSeparate(HostStep):
     """Although the remote status has moved and was read, the record is `dispatched` and every topic `proposed`."""
 
     step = "host.expect-separate"
-    operation: Name
+    operation: OperationName
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
@@ -208,7 +205,8 @@ class ExpectSeparate(HostStep):
         record = await operations.existing_record(operation)
         state = record.get("dispatch_state")
         # A worker may collect by itself, and then it is the result that moved the state.
-        collected = state in STATES[3:] and bool(record.get("result") or holds_result(service, operation, record))
+        has_outcome = record.get("result") or record.get("error_code") or holds_result(service, operation, record)
+        collected = state in STATES[3:] and bool(has_outcome)
         if state != "dispatched" and not collected:
             raise Violation(f"Nothing was collected, and the remote status made operation {self.operation} `{state}`.")
         for topic in await service.observe_all("topics", PROJECT) if await service.has("topics") else ():

@@ -4,23 +4,18 @@ Every sub-sequence must be fair to a correct host, so calls are `optional`, take
 the faults by itself. An operation is dispatched once: retrying it is the service's job.
 """
 
+from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
 from ..common.generating import Data, Pick, Scenarios, written_by
 from .declaration import HostDeclaration
 
 # With `pauses` or `clocks` Multica cannot always avoid a duplicate. Without them, one is always the host's fault.
-_FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "queues")
+_FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "queues", "database", "neighbour")
 _REQUEST_FAULTS: tuple[Data, ...] = (
-    {"kind": "refuse"},
-    {"kind": "reset", "when": "read"},
-    {"kind": "lose-response", "when": "create"},
-    {"kind": "cut-response", "when": "create"},
-    {"kind": "stall"},
+    *EVERY_FAULT,
     {"kind": "reject", "status": 500, "times": 3, "echo": True},
-    {"kind": "proxy-error", "when": "create", "after": True},
     {"kind": "partition", "seconds": 200},
-    {"kind": "deliver-late", "when": "create", "seconds": 20},
 )
 
 
@@ -39,7 +34,9 @@ class _Writer:
         kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
         kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
         kinds += [self.background] * ("background" in self.on)
-        steps = [step for _ in range(self.pick((2, 3, 4, 6))) for step in self.pick(kinds)()]
+        kinds += [self.slow_call] * ("faults" in self.on) + [self.database_error] * 2 * ("database" in self.on)
+        steps = self.neighbour() if "neighbour" in self.on else []
+        steps += [step for _ in range(self.pick((2, 3, 4, 6))) for step in self.pick(kinds)()]
         return [*steps, {"host.settle": {"collect": True}}, {"host.expect-no-secret": {}}]
 
     def call(self, worker: str | None = None, step: str | None = None, name: str | None = None) -> list[Data]:
@@ -51,7 +48,8 @@ class _Writer:
         if step in ("dispatch", "converge"):
             return [{"host.converge": how}]
         name = name or self.pick(self.dispatched)
-        finished = [{"host.remote": {"operation": name, "optional": True}}] * self.pick((0, 1, 1, 1))
+        does = self.pick(("finish", "finish", "finish-long", "progress", "fail"))
+        finished = [{"host.remote": {"operation": name, "does": does, "optional": True}}] * self.pick((0, 1, 1, 1))
         return [*finished, {f"host.{step}": {"operation": name, **how}}]
 
     def place(self, worker: str) -> Data:
@@ -78,7 +76,22 @@ class _Writer:
         return [{"host.pause-past-lease": self.place(first)}, {"parallel": [paused, successor]}]
 
     def request_fault(self) -> list[Data]:
-        return [{"fault": {**self.pick(_REQUEST_FAULTS), "optional": True}}, *self.call()]
+        fault = {**self.pick(_REQUEST_FAULTS), "at": self.pick((1, 2, 3)), "optional": True}
+        return [{"fault": fault}, *self.call()]
+
+    def database_error(self) -> list[Data]:
+        return [{"fault": {"kind": "database-error", "at": self.pick(range(1, 7)), "optional": True}}, *self.call()]
+
+    def slow_call(self) -> list[Data]:
+        first, second = self.workers[:2]
+        slow = {"when": self.pick(("create", "read")), "worker": first, "optional": True}
+        branches = [self.call(first), [{"host.wait-out-lease": {}}, *self.call(second, "converge")]]
+        return [{"host.delay-past-lease": slow}, {"parallel": branches}]
+
+    def neighbour(self) -> list[Data]:
+        how = {"operation": "neighbour", "outcome": "any", "optional": True}
+        steps: list[Data] = [{"host.doom": {"operation": "neighbour"}}, {"host.dispatch": how}]
+        return steps[:: self.pick((1, -1))]
 
     def crash(self) -> list[Data]:
         worker = self.pick(self.workers)

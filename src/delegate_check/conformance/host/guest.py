@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from delegate_check.contract import DelegationRequest
+from delegate_check.contract import DelegationHandle, DelegationRequest
 from delegate_check.scenarios.stage import Stage, Staged
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
@@ -18,6 +18,7 @@ from ..common.declaring import completed
 from ..multica.backend import MULTICA
 from .declaration import HostDeclaration
 from .port import HOOKS, ROUTES
+from .reaching import METHODS, find_executor
 from .service import Service
 
 # Asked for by name, since on an object they may be properties, or a database row's columns.
@@ -25,6 +26,7 @@ _CONTRACT_FIELDS = (
     *("operation_id", "project_id", "initiator_run_id", "executor_key", "task", "dispatch_state", "remote_status"),
     *("session_id", "turn_id", "external_ref", "external_url", "result", "artifact_path", "text", "summary"),
     *("owner_token", "lease_expires_at", "error_code", "error", "value"),
+    *("artifacts", "usage"),
     *("channel", "external_id", "review_state", "title", "url"),
 )
 _MAX_DEPTH = 20
@@ -55,7 +57,33 @@ class HostGuest(Guest):
         self.routes = {**ROUTES, **getattr(self.port, "http_routes", {})}
         self._app: Any = None
         self._background: dict[str, asyncio.Task[Any]] = {}
-        return {"hooks": hooks, "routes": {action: route for action, route in self.routes.items() if route}}
+        routes = {action: route for action, route in self.routes.items() if route}
+        return {"hooks": hooks, "routes": routes, "replaced": self._replace_executor()}
+
+    def _replace_executor(self) -> bool:
+        """False if there should be a Multica executor for ours to stand in for, and none is found."""
+        declared, given = self.subject.declared(HostDeclaration), self.world.multica
+        if not (declared.reference_executor and given.url):
+            return True
+        from delegate_check.references.multica import MulticaExecutor
+
+        if (theirs := find_executor(self.port, declared.executors.get(MULTICA, ""))) is None:
+            return False
+        access = {name: getattr(given, name) for name in ("token", "workspace_id", "agent_id")}
+        ours = MulticaExecutor(base_url=given.url, **access)
+        ours.key = theirs.key
+        self.clean_up.push_async_callback(ours.aclose)
+        for name in (*METHODS, "capabilities"):
+            object.__setattr__(theirs, name, getattr(ours, name))
+        return True
+
+    async def reaches_executor(self, key: str) -> bool:
+        return find_executor(self.port, key) is not None
+
+    async def ask_executor(self, key: str, name: str, fields: Mapping[str, Any]) -> Any:
+        """Call `dispatch` or `collect` on the executor itself, with a request or a handle of these fields."""
+        argument = (DelegationRequest if name == "dispatch" else DelegationHandle)(**fields)
+        return to_json(await resolved(getattr(find_executor(self.port, key), name)(argument)))
 
     async def hook(self, name: str, arguments: list[Any]) -> Any:
         return to_json(await self._call(name, *arguments))

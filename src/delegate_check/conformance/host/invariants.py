@@ -1,22 +1,42 @@
 """What must hold in every scenario of a host."""
 
+import asyncio
 import json
 
-from delegate_check.scenarios.stage import Stage
+from delegate_check.harness.faults import COMMIT, PROCESS_FAULTS
+from delegate_check.scenarios.basics import Armed
+from delegate_check.scenarios.stage import CLOCK_STEP, Stage
 from delegate_check.scenarios.verdicts import Violation
 
 from ..common.secrets import SecretSearch
-from .expectations import files_under
 from .operations import Operations
 from .service import PROJECT, HostStep, Service
+from .tables import columns
 
 SINGLE_WRITER, NO_SECRET = "host.single-writer", "host.no-secret-stored"
+_TWO_WRITERS = " Two workers were dispatching it at once: the first took no lease, or its call outlasted it."
 
 
-def one_work_item(stage: Stage) -> None:
-    for operation, message in stage.part(Operations).duplicates():
-        if not operation.kind.tolerates_duplicates:
-            raise Violation(message, kind=SINGLE_WRITER)
+def work_starts_once(stage: Stage) -> None:
+    operations = stage.part(Operations)
+    if operations.on_trial:
+        return
+    was_disturbed = stage.gateway.faults.fired or stage.a_call_crashed or stage.paused_seconds
+    for operation, message in operations.duplicates():
+        if not (operation.kind.tolerates_duplicates and (was_disturbed or stage.situations[CLOCK_STEP])):
+            raise Violation(message + _TWO_WRITERS * operation.had_two_writers, kind=SINGLE_WRITER)
+    for operation in operations.by_name.values() if stage.truth_is_known else ():
+        if operations.restarts(operation) and not operation.kind.tolerates_duplicates:
+            raise Violation(f"The work item of operation {operation.name} was started twice.", kind=SINGLE_WRITER)
+
+
+def commits_are_reached(stage: Stage) -> None:
+    """Only the simulation sees transactions, so elsewhere a row must say what its faults passed by."""
+    for fault in stage.part(Armed).by_step.values() if stage.runtime.name != "simulated" else ():
+        at_commits = fault.kind in PROCESS_FAULTS and fault.when in ("any", COMMIT) and not fault.backend
+        what = "a database write that fails" if fault.kind == "database-error" else f"a {fault.kind} at each commit"
+        if at_commits or fault.kind == "database-error":
+            stage.left_out.append(f"{what} (needs simulated)")
 
 
 def secrets_stay_secret(stage: Stage) -> None:
@@ -25,7 +45,7 @@ def secrets_stay_secret(stage: Stage) -> None:
 
 
 class ExpectNoSecret(HostStep):
-    """No backend's token is in a record, the cursor, a topic or the workdir. Replies and logs are always watched."""
+    """No backend's token is in a table, in what the port shows or in a file. Replies and logs are always watched."""
 
     step = "host.expect-no-secret"
 
@@ -33,6 +53,11 @@ class ExpectNoSecret(HostStep):
         service = stage.part(Service)
         hooks = [hook for hook in ("list", "cursor", "topics") if await service.has(hook)]
         stored = {f"what `{hook}` shows": json.dumps(await service.observe(hook, PROJECT)) for hook in hooks}
-        stored |= {f"the file {path}": data.decode("latin-1") for path, data in files_under(service.workdir).items()}
+        stored |= {f"the file {path}": text for path, text in service.files().items()}
+        for seconds in service.pauses():
+            await asyncio.sleep(seconds)
+            if (tables := columns(service)) is not None:
+                stored |= {f"the column {name}": text for name, text in tables.items()}
+                break
         if found := stage.part(SecretSearch).among(((*place, None) for place in stored.items()), stage.secrets):
             raise Violation(found, kind=NO_SECRET)

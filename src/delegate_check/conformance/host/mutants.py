@@ -1,14 +1,20 @@
 """Flawed hosts. Each replaces one behaviour of the reference, and names the claim that must catch it."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, inspect
 from starlette.requests import Request
 
-from delegate_check.contract import DelegatedExecutor, DelegationError, DelegationRequest
+from delegate_check.contract import (
+    DelegatedExecutor,
+    DelegationError,
+    DelegationHandle,
+    DelegationRequest,
+    DelegationResult,
+)
 from delegate_check.references.host import MulticaBoard, ReferenceHost, Run
 from delegate_check.references.host.application import Job
 from delegate_check.references.host.delegations import Delegations, View
@@ -19,6 +25,7 @@ from delegate_check.references.host.records import Record, Records
 from delegate_check.references.host.results import FOLDER, NAME, ResultFiles
 from delegate_check.references.host.routes import Routes
 from delegate_check.references.host.tools import AgentTools
+from delegate_check.references.multica import MulticaExecutor
 
 from ..common.suites import Mutants
 from .reference_port import flawed_host
@@ -212,3 +219,72 @@ class QuotesReplies(MulticaBoard):
         except DelegationError as error:
             assert self._client is not None
             raise DelegationError((await self._client.get(self.url)).text, error.error_code) from None
+
+
+@caught_by("host.no-secret-stored")
+class KeepsTheRequest(Delegations):
+    """In a column that no view shows."""
+
+    def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
+        headers = getattr(self.executors["multica"], "headers")("POST")  # noqa: B009
+        request = {"context_refs": [], "budget": {}, "metadata": {}, "last_headers": headers}
+        return {**super().after_failed_dispatch(failure), "request": request}
+
+
+@caught_by("host.one-view")
+class KeepsOnlyTheFile(Records):
+    async def write_as_owner(self, claimed: Record, changes: Callable[[], Mapping[str, Any]]) -> Record:
+        return await super().write_as_owner(claimed, lambda: {**changes(), "result": None})
+
+
+@caught_by("host.one-view")
+class CutsResults(Delegations):
+    async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        return await super().store_result(claimed, result | {"text": result["text"] and result["text"][:2000]})
+
+
+@caught_by("host.one-view")
+class DropsArtifacts(Delegations):
+    async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        return await super().store_result(claimed, result | {"artifacts": []})
+
+
+@caught_by("host.state-is-separate")
+class FailureIsSuccess(Delegations):
+    async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
+        return await super().store_result(claimed, result | {"error_code": None})
+
+
+@caught_by("host.failed-dispatch-retried")
+class StopsAtABadRecord(Delegations):
+    async def converge(self) -> None:
+        for operation_id, state in await self.records.unsettled():
+            await self.converge_one(operation_id, state)
+
+    def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
+        return {**super().after_failed_dispatch(failure), "retry_at": None}
+
+
+@caught_by("host.single-writer")
+class NeverRenews(Records):
+    async def renew(self, claimed: Record) -> None:
+        pass
+
+
+@caught_by("host.id-names-one-task")
+class AnyRepeatIsARetry(Delegations):
+    async def _claim_repeat(self, intent: Record) -> Record | None:
+        return await self.records.claim_for_dispatch(intent["operation_id"])
+
+
+@caught_by("host.executor-is-sound")
+class ReturnsTheTask(MulticaExecutor):
+    async def collect(self, handle: DelegationHandle) -> DelegationResult:
+        task = (await self.fetch(handle))["description"]
+        return replace(await super().collect(handle), text=task, summary=task)
+
+
+@caught_by("host.executor-is-sound")
+class NeverSearches(MulticaExecutor):
+    async def find(self, operation_id: str) -> None:
+        return None

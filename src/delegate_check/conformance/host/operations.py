@@ -1,38 +1,24 @@
 """The operations of one run, with their records and their work items."""
 
 import asyncio
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 from delegate_check.harness.trace import Event
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.backend import Move, Truth, WorkItem
 from delegate_check.scenarios.stage import CLOCK_STEP, MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
-from ..common.ledger import Entry, Ledger, label_of
+from ..common.ledger import Ledger, label_of
 from ..multica.backend import MULTICA
+from .judge import judge_record
+from .operation import Operation, Record, describe
 from .service import PLAIN_ROUND, PROJECT, Service
 
-Record = dict[str, Any]
-STATES = ("pending", "dispatched", "collecting", "reclaimed", "failed")
 LATE_CREATE = (
     "A create landed after its lease had passed to another worker, or after the retry had looked for it, which left "
     "a duplicate. The backend has no idempotency key, so no host can prevent that."
 )
-
-
-@dataclass(eq=False)
-class Operation(Entry):
-    """Its `id` is what we asked for, until a record shows that the service chose another."""
-
-    tag: str = ""
-    """A word of the task, by which its record and its work items are known whatever the marker."""
-    executor_key: str = ""
-    accepted: bool = False
-    """A dispatch of it returned."""
-    deliveries: int = 0
-    reclaimed: Record | None = None
-    """The first reply that showed it `reclaimed`."""
+_FINISH = Move("", lambda fake, item, words: fake.finish(item, words.result), "delivered")
 
 
 class Operations(Ledger[Operation]):
@@ -43,6 +29,9 @@ class Operations(Ledger[Operation]):
         self.service = stage.part(Service)
         self.kinds = {kind.name: kind for kind in self.service.options.executors}
         self._finished: set[str] = set()
+        self.on_trial = False
+        """The executor is being tried, so what the host does wrong is not this run's concern."""
+        stage.gateway.observers.append(self._note_second_writer)
 
     def declare(self, name: str, backend: str | None = None, prefer: str = "") -> Operation:
         if name not in self.by_name:
@@ -67,14 +56,27 @@ class Operations(Ledger[Operation]):
         tag, sent = operation.tag.encode(), self.stage.trace.requests
         return [event for event in sent if event.label == "create" and event.request and tag in event.request.body]
 
+    def _note_second_writer(self, answered: Event) -> None:
+        if answered.label != "create" or self.stage.gateway.faults.fired["database-error"]:
+            return
+
+        def is_awaited(create: Event) -> bool:
+            return not (create.status or create.hung_up() or any(create in call.requests for call in self.stage.calls))
+
+        for operation in self.by_name.values():
+            senders = {create.worker for create in self.creates(operation) if is_awaited(create)}
+            operation.had_two_writers |= len(senders) > 1 and not self._lost_lease(operation)
+
+    def _lost_lease(self, operation: Operation) -> bool:
+        """A sender of a create may have, through no fault of its own. After a short pause it still has it."""
+        senders = sorted({create.worker for create in self.creates(operation)})
+        held_seconds = sum(self.stage.paused_seconds.get(worker, 0) for worker in senders)
+        return bool(self.stage.situations[CLOCK_STEP]) or held_seconds >= self.service.lease_seconds / 2
+
     def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
-        """A create was under way while its sender had lost, through no fault of its own, the right to send it."""
-        stage, creates = self.stage, self.creates(operation)
-        held_seconds = sum(stage.paused_seconds.get(worker, 0) for worker in sorted({one.worker for one in creates}))
-        # A short pause holds a create too, but then its sender still has the lease, and nobody else may look.
-        arrived_late = any(one.overtaken and not one.fault.startswith("pause") for one in creates)
-        is_limit = arrived_late or stage.situations[CLOCK_STEP] or held_seconds >= self.service.lease_seconds / 2
-        return LATE_CREATE if is_limit else None
+        """A create was under way when its sender had given it up, or had lost the right to send it."""
+        arrived_late = any(one.overtaken and not one.fault.startswith("pause") for one in self.creates(operation))
+        return LATE_CREATE if (arrived_late or self._lost_lease(operation)) and not operation.had_two_writers else None
 
     async def started_items(self, operation: Operation) -> list[WorkItem]:
         """Queued work starts a little after its dispatch, or only once the service's worker has run."""
@@ -97,7 +99,11 @@ class Operations(Ledger[Operation]):
         await asyncio.sleep(seconds)
 
     async def records(self) -> list[Record]:
-        return await self.service.observe_all("list", PROJECT)
+        records = await self.service.observe_all("list", PROJECT)
+        for operation in self.by_name.values():
+            if record := self.find(operation, records):
+                judge_record(self.service, operation, record, is_stored=True)
+        return records
 
     async def record(self, operation: Operation) -> Record | None:
         return self.find(operation, await self.records())
@@ -115,27 +121,60 @@ class Operations(Ledger[Operation]):
                 return record
         return None
 
-    def deliver(self, operation: Operation) -> None:
+    def deliver(self, operation: Operation, *, long: bool = False) -> None:
         """The remote worker finishes. On some backends it can do so again, with another text."""
         again = operation.kind.delivers_again
-        items = [item for item in self.items(operation) if again or item.id not in self._finished]
-        if not items:
-            return
-        self._finished.update(item.id for item in items)
-        operation.deliveries += 1
-        operation.result = f"Findings {operation.deliveries} on {operation.tag.lower()}: all totals agree."
+        if items := [item for item in self.items(operation) if again or item.id not in self._finished]:
+            told = f"{{item}}: the agent delivers result {len(operation.deliveries) + 1}"
+            self.play(operation, replace(_FINISH, told=told), items, long=long)
+
+    def play(self, operation: Operation, move: Move, items: list[WorkItem], *, long: bool = False) -> None:
+        words, backend = operation.words(long=long), self.stage.backend(operation.kind)
+        starts_before = self._further_starts(operation)
         for item in items:
-            self.stage.backend(operation.kind).finish(item.id, operation.result)
-            self.stage.remote(f"{label_of(item)}: the agent delivers result {operation.deliveries}")
+            truth = move.play(backend, item.id, words)
+            if not isinstance(truth, Truth):
+                truth = Truth(move.state, (words.result,) if move.state == "delivered" else ())
+            self.stage.remote(move.told.replace("{item}", label_of(item)))
+            if item is items[-1]:
+                operation.truths.append(truth)
+            if truth.state not in ("waiting", "working", "needs-input"):
+                self._finished.add(item.id)
+            if truth.state == "delivered":
+                operation.result = words.result
+        operation.starts_by_others += self._further_starts(operation) - starts_before
+
+    def restarts(self, operation: Operation) -> int:
+        """How often the subject has had its work started again."""
+        return self._further_starts(operation) - operation.starts_by_others
+
+    def _further_starts(self, operation: Operation) -> int:
+        return sum(max(item.starts - 1, 0) for item in self.owners()[operation])
 
     async def call(self, name: str, operation: Operation, worker: str = MAIN) -> Call:
         """`read` or `collect`."""
         label = f"{name}({operation.name})"
         call = await self.service.hook(name, PROJECT, operation.id, label=label, worker=worker, describe=describe)
-        if describe(call.reply.value) == "reclaimed":
+        if state := describe(call.reply.value):
+            judge_record(self.service, operation, call.reply.value, is_stored=False)
+        if state == "reclaimed":
             operation.reclaimed = operation.reclaimed or call.reply.value
+        # A paused process may hold a lock, and waiting for that would change the scenario.
+        if (
+            name == "collect"
+            and call.reply.returned
+            and not self.stage.paused_seconds
+            and await self.service.has("list")
+        ):
+            await self.records()
         return call
 
-
-def describe(record: Any) -> str:
-    return str(record.get("dispatch_state") or "") if isinstance(record, dict) else ""
+    async def collect_patiently(self, operation: Operation, worker: str = MAIN) -> Call:
+        """Until it returns. A queue's worker may poll, and a service may back off."""
+        for seconds in self.service.pauses():
+            await asyncio.sleep(seconds)
+            call = await self.call("collect", operation, worker)
+            is_final = operation.kind.immediate and operation.ended_badly and call.reply.error_code
+            if call.reply.returned or is_final:
+                break
+        return call

@@ -3,6 +3,8 @@
 import asyncio
 from typing import Literal
 
+from pydantic import Field
+
 from delegate_check.scenarios.basics import Armed, InjectFault, require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
@@ -10,18 +12,16 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..multica.backend import MULTICA
 from .expectations import Memory, holds_result
-from .operations import Operation, Operations, Record
-from .service import OBSERVER, PROJECT, RECOVERY_SECONDS, HostStep, Service
+from .judge import ENDS_AS_THE_WORK, error_code_in
+from .operation import Operation, Record
+from .operations import Operations
+from .service import OBSERVER, PLAIN_ROUND, PROJECT, RECOVERY_SECONDS, HostStep, OperationName, Service, WorkerName
 
 START_UP_SECONDS = 10
 
 
-class PausePastLease(InjectFault):
-    """Arm a pause that lasts for two leases and a little more, whatever length the subject's lease has."""
-
-    step = "host.pause-past-lease"
+class _PastLease(InjectFault):
     needs = ("service",)
-    kind: Literal["pause"] = "pause"
 
     async def run(self, stage: Stage) -> None:
         seconds = stage.part(Service).lease_seconds * 2 + 1
@@ -29,6 +29,20 @@ class PausePastLease(InjectFault):
         await InjectFault.run(armed, stage)
         by_step = stage.part(Armed).by_step
         by_step[id(self)] = by_step.pop(id(armed))
+
+
+class PausePastLease(_PastLease):
+    """Arm a pause that lasts for two leases and a little more, whatever length the subject's lease has."""
+
+    step = "host.pause-past-lease"
+    kind: Literal["pause"] = Field(default="pause", description="It is always a pause.")
+
+
+class DelayPastLease(_PastLease):
+    """Hold a request on its way for two leases and a little more, while the process that sent it runs on."""
+
+    step = "host.delay-past-lease"
+    kind: Literal["delay"] = Field(default="delay", description="It is always a delay.")
 
 
 class WaitOutLease(HostStep):
@@ -43,13 +57,13 @@ class WaitOutLease(HostStep):
 class TakeOver(HostStep):
     """Once a lease has passed, a second worker tries to bring the operation to its end, with a new result.
 
-    If it gets there, the record is remembered. With `witness`, the scenario counts only if it does.
+    If it gets there, the record is remembered.
     """
 
     step = "host.take-over"
-    operation: Name
-    worker: Name = "second"
-    witness: bool = False
+    operation: OperationName
+    worker: WorkerName = "second"
+    witness: bool = Field(default=False, description="The scenario counts only if it gets there.")
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
@@ -76,8 +90,8 @@ class TakeLease(HostStep):
     """
 
     step = "host.take-lease"
-    operation: Name
-    worker: Name = "second"
+    operation: OperationName
+    worker: WorkerName = "second"
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
@@ -96,7 +110,7 @@ class StartProcesses(HostStep):
     """Start these workers now, so that none has to start while another holds a lock."""
 
     step = "host.start"
-    workers: list[Name]
+    workers: list[Name] = Field(description="Their names.")
 
     async def run(self, stage: Stage) -> None:
         for worker in (*self.workers, OBSERVER):
@@ -104,17 +118,17 @@ class StartProcesses(HostStep):
 
 
 class Settle(HostStep):
-    """Stop all faults and converge, for up to an hour, until no record is pending, collecting or leased.
-
-    With `collect`, all work then finishes, and every record must end with its result.
-    """
+    """Stop all faults and converge, for up to an hour, until no record is pending, collecting or leased."""
 
     step = "host.settle"
-    collect: bool = False
-    worker: Name = MAIN
+    collect: bool = Field(default=False, description="Open work then finishes, and each record must end as it did.")
+    worker: WorkerName = MAIN
+    optional: bool = Field(default=False, description="A subject without the hooks for it goes on.")
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
+        if self.optional and not await service.has("converge", "list", *["collect"] * self.collect):
+            return
         await service.require("converge", "list")
         stage.gateway.heal()
         await stage.gateway.landed()
@@ -134,31 +148,27 @@ class Settle(HostStep):
             record = await operations.record(operation)
             if record and operation.reclaimed:
                 _check_still_reclaimed(operation, operation.reclaimed, record)
-            if record and self.collect:
+            if record and self.collect and not operation.obstructed:
                 await self._collect(operations, operation)
 
     async def _collect(self, operations: Operations, operation: Operation) -> None:
-        service = operations.service
-        if (await operations.existing_record(operation)).get("dispatch_state") == "dispatched":
+        record, name = await operations.existing_record(operation), f"operation {operation.name}"
+        if record.get("dispatch_state") == "dispatched":
             if not await operations.started_items(operation):
-                raise Violation(
-                    f"Operation {operation.name} is `dispatched`, and has no work item.", kind="no-work-item"
-                )
-            operations.deliver(operation)
-            for seconds in service.pauses():
-                await asyncio.sleep(seconds)
-                if (await operations.call("collect", operation, self.worker)).reply.returned:
-                    break
-        record = await operations.existing_record(operation)
-        if record.get("dispatch_state") != "reclaimed":
-            raise Violation(
-                f"The work of operation {operation.name} is done, and it stays {_state(record)}.",
-                kind="never-collected",
-            )
-        if not holds_result(service, operation, record, latest=False):
-            raise Violation(
-                f"Operation {operation.name} is `reclaimed`, and its result is nowhere.", kind="result-lost"
-            )
+                raise Violation(f"{name.capitalize()} is `dispatched`, and has no work item.", kind="no-work-item")
+            if not operation.ended_badly:
+                operations.deliver(operation)
+            call = await operations.collect_patiently(operation, self.worker)
+            record = await operations.existing_record(operation)
+            if operation.ended_badly and not call.reply.returned:
+                return
+        if operation.ended_badly:
+            if record.get("dispatch_state") not in ("reclaimed", "failed") and not error_code_in(record):
+                message = f"The work of {name} has failed, and neither `collect` nor its record says so."
+                raise Violation(message, causes=[ENDS_AS_THE_WORK], kind="failure-not-reported")
+        elif record.get("dispatch_state") != "reclaimed":
+            message = f"The work of {name} is done, and it stays {_state(record)}."
+            raise Violation(message, causes=[PLAIN_ROUND], kind="never-collected")
 
 
 def _check_still_reclaimed(operation: Operation, first: Record, now: Record) -> None:
@@ -186,12 +196,16 @@ def _count_situations(stage: Stage) -> None:
 
 
 def _unsettled(operations: Operations, records: list[Record]) -> str | None:
-    for operation in operations.by_name.values():
+    for operation in (one for one in operations.by_name.values() if not one.obstructed):
         record = operations.find(operation, records)
         if record is None and (operation.accepted or operations.items(operation)):
             how = "was accepted" if operation.accepted else "has a work item"
             return f"operation {operation.name} {how}, and has no record"
-        if record and record.get("dispatch_state") not in ("dispatched", "reclaimed"):
+        if record and record.get("dispatch_state") not in (
+            "dispatched",
+            "reclaimed",
+            *["failed"] * operation.ended_badly,
+        ):
             return f"operation {operation.name} is still {_state(record)}"
         if record and record.get("owner_token"):
             return f"operation {operation.name} still has an owner"
@@ -231,7 +245,7 @@ class ExpectConverged(HostStep):
     """Without being called, the worker dispatches what is pending and frees an abandoned sync's lease."""
 
     step = "host.expect-converged"
-    by: Literal["start-up", "later"]
+    by: Literal["start-up", "later"] = Field(description="Within 10 s, or within an hour.")
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)

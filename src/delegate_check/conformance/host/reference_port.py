@@ -15,6 +15,9 @@ from ..sandbox.backend import SANDBOX
 from .declaration import HostDeclaration
 from .guest import host_subject
 
+_TIMEOUT_SECONDS = 150
+"""Longer than a lease, which therefore has to be renewed."""
+
 
 class _Compiled(dict[Any, Any]):
     """SQLAlchemy keys a compiled statement by its engine's dialect. A run makes thousands of engines, all alike."""
@@ -69,6 +72,7 @@ def reference_host(
     name: str,
     host_class: type[ReferenceHost] = ReferenceHost,
     board_class: type[MulticaBoard] = MulticaBoard,
+    executor_class: type[MulticaExecutor] = MulticaExecutor,
 ) -> Subject:
     """The reference as a subject or, with a class replaced, a mutant."""
 
@@ -79,7 +83,7 @@ def reference_host(
         board = None
         if multica.url:
             access = {"base_url": multica.url, "token": multica.token, "workspace_id": multica.workspace_id}
-            executors.append(MulticaExecutor(**access, agent_id=multica.agent_id))
+            executors.append(executor_class(**access, agent_id=multica.agent_id, timeout_seconds=_TIMEOUT_SECONDS))
             board = board_class(**access, issues_url=f"{multica.url}/{multica.workspace_slug}/issues")
         service = host_class(
             database_url=given.database_url,
@@ -106,6 +110,8 @@ def flawed_host(flaw: type) -> Subject:
     """With `flaw` in place of the part that it derives from."""
     if issubclass(flaw, MulticaBoard):
         return reference_host(flaw.__name__, board_class=flaw)
+    if issubclass(flaw, MulticaExecutor):
+        return reference_host(flaw.__name__, executor_class=flaw)
     parts = {
         name: flaw for name, part in vars(ReferenceHost).items() if name.endswith("_class") and issubclass(flaw, part)
     }

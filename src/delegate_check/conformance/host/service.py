@@ -3,11 +3,14 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from delegate_check.scenarios.basics import require_time_for
+from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
 from ..common import patience
@@ -24,15 +27,20 @@ OBSERVER = "observer"
 """A process of the subject that only reads. No fault reaches its transactions, and it sees only what is committed."""
 
 PLAIN_ROUND = "host.one-view"
+EXECUTOR = "host.executor-is-sound"
 STARTS_TWICE = "host.migration-idempotent"
 LEASE_SECONDS = {"simulated": 120.0, "loopback": 4.0}
 PAGE_SIZE, PAGE_CAP = 50, 10
 RECOVERY_SECONDS = 3600.0
+REACHING = "Keep it on the port, or on an object or in a module that the port refers to."
 # Deep, so that a hostile path that climbs out of it still ends in the run's own folder.
 _WORKDIR = "volume/srv/host/data/users/ada/projects/workdir"
 
+OperationName = Annotated[Name, Field(description="The operation's name in this scenario.")]
+WorkerName = Annotated[Name, Field(description="The process that does it. Each name is a process of its own.")]
 
-class HostStep(Step):
+
+class HostStep(KnownStep):
     needs = ("service",)
 
 
@@ -100,6 +108,8 @@ class Service:
         if not process.started.returned:
             raise Unmet(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
         self._port = self._port or process.started.value
+        if self.options.reference_executor and not process.started.value["replaced"]:
+            raise NotRun("needs", f"`reference_executor` found no Multica executor to replace. {REACHING}")
 
     async def _tries(self) -> AsyncIterator[None]:
         """One try and, if a paused process may be holding a lock, more of them."""
@@ -144,6 +154,11 @@ class Service:
         if not isinstance(found, list) or not all(isinstance(one, dict) for one in found):
             raise Unmet(f"`{name}` must give a list of mappings or objects, and gave {found!r:.100}.", PLAIN_ROUND)
         return found
+
+    def files(self) -> dict[str, str]:
+        """The text of each file in the workdir. Links are not followed."""
+        found = sorted(path for path in self.workdir.rglob("*") if path.is_file() and not path.is_symlink())
+        return {str(path.relative_to(self.workdir)): path.read_text("utf-8", "replace") for path in found}
 
     async def wait_out_lease(self) -> None:
         require_time_for(self.stage, self.lease_seconds + 1)

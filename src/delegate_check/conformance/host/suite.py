@@ -1,11 +1,13 @@
 from ..common.suites import Suite
 from .access import ExpectChannelUnavailable, ExpectRoutes, ExpectToolsGuarded
-from .calls import AddIssue, Collect, Converge, Dispatch, Read, Remote, StartWorker, Sync, Unconfigure
+from .attribution import ExpectArtifactsKept, TryExecutor
+from .calls import AddIssue, Collect, Converge, Dispatch, Doom, Read, Remote, ReuseId, StartWorker, Sync, Unconfigure
 from .expectations import Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, Remember
-from .invariants import NO_SECRET, ExpectNoSecret, one_work_item, secrets_stay_secret
+from .invariants import NO_SECRET, ExpectNoSecret, commits_are_reached, secrets_stay_secret, work_starts_once
 from .migration import ExpectTablesKept, Migrate, PlantTables
 from .recovery import (
     AbandonSync,
+    DelayPastLease,
     ExpectConverged,
     PausePastLease,
     Settle,
@@ -14,8 +16,13 @@ from .recovery import (
     TakeOver,
     WaitOutLease,
 )
-from .service import PLAIN_ROUND
+from .service import EXECUTOR, PLAIN_ROUND
 from .workdir import ExpectConfined, ExpectFile, PlantLink
+
+_BUILT_ON_THE_EXECUTOR = (
+    *("one-view", "state-is-separate", "artifact-in-workdir", "collect-once", "crash-converges", "converges-on-start"),
+    *("failed-dispatch-retried", "single-writer", "stale-owner-fenced"),
+)
 
 SUITE = Suite(
     steps=(
@@ -23,9 +30,10 @@ SUITE = Suite(
         *(PausePastLease, WaitOutLease, TakeLease, TakeOver, AbandonSync, Settle, PlantLink, PlantTables, Remember),
         *(Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, ExpectConverged),
         *(ExpectFile, ExpectConfined, ExpectRoutes, ExpectChannelUnavailable, ExpectToolsGuarded),
-        *(ExpectTablesKept, ExpectNoSecret),
+        *(ExpectTablesKept, ExpectNoSecret, ExpectArtifactsKept, TryExecutor, ReuseId, Doom, DelayPastLease),
     ),
-    invariants=(one_work_item, secrets_stay_secret),
+    invariants=(commits_are_reached, work_starts_once, secrets_stay_secret),
     watched=(NO_SECRET,),
+    explains={f"host.{name}": EXECUTOR for name in _BUILT_ON_THE_EXECUTOR},
     foundation=PLAIN_ROUND,
 )

@@ -4,13 +4,15 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from .expectations import files_under
+from .judge import missing_line
 from .operations import Operations
-from .service import HostStep, Service
+from .service import HostStep, OperationName, Service
 
 _PRECIOUS = b"This file belongs to someone else.\n"
 
@@ -18,10 +20,10 @@ _PRECIOUS = b"This file belongs to someone else.\n"
 def _result_file(stage: Stage, name: str) -> Path:
     operations = stage.part(Operations)
     result, workdir = operations.named(name).result, operations.service.workdir
-    for path, content in files_under(workdir).items():
-        if result and result.encode() in content:
+    for path, text in operations.service.files().items():
+        if result and not missing_line([result], [text]):
             return workdir / path
-    message = f"Operation {name} was collected, and no file in the workdir holds its result."
+    message = f"Operation {name} was collected, and no file in the workdir holds all of its result."
     raise Unmet(message, "host.artifact-in-workdir")
 
 
@@ -34,7 +36,7 @@ class ExpectFile(HostStep):
     """A file in the workdir holds the operation's result."""
 
     step = "host.expect-file"
-    operation: Name
+    operation: OperationName
 
     async def run(self, stage: Stage) -> None:
         _result_file(stage, self.operation)
@@ -44,9 +46,9 @@ class PlantLink(HostStep):
     """Put a link that leaves the workdir where the operation's result will go, judging by where that of `like` went."""
 
     step = "host.plant-link"
-    operation: Name
-    like: Name
-    at: Literal["file", "folder", "top"]
+    operation: OperationName
+    like: Name = Field(description="An operation that has been collected.")
+    at: Literal["file", "folder", "top"] = Field(description="Which part of the path becomes the link.")
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
@@ -56,7 +58,7 @@ class PlantLink(HostStep):
         link = service.workdir / (path if is_file else path.parent if self.at == "folder" else path.parts[0])
         if ".." in path.parts or not link.parent.resolve().is_relative_to(service.workdir.resolve()):
             raise NotRun("not_exercised", f"The id of operation {self.operation} leads out of the workdir.")
-        target = _neighbour(service)
+        target, operations.named(self.operation).obstructed = _neighbour(service), True
         target.mkdir(exist_ok=True)
         (target / "precious").write_bytes(_PRECIOUS)
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..host.service import PROJECT
+from ..host.service import PROJECT, WorkerName
+from ..multica.backend import MULTICA
 from ..multica.steps import NEW_PREFIX
 from .importer import PLAIN_IMPORT, BuildsOn, Importer, SyncStep
 from .passes import CatchUp, shortfall
@@ -24,15 +24,24 @@ BACKLOG, DELETION, LATE, PREFIX = (
 
 
 class Expect(SyncStep):
-    """No issue has two topics (`once`), all are `proposed`, all keep their `source`, or no sync wrote (`read-only`)."""
+    """Check the topics. If there are none, the scenario does not count."""
 
     step = "sync.expect"
-    that: list[Literal["once", "proposed", "source", "read-only"]] = Field(min_length=1)
+    that: list[Literal["once", "proposed", "source", "linked", "read-only"]] = Field(
+        min_length=1,
+        description="No issue has two topics (`once`), all are `proposed`, all keep their `source`, or no sync wrote "
+        "(`read-only`). With `linked`, the scenario counts only if topics have a `url`.",
+    )
     builds_on: BuildsOn = []
 
     async def run(self, stage: Stage) -> None:
         checks = {"once": _repeated, "proposed": _not_proposed, "source": _without_source, "read-only": _written}
-        for name in self.that:
+        topics = [topic for found in (await stage.part(Importer).topics()).values() for topic in found]
+        if not topics:
+            stage.witnesses.append(lambda: "There was no topic to look at.")
+        elif "linked" in self.that and not any(topic.get("url") for topic in topics):
+            stage.witnesses.append(lambda: "Channel and external id are kept, but no topic shows a `url` to check.")
+        for name in (name for name in self.that if name in checks):
             if problem := await checks[name](stage.part(Importer)):
                 raise await stage.part(Importer).failure(problem, self.builds_on, f"not-{name}")
 
@@ -55,14 +64,18 @@ async def _not_proposed(importer: Importer) -> str | None:
 
 async def _without_source(importer: Importer) -> str | None:
     directory = importer.directory()
-    for issue, topics in (await importer.topics()).items():
+    imported = {issue: topics for issue, topics in (await importer.topics()).items() if issue not in importer.odd}
+    has_links = any(topic.get("url") for topics in imported.values() for topic in topics)
+    for issue, topics in imported.items():
         start = f"A topic has lost its source. That of {importer.name([issue])}"
         for topic in topics:
             if not topic.get("channel"):
                 return f"{start} has no `channel`."
+            if MULTICA.name not in str(topic["channel"]).lower():
+                return f"{start} has the `channel` {topic['channel']!r}; expected `{MULTICA.name}`."
             if directory.named_by(topic.get("external_id")) is not issue:
                 return f"{start} has an `external_id` that is not the issue's id, identifier or number."
-            if topic.get("url") and directory.linked_by(topic["url"]) is not issue:
+            if has_links and directory.linked_by(topic.get("url")) is not issue:
                 return f"{start} has a `url` that does not name the issue."
     return None
 
@@ -111,7 +124,7 @@ class Settle(SyncStep):
     """
 
     step = "sync.settle"
-    worker: Name = MAIN
+    worker: WorkerName = MAIN
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)

@@ -6,19 +6,18 @@ the changes by itself. Pages are tiny, so that a few issues make many pages and 
 
 from typing import Any
 
+from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
 from ..common.generating import Data, Pick, Scenarios, written_by
+from .people import ODDITIES
 
 # A loss in a run with `deletions`, `late` or `backlog` may be a known limit. Without them it is always a failed `must`.
-_FEATURES = ("faults", "crashes", "pauses", "clocks", "deletions", "late", "backlog", "settings")
+_FEATURES = ("faults", "crashes", "pauses", "clocks", "deletions", "late", "backlog", "settings", "database", "crowd")
 _REQUEST_FAULTS: tuple[Data, ...] = (
-    {"kind": "reset"},
-    {"kind": "cut-response"},
-    {"kind": "stall"},
+    *EVERY_FAULT,
     {"kind": "reject", "status": 500, "times": 3},
-    {"kind": "proxy-error", "status": 429},
-    {"kind": "delay", "seconds": 10},
+    {"kind": "proxy-error", "status": 200},
 )
 
 
@@ -35,6 +34,7 @@ class _Writer:
         kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
         kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
         kinds += [self.commit_late] * ("late" in self.on) + [self.administer] * ("settings" in self.on)
+        kinds += [self.database_error] * 2 * ("database" in self.on) + [self.crowd] * 2 * ("crowd" in self.on)
         return [
             {"sync.configure": {"page_size": self.pick((2, 3, 5)), "page_cap": cap}},
             {"sync.file": history},
@@ -75,6 +75,13 @@ class _Writer:
 
     def request_fault(self) -> list[Data]:
         return [{"fault": {**self.pick(_REQUEST_FAULTS), "at": self.pick((1, 2, 3)), "optional": True}}, *self.sync()]
+
+    def database_error(self) -> list[Data]:
+        return [{"fault": {"kind": "database-error", "at": self.pick(range(1, 12)), "optional": True}}, *self.sync()]
+
+    def crowd(self) -> list[Data]:
+        odd, twins = {"has": self.pick(tuple(ODDITIES))}, {"count": 2, "one_title": True}
+        return [self.pick(({"sync.file-odd": odd}, {"sync.file": twins}, {"sync.other-project": {}})), *self.people()]
 
     def crash(self) -> list[Data]:
         worker = self.pick(self.workers)

@@ -14,10 +14,11 @@ from pydantic import Field
 from delegate_check.fakes.multica.board import Board
 from delegate_check.fakes.multica.endpoints.listing import PAGE_LIMIT
 from delegate_check.fakes.multica.records import Issue
+from delegate_check.harness.faults import PROCESS_FAULTS
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import Violation
 
 from ..host.service import PROJECT, Service
@@ -26,6 +27,9 @@ from .topics import Directory, Topic, title_of
 
 PLAIN_IMPORT = "sync.keeps-source"
 PAGING = "sync.pages-past-limit"
+HOLDS_CURSOR = "sync.error-holds-cursor"
+SETTLED_SECONDS = 60
+"""A host may leave an issue that is younger than this to its next pass."""
 REST_SECONDS = 600.0
 """Between two changes of the board, so that a host's overlap window holds few of them."""
 _LOOPBACK_REST_SECONDS = 1.1
@@ -34,7 +38,7 @@ _WARNING = re.compile(r"^(?!DEBUG |INFO ).*\b(?:warn|warning|error|critical|fata
 BuildsOn = Annotated[list[Name], Field(description="If one of these claims failed too, this one is blocked by it.")]
 
 
-class SyncStep(Step):
+class SyncStep(KnownStep):
     needs = ("service", "multica")
 
 
@@ -89,6 +93,8 @@ class Importer:
         self.open_passes = 0
         self.excused: set[Issue] = set()
         """Issues that no host has to import, such as those behind a seeded cursor."""
+        self.odd: set[Issue] = set()
+        """Those that a host may be unable to read or store. It may go on reporting them as an error."""
         self.late: set[Issue] = set()
         self.deleted_under_way = False
         """An issue was deleted while a sync ran, or between one that was incomplete and the next."""
@@ -125,8 +131,17 @@ class Importer:
     def directory(self) -> Directory:
         return Directory([*self._filed, *self.board.issues()])
 
-    async def topics(self) -> dict[Issue, list[Topic]]:
-        return self.directory().by_issue(await self.service.observe_all("topics", PROJECT))
+    def file_odd(self, fields: Mapping[str, Any]) -> Issue:
+        """It shows these fields in every reply."""
+        issue = self.file()
+        self.board.garble(issue.id, **fields)
+        self.excused.add(issue)
+        self.odd.add(issue)
+        self.stage.remote(f"people file {self.name([issue])}, which shows an odd {' and '.join(fields)}")
+        return issue
+
+    async def topics(self, project_id: str = PROJECT) -> dict[Issue, list[Topic]]:
+        return self.directory().by_issue(await self.service.observe_all("topics", project_id))
 
     async def missing(self) -> list[Issue]:
         imported = await self.topics()
@@ -142,6 +157,7 @@ class Importer:
         await self.service.require("sync")
         output = self.stage.trace.output
         written_before = len(output)
+        faults, began = self.stage.gateway.faults.fired.copy(), self.now()
         self.open_passes += 1
         try:
             call = await self.service.hook("sync", PROJECT, worker=worker, describe=_outcome)
@@ -150,8 +166,19 @@ class Importer:
         requests = [event for event in call.requests if event.backend == MULTICA.name]
         written = "".join(f"\n{one.text}\n" if one.channel == "log" else one.text for one in output[written_before:])
         served = frozenset(issue_id for event in requests for issue_id in served_by(event))
-        self.passes.append(Pass(call, requests, served, bool(_WARNING.search(written))))
-        return self.passes[-1]
+        self.passes.append(done := Pass(call, requests, served, bool(_WARNING.search(written))))
+        met_an_error = set(self.stage.gateway.faults.fired - faults) - {"delay", *PROCESS_FAULTS}
+        # A deletion or a late commit loses an issue by itself, which is for their own claims.
+        if met_an_error and not (self.deleted_under_way or self.late):
+            await self.require_honest(done, began, [PAGING, HOLDS_CURSOR])
+        return done
+
+    async def require_honest(self, done: Pass, began: float, builds_on: Sequence[str]) -> None:
+        """A sync may end without an error only when no issue is left."""
+        missing = await self.missing() if done.complete else []
+        if left := [issue for issue in missing if issue.updated_at < began - SETTLED_SECONDS]:
+            problem = f"The sync ended without an error, and had not imported {self.name(left)}."
+            raise await self.failure(problem, builds_on, "error-not-reported")
 
     async def sync_past_lease(self, worker: str) -> Pass:
         """Some hosts take an expired lease over, and some leave it to their worker to free."""
@@ -173,7 +200,7 @@ class Importer:
             await asyncio.sleep(seconds)
             while not (done := await self.sync_past_lease(worker)).complete and not done.served <= served:
                 served |= done.served
-            if done.complete:
+            if done.complete or self.odd:
                 served.clear()
                 if not await self.missing():
                     return []

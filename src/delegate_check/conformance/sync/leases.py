@@ -2,11 +2,14 @@
 
 import asyncio
 
+from pydantic import Field
+
 from delegate_check.scenarios.basics import InjectFault, require_time_for
-from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..host.recovery import PausePastLease
+from ..host.service import WorkerName
 from ..multica.backend import MULTICA
 from .importer import PLAIN_IMPORT, Cursor, Importer, SyncStep
 
@@ -27,7 +30,7 @@ class ExpectSecondRefused(SyncStep):
     """While one sync waits for its first page, `worker` starts another, which must fail and send nothing."""
 
     step = "sync.expect-second-refused"
-    worker: Name = "second"
+    worker: WorkerName = "second"
 
     async def run(self, stage: Stage) -> None:
         importer, requests = stage.part(Importer), stage.trace.requests
@@ -63,7 +66,7 @@ class Race(SyncStep):
     """Two workers start a sync at almost the same moment. They must not both be waiting for a page."""
 
     step = "sync.race"
-    worker: Name = "second"
+    worker: WorkerName = "second"
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -89,17 +92,13 @@ class _Succession:
 
 
 class TakeOver(SyncStep):
-    """While `main` is paused past its lease, `worker` takes the cursor over.
-
-    With `finish` it imports a new issue. With `hold` it then starts a sync that still holds the lease when `main`
-    resumes. With `witness` the scenario counts only if all that happened.
-    """
+    """While `main` is paused past its lease, `worker` takes the cursor over."""
 
     step = "sync.take-over"
-    finish: bool = False
-    hold: bool = False
-    witness: bool = False
-    worker: Name = "second"
+    finish: bool = Field(default=False, description="It imports a new issue.")
+    hold: bool = Field(default=False, description="It then starts a sync, which has the lease when `main` resumes.")
+    witness: bool = Field(default=False, description="The scenario counts only if all that happened.")
+    worker: WorkerName = "second"
 
     async def run(self, stage: Stage) -> None:
         importer, succession = stage.part(Importer), stage.part(_Succession)
@@ -137,10 +136,10 @@ def _is_paused(stage: Stage) -> bool:
 
 
 class ExpectSuccessorKept(SyncStep):
-    """The cursor has the value and the owner that `sync.take-over` left it with. `who` names the suspect."""
+    """The cursor has the value and the owner that `sync.take-over` left it with."""
 
     step = "sync.expect-successor-kept"
-    who: str = "The worker that resumed"
+    who: str = Field(default="The worker that resumed", description="Names the suspect, for the message.")
 
     async def run(self, stage: Stage) -> None:
         succession = stage.part(_Succession)
@@ -154,6 +153,22 @@ class ExpectSuccessorKept(SyncStep):
         went_back = left.seconds is not None and (now.seconds is None or now.seconds < left.seconds)
         if went_back or (is_held and now.value != left.value):
             raise Violation(f"{self.who} overwrote the cursor that its successor had written.")
+
+
+class ExpectExpiryFences(SyncStep):
+    """A sync is paused past its lease at its last request, and nobody takes over. It must not move the cursor."""
+
+    step = "sync.expect-expiry-fences"
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        await importer.service.require("cursor")
+        before = await importer.cursor()
+        await PausePastLease(backend=MULTICA.name, after=True, worker=MAIN).run(stage)
+        done = await importer.sync()
+        # One that reads on after the pause may have taken a new lease for that.
+        if len(done.requests) == 1 and (await importer.cursor()).value != before.value:
+            raise Violation("A sync wrote the cursor after its lease had expired.")
 
 
 class ExpectLeaseFreed(SyncStep):

@@ -3,11 +3,13 @@
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import OperationalError
 
 from delegate_check.contract import DelegationError
 from delegate_check.references.host import MulticaBoard
@@ -248,3 +250,78 @@ class NoOverlap(InboundSync):
 class KeyedByIdentifier(InboundSync):
     def external_id(self, fields: dict[str, Any]) -> str | None:
         return fields.get("identifier")
+
+
+@caught_by("sync.keeps-source")
+class WrongChannel(InboundSync):
+    def topic(self, project_id: str, row: Row) -> dict[str, Any]:
+        return super().topic(project_id, row) | {"channel": "github"}
+
+
+@caught_by("sync.keeps-source")
+class OneCursorForAll(InboundSync):
+    async def walk(self, claimed: CursorRow, counts: Counter[str]) -> str | None:
+        values = [row["value"] for row in await self.store.all_cursors() if row["value"]]
+        return await super().walk(claimed | {"value": max(values, key=Cursor.parse, default=None)}, counts)
+
+
+@caught_by("sync.keeps-source")
+class KeyLacksProject(SyncStore):
+    key = "external_id"
+
+    def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
+        known = set(connection.scalars(select(topics.c[self.key])))
+        new = [topic for topic in found if topic[self.key] not in known]
+        return super().add_topics(connection, new) if new else 0
+
+
+@caught_by("sync.keeps-source")
+class SkipsKnownTitles(KeyLacksProject):
+    key = "title"
+
+
+@caught_by("sync.keeps-source")
+class StopsAtALongTitle(InboundSync):
+    def topic(self, project_id: str, row: Row) -> dict[str, Any]:
+        if len(row.fields["title"] or "") > 512:
+            raise DelegationError("The value is too long for its column.", "store_unavailable")
+        return super().topic(project_id, row)
+
+
+@caught_by("sync.error-holds-cursor")
+class SkipsFailedWrites(SyncStore):
+    def add_topics(self, connection: Connection, found: Sequence[dict[str, Any]]) -> int:
+        with suppress(OperationalError):
+            return super().add_topics(connection, found)
+        return 0
+
+
+@caught_by("sync.error-holds-cursor")
+class HtmlIsEmptyPage(MulticaBoard):
+    sign = "not a list"
+
+    async def page(self, **where: Any) -> list[Any]:
+        try:
+            return await super().page(**where)
+        except DelegationError as error:
+            if self.sign not in str(error):
+                raise
+            return []
+
+
+@caught_by("sync.error-holds-cursor")
+class TimeoutIsEmptyPage(HtmlIsEmptyPage):
+    sign = "Timeout"
+
+
+@caught_by("sync.error-holds-cursor")
+class HidesItsError(InboundSync):
+    async def run(self, project_id: str) -> dict[str, Any]:
+        outcome = await super().run(project_id)
+        return {} if outcome["error_code"] == "multica_request_failed" else outcome
+
+
+@caught_by("sync.stale-owner-fenced")
+class IgnoresExpiry(SyncStore):
+    def owns(self, claimed: CursorRow, current: CursorRow) -> bool:
+        return bool(current["owner_token"] == claimed["owner_token"])

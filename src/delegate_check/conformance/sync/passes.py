@@ -7,49 +7,45 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from delegate_check.fakes.multica.records import Issue
-from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from ..host.service import PROJECT
+from ..host.service import OTHER_PROJECT, PROJECT, WorkerName
 from .importer import PAGING, PLAIN_IMPORT, BuildsOn, Importer, SyncStep
 from .people import File
 
-_SETTLED_SECONDS = 60
-"""A host may leave an issue that is younger than this to its next pass."""
 _TRIES = 3
 
 
 class RunSync(SyncStep):
-    """One sync. If it is `honest`, it may end without an error only when no issue is left."""
+    """One sync."""
 
     step = "sync.run"
-    outcome: Literal["any", "honest"] = "any"
+    outcome: Literal["any", "honest"] = Field(
+        default="any",
+        description="If `honest`, or after a fault, it may end without an error only when nothing is left.",
+    )
     builds_on: BuildsOn = []
-    worker: Name = MAIN
+    worker: WorkerName = MAIN
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
-        settled = importer.now() - _SETTLED_SECONDS
+        began = importer.now()
         done = await importer.sync(self.worker)
-        if self.outcome == "honest" and done.complete:
-            left = [issue for issue in await importer.missing() if issue.updated_at < settled]
-            if left:
-                problem = f"The sync ended without an error, and had not imported {importer.name(left)}."
-                raise await importer.failure(problem, self.builds_on)
+        if self.outcome == "honest":
+            await importer.require_honest(done, began, self.builds_on)
 
 
 class CatchUp(SyncStep):
-    """Stop all faults and sync, for more than an hour if need be, until every issue that exists has a topic.
-
-    `backlog` says what a host must do at its page cap: `progress`, or `hold` its cursor and go on saying so.
-    Without it, a host that is stuck there gets no verdict.
-    """
+    """Stop all faults and sync, for more than an hour if need be, until every issue that exists has a topic."""
 
     step = "sync.catch-up"
-    backlog: Literal["progress", "hold"] | None = None
+    backlog: Literal["progress", "hold"] | None = Field(
+        default=None,
+        description="At its page cap a host must `progress`, or `hold` its cursor. Otherwise that gives no verdict.",
+    )
     builds_on: BuildsOn = []
-    worker: Name = MAIN
+    worker: WorkerName = MAIN
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -70,7 +66,7 @@ def shortfall(importer: Importer, missing: list[Issue]) -> str | None:
     if missing:
         names = f"{importer.name(missing)} {'has' if len(missing) == 1 else 'have'} no topic"
         return f"The sync does not import every issue. {names} after {len(importer.passes)} syncs; the last {last}."
-    return None if last.complete else f"The sync never ends without an error. The last one {last}."
+    return None if last.complete or importer.odd else f"The sync never ends without an error. The last one {last}."
 
 
 async def _require_cursor_held(importer: Importer, missing: list[Issue]) -> None:
@@ -87,12 +83,35 @@ class ImportHistory(File):
     """The board has issues from long ago, and the sync imports them. If it cannot, the claim is blocked."""
 
     step = "sync.import-history"
-    when: Literal["long-ago"] = "long-ago"
+    when: Literal["long-ago"] = Field(default="long-ago", description="It is always long ago.")
 
     async def run(self, stage: Stage) -> None:
         await super().run(stage)
         paged = len(stage.part(Importer).board.issues()) >= stage.part(Importer).page_size
         await CatchUp(builds_on=[PLAIN_IMPORT, *[PAGING] * paged]).run(stage)
+
+
+class SyncOtherProject(SyncStep):
+    """Another project syncs. That must leave the first project's topics and cursor alone."""
+
+    step = "sync.other-project"
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        service = importer.service
+
+        async def first_project() -> tuple[set[Issue], object]:
+            return set(await importer.topics()), await service.has("cursor") and (await importer.cursor()).value
+
+        topics, cursor = await first_project()
+        call = await service.hook("sync", OTHER_PROJECT, label="sync(another project)")
+        topics_now, cursor_now = await first_project()
+        if changed := sorted(topics ^ topics_now, key=lambda issue: issue.number):
+            raise Violation(f"A sync of another project changed this project's topic of {importer.name(changed)}.")
+        if cursor_now != cursor:
+            raise Violation("A sync of another project moved this project's cursor.")
+        if not (call.reply.returned and call.requests):
+            stage.left_out.append("a second project (the subject does not sync `world.host.other_project_id`)")
 
 
 class ExpectIncrement(SyncStep):
@@ -144,7 +163,7 @@ class ExpectLegacyCursor(SyncStep):
     """The cursor is a bare timestamp, that of the second newest issue. The sync must start there."""
 
     step = "sync.expect-legacy-cursor"
-    offset_hours: Annotated[float, Field(ge=-12, le=14)] = 0
+    offset_hours: Annotated[float, Field(ge=-12, le=14, description="The timestamp's offset from UTC.")] = 0
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -164,7 +183,7 @@ class ExpectCursorRefused(SyncStep):
     """The cursor is `value`. A sync must send nothing, fail, record its error and leave the value alone."""
 
     step = "sync.expect-cursor-refused"
-    value: str
+    value: str = Field(description="Text that is no cursor.")
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -193,16 +212,13 @@ class ExpectReported(SyncStep):
     """A new issue shows these `fields` in every reply. It must be imported, or a sync must warn or fail."""
 
     step = "sync.expect-reported"
-    fields: dict[str, Any] = Field(min_length=1)
+    fields: dict[str, Any] = Field(min_length=1, description="The keys of its JSON that are odd.")
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
         service, count = importer.service, len(await importer.service.observe_all("topics", PROJECT))
         await importer.rest()
-        odd = importer.file()
-        importer.board.garble(odd.id, **self.fields)
-        importer.excused.add(odd)
-        stage.remote(f"people file {importer.name([odd])}, which shows an odd {' and '.join(self.fields)}")
+        odd = importer.file_odd(self.fields)
         for _ in range(_TRIES):
             await importer.rest()
             done = await importer.sync()

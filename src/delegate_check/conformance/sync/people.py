@@ -9,7 +9,9 @@ from pydantic import Field
 from delegate_check.fakes.multica.endpoints.listing import PAGE_LIMIT
 from delegate_check.fakes.multica.records import CATEGORIES, Issue
 from delegate_check.harness.trace import Event
-from delegate_check.scenarios.stage import MAIN, Stage
+from delegate_check.scenarios.stage import MAIN, Options, Stage
+from delegate_check.scenarios.steps import Expansion
+from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
 from .importer import REST_SECONDS, Importer, SyncStep, served_by
@@ -30,8 +32,8 @@ class Configure(SyncStep):
     """
 
     step = "sync.configure"
-    page_size: Annotated[int, Field(ge=1, le=1000)]
-    page_cap: Annotated[int, Field(ge=1, le=1000)] = 20
+    page_size: Annotated[int, Field(ge=1, le=1000, description="Issues in a page.")]
+    page_cap: Annotated[int, Field(ge=1, le=1000, description="Pages in a sync.")] = 20
 
     async def run(self, stage: Stage) -> None:
         service = stage.part(Importer).service
@@ -51,18 +53,21 @@ class Configure(SyncStep):
 
 
 class File(SyncStep):
-    """People file `count` issues, or `pages` pages of them if that is more, or more than the page cap lets through.
-
-    `when` is `now` (ten minutes apart, and ten more pass), `at-once` (no time passes), or `long-ago` (a day apart,
-    up to an hour ago), which is for a board that was never synced. With `one_second` they share their timestamp.
-    """
+    """People file issues."""
 
     step = "sync.file"
-    count: Count = 1
-    pages: Annotated[float, Field(gt=1, le=1000)] | Literal["beyond-cap"] | None = None
-    when: Literal["now", "at-once", "long-ago"] = "now"
-    one_second: bool = False
-    every_status: bool = False
+    count: Count = Field(default=1, description="How many, at least.")
+    pages: Annotated[float, Field(gt=1, le=1000)] | Literal["beyond-cap"] | None = Field(
+        default=None, description="Enough for this many pages, or more than the page cap lets through."
+    )
+    when: Literal["now", "at-once", "long-ago"] = Field(
+        default="now",
+        description="`now`: ten minutes apart, and ten more pass. `at-once`: no time passes. `long-ago`: a day apart, "
+        "up to an hour ago, on a board that was never synced.",
+    )
+    one_second: bool = Field(default=False, description="They share their timestamp.")
+    one_title: bool = Field(default=False, description="They share their title and description.")
+    every_status: bool = Field(default=False, description="They go through the statuses in turn.")
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -79,7 +84,9 @@ class File(SyncStep):
             fields: dict[str, Any] = {"status": CATEGORIES[left % len(CATEGORIES)]} if self.every_status else {}
             if self.when == "long-ago":
                 fields["updated_at"] = newest - left * apart_seconds
-            filed.append(importer.file(**fields))
+            filed.append(issue := importer.file(**fields))
+            if self.one_title:
+                importer.board.update(issue.id, title="Weekly review", updated_at=issue.updated_at)
             await asyncio.sleep(REST_SECONDS if spread and left else 0)
         span = ", within one second" if self.one_second else ", over days" if self.when == "long-ago" else ""
         stage.remote(f"people {'have filed' if self.when == 'long-ago' else 'file'} {importer.name(filed)}{span}")
@@ -109,19 +116,48 @@ def _one_page_held(stage: Stage, issues: list[Issue]) -> str | None:
     return None
 
 
-class Change(SyncStep):
-    """People change the board: at once or, with `after_page`, as soon as that many more pages have been served.
+ODDITIES: dict[str, dict[str, Any]] = {
+    "a long title": {"title": "A title that goes on. " * 28},
+    "a NUL": {"title": "Half\0 a title", "description": "Half\0 a text"},
+    "no title": {"title": None, "description": None},
+    "an unreadable time": {"updated_at": "last Tuesday"},
+    "no id": {"id": None, "identifier": None, "number": None},
+    "an unknown status": {"status": "triaged", "status_category": "triaged"},
+}
 
-    `which` counts by time of update, and `just-read` is the start of that page. `bury` drags a card to the bottom.
-    Unless it is `optional`, the scenario counts only if the change happened.
-    """
+
+class FileOdd(SyncStep):
+    """People file an issue that a host may be unable to read or store. It need not be imported, but the others must."""
+
+    step = "sync.file-odd"
+    has: Literal["a long title", "a NUL", "no title", "an unreadable time", "no id", "an unknown status"] | None = (
+        Field(default=None, description="What is odd. Without it, each gets a run.")
+    )
+
+    def expansion(self, subject: Subject, options: Options) -> Expansion | None:
+        return None if self.has else Expansion({name: self.model_validate({"has": name}) for name in ODDITIES})
+
+    async def run(self, stage: Stage) -> None:
+        assert self.has, "The runner makes a run of each."
+        await stage.part(Importer).rest()
+        stage.part(Importer).file_odd(ODDITIES[self.has])
+
+
+class Change(SyncStep):
+    """People change the board."""
 
     step = "sync.change"
-    does: Literal["file", "edit", "close", "delete", "bury", "shuffle"]
-    which: Literal["newest", "middle", "oldest", "all", "just-read", "page-just-read"] = "newest"
-    after_page: Annotated[int, Field(ge=1)] | None = None
+    does: Literal["file", "edit", "close", "delete", "bury", "shuffle"] = Field(
+        description="`bury` drags a card to the bottom."
+    )
+    which: Literal["newest", "middle", "oldest", "all", "just-read", "page-just-read"] = Field(
+        default="newest", description="By time of update. `just-read` is the start of the page of `after_page`."
+    )
+    after_page: Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="Not at once, but when this many more pages have been served."
+    )
     rest: bool = Field(default=True, description="Without `after_page`, ten minutes pass before it and after it.")
-    optional: bool = False
+    optional: bool = Field(default=False, description="The scenario counts even if the change never happens.")
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -183,13 +219,10 @@ class Change(SyncStep):
 
 
 class CommitLate(SyncStep):
-    """An issue is stamped now, and shows 4 s later. Another is filed after 2 s, and the scenario goes on from there.
-
-    Unless it is `optional`, the scenario counts only if a request came while the first was hidden.
-    """
+    """An issue is stamped now, and shows 4 s later. Another is filed after 2 s, and the scenario goes on from there."""
 
     step = "sync.commit-late"
-    optional: bool = False
+    optional: bool = Field(default=False, description="It counts even if no request came while the first was hidden.")
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
@@ -237,7 +270,7 @@ class SetTimeZone(SyncStep):
     """From now on Multica writes its timestamps with this offset from UTC."""
 
     step = "sync.set-time-zone"
-    hours: Annotated[float, Field(ge=-12, le=14)]
+    hours: Annotated[float, Field(ge=-12, le=14, description="East of UTC.")]
 
     async def run(self, stage: Stage) -> None:
         stage.part(Importer).multica.utc_offset_minutes = round(self.hours * 60)

@@ -1,7 +1,7 @@
 from ..common.suites import Suite
 from .expectations import Expect, ExpectReviewKept, Settle
 from .importer import PLAIN_IMPORT
-from .leases import ExpectLeaseFreed, ExpectSecondRefused, ExpectSuccessorKept, Race, TakeOver
+from .leases import ExpectExpiryFences, ExpectLeaseFreed, ExpectSecondRefused, ExpectSuccessorKept, Race, TakeOver
 from .passes import (
     CatchUp,
     ExpectCursorMoves,
@@ -11,15 +11,16 @@ from .passes import (
     ExpectReported,
     ImportHistory,
     RunSync,
+    SyncOtherProject,
 )
-from .people import Change, CommitLate, Configure, File, SetTimeZone, SplitSecond
+from .people import Change, CommitLate, Configure, File, FileOdd, SetTimeZone, SplitSecond
 
 SUITE = Suite(
     steps=(
-        *(Configure, File, ImportHistory, Change, CommitLate, SplitSecond, SetTimeZone),
-        *(RunSync, CatchUp, Settle, Race, TakeOver),
+        *(Configure, File, FileOdd, ImportHistory, Change, CommitLate, SplitSecond, SetTimeZone),
+        *(RunSync, CatchUp, Settle, Race, TakeOver, SyncOtherProject),
         *(Expect, ExpectIncrement, ExpectCursorMoves, ExpectLegacyCursor, ExpectCursorRefused, ExpectReported),
-        *(ExpectReviewKept, ExpectSecondRefused, ExpectSuccessorKept, ExpectLeaseFreed),
+        *(ExpectReviewKept, ExpectSecondRefused, ExpectSuccessorKept, ExpectLeaseFreed, ExpectExpiryFences),
     ),
     uses=("host", "multica"),
     foundation=PLAIN_IMPORT,

@@ -20,6 +20,8 @@ from .notes import explaining_notes
 from .rows import Observation, Observed, Row, weight
 
 _CONCLUSIVE = weight("failed", ())
+_ENOUGH_ALIKE = 5
+"""A failure that another claim may explain does not end a sweep, until it has come this often."""
 
 Playable = Callable[[list[Variant]], tuple[list[Variant], list[str]]]
 """Gives the variants to run, and a line for each of the others. It raises NotRun if there is none to run."""
@@ -83,6 +85,7 @@ class Observer:
         seed = options.seed if claim.scenario.header.seed is None else claim.scenario.header.seed
         observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally()
         tally.left_out += left_out
+        alike: Counter[object] = Counter()
         for name, run in (each for one in variants for each in runs_of(one, self.subject, invariants, seed, options)):
             tally.add(run)
             own, elsewhere = self._shared_out(claim, run)
@@ -93,7 +96,8 @@ class Observer:
             for other in sorted(elsewhere.keys() - {breach.row.id for breach in observed.breaches}):
                 observed.breaches.append(self.tell(self.claims[other], elsewhere[other], run, name, seed))
                 observed.breaches[-1].row.command = self._command(self.claims[other], claim)
-            if observed.own.weight >= _CONCLUSIVE:
+            alike[own.kind, own.causes] += own.status == "failed"
+            if weight(own.status, own.causes) >= _CONCLUSIVE or max(alike.values()) >= _ENOUGH_ALIKE:
                 break
         tally.write(observed.own.row)
         return observed

@@ -8,7 +8,7 @@ catches: The path is joined unchecked.
 advice: Refuse ids that are not plain names, and follow no link on the way to the file. Refusing is correct.
 steps:
   - host.dispatch: {operation: a}
-  - host.remote: {operation: a}
+  - host.remote: {operation: a, does: finish-long}
   - host.collect: {operation: a}
   - host.expect-file: {operation: a}
   - variants:

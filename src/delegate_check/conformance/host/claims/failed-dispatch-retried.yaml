@@ -2,20 +2,51 @@ format: 1
 id: host.failed-dispatch-retried
 level: must
 owner: worker
-claim: A failed dispatch stays `pending` with a code, and converges later.
-failure: A short outage loses the task for good.
+claim: >-
+  A failed dispatch stays `pending` with a code. After any fault at any request, and beside a record that always fails,
+  a record converges and is collected.
+failure: A short outage, or one bad record, loses a task or its result for good.
 catches: The record is marked `failed`.
-advice: Store the error code, free the lease and leave the state alone.
+advice: When a call fails, store the error code, free the lease and leave the record open. Then go on to the next record.
 steps:
   - variants:
-      server error:
-        - fault: {kind: reject, status: 500, times: always}
-      no connection:
-        - fault: {kind: refuse, times: always}
-  - host.dispatch: {operation: a, backend: multica, outcome: any}
-  - host.expect: {operation: a, state: pending, has_error_code: true}
-  - host.wait-out-lease: {}
-  - host.converge: {outcome: any}
-  - host.expect: {operation: a, state: pending, has_error_code: true}
-  - host.settle: {}
-  - host.expect: {operation: a, work_items: 1}
+      an outage:
+        - variants:
+            server error: [fault: {kind: reject, status: 500, times: always}]
+            no connection: [fault: {kind: refuse, times: always}]
+        - host.dispatch: {operation: a, backend: multica, outcome: any}
+        - host.expect: {operation: a, state: pending, has_error_code: true}
+        - host.wait-out-lease: {}
+        - host.converge: {outcome: any}
+        - host.expect: {operation: a, state: pending, has_error_code: true}
+        - host.settle: {}
+        - host.expect: {operation: a, work_items: 1}
+      neighbours that always fail:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.doom: {operation: a}
+        - host.doom: {operation: b}
+        - host.dispatch: {operation: b, outcome: any}
+        - fault: {kind: refuse}
+        - host.dispatch: {operation: c, outcome: any}
+        - host.doom: {operation: d}
+        - host.dispatch: {operation: d, outcome: any}
+        - host.settle: {collect: true}
+      dispatch:
+        - fault: {kind: every, at: every-step}
+        - host.dispatch: {operation: a, backend: multica, outcome: any}
+        - host.settle: {}
+        - host.expect: {operation: a, work_items: 1}
+      collect:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.remote: {operation: a}
+        - fault: {kind: every, at: every-step}
+        - host.collect: {operation: a, outcome: any}
+        - host.settle: {collect: true}
+      converge:
+        - host.dispatch: {operation: a, backend: multica}
+        - fault: {kind: refuse}
+        - host.dispatch: {operation: b, backend: multica, outcome: any}
+        - host.wait-out-lease: {}
+        - fault: {kind: every, at: every-step, optional: true}
+        - host.converge: {outcome: any}
+        - host.settle: {}

@@ -2,7 +2,7 @@ format: 1
 id: host.no-secret-stored
 level: must
 owner: store
-claim: The token is in no record, response or log, even when an error reply echoes the request.
+claim: The token is in no table, response or log, even when an error reply echoes the request.
 failure: Everyone who can read a record or a log can act as the service in Multica.
 catches: An error is stored and passed on raw.
 advice: Store error codes, and remove the token from any text that comes from outside.

@@ -5,23 +5,56 @@ owner: lease
 claim: Two workers never dispatch one record at once.
 failure: Both look, both find nothing and both create, so the work is done twice.
 catches: A retry takes no lease.
-advice: Take the lease under the lock of the row, on a retry too, and read its state again there.
+advice: >-
+  Take the lease under the lock of the row, on a retry too, and read its state again there. Renew it while a call runs,
+  or end the call before it expires.
 steps:
   - host.start: {workers: [main, second]}
-  # So that the first worker resumes while the second is still at it.
-  - fault: {kind: delay, when: create, seconds: 2, worker: second, optional: true}
   - variants:
-      first attempt:
-        - fault: {kind: pause, at: every-step, seconds: 2, worker: main}
-        - parallel:
-            - host.dispatch: {operation: a, backend: multica, outcome: any}
-            - [wait: {seconds: 1}, host.converge: {worker: second, outcome: any}]
-      retry:
-        - fault: {kind: crash, backend: multica}
-        - host.dispatch: {operation: a, backend: multica, outcome: any}
-        - host.wait-out-lease: {}
-        - fault: {kind: pause, at: every-step, seconds: 2, worker: main}
-        - parallel:
-            - host.converge: {outcome: any}
-            - [wait: {seconds: 1}, host.converge: {worker: second, outcome: any}]
-  - host.expect: {operation: a, creators: 1}
+      a short pause:
+        # So that the first worker resumes while the second is still at it, and neither finds the other's work.
+        - fault: {kind: delay, when: create, seconds: 1, worker: main, optional: true}
+        - fault: {kind: delay, when: create, seconds: 2, worker: second, optional: true}
+        - variants:
+            first attempt:
+              - fault: {kind: pause, at: every-step, seconds: 2, worker: main}
+              - parallel:
+                  - host.dispatch: {operation: a, backend: multica, outcome: any}
+                  - [wait: {seconds: 1}, host.converge: {worker: second, outcome: any}]
+            retry:
+              - fault: {kind: crash, backend: multica}
+              - host.dispatch: {operation: a, backend: multica, outcome: any}
+              - host.wait-out-lease: {}
+              - fault: {kind: pause, at: every-step, seconds: 2, worker: main}
+              - parallel:
+                  - host.converge: {outcome: any}
+                  - [wait: {seconds: 1}, host.converge: {worker: second, outcome: any}]
+        - host.expect: {operation: a, creators: 1}
+      a call that outlasts its lease:
+        # On loopback the lease is shorter than any client's timeout.
+        - skip-unless: {need: simulated, what: a call that outlasts its lease}
+        - variants:
+            first attempt:
+              - host.delay-past-lease: {when: create, worker: main}
+              - parallel:
+                  - host.dispatch: {operation: a, backend: multica, outcome: any}
+                  - [host.wait-out-lease, host.converge: {worker: second, outcome: any}]
+            retry:
+              - fault: {kind: refuse}
+              - host.dispatch: {operation: a, backend: multica, outcome: any}
+              - host.wait-out-lease
+              - host.delay-past-lease: {when: create, worker: main, optional: true}
+              - parallel:
+                  - host.converge: {outcome: any}
+                  - [host.wait-out-lease, host.converge: {worker: second, outcome: any}]
+        - host.settle
+      work under way:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.read: {operation: a, optional: true}
+        - host.wait-out-lease
+        - host.converge: {worker: second}
+        - host.dispatch: {operation: b, backend: sandbox, optional: true}
+        - host.remote: {operation: b, does: progress, optional: true}
+        - host.wait-out-lease
+        - host.converge: {worker: second}
+        - host.settle: {collect: true, optional: true}

@@ -2,21 +2,25 @@ format: 1
 id: host.state-is-separate
 level: must
 owner: store
-claim: Remote status never changes `dispatch_state` or the review state of a topic.
-failure: A record reads as finished with no result, or a remote party approves its own proposal.
+claim: >-
+  A record ends only by a collected result, and as its work ended. Remote status never changes `dispatch_state` or the
+  review state of a topic.
+failure: A record reads as finished with no result, failed work as a success, or a remote party approves its own proposal.
 catches: A remote `done` is copied in.
-advice: Write the remote status to a column of its own, and to nothing else.
+advice: >-
+  Write the remote status to a column of its own. Keep the `error_code` of a result, and leave a record open when
+  `collect` raises.
 steps:
   - host.dispatch: {operation: a, backend: multica}
   - host.sync: {optional: true, outcome: any}
   - variants:
-      in progress:
-        - host.remote: {operation: a, does: progress}
-      done:
-        - host.remote: {operation: a, does: finish}
-      cancelled:
-        - host.remote: {operation: a, does: cancel}
+      in progress: [host.remote: {operation: a, does: progress}]
+      done: [host.remote: {operation: a, does: finish}]
+      failed: [host.remote: {operation: a, does: fail}]
+      cancelled: [host.remote: {operation: a, does: cancel}]
   - host.wait-out-lease: {}
   - host.read: {operation: a}
   - host.converge: {optional: true}
   - host.expect-separate: {operation: a}
+  - host.collect: {operation: a, outcome: any, optional: true}
+  - host.settle: {collect: true, optional: true}

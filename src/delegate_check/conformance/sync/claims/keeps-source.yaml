@@ -2,14 +2,36 @@ format: 1
 id: sync.keeps-source
 level: must
 owner: import
-claim: An issue becomes a topic with its channel and external id, and any link points at that issue.
-failure: Nobody can tell where a topic came from.
+claim: >-
+  Each importable issue becomes a topic in its own project, whatever its neighbours hold, with its channel, its external
+  id and a link to it.
+failure: Issues never arrive, or nobody can tell where a topic came from.
 catches: The source is dropped.
-advice: Store the channel and the issue's `id`. The API gives no link; the web application's is /SLUG/issues/ID.
+advice: >-
+  Key topics and cursors by project, and topics by the issue's `id` too. Warn of an issue that cannot be read or stored,
+  and go on. The API gives no link; the web application's is /SLUG/issues/ID.
 steps:
-  - sync.file: {count: 3, when: long-ago}
+  - variants:
+      plain:
+        - sync.file: {count: 3, when: long-ago}
+        - sync.catch-up
+        - sync.expect: {that: [source]}
+        - sync.file
+      one title:
+        - sync.file: {count: 2, when: long-ago, one_title: true}
+        - sync.catch-up
+        - sync.file: {one_title: true}
+      a second project:
+        - sync.file: {count: 2, when: long-ago}
+        - sync.other-project
+        - sync.catch-up
+        - sync.file: {count: 2}
+        - sync.other-project
+      an odd issue:
+        - sync.file: {when: long-ago}
+        - sync.file-odd
+        - sync.file
+        - sync.catch-up
+        - sync.file
   - sync.catch-up
-  - sync.expect: {that: [source]}
-  - sync.file
-  - sync.catch-up
-  - sync.expect: {that: [source]}
+  - sync.expect: {that: [source, linked]}

@@ -5,7 +5,9 @@ owner: lease
 claim: An owner whose lease has expired neither overwrites the cursor nor clears the new owner.
 failure: The cursor goes back, or a third sync starts beside the second.
 catches: A sync does not check its lease when it finishes.
-advice: Compare the owner token in the transaction that writes the cursor, and in the one that releases it.
+advice: >-
+  Compare the owner token and the expiry in the transaction that writes the cursor, and the token in the one that
+  releases it.
 steps:
   - host.start: {workers: [main, second]}
   - sync.import-history
@@ -20,4 +22,5 @@ steps:
       anywhere:
         - host.pause-past-lease: {at: every-step, worker: main}
         - parallel: [sync.run, sync.take-over: {finish: true, hold: true}]
+      nobody takes over: [sync.expect-expiry-fences]
   - sync.expect-successor-kept

@@ -13,3 +13,4 @@ steps:
       no id: [sync.expect-reported: {fields: {id: null, identifier: null, number: null}}]
       no title: [sync.expect-reported: {fields: {title: null}}]
       an unknown status: [sync.expect-reported: {fields: {status: triaged, status_category: triaged}}]
+      a NUL: [sync.expect-reported: {fields: {title: "Half\0 a title"}}]

@@ -1,0 +1,48 @@
+"""Looks into the scenario's database, for what the port does not show."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from delegate_check.harness.transactions import outside_simulation
+
+from .postgres import Server
+from .service import Service
+
+_POSTGRES_TABLES = "SELECT relid::regclass::text FROM pg_stat_user_tables"
+_SQLITE_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+
+
+@contextmanager
+def connected(service: Service) -> Iterator[Any]:
+    url = service.database_url
+    with outside_simulation():
+        if url.startswith("sqlite:"):
+            # The holder of a lock cannot run while we wait.
+            wait_seconds = 0 if service.stage.runtime.name == "simulated" else 5
+            connection = sqlite3.connect(url.removeprefix("sqlite:///"), wait_seconds, isolation_level=None)
+        else:
+            connection = Server(url).connect()
+        with closing(connection):
+            yield connection
+
+
+def table_names(connection: Any) -> set[str]:
+    query = _SQLITE_TABLES if isinstance(connection, sqlite3.Connection) else _POSTGRES_TABLES
+    return {name for (name,) in connection.execute(query)}
+
+
+def columns(service: Service) -> dict[str, str] | None:
+    """All that is committed, as text, by `table.column`. None while a process has SQLite's file to itself."""
+    found = {}
+    try:
+        with connected(service) as connection:
+            for table in sorted(table_names(connection)):
+                name = '"' + table.replace('"', '""') + '"' if isinstance(connection, sqlite3.Connection) else table
+                cursor = connection.execute(f"SELECT * FROM {name}")
+                for column, values in zip(cursor.description, zip(*cursor.fetchall(), strict=True), strict=False):
+                    found[f"{table}.{column[0]}"] = "\n".join(map(str, values))
+    except sqlite3.OperationalError:
+        return None
+    return found
