@@ -102,20 +102,19 @@ def test_explored_evidence_opens_whole(project):
 
 
 def test_a_driver_of_version_1(project):
-    claims = ["executor.shape", "executor.collect-refuses-unfinished", "executor.collect-repeatable"]
+    claims = ["executor.shape", "executor.handle-survives-restart"]
     command = shlex.join([sys.executable, "driver.py"])
     code, printed = project("run", "--command", command, *(f"--claim={claim}" for claim in claims))
     assert code == 0, printed
     assert results("evidence") == dict.fromkeys(claims, "passed")
 
 
-def test_a_backend_of_ones_own(new_process, tmp_path):
-    process = new_process("run", RELEASED / "own_backend" / "subject.py")
-    printed = process.communicate()[0]
-    assert process.returncode == 0, printed
-    released = json.loads((STORED / "surface.json").read_text())
-    ours = {claim: status for claim, status in results(tmp_path / "evidence").items() if f"claim {claim}" in released}
-    assert set(ours.values()) == {"passed"}
+def test_a_backend_of_ones_own(command_line):
+    names = ("collect-repeatable", "lost-response-adopted", "missing-remote", "remote-failure-is-not-success")
+    claims = [f"executor.{name}" for name in names]
+    code, printed = command_line("run", RELEASED / "own_backend/subject.py", *(f"--claim={claim}" for claim in claims))
+    assert code == 0, printed
+    assert results("evidence") == dict.fromkeys(claims, "passed")
 
 
 class Remote:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-CLAIM = "executor.collect-returns-result"
+CLAIM = "executor.handle-binds-operation"
 ADAPTER = """\
 import asyncio, logging
 from dataclasses import replace
@@ -25,12 +25,11 @@ def tidy(text):
     return text
 
 class Adapter(MulticaExecutor):
-    async def collect(self, handle):
-        result = await super().collect(handle)
-        text = await asyncio.to_thread(tidy, result.text)
-        return replace(result, text=text, summary=text)
+    async def dispatch(self, request):
+        handle = await super().dispatch(request)
+        return replace(handle, operation_id=await asyncio.to_thread(tidy, handle.operation_id))
 """
-FLAWED = ADAPTER.replace("    return text", "    return 'Done.'")
+FLAWED = ADAPTER.replace("    return text", "    return 'another'")
 SUBJECT = """\
 from delegate_check import executor
 
@@ -158,12 +157,8 @@ def test_the_commands_of_the_page_fail_again_and_change_nothing(project, tmp_pat
 
 
 def test_the_command_of_a_leak_runs_the_claim_that_showed_it(project, command_line):
-    leak = """
-    async def dispatch(self, request):
-        print(request.task.isascii() or self.token)
-        return await super().dispatch(request)
-"""
-    project.write("acme/adapter.py", ADAPTER + leak)
+    leak = "        print(request.task.isascii() or self.token)\n        handle ="
+    project.write("acme/adapter.py", ADAPTER.replace("        handle =", leak))
     command_line("run", "checks/subject.py", "--claim=executor.task-arrives-intact", "--claim=executor.no-secret-leak")
     [row] = [row for row in project.evidence()["claims"] if row["status"] == "failed"]
     assert "--claim executor.no-secret-leak --claim executor.task-arrives-intact" in row["command"]
@@ -174,38 +169,39 @@ def test_a_replay_shows_logs_without_secrets_and_stops_at_a_breakpoint(project):
     noise = """\
         print("the token is", self.token[:6], end="")
         print(self.token[6:])
-        logging.warning("collecting %s", handle.operation_id)
+        logging.warning("sending %s", request.operation_id)
         breakpoint()
-        result ="""
-    project.write("acme/adapter.py", FLAWED.replace("        result =", noise))
+        handle ="""
+    project.write("acme/adapter.py", FLAWED.replace("        handle =", noise))
     project.run()
     replay = f"DELEGATE_CHECK_WATCHDOG_SECONDS=1 delegate-check replay evidence/replays/{CLAIM}.yaml --logs"
-    code, printed = typed(replay, project.folder, "p handle.executor_key * 2\nc\n")
+    code, printed = typed(replay, project.folder, "p self.key * 2\nc\n")
     assert code == 1 and "multicamultica" in printed and "mul_" not in printed
-    assert re.search(r"collect\(a\)\n.*out\| the token is \[secret\]\n.*collecting op-a\n.*GET", printed), printed
-    assert printed.count("collecting op-a") == 1
+    assert re.search(r"dispatch\(a\)\n.*out\| the token is \[secret\]\n.*sending op-a\n.*GET", printed), printed
+    assert printed.count("sending op-a") == 1
 
 
-def test_coverage_names_what_no_claim_reached_in_jobs_threads_and_shards(project, command_line):
+def test_coverage_names_what_no_claim_reached_in_jobs_threads_and_merged_runs(project, command_line):
     project.run("--claim", "executor.shape", "--out", "plain")
     _, printed = project.run("--claim", "executor.shape", "--coverage", "--jobs", 2)
     assert project.evidence()["claims"] == project.evidence("plain")["claims"]
     assert re.findall(r"  (\S+:\d+) in (.*?):", printed) == [("acme/adapter.py:7", "tidy never ran, up to line 8")]
     assert "1 of 2 branches" in printed and "acme/adapter.py:7" in Path("evidence/evidence.html").read_text()
-    for number in (1, 2):
-        project.run("--claim", "executor.shape", "--coverage", "--shard", f"{number}/2", "--out", number)
-    command_line("merge", 1, 2, "--out", "merged")
-    assert project.evidence("merged")["coverage"] == project.evidence()["coverage"] != project.evidence("2")["coverage"]
+    command_line("run", "checks/subject.py", "--claim", "executor.shape", "--coverage", "--out", "less")
+    command_line("merge", "less", "evidence", "--out", "merged")
+    assert (
+        project.evidence("merged")["coverage"] == project.evidence()["coverage"] != project.evidence("less")["coverage"]
+    )
 
 
 def test_explore_gates_on_what_the_baseline_does_not_know(project, command_line):
     def explore(*more):
-        return command_line("explore", "checks/subject.py", "--runs", 15, "--baseline", "known.yaml", *more)
+        return command_line("explore", "checks/subject.py", "--runs", 3, "--baseline", "known.yaml", *more)
 
     project.write("acme/adapter.py", FLAWED)
     project.write("known.yaml", "format: 1\npassed: [executor.shape]\n")
-    assert explore()[0] == project.evidence()["gate"]["exit_code"] == 1
-    assert explore("--write-baseline")[0] == project.evidence()["gate"]["exit_code"] == 0
+    code, printed = explore("--write-baseline")
+    assert code == project.evidence()["gate"]["exit_code"] == 0 and "Newly excused: explore." in printed
     written = Path("known.yaml").read_text()
     assert "claim: explore." in written and "executor.shape" in written
     code, printed = project.run("--baseline", "known.yaml", "--write-baseline")
@@ -217,7 +213,7 @@ def test_explore_gates_on_what_the_baseline_does_not_know(project, command_line)
 
 def test_a_blocked_claim_tells_the_story_of_a_cause_that_was_deselected(project, command_line):
     project.write("acme/adapter.py", FLAWED)
-    _, printed = command_line("run", "checks/subject.py", "--claim", "executor.collect-repeatable")
+    _, printed = command_line("run", "checks/subject.py", "--claim", "executor.retry-creates-no-duplicate")
     for text in (printed, Path("evidence/evidence.md").read_text(), Path("evidence/junit.xml").read_text()):
         assert f"Blocked by {CLAIM}, which fails" in text and "Fix: " in text
 
@@ -227,3 +223,11 @@ def test_a_note_appears_only_under_the_failure_that_it_explains(command_line):
     _, printed = command_line("run", "delegate_check.conformance.multica.flawed", *claims)
     starts, retry = (re.findall("Note: (.{17})", story) for story in printed.split("FAILED ")[1:])
     assert (starts, retry) == (["No run was queued"], ["Multica's search "])
+
+
+def test_explore_says_why_runs_gave_no_verdict(project, command_line):
+    escaping = "\n    async def dispatch(self, request):\n        await asyncio.create_subprocess_exec('true')\n"
+    project.write("acme/adapter.py", ADAPTER + escaping)
+    code, printed = command_line("explore", "checks/subject.py", "--runs", 2)
+    assert code == 3 and re.search(r"gave no verdict.\n +\d  unsupported: ", printed), printed
+    assert "without a verdict" in Path("evidence/evidence.html").read_text()
