@@ -102,7 +102,7 @@ def test_explored_evidence_opens_whole(project):
 
 
 def test_a_driver_of_version_1(project):
-    claims = ["executor.shape", "executor.handle-survives-restart"]
+    claims = ["executor.shape", "multica.prefix-rename"]
     command = shlex.join([sys.executable, "driver.py"])
     code, printed = project("run", "--command", command, *(f"--claim={claim}" for claim in claims))
     assert code == 0, printed
