@@ -1,8 +1,11 @@
 """What can go wrong between a subject and a fake, and which request it happens to."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
+
+from .service import Request, Response
 
 FaultKind = Literal[
     "refuse",
@@ -51,6 +54,8 @@ class Fault:
     backend: str | None = None
     retry_after: int | None = None
     """The seconds in an error reply's Retry-After header. Without it, 429 and 503 say 2."""
+    reply: Callable[[Request], Response] | None = None
+    """For a rejection: the backend's own error, which can also end a stream."""
     seen: int = 0
     fired: int = 0
 
@@ -59,7 +64,7 @@ class Fault:
             return False
         if label in CHECKPOINTS and self.kind not in PROCESS_FAULTS:
             return False
-        if label == EVENT and self.kind in _ONLY_FOR_REQUESTS:
+        if label == EVENT and self.kind in _ONLY_FOR_REQUESTS and not self.reply:
             return False
         if self.when not in ("any", label) or self.worker not in (None, worker):
             return False

@@ -28,7 +28,12 @@ _STORY = {
     "deliver-late": "held, and delivered after the connection broke",
     "partition": "network partitioned",
 }
-_STREAM_STORY = {"proxy-error": "ended early by a proxy", "stall": "silent for good", "lose-response": "lost"}
+_STREAM_STORY = {
+    "proxy-error": "ended early by a proxy",
+    "stall": "silent for good",
+    "lose-response": "lost",
+    "reject": "an error",
+}
 _STRIKING_AFTER = ("proxy-error", "crash", "pause")
 _ARRIVAL_SECONDS = 0.05
 
@@ -82,12 +87,6 @@ class Gateway:
         self.faults.heal()
         while self._hung:
             self._hung.pop().reset()
-
-    async def called_back(self) -> None:
-        """Wait until every callback made so far has been answered or has failed, unless a fault holds it."""
-        await asyncio.sleep(0)
-        async with self._callback_turn:
-            pass
 
     async def landed(self) -> None:
         """Wait until every request that is being held on its way has reached its server."""
@@ -263,7 +262,9 @@ class Gateway:
             case "cut-response":
                 connection.write(_half_of_chunk(piece))
                 connection.close()
-            case "proxy-error":  # A proxy that gives up ends the body as if it were whole.
+            case "proxy-error" | "reject":  # A proxy that gives up ends the body as if it were whole.
+                if fault.reply and event.request:
+                    connection.write_chunk(b"event: error\r\ndata: %s\r\n\r\n" % fault.reply(event.request).body)
                 connection.write_chunk(b"")
                 connection.close()
             case _:
@@ -302,6 +303,8 @@ def _end_body(response: Response, connection: Connection) -> None:
 
 def error_reply(fault: Fault, request: Request) -> Response:
     """A proxy answers with an HTML page, and a rejection with the JSON of an API."""
+    if fault.reply:
+        return fault.reply(request)
     status = fault.status or (502 if fault.kind == "proxy-error" else 500)
     retry_after = 2 if fault.retry_after is None and status in (429, 503) else fault.retry_after
     headers = [] if retry_after is None else [("Retry-After", str(retry_after))]

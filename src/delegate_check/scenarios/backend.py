@@ -52,7 +52,8 @@ class Backend(Fake, Protocol):
 
 State = Literal["waiting", "working", "needs-input", "delivered", "ended-empty", "failed", "cancelled", "gone"]
 """`failed` includes work that was rejected, or that will never start."""
-Ending = Literal["delivered", "unfinished", "failed", "artifacts"]
+Ending = Literal["delivered", "unfinished", "failed", "artifacts", "own"]
+"""With `own`, a claim of the backend's own suite tells the story."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class InjectFault(KnownStep):
 
     step = "fault"
     kind: FaultKind | Literal["every"]
-    when: Literal["any", "create", "write", "read", "commit"] = "any"
+    when: Literal["any", "create", "write", "read", "commit", "event", "callback"] = "any"
     at: Annotated[int, Field(ge=1)] | Literal["every-step"] = 1
     times: Annotated[int, Field(ge=1)] | Literal["always"] = 1
     after: bool = False

@@ -77,12 +77,6 @@ def test_version_0_3_over_rest_is_unsupported(fake):
     assert fake.handle(request(fake, "", "/v1/message:send")).unsupported
 
 
-def test_an_internal_error_passes(fake):
-    fake.failing_calls = 1
-    assert send(fake) == -32603
-    assert "task" in send(fake)
-
-
 def test_a_purge_ends_what_waits_for_the_task(fake):
     async def watch():
         waiting = fake.handle(request(fake, "SendMessage", message=MESSAGE))

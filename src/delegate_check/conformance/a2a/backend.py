@@ -40,6 +40,6 @@ def _on_server(server: Callable[..., Any]) -> BackendKind[A2ABackend]:
 
 
 A2A: BackendKind[A2ABackend] = BackendKind(
-    "a2a", A2ABackend, None, _serve, STORIES, immediate=True, can_cancel=True, on_server=_on_server
+    "a2a", A2ABackend, "a2a", _serve, STORIES, immediate=True, can_cancel=True, on_server=_on_server
 )
 BACKEND = A2A

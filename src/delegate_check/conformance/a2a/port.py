@@ -2,20 +2,30 @@
 
 import json
 from collections.abc import Sequence
+from random import Random
 
 from delegate_check.fakes.a2a import FakeA2A
 from delegate_check.fakes.a2a.board import Task
 from delegate_check.fakes.a2a.parameters import state_name
+from delegate_check.harness.service import Clock
 from delegate_check.scenarios.backend import WorkItem
 
 from ..common.backends import WorkBackend
+
+_OTHERS = 120
+"""More than the longest page."""
 
 
 class A2ABackend(FakeA2A, WorkBackend):
     is_real = False
 
+    def __init__(self, clock: Clock, choices: Random) -> None:
+        super().__init__(clock, choices)
+        self._others: set[str] = set()
+
     def work_items(self) -> Sequence[WorkItem]:
-        return [_work_item(task, number) for number, task in enumerate(self.board.tasks.values(), 1)]
+        ours = (task for task in self.board.tasks.values() if task.id not in self._others)
+        return [_work_item(task, number) for number, task in enumerate(ours, 1)]
 
     def progress(self, item_id: str, note: str) -> None:
         self.board.update(item_id, "working", note)
@@ -32,6 +42,16 @@ class A2ABackend(FakeA2A, WorkBackend):
 
     def delete(self, item_id: str) -> None:
         self.board.purge(item_id)
+
+    def crowd(self, item_id: str | None) -> str | None:
+        if self.is_real:
+            return None
+        quoted = told(self.board.tasks[item_id]) if item_id else "Sort the mail."
+        for _ in range(_OTHERS):
+            message = {"messageId": self.board.new_id(), "role": "ROLE_USER", "parts": [{"text": quoted}]}
+            self._others.add(other := self.board.open_task(message).id)
+            self.finish(other, "Somebody else's result.")
+        return f"others send {_OTHERS} tasks" + (" with the same text" if item_id else "")
 
 
 def _work_item(task: Task, number: int) -> WorkItem:

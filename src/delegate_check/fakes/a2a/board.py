@@ -49,7 +49,8 @@ class Task:
 
     def status(self) -> Json:
         time = datetime.fromtimestamp(self.updated_at, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-        return without_empty(state=state_name(self.state), message=self.status_message, timestamp=time)
+        state = self.state != "unspecified" and state_name(self.state)
+        return without_empty(state=state, message=self.status_message, timestamp=time)
 
     def as_json(self, history_length: int | None = None, *, with_status_message: bool = False) -> Json:
         history = [*self.history, self.status_message] if with_status_message and self.status_message else self.history

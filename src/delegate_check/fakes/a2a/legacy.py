@@ -89,7 +89,7 @@ def _old_push_config(config: Json) -> Json:
 
 
 def _old_status(status: Json) -> Json:
-    state = status["state"].removeprefix("TASK_STATE_").lower().replace("_", "-").replace("unspecified", "unknown")
+    state = status.get("state", "unknown").removeprefix("TASK_STATE_").lower().replace("_", "-")
     return status | without_empty(state=state, message=status.get("message") and _old_message(status["message"]))
 
 

@@ -17,6 +17,7 @@ Binding = Literal["JSONRPC", "HTTP+JSON"]
 Events = AsyncGenerator[Json | None, None]
 """None stands for a keep-alive."""
 
+_KEEP_ALIVE_SECONDS = 15
 SENDING = ("SendMessage", "SendStreamingMessage")
 STREAMING = ("SendStreamingMessage", "SubscribeToTask")
 WRITING = (*SENDING, "CancelTask", "CreateTaskPushNotificationConfig", "DeleteTaskPushNotificationConfig")
@@ -39,7 +40,7 @@ class Switches:
     history: Literal["earlier", "current", "none"] = "earlier"
     """The status messages that a task's history holds. With `none` there is no history at all."""
     max_page_size: int = 100
-    keep_alive_seconds: float | None = 15
+    keeps_alive: bool = True
     ends_streams_with_task: bool = False
     """A stream's last event is the whole task once more."""
     ends_subscriptions_when_interrupted: bool = False
@@ -262,7 +263,7 @@ class _Watch:
         try:
             while True:
                 try:
-                    async with asyncio.timeout(self._switches.keep_alive_seconds):
+                    async with asyncio.timeout(_KEEP_ALIVE_SECONDS if self._switches.keeps_alive else None):
                         event, state, snapshot = await self._queue.get()
                 except TimeoutError:
                     yield None

@@ -20,8 +20,6 @@ class FakeA2A(CallsBack):
         self.token = f"a2a_{choices.getrandbits(160):040x}"
         self.board, self.switches = Board(clock, choices), Switches()
         self.board.on_event = self.notify
-        self.failing_calls = 0
-        """So many of the next calls get an internal error, which JSON-RPC sends with the status 200."""
 
     def settings(self) -> dict[str, str]:
         return {"token": self.token}
@@ -104,9 +102,6 @@ class FakeA2A(CallsBack):
         if version.partition(".")[0] != call.version.partition(".")[0]:
             message = f"A2A version '{version}' is not supported by this handler. Expected version '{call.version}'."
             raise Refusal("VERSION_NOT_SUPPORTED", message)
-        if self.failing_calls:
-            self.failing_calls -= 1
-            raise Refusal("INTERNAL_ERROR")
 
     def _unrouted(self, request: Request) -> Response:
         response = Response(404, b"Not Found", [("Content-Type", "text/plain; charset=utf-8")])
@@ -114,6 +109,11 @@ class FakeA2A(CallsBack):
             response.unsupported = "Version 0.3 is modelled over JSON-RPC only."
         response.notes.append(f"Nothing is served there. The card at {CARD_PATH} says where the agent is.")
         return response
+
+
+def internal_error(request: Request) -> Response:
+    call = read_json_rpc(request, with_0_3=True) if b'"jsonrpc"' in request.body else Call()
+    return call.refuse(Refusal("INTERNAL_ERROR"))
 
 
 def label_of(call: Call | None) -> str:

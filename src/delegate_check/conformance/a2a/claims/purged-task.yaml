@@ -1,0 +1,15 @@
+format: 1
+id: a2a.purged-task
+level: should
+owner: collect
+claim: A task that the server has purged gives another `error_code` than unfinished work.
+failure: The host polls a forgotten task for ever.
+catches: >-
+  `TASK_NOT_FOUND` reported as not ready.
+advice: Give the error -32001, or the reason `TASK_NOT_FOUND`, an `error_code` of its own.
+steps:
+  - dispatch: {operation: a}
+  - progress: {operation: a}
+  - collect: {operation: a, outcome: refused, blame: executor.collect-refuses-unfinished}
+  - delete: {operation: a}
+  - collect: {operation: a, outcome: failed, new_code: true, blame: executor.missing-remote}

@@ -1,0 +1,23 @@
+from ..common.suites import Suite
+from .steps import Answer, AnswerAtOnce, DispatchOrDecline, InternalError, OnlyIf, Server, Tell
+
+_LOOK_FIRST = (
+    "An A2A server need not deduplicate by `messageId`, and the official ones do not. Derive the `contextId` from the "
+    "operation's id, and call ListTasks with it before you send."
+)
+_ADVICE = {
+    "executor.retry-creates-no-duplicate": _LOOK_FIRST,
+    "executor.lost-response-adopted": _LOOK_FIRST,
+    "executor.crash-then-retry": _LOOK_FIRST,
+    "executor.collect-returns-result": "On A2A the result is every part of every artifact of the completed task.",
+    "executor.collect-refuses-unfinished": (
+        "On A2A only `completed` is finished. In `input_required` the status message is a question."
+    ),
+    "executor.remote-failure-is-not-success": "On A2A, `failed`, `canceled` and `rejected` all end without a result.",
+}
+
+SUITE = Suite(
+    steps=(Server, InternalError, AnswerAtOnce, Tell, OnlyIf, DispatchOrDecline, Answer),
+    uses=("executor",),
+    advice=_ADVICE,
+)
