@@ -8,6 +8,8 @@ from delegate_check.scenarios.loading import load_subjects
 
 DIFFERENTLY_BUILT = load_subjects(str(Path(__file__).parents[1] / "subjects" / "differently_built.py"))
 HOOKS = {"executor.cancel-stops-work", "executor.follow-up-continues"}
+LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("duplicate", "forged", "lost"))}
+"""The reference polls. a2a/test_adapters.py holds these against adapters that listen."""
 
 
 @pytest.mark.parametrize("suite", folders_with("subjects.py"))
@@ -16,7 +18,7 @@ def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suit
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
     claims = {claim.id for reference in references for name in reference.suites for claim in claims_of(name)}
-    assert claims - {row.id for row in rows if row.status == "passed"} <= {"sandbox.real-round", *HOOKS}
+    assert claims - {row.id for row in rows if row.status == "passed"} <= {"sandbox.real-round", *HOOKS, *LISTENING}
 
 
 @pytest.mark.parametrize("subject", DIFFERENTLY_BUILT, ids=lambda subject: subject.name)
