@@ -68,7 +68,10 @@ def run_steps(
         player = _Player(run, invariants, afterwards)
         try:
             with run.stage.on_exit:
-                run.stage.step_names = {step.step for step in flattened(steps)}
+                kinds = {
+                    kind for step in flattened(steps) for kind in type(step).__mro__
+                }  # What each derives from, too.
+                run.stage.step_names = {vars(kind)["step"] for kind in kinds if "step" in vars(kind)}
                 run.stage.staged += [one for one in invariants if isinstance(one, Staged)]
                 for one in run.stage.staged:
                     one.prepare(run.stage)

@@ -17,6 +17,16 @@ class Hasty(A2AExecutor):
         return self.result([artifact["parts"] for artifact in task.get("artifacts", [])[:1]])
 
 
+class Blocking(A2AExecutor):
+    async def send_message(self, message):
+        self.timeout_seconds = 600
+        return await self.call("SendMessage", {"message": message})
+
+
+class BlockingAndHasty(Blocking, Hasty):
+    pass
+
+
 class NeverReads(A2AExecutor):
     def delivery(self, task):
         return [[{"text": "Done."}]]
@@ -35,6 +45,16 @@ def notified(world):
 @on_a2a
 def hasty(world):
     return Hasty.from_environment()
+
+
+@on_a2a
+def blocking(world):
+    return Blocking.from_environment()
+
+
+@on_a2a
+def blocking_and_hasty(world):
+    return BlockingAndHasty.from_environment()
 
 
 @on_a2a

@@ -38,6 +38,11 @@ def test_each_flaw_of_a_hasty_adapter_has_its_row(verdicts, claim, variant):
     assert row.status == "failed" and row.variant.endswith(variant)
 
 
+@pytest.mark.parametrize(("name", "outcome"), [("blocking", "passed"), ("blocking_and_hasty", "failed")])
+def test_a_dispatch_that_blocks_is_asked_about_the_question_that_ended_it(verdicts, name, outcome):
+    assert list(outcomes(verdicts(f"{ADAPTERS}:{name}", "a2a.only-completed-*")).values()) == [outcome]
+
+
 def test_a_flaw_that_has_nothing_to_do_with_a2a_is_told_once(verdicts):
     rows = verdicts(f"{ADAPTERS}:never_reads", "a2a.data-parts-are-kept")
     assert rows["a2a.data-parts-are-kept"].blocked_by == ["executor.collect-returns-result"]

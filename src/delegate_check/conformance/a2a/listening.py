@@ -13,7 +13,6 @@ from delegate_check.fakes.a2a.board import ENDED
 from delegate_check.references.a2a import A2AExecutor, Json
 
 
-
 class Listening(A2AExecutor):
     """Builds each task up from its events."""
 

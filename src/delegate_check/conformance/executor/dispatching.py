@@ -93,8 +93,9 @@ class Dispatch(CallStep):
 
         async def attempt() -> None:
             calls.append(await self._dispatch(stage, operations, operation))
-            # A blocked dispatch ends with its process, and may raise for work that ended badly.
+            # A blocked dispatch ends with its process, and may raise for work that ended badly or needs input.
             cut_short = calls[-1].reply.ending == "crashed" or operation.ended_badly or operation.deleted
+            cut_short |= operation.truth.state == "needs-input"
             if not calls[-1].reply.returned and not (operations.habits.blocks and cut_short):
                 raise unexpected_failure(calls[-1], PLAIN_DISPATCH)
 

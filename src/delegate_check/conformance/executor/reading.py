@@ -23,7 +23,9 @@ class _Read(CallStep):
             raise NotRun("not_applicable", "The adapter only dispatches: it has neither `status` nor `collect`.")
         operation = operations.by_name.get(self.operation)
         if operation and operations.habits.blocks:
-            if operation.blocked_dispatch and operation.is_open and not operation.deleted:
+            dispatch = operation.blocked_dispatch
+            has_asked = dispatch and dispatch.done() and operation.truth.state == "needs-input"
+            if dispatch and operation.is_open and not (operation.deleted or has_asked):
                 operations.stage.left_out.append("asking about unfinished work (its dispatch blocks)")
                 return False
             await operations.land(operation)

@@ -15,7 +15,7 @@ steps:
   - dispatch: {operation: a, outcome: structured}
   - dispatch: {operation: a}
   - expect: {operation: a, work_items: 1}
-  - progress: {operation: a}
+  - progress: {operation: a, optional: true}
   - status: {operation: a, outcome: structured}
   - collect: {operation: a, outcome: structured}
   - finish: {operation: a}
