@@ -10,6 +10,7 @@ import json
 import os
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -54,7 +55,9 @@ class A2AExecutor:
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self | None:
         """None unless every setting is there. There are no defaults to fall back on."""
         url, token = (environment.get(f"A2A_{name}", "").strip() for name in ("URL", "TOKEN"))
-        return cls(base_url=url, token=token) if url and token else None
+        with suppress(DelegationError):
+            return cls(base_url=url, token=token)
+        return None
 
     def capabilities(self) -> dict[str, bool]:
         return {"multi_turn": True, "remote_artifacts": True}

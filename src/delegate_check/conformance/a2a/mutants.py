@@ -160,3 +160,10 @@ class KnowsItsTaskOnlyByTheHistory(A2AExecutor):
     async def find(self, message: Json) -> Json | None:
         found = await super().find(message)
         return found if found and self.owns(found["task"], message) else None
+
+
+@caught_by("a2a.cancel-too-late")
+class RemembersItsCancel(Listening):
+    async def cancel(self, handle: DelegationHandle) -> None:
+        await super().cancel(handle)
+        self.tasks[self.task_id(handle)] = {"status": {"state": "TASK_STATE_CANCELED"}}

@@ -168,11 +168,31 @@ class DispatchOrDecline(ExecutorStep):
     server: str = Field(description="What to call the server in the row, if the adapter declines.")
 
     async def run(self, stage: Stage) -> None:
-        await Dispatch(operation=self.operation, outcome="structured").run(stage)
+        await Dispatch(operation=self.operation, outcome="sound").run(stage)
         operations = stage.part(Operations)
         if not operations.items(operations.named(self.operation)):
+            for event in stage.trace.requests:
+                if event.response and b"INVALID_" in event.response.body and b"contextId" not in event.response.body:
+                    event.mark = "malformed"
+                    raise Violation(f"The server could not read a request of the adapter's: {event.response.summary}.")
             stage.left_out.append(f"{self.server} (the adapter declines it)")
             raise Enough
+
+
+class CancelTooLate(ExecutorStep):
+    """Cancel ended work through the `cancel` hook, which may return or give a structured failure."""
+
+    step = "a2a.cancel-too-late"
+    needs = (*_NEEDS, "cancel")
+    operation: Name = Field(description="Its task has ended.")
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        await operations.land(operation := operations.named(self.operation))
+        arguments = {"name": "cancel", "handle": operation.handle, "arguments": []}
+        call = await stage.call("hook", arguments, label=f"cancel({self.operation})")
+        if not (call.reply.returned or call.reply.error_code):
+            raise Violation(f"{call.label} {call.reply}.", causes=("executor.cancel-stops-work",))
 
 
 class Answer(ExecutorStep):

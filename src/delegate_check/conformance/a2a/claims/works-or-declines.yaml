@@ -2,10 +2,8 @@ format: 1
 id: a2a.works-or-declines
 level: should
 owner: adapter
-claim: >-
-  On a server that lacks something optional, the adapter either declines with a structured failure or makes no
-  duplicate.
-failure: An unexplained crash, or work done twice on some servers.
+claim: On a server that lacks something optional, the adapter either makes no task, or works and makes no duplicate.
+failure: Work is done twice, or its result is lost, on some servers.
 catches: A task recognised only by its history.
 advice: Check the card. Follow `nextPageToken`, and do not count on a history or on your own `contextId` being accepted.
 steps:
@@ -24,7 +22,7 @@ steps:
         - a2a.dispatch-or-decline: {operation: a, server: no contexts of clients}
   - crowd: {operation: a}
   - restart
-  - dispatch: {operation: a, outcome: structured}
+  - dispatch: {operation: a}
   - expect: {operation: a, work_items: 1}
   - finish: {operation: a}
   - collect: {operation: a}
