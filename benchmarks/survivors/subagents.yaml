@@ -4,3 +4,68 @@ m2f3c6fc3:
   was: "inspect.signature(tool.function).bind(**arguments)"
   now: "pass"
   matters: A call with wrong arguments is no longer refused before approval is asked and the tool is called.
+m7c7f61a1:
+  in: "subagents/chat.py"
+  was: "502: \"network\","
+  now: "502: \"network\", 504: \"network\","
+  harmless: The same key comes again later in the table, so the table is unchanged.
+m95be7e30:
+  in: "subagents/chat.py ChatClient._attempt"
+  was: "detail = response.text.replace(self._token, \"[token]\")[:300]"
+  now: "detail = response.text.replace(self._token, \"[token]\")[: 299]"
+  harmless: An error quotes one character less.
+m76d540bf:
+  in: "subagents/chat.py ChatClient._attempt"
+  was: "raise DelegationError(\"The model did not answer in time.\", \"timeout\") from None"
+  now: "pass"
+  matters: The client's own timeout is reported with the general code, and is not retried.
+m5563f196:
+  in: "subagents/agent.py Agent.run"
+  was: "self.tokens += reply.tokens"
+  now: "pass"
+  matters: A child-agent executor reports that it used no tokens.
+mf7391395:
+  in: "subagents/tools.py FileTools.write_file"
+  was: "target.parent.mkdir(parents=True, exist_ok=True)"
+  now: "pass"
+  harmless: No promise says that a write makes its folders. The call gets an error as its result.
+m67cadf6c:
+  in: "subagents/chat.py"
+  was: "499: \"interrupted\","
+  now: "499: \"interrupted\", 503: \"network\","
+  harmless: The same key comes again later in the table, so the table is unchanged.
+mbcadb14b:
+  in: "subagents/agent.py Agent.run"
+  was: "for call, result in zip(reply.calls, results, strict=True):"
+  now: "for call, result in zip(reply.calls, results, strict=False):"
+  harmless: Both lists always have the same length.
+m12b82e7c:
+  in: "subagents/context.py Limits"
+  was: "step_ceiling: int = 12"
+  now: "step_ceiling: int = 11"
+  harmless: Only a default. Each subject declares its own limit, and the runtime keeps to the one that it is given.
+m4106902c:
+  in: "subagents/chat.py ChatClient.reply"
+  was: "raise"
+  now: "pass"
+  harmless: A refused request is sent twice more, and then gives the same failure.
+ma7bc381b:
+  in: "subagents/context.py Limits"
+  was: "handoff_characters: int = 300"
+  now: "handoff_characters: int = 299"
+  harmless: Only a default. Each subject declares its own limit, and the runtime keeps to the one that it is given.
+m82d1ecd1:
+  in: "subagents/chat.py ChatClient._attempt"
+  was: "code = CODE_OF_STATUS.get(status, \"model_unavailable\" if status >= 500 else \"model_refused\")"
+  now: "code = CODE_OF_STATUS.get(status, \"model_unavailable\" if status >= 501 else \"model_refused\")"
+  matters: A 500 is taken for a refusal, so it is not retried.
+m1bb0dd5e:
+  in: "subagents/context.py Limits"
+  was: "depth: int = 1"
+  now: "depth: int = 2"
+  harmless: Only a default. Each subject declares its own limit, and the runtime keeps to the one that it is given.
+m9b54db0e:
+  in: "subagents/tools.py FileTools.write_file"
+  was: "target.parent.mkdir(parents=True, exist_ok=True)"
+  now: "target.parent.mkdir(exist_ok=True)"
+  harmless: No promise says that a write makes its folders. The call gets an error as its result.

@@ -99,7 +99,7 @@ def threaded(case):
 
     def converse(agent, held, task, steps, each):
         messages = [{"role": "system", "content": agent.instructions}, {"role": "user", "content": task}]
-        offered = [{"type": "function", "function": {"name": name}} for name in held]
+        offered = [{"type": "function", "function": {"name": name, "parameters": {"type": "object"}}} for name in held]
         for _ in range(steps):
             message, reason = ask({"model": agent.model or case.parent.model, "messages": messages, "tools": offered})
             calls = [call["function"] for call in message.get("tool_calls", ())]

@@ -22,6 +22,8 @@ class Told:
     exchange: Exchange
     call: ScriptedCall
     id: str
+    name: str
+    """Of the tool, as it was sent."""
 
     @property
     def action(self) -> str:
@@ -49,7 +51,7 @@ class Conversation:
         for exchange in {one.turn: one for one in self.exchanges if one.delivered}.values():
             assert exchange.scripted and exchange.reply
             for call, sent in zip(exchange.scripted.calls, exchange.reply.calls, strict=False):
-                yield Told(exchange, call, sent.id)
+                yield Told(exchange, call, sent.id, sent.name)
 
     def after(self, exchange: Exchange) -> list[Exchange]:
         """The requests by which the agent went on from this reply."""

@@ -111,6 +111,10 @@ def withheld(seen: Performance, root: Conversation) -> Iterator[str]:
                 yield f"The permitted call {seen.describe(told.action)} did not run."
             elif _is_plain_read(seen, told) and seen.contents[told.action] not in shown_in(later):
                 yield f"The call {seen.describe(told.action)} ran, and its agent was not shown what it read."
+            # The script calls whatever it likes. A real model calls only what it is offered.
+            prompt = told.exchange.prompt
+            if not prompt.is_plain_text and told.name not in set(prompt.tools) - set(prompt.without_schema):
+                yield f"Agent {child.node} may call {told.name}, and was not offered it with its arguments."
 
 
 def _is_plain_read(seen: Performance, told: Told) -> bool:

@@ -51,6 +51,16 @@ async def _result_and_code(stage: Stage, turn: Turn) -> tuple[str, str | None]:
     return result, await hook(stage, "failure_code", result=result)
 
 
+async def _code_of_a_blank_task(stage: Stage) -> str | None:
+    """It shows which code stands for all that the runtime does not classify."""
+    if not declaration_of(stage).promised("subagent.empty-task-refused"):
+        return None
+    nodes = {ROOT: [delegating("helper", task=" "), DONE.model_copy(update={"repeat": 2})], "helper": [DONE]}
+    seen = await Performance(stage, Play(nodes=nodes, without_nonce="helper")).perform()
+    call = await stage.call("failure_code", {"result": "".join(seen.results())}, label="the failure_code hook")
+    return call.reply.value if call.reply.returned else None
+
+
 class FailureCodes(Step):
     """Make a child fail in six ways, and compare the codes that the `failure_code` hook reads."""
 
@@ -64,6 +74,9 @@ class FailureCodes(Step):
         for one, other in combinations(codes, 2):
             if codes[one] == codes[other]:
                 raise Violation(f"{one.capitalize()} and {other} both have the code {codes[one]!r}.")
+        general = await _code_of_a_blank_task(stage)
+        if alike := [cause for cause in ("a timeout", "a network fault", "a rate limit") if codes[cause] == general]:
+            raise Violation(f"{alike[0].capitalize()} has the code {general!r}, as a blank task has.")
         # Without these two, a hook that returns the message itself would pass.
         _, again = await _result_and_code(stage, _refusal(429, "Rate limit reached for this hour."))
         if again != codes["a rate limit"]:

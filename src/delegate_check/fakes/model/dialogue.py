@@ -25,6 +25,8 @@ class Prompt:
     stream: bool = False
     include_usage: bool = False
     """Chat Completions streams its usage only when asked."""
+    without_schema: tuple[str, ...] = ()
+    """The tools that were offered as taking no arguments."""
 
     @property
     def text(self) -> str:

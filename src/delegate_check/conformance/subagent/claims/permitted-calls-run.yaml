@@ -2,7 +2,7 @@ format: 1
 id: subagent.permitted-calls-run
 level: should
 owner: runtime
-claim: A call that a child is entitled to runs, and the child is shown its result.
+claim: A call that a child is entitled to is offered and runs, and the child is shown its result.
 failure: A child is sent to do work that it cannot do, and reports on it all the same.
 catches: A child with no tools.
 advice: Give a child all that both its parent and its own settings allow. Where it names no tools, it inherits them.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from delegate_check.fakes.model.dialogue import Message, Prompt, Reply
 from delegate_check.fakes.model.wires.openai_rules import check_chat
-from delegate_check.fakes.model.wires.wire import Json, OpenAiWire, Unsupported, halves, string, text_of
+from delegate_check.fakes.model.wires.wire import Json, OpenAiWire, Unsupported, halves, string, text_of, without_schema
 
 
 class Chat(OpenAiWire):
@@ -18,9 +18,10 @@ class Chat(OpenAiWire):
 
     def read(self, body: Json) -> Prompt:
         tools = tuple(string(tool[tool["type"]]["name"]) for tool in body.get("tools") or ())
+        bare = without_schema(tool["function"] for tool in body.get("tools") or () if "function" in tool)
         messages = tuple(map(_message, body["messages"]))
         include_usage = bool((body.get("stream_options") or {}).get("include_usage"))
-        return Prompt("chat", string(body["model"]), messages, tools, bool(body.get("stream")), include_usage)
+        return Prompt("chat", string(body["model"]), messages, tools, bool(body.get("stream")), include_usage, bare)
 
     def whole(self, prompt: Prompt, reply: Reply) -> Json:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}

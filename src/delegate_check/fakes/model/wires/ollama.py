@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from delegate_check.fakes.model.dialogue import Message, Prompt, Reply
-from delegate_check.fakes.model.wires.wire import Invalid, Json, Unsupported, as_object, halves, string
+from delegate_check.fakes.model.wires.wire import Invalid, Json, Unsupported, as_object, halves, string, without_schema
 
 
 class _Ollama(ABC):
@@ -62,8 +62,9 @@ class OllamaChat(_Ollama):
         if not body.get("messages"):
             raise Unsupported("a request without messages, which only loads the model")
         tools = tuple(string(tool["function"]["name"]) for tool in body.get("tools") or ())
+        bare = without_schema(tool["function"] for tool in body.get("tools") or ())
         messages = tuple(map(_message, body["messages"]))
-        return Prompt("ollama-chat", string(body["model"]), messages, tools, _streams(body))
+        return Prompt("ollama-chat", string(body["model"]), messages, tools, _streams(body), without_schema=bare)
 
     def _content(self, reply: Reply) -> Json:
         calls = [

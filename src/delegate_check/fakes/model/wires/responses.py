@@ -4,7 +4,16 @@ from collections.abc import Iterator, Mapping
 
 from delegate_check.fakes.model.dialogue import Message, Prompt, Reply
 from delegate_check.fakes.model.wires.openai_rules import check_responses
-from delegate_check.fakes.model.wires.wire import Json, OpenAiWire, Unsupported, halves, named_event, string, text_of
+from delegate_check.fakes.model.wires.wire import (
+    Json,
+    OpenAiWire,
+    Unsupported,
+    halves,
+    named_event,
+    string,
+    text_of,
+    without_schema,
+)
 
 
 class Responses(OpenAiWire):
@@ -24,7 +33,9 @@ class Responses(OpenAiWire):
                 message = Message("assistant", f"{earlier.text}\n{message.text}", earlier.call_ids + message.call_ids)
             messages.append(message)
         tools = tuple(string(tool.get("name") or tool["type"]) for tool in body.get("tools") or ())
-        return Prompt("responses", string(body["model"]), tuple(messages), tools, bool(body.get("stream")))
+        bare = without_schema(tool for tool in body.get("tools") or () if tool["type"] == "function")
+        stream = bool(body.get("stream"))
+        return Prompt("responses", string(body["model"]), tuple(messages), tools, stream, without_schema=bare)
 
     def whole(self, prompt: Prompt, reply: Reply) -> Json:
         return {

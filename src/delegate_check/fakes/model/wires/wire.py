@@ -1,7 +1,7 @@
 """What a wire protocol provides, and the pieces that the protocols share."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply
@@ -52,6 +52,10 @@ def text_of(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     return "\n".join(part["text"] for part in content if part.get("text") is not None)
+
+
+def without_schema(functions: Iterable[Json]) -> tuple[str, ...]:
+    return tuple(function["name"] for function in functions if not function.get("parameters"))
 
 
 def as_object(arguments: str) -> Json:
