@@ -15,15 +15,16 @@ _IMPORT = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|i
 _REFERENCE = re.compile(rb"delegate_check\.references\.(\w+)")
 _OURS = Path(__file__).resolve().parents[2]
 _CODE = (".py", ".so")
-_SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".rb")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
 def own_files(subject: Subject) -> dict[str, Path]:
     """By a name that holds no folder of this machine. The subject's file, or its driver's, comes first."""
     if subject.command:
-        named = [Path(word) for word in subject.command if os.path.isfile(word)]
-        # The first of several is an interpreter, which differs between machines.
-        named = named[len(named) > 1 and named[0] == Path(subject.command[0]) :]
+        program, *arguments = subject.command
+        # With arguments, a program from elsewhere is an interpreter, which differs between machines.
+        is_interpreter = arguments and os.path.isabs(program)
+        named = [Path(word) for word in (arguments if is_interpreter else subject.command) if os.path.isfile(word)]
         beside = [file for one in named if one.suffix in _SCRIPTS for file in sorted(one.parent.glob(f"*{one.suffix}"))]
         return {file.name: file.resolve() for file in (*named, *beside)}
     target = split_source(subject.source)[0]
