@@ -1,5 +1,6 @@
 """Steps that ask the service's executor directly, to tell its flaws from those of the host around it."""
 
+import asyncio
 from typing import Literal
 
 from pydantic import Field
@@ -10,12 +11,12 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Shortfall, Violation
 
-from .calls import BackendName, Collect, Dispatch, Remote
+from .calls import BackendName, Collect, Converge, Dispatch, Remote
 from .judge import error_code_in, missing_line, places_of, texts_in
 from .operation import Operation
 from .operations import Operations
 from .recovery import Settle
-from .service import PROJECT, REACHING, RUN, HostStep
+from .service import PROJECT, REACHING, RUN, HostStep, OperationName
 from .tables import columns
 
 _REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
@@ -115,6 +116,33 @@ class TryExecutor(HostStep):
             return "its dispatch makes no work item that holds the task"
         again = before and (count > before or operations.restarts(operation) > restarts)
         return "a repeated dispatch of one operation starts the work again" if again else None
+
+
+class ExpectStatusFollows(HostStep):
+    """The work finishes, and `converge` runs for up to an hour. The record's `remote_status` must follow."""
+
+    step = "host.expect-status-follows"
+    operation: OperationName
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation, service = operations.named(self.operation), operations.service
+        await Converge().run(stage)
+        before = await operations.existing_record(operation)
+        if "remote_status" not in before:
+            raise NotRun("needs", "It needs `list` to show `remote_status`.")
+        await Remote(operation=self.operation).run(stage)
+        for seconds in service.pauses():
+            await asyncio.sleep(seconds)
+            await Converge().run(stage)
+            if (await operations.existing_record(operation)).get("remote_status") != before["remote_status"]:
+                return
+        references = {name: before[name] for name in _REFERENCES if before.get(name)}
+        if references and await _reaches(operations, operation):
+            call = await _ask(operations, operation, "status", executor_key=operation.executor_key, **references)
+            if call.reply.value in (None, before["remote_status"]):
+                raise NotRun("not_exercised", "The executor gives no new status for work that has finished.")
+        raise Violation(f"The work has finished, and `converge` leaves `remote_status` at {before['remote_status']!r}.")
 
 
 class ExpectArtifactsKept(HostStep):

@@ -189,6 +189,21 @@ class ReuseId(HostStep):
             raise Violation(f"{call.label} was accepted, and that task never starts.")
 
 
+class RepeatDispatch(HostStep):
+    """Send an operation's request again, as a caller does that got no answer. Not if the service chooses its ids."""
+
+    step = "host.repeat-dispatch"
+    operation: OperationName
+    worker: WorkerName = MAIN
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation = operations.named(self.operation)
+        is_listed = await operations.service.has("list") and await operations.record(operation)
+        if is_listed and operation.id == f"op-{operation.name}":
+            await Dispatch(operation=self.operation, outcome="any", worker=self.worker).run(stage)
+
+
 _MOVES = {
     "progress": Move("{item}: the agent starts work", lambda fake, item, words: fake.progress(item, words.note)),
     "fail": Move("{item}: the work fails", lambda fake, item, words: fake.fail(item, words.error), "failed"),

@@ -81,7 +81,7 @@ class HostGuest(Guest):
         return find_executor(self.port, key) is not None
 
     async def ask_executor(self, key: str, name: str, fields: Mapping[str, Any]) -> Any:
-        """Call `dispatch` or `collect` on the executor itself, with a request or a handle of these fields."""
+        """Call the executor itself, with a request or a handle of these fields."""
         argument = (DelegationRequest if name == "dispatch" else DelegationHandle)(**fields)
         return to_json(await resolved(getattr(find_executor(self.port, key), name)(argument)))
 

@@ -288,3 +288,9 @@ class ReturnsTheTask(MulticaExecutor):
 class NeverSearches(MulticaExecutor):
     async def find(self, operation_id: str) -> None:
         return None
+
+
+@caught_by("host.status-is-refreshed")
+class NeverRefreshes(Records):
+    def projection(self, status: str, read_at: float) -> Mapping[str, Any]:
+        return {"remote_status_at": read_at}

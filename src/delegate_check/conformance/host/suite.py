@@ -1,7 +1,20 @@
 from ..common.suites import Suite
 from .access import ExpectChannelUnavailable, ExpectRoutes, ExpectToolsGuarded
-from .attribution import ExpectArtifactsKept, TryExecutor
-from .calls import AddIssue, Collect, Converge, Dispatch, Doom, Read, Remote, ReuseId, StartWorker, Sync, Unconfigure
+from .attribution import ExpectArtifactsKept, ExpectStatusFollows, TryExecutor
+from .calls import (
+    AddIssue,
+    Collect,
+    Converge,
+    Dispatch,
+    Doom,
+    Read,
+    Remote,
+    RepeatDispatch,
+    ReuseId,
+    StartWorker,
+    Sync,
+    Unconfigure,
+)
 from .expectations import Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, Remember
 from .invariants import NO_SECRET, ExpectNoSecret, commits_are_reached, secrets_stay_secret, work_starts_once
 from .migration import ExpectTablesKept, Migrate, PlantTables
@@ -30,7 +43,8 @@ SUITE = Suite(
         *(PausePastLease, WaitOutLease, TakeLease, TakeOver, AbandonSync, Settle, PlantLink, PlantTables, Remember),
         *(Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, ExpectConverged),
         *(ExpectFile, ExpectConfined, ExpectRoutes, ExpectChannelUnavailable, ExpectToolsGuarded),
-        *(ExpectTablesKept, ExpectNoSecret, ExpectArtifactsKept, TryExecutor, ReuseId, Doom, DelayPastLease),
+        *(ExpectTablesKept, ExpectNoSecret, ExpectArtifactsKept, ExpectStatusFollows),
+        *(TryExecutor, RepeatDispatch, ReuseId, Doom, DelayPastLease),
     ),
     invariants=(commits_are_reached, work_starts_once, secrets_stay_secret),
     watched=(NO_SECRET,),

@@ -33,13 +33,23 @@ def _neighbour(service: Service) -> Path:
 
 
 class ExpectFile(HostStep):
-    """A file in the workdir holds the operation's result."""
+    """A file in the workdir holds the operation's result. If the record names a file, it has that name."""
 
     step = "host.expect-file"
     operation: OperationName
 
     async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation, service = operations.named(self.operation), operations.service
         _result_file(stage, self.operation)
+        record = await operations.record(operation) if await service.has("list") else None
+        # Its folders may be those that an agent sees, which are not the service's.
+        if named := (record or {}).get("artifact_path"):
+            held = [text for path, text in service.files().items() if Path(str(named)).name in Path(path).parts]
+            if missing_line([operation.result or ""], held):
+                raise Violation(
+                    f"The `artifact_path` of operation {self.operation} is not where its result is: {named}"
+                )
 
 
 class PlantLink(HostStep):

@@ -105,6 +105,9 @@ class ExpectReviewKept(SyncStep):
         reviewed = [topic for topic in topics if topic.get("review_state") == "canonical"]
         if not reviewed:
             raise Unmet(f"{call.label} {call.reply}, and the topic is not `canonical`.", PLAIN_IMPORT)
+        after = await importer.topics()
+        if others := [one for one in imported if one is not issue and after.get(one) != imported[one]]:
+            raise Violation(f"{call.label} also changed the topic of {importer.name(others)}.")
         for change in ("edit", "close"):
             await Change(does=change, which="all").run(stage)
             await CatchUp().run(stage)

@@ -325,3 +325,11 @@ class HidesItsError(InboundSync):
 class IgnoresExpiry(SyncStore):
     def owns(self, claimed: CursorRow, current: CursorRow) -> bool:
         return bool(current["owner_token"] == claimed["owner_token"])
+
+
+@caught_by("sync.error-is-stored")
+class OnlyReturnsItsError(SyncStore):
+    async def save(self, claimed: CursorRow, changes: Mapping[str, Any], found: Sequence[dict[str, Any]] = ()) -> int:
+        if changes.get("error_code") == "multica_request_failed":
+            changes = RELEASED
+        return await super().save(claimed, changes, found)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from delegate_check.fakes.multica.records import Issue
+from delegate_check.scenarios.basics import InjectFault
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
@@ -157,6 +158,27 @@ class ExpectCursorMoves(SyncStep):
             if moved:
                 return
         raise Violation(f"After {_TRIES} syncs that found only edited issues, the cursor has not moved on.")
+
+
+class ExpectErrorStored(SyncStep):
+    """A sync meets an outage. The cursor must show an error and no owner, until a sync has gone well."""
+
+    step = "sync.expect-error-stored"
+
+    async def run(self, stage: Stage) -> None:
+        importer = stage.part(Importer)
+        await importer.service.require("cursor")
+        await InjectFault(kind="reject", status=500, times="always").run(stage)
+        done = await importer.sync()
+        cursor = await importer.cursor()
+        if cursor.owner or not cursor.error:
+            raise Violation(f"The sync {done}, and the cursor {'keeps its owner' if cursor.owner else 'has no error'}.")
+        await CatchUp().run(stage)
+        cursor = await importer.cursor()
+        if cursor.owner or cursor.error:
+            raise Violation(
+                f"A sync has gone well, and the cursor still has an {'owner' if cursor.owner else 'error'}."
+            )
 
 
 class ExpectLegacyCursor(SyncStep):

@@ -13,7 +13,8 @@ steps:
   - host.remember: {}
   - host.remote: {operation: a}
   - host.collect: {operation: a, outcome: any, worker: second}
+  - host.repeat-dispatch: {operation: a}
   - host.wait-out-lease: {}
   - host.converge: {optional: true}
   - host.collect: {operation: a, outcome: any}
-  - host.expect-unchanged: {after: a second collect}
+  - host.expect-unchanged: {after: a second collect and a repeated dispatch}

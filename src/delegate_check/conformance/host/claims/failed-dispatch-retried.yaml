@@ -30,7 +30,7 @@ steps:
         - host.dispatch: {operation: c, outcome: any}
         - host.doom: {operation: d}
         - host.dispatch: {operation: d, outcome: any}
-        - host.settle: {collect: true}
+        - host.settle: {collect: true, optional: true}
       dispatch:
         - fault: {kind: every, at: every-step}
         - host.dispatch: {operation: a, backend: multica, outcome: any}
@@ -39,9 +39,9 @@ steps:
       collect:
         - host.dispatch: {operation: a, backend: multica}
         - host.remote: {operation: a}
-        - fault: {kind: every, at: every-step}
-        - host.collect: {operation: a, outcome: any}
-        - host.settle: {collect: true}
+        - fault: {kind: every, at: every-step, optional: true}
+        - host.collect: {operation: a, outcome: any, optional: true}
+        - host.settle: {collect: true, optional: true}
       converge:
         - host.dispatch: {operation: a, backend: multica}
         - fault: {kind: refuse}

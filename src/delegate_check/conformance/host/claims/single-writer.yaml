@@ -47,10 +47,12 @@ steps:
               - parallel:
                   - host.converge: {outcome: any}
                   - [host.wait-out-lease, host.converge: {worker: second, outcome: any}]
-        - host.settle
+        - host.wait-out-lease
+        - host.wait-out-lease
       work under way:
         - host.dispatch: {operation: a, backend: multica}
         - host.read: {operation: a, optional: true}
+        - host.repeat-dispatch: {operation: a, worker: second}
         - host.wait-out-lease
         - host.converge: {worker: second}
         - host.dispatch: {operation: b, backend: sandbox, optional: true}
