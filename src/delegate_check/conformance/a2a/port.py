@@ -1,7 +1,7 @@
 """The fake A2A server behind the port that the `executor` claims use."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from random import Random
 
 from delegate_check.fakes.a2a import FakeA2A
@@ -22,10 +22,19 @@ class A2ABackend(FakeA2A, WorkBackend):
     def __init__(self, clock: Clock, choices: Random) -> None:
         super().__init__(clock, choices)
         self._others: set[str] = set()
+        self._numbers: dict[str, int] = {}
 
     def work_items(self) -> Sequence[WorkItem]:
-        ours = (task for task in self.board.tasks.values() if task.id not in self._others)
-        return [_work_item(task, number) for number, task in enumerate(ours, 1)]
+        return self.new_items(())
+
+    def new_items(self, known: Collection[str]) -> Sequence[WorkItem]:
+        if len(known) + len(self._others) == len(self.board.tasks):
+            return []
+        unseen = (task_id for task_id in self.board.tasks if task_id not in known and task_id not in self._others)
+        return list(map(self.work_item, unseen))
+
+    def work_item(self, item_id: str) -> WorkItem:
+        return _work_item(self.board.tasks[item_id], self._numbers.setdefault(item_id, len(self._numbers) + 1))
 
     def progress(self, item_id: str, note: str) -> None:
         self.board.update(item_id, "working", note)

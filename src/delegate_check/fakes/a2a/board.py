@@ -73,6 +73,8 @@ class Board:
     def __init__(self, clock: Clock, choices: Random) -> None:
         self.tasks: dict[str, Task] = {}
         """Oldest first, with the purged ones and the exchanges that a message answered."""
+        self.by_context: dict[str, list[Task]] = {}
+        self.by_message: dict[str, Task] = {}
         self.on_message: Callable[[Task], None] = lambda task: None
         """The agent's turn begins. What it does here, it has done before the client hears of a new task."""
         self.on_event: Callable[[Task, Json], None] = lambda task, event: None
@@ -122,7 +124,8 @@ class Board:
         task = Task(self.new_id(), message.get("contextId") or self.new_id(), updated_at=self._clock.now())
         task.received.append(message)
         task.history.append(message | {"taskId": task.id, "contextId": task.context_id})
-        self.tasks[task.id] = task
+        self.tasks[task.id] = self.by_message[message["messageId"]] = task
+        self.by_context.setdefault(task.context_id, []).append(task)
         self.on_message(task)
         return task
 

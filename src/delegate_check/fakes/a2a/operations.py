@@ -103,8 +103,8 @@ class Operations:
 
     def _send(self, send: Send, request: Request, *, streamed: bool) -> Answer:
         message, configuration = send.message, send.configuration
-        earlier = self._task_that_received(message.message_id)
-        repeated = earlier is not None and self.switches.deduplicates
+        earlier = self.board.by_message.get(message.message_id)
+        repeated = earlier is not None and not earlier.purged and self.switches.deduplicates
         continues = bool(message.task_id) and not repeated
         if earlier and repeated:
             task = earlier
@@ -129,6 +129,7 @@ class Operations:
         if continues:
             task.received.append(message.as_json())
             task.queued.append(message.as_json())
+            self.board.by_message[message.message_id] = task
             if self.switches.begins_answers_with_task:
                 watch.begin_with_task(final=False)
             self.board.resume(task)
@@ -139,13 +140,8 @@ class Operations:
         answer.result = watch.events(INTERRUPTED) if streamed else watch.outcome(configuration.return_immediately)
         return answer
 
-    def _task_that_received(self, message_id: str) -> Task | None:
-        tasks = (task for task in self.board.tasks.values() if not task.purged)
-        return next((task for task in tasks if any(one["messageId"] == message_id for one in task.received)), None)
-
     def _check_context(self, context_id: str) -> None:
-        known = (task.context_id for task in self.board.tasks.values())
-        if context_id and not self.switches.accepts_context_ids and context_id not in known:
+        if context_id and not self.switches.accepts_context_ids and context_id not in self.board.by_context:
             raise Refusal("INVALID_PARAMS", "This agent accepts only a contextId that it made")
 
     def _shown(self, task: Task, history_length: int | None = None) -> Json:
@@ -160,13 +156,12 @@ class Operations:
     def _list(self, given: Any, request: Request) -> Answer:
         listing = Listing.read(given)
         since = listing.status_timestamp_after.timestamp() if listing.status_timestamp_after else 0
+        board = self.board
+        candidates = board.by_context.get(listing.context_id, ()) if listing.context_id else board.tasks.values()
         matches = [
             task
-            for task in self.board.tasks.values()
-            if task.visible
-            and listing.context_id in ("", task.context_id)
-            and listing.status in ("", state_name(task.state))
-            and task.updated_at >= since
+            for task in candidates
+            if task.visible and listing.status in ("", state_name(task.state)) and task.updated_at >= since
         ]
         matches.sort(key=_position, reverse=True)
         cursor = _read_page_token(listing.page_token)
