@@ -125,6 +125,8 @@ STORIES = (
     Story("a file", (_adds("a file and text", lambda w: [_file_part(w), w.result]), _WITH_THE_FILE), tests="artifacts"),
     _own("waits for authorization", _becomes("auth_required", "needs-input", lambda words: words.question)),
     _own("asks a question after a draft", _DRAFT, _ASKS),
+    _own("stops for input after a draft", _DRAFT, _becomes("input_required", "needs-input")),
+    _own("stops for authorization after a draft", _DRAFT, _becomes("auth_required", "needs-input")),
     _own("an unspecified state", _DRAFT, Move("{item} has no state", _unspecified)),
     _own("rejected without a word", _becomes("rejected", "failed")),
     _own("fails without a word", _WORKS, _becomes("failed", "failed")),

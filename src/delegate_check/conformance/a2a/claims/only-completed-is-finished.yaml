@@ -12,5 +12,9 @@ steps:
         - a2a.story: {operation: a, name: waits for authorization}
       asks a question after a draft:
         - a2a.story: {operation: a, name: asks a question after a draft}
+      stops for input after a draft:
+        - a2a.story: {operation: a, name: stops for input after a draft}
+      stops for authorization after a draft:
+        - a2a.story: {operation: a, name: stops for authorization after a draft}
       an unspecified state:
         - a2a.story: {operation: a, name: an unspecified state}
