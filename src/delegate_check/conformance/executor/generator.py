@@ -29,6 +29,7 @@ _REQUEST_FAULTS: tuple[Data, ...] = (
     *EVERY_FAULT,
     {"kind": "delay", "seconds": 0.5},
     {"kind": "proxy-error", "status": 429},
+    {"kind": "proxy-error", "status": 200},
     {"kind": "reject", "status": 401},
     {"kind": "reject", "status": 400, "echo": True},
     {"kind": "partition", "seconds": 90},

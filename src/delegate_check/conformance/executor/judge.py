@@ -115,7 +115,7 @@ def _texts(value: Any) -> Iterator[str]:
 def _may_have_ended(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> bool:
     """An injected 4xx can be read as the backend's last word."""
     refused = any(one.fault and 400 <= (one.status or 0) < 500 and one.status != 429 for one in call.requests)
-    ended = any(one.state in (*ENDED_BADLY, "gone", "needs-input") or one.may_refuse for one in readings)
+    ended = any(one.state in (*ENDED_BADLY, "gone", "needs-input") for one in readings)
     unstarted = readings[0].state == "waiting" and not any(item.starts for item in operations.items(operation))
     return refused or ended or unstarted or readings[0].unsettled or operations.may_have_lost_its_work
 

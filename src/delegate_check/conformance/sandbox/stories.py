@@ -27,7 +27,7 @@ def _answer(told: str, text: Callable[[Words], str], *, may_refuse: bool = False
 
     def play(sandbox: Any, item_id: str, words: Words) -> Truth:
         sandbox.play(item_id, Response((text(words),)))
-        return Truth("delivered", (text(words),), may_refuse=may_refuse, rule=rule)
+        return Truth("delivered", (text(words),), alternatives=(Truth("failed"),) * may_refuse, rule=rule)
 
     return Move(told, play, "delivered")
 

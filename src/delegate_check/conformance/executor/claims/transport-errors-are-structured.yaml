@@ -18,6 +18,8 @@ steps:
         - fault: {kind: cut-response, times: always}
       HTML error page:
         - fault: {kind: proxy-error, status: 502, times: always}
+      HTML page with the status 200:
+        - fault: {kind: proxy-error, status: 200, times: always}
       create reset:
         - fault: {kind: reset, when: create, times: always}
       HTML page for the create:

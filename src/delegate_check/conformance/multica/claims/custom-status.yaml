@@ -21,6 +21,12 @@ steps:
         - fail: {operation: a, how: cancelled}
         - multica.update: {operation: a, status: dropped}
         - collect: {operation: a, outcome: failed, blame: executor.remote-failure-is-not-success}
+      stuck is blocked:
+        - multica.add-status: {key: stuck, category: blocked}
+        - multica.agent: {operation: a, does: post-result}
+        - multica.agent: {operation: a, does: complete}
+        - multica.update: {operation: a, status: stuck}
+        - collect: {operation: a, outcome: failed, blame: executor.collect-refuses-unfinished}
       drafting is in progress:
         - multica.add-status: {key: drafting, category: in_progress}
         - progress: {operation: a}
