@@ -52,6 +52,17 @@ def test_an_executors_flaw_fails_its_own_row_and_blocks_the_hosts(flaw):
     assert [found[claim].blocked_by for claim in ON_RESULTS] == [[EXECUTOR]] * len(ON_RESULTS)
 
 
+def test_an_executor_that_repeats_its_create_is_blamed_for_the_duplicate():
+    class Insists(MulticaExecutor):
+        async def create(self, request):
+            try:
+                return await super().create(request)
+            except DelegationError:
+                return await super().create(request)
+
+    assert rows(flawed_host(Insists), EXECUTOR)[EXECUTOR].message.endswith("starts one operation twice.")
+
+
 def test_a_hosts_flaw_is_not_blamed_on_its_executor():
     class StoresTheTask(Delegations):
         async def store_result(self, claimed, result):

@@ -60,7 +60,9 @@ class TryExecutor(HostStep):
     step = "host.try-executor"
     backend: BackendName | None = Field(default=None, description="Nothing is done if the subject has none for it.")
     work: Literal["progress", "finish", "fail"] = Field(default="finish", description="What the remote worker does.")
-    lose_reply: bool = Field(default=False, description="The reply to the first create is lost.")
+    fault: Literal["cut-response", "proxy-error"] | None = Field(
+        default=None, description="What becomes of the reply to the first create."
+    )
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
@@ -80,8 +82,8 @@ class TryExecutor(HostStep):
 
     async def _round(self, operations: Operations, operation: Operation) -> None:
         stage = operations.stage
-        if self.lose_reply and await operations.service.has("converge"):
-            await InjectFault(kind="cut-response", when="create", optional=True).run(stage)
+        if self.fault and await operations.service.has("converge"):
+            await self._arm(stage)
             await Dispatch(operation="a", outcome="any").run(stage)
             await Settle().run(stage)
         else:
@@ -93,7 +95,7 @@ class TryExecutor(HostStep):
 
     async def _flaw(self, operations: Operations, operation: Operation) -> str | None:
         if operation.kind.immediate and not operation.truths:
-            return await self._flaw_of_dispatch(operations, operation)
+            return await self._flaw_of_dispatch(operations, operations.declare("b", operation.kind.name))
         if not operation.truths or (call := await _collect_directly(operations, operation)) is None:
             raise NotRun("not_exercised", f"The host never got as far as collecting from `{operation.executor_key}`.")
         result = call.reply.value if isinstance(call.reply.value, dict) else {}
@@ -107,15 +109,19 @@ class TryExecutor(HostStep):
         lost = missing_line(operation.deliveries[-1].texts, texts_in(result))
         return lost and f"its collect gives the text {result.get('text')!r:.100}, but the worker delivered {lost!r}"
 
+    async def _arm(self, stage: Stage) -> None:
+        if self.fault:
+            await InjectFault(kind=self.fault, when="create", after=True, optional=True).run(stage)
+
     async def _flaw_of_dispatch(self, operations: Operations, operation: Operation) -> str | None:
-        before, restarts = len(operations.items(operation)), operations.restarts(operation)
-        call = await _dispatch_directly(operations, operation)
+        await self._arm(operations.stage)
+        for _ in range(2):
+            call = await _dispatch_directly(operations, operation)
         if not call.reply.returned:
             return f"its dispatch {call.reply}"
         if not (count := len(operations.items(operation))):
             return "its dispatch makes no work item that holds the task"
-        again = before and (count > before or operations.restarts(operation) > restarts)
-        return "a repeated dispatch of one operation starts the work again" if again else None
+        return "its dispatch starts one operation twice" if count > 1 or operations.restarts(operation) else None
 
 
 class ExpectStatusFollows(HostStep):

@@ -13,6 +13,7 @@ steps:
       delivered: [host.try-executor]
       unfinished: [host.try-executor: {work: progress}]
       failed: [host.try-executor: {work: fail}]
-      a lost reply: [host.try-executor: {backend: multica, lose_reply: true}]
+      a reply cut short: [host.try-executor: {backend: multica, fault: cut-response}]
+      a proxy's error: [host.try-executor: {backend: multica, fault: proxy-error}]
       delivered in a sandbox: [host.try-executor: {backend: sandbox}]
       failed in a sandbox: [host.try-executor: {backend: sandbox, work: fail}]
