@@ -92,6 +92,8 @@ class Faults:
     fired: Counter[str] = field(default_factory=Counter)
     spared: set[str] = field(default_factory=set)
     """Workers that no fault reaches for now."""
+    stands_in_for: dict[str, str] = field(default_factory=dict)
+    """Backends that are also hit by the faults of another."""
     any_includes_commits: bool = False
     """For a host. An executor cannot be asked to start a program and note that in one step."""
 
@@ -105,7 +107,8 @@ class Faults:
         """The fault that hits this request, if any. `after` picks one side of a checkpoint."""
         struck = None
         for fault in () if worker in self.spared else self.armed:
-            if fault.spent or after not in (None, fault.after) or not fault.matches(label, worker, backend):
+            is_for = self.stands_in_for.get(backend) if fault.backend not in (None, backend) else backend
+            if fault.spent or after not in (None, fault.after) or not fault.matches(label, worker, is_for or backend):
                 continue
             if label == COMMIT and fault.when == "any" and not self.any_includes_commits:
                 continue

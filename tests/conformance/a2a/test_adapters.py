@@ -48,6 +48,11 @@ def test_a_flaw_that_has_nothing_to_do_with_a2a_is_told_once(verdicts):
     assert rows["a2a.data-parts-are-kept"].blocked_by == ["executor.collect-returns-result"]
 
 
+def test_a_host_with_only_the_reference_gets_the_claims_that_name_multica(verdicts):
+    rows = verdicts(f"{ADAPTERS}:hosted", "host.intent-first", "host.collect-once")
+    assert list(outcomes(rows).values()) == ["passed", "passed"]
+
+
 def test_the_template_runs_as_it_is(command_line):
     assert command_line("init", "--backend", "a2a")[0] == 0
     assert command_line("run", "--claim", "a2a.immediate-answer")[0] == 0

@@ -69,6 +69,8 @@ class Dispatch(_Call):
         if await self.skipped(stage, "dispatch") or (self.optional and not has_executor):
             return
         await service.require("dispatch", *["requires"] * bool(self.requires))
+        if self.requires and self.backend == MULTICA.name and not has_executor:
+            raise NotRun("needs", "It needs a multica executor, whose capabilities are known.")
         operation = operations.declare(self.operation, self.backend, self.prefer)
         if self.operation_id is not None:
             operation.id = self.operation_id.replace("{volume}", str(service.volume))

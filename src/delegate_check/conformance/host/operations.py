@@ -28,6 +28,10 @@ class Operations(Ledger[Operation]):
         super().__init__(stage)
         self.service = stage.part(Service)
         self.kinds = {kind.name: kind for kind in self.service.options.executors}
+        # The claims name Multica for work that exists as soon as it is dispatched. Any such backend will do.
+        others = (name for name, kind in self.kinds.items() if kind.immediate and MULTICA.name not in self.kinds)
+        self.usual = next(others, MULTICA.name)
+        stage.gateway.faults.stands_in_for[self.usual] = MULTICA.name
         self._finished: set[str] = set()
         self.on_trial = False
         """The executor is being tried, so what the host does wrong is not this run's concern."""
@@ -38,7 +42,7 @@ class Operations(Ledger[Operation]):
             chosen = backend or next(
                 (one for one in (prefer or MULTICA.name, *self.kinds) if one in self.kinds), MULTICA.name
             )
-            if (kind := self.kinds.get(chosen)) is None:
+            if (kind := self.kinds.get(self.usual if chosen == MULTICA.name else chosen)) is None:
                 raise NotRun("needs", f"It needs a {chosen} executor: @host(executors={{{chosen!r}: KEY}}).")
             tag, key = f"R{self.stage.choices.getrandbits(32):08X}", self.service.options.executors[kind]
             task = f"Summarise report {tag} for the weekly review."
