@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint docs benchmarks
 
 demo: .venv/demo-installed
-	$(BIN)/delegate-check demo --jobs 2
+	$(BIN)/delegate-check demo
 
 test: .venv/dev-installed
 	$(BIN)/pytest -n auto -q

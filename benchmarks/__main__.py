@@ -2,7 +2,7 @@
 
 import sys
 
-from . import clients, commands, fake_multica, finding, sync
+from . import clients, commands, fake_multica, release, sync
 
 
 def row(what, ratio):
@@ -15,7 +15,6 @@ def of_requests():
 
 
 def of_commands():
-    row("The executor and multica claims, against their simulated time", commands.claims_against_simulated_time())
     row("`run`, against importing httpx and pydantic: times as long", commands.run_against_imports())
     row("`--help`, against `python -c pass`: times as long", commands.help_against_python())
 
@@ -32,16 +31,24 @@ def of_jobs():
 
 
 def of_memory():
-    row("Peak memory after 20,000 explored runs, against 2,000", commands.memory_after_ten_times_the_runs())
+    row("Peak memory after 2,000 explored runs, against 200", commands.memory_after_ten_times_the_runs())
+
+
+def of_exploring():
+    for backend in ("multica", "a2a"):
+        ratio = commands.exploring_against_its_subject(f"delegate_check.conformance.{backend}.subjects")
+        row(f"An explored run on {backend}, against the CPU of the subject and its client", ratio)
+
+
+def of_hosts():
+    row("Host scenarios a second, against the first release", release.host_scenarios_a_second())
 
 
 def of_finding():
-    for mutant in finding.must_mutants():
-        runs, steps = finding.find(mutant) or ("not found", "")
-        print(f"| {mutant.subject.name} | `{mutant.claim}` | {runs} | {steps} |", flush=True)
+    row("Finding the median flaw, against the first release: times as fast", release.finding_the_median_flaw())
 
 
-GROUPS = {job.__name__[3:]: job for job in (of_requests, of_commands, of_growth, of_jobs, of_memory, of_finding)}
+GROUPS = {name.removeprefix("of_"): job for name, job in dict(globals()).items() if name.startswith("of_")}
 
 if unknown := set(sys.argv[1:]) - GROUPS.keys():
     sys.exit(f"Unknown group {', '.join(unknown)}. There are: {', '.join(GROUPS)}.")

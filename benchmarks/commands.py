@@ -1,27 +1,39 @@
 """Whole suites and whole commands."""
 
+import asyncio
 import gc
 import statistics
 import time
+from unittest import mock
 
 from delegate_check.conformance.catalog.sources import find_subject
-from delegate_check.conformance.verdicts.checking import Check, claims_for
+from delegate_check.conformance.exploration.batches import explore_batch
+from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.conformance.verdicts.observing import Observer
+from delegate_check.harness.kernel import current_process
 from delegate_check.scenarios.stage import Options
 
 from .timing import REFERENCE, command, python
 
 
-def claims_against_simulated_time():
-    subject = find_subject(REFERENCE)
-    ratios = []
-    for _ in range(4):
-        check = Check(subject, claims_for(subject), Options())
+def exploring_against_its_subject(source):
+    """The subject's share is the CPU of all that its event loops ran: its code, its client and their socket calls."""
+    subject = find_subject(source)
+    observer = Observer(subject, claims_for(subject), Options())
+    explore_batch(observer, 0, 10)
+    gc.freeze()
+    run_callback, spent = asyncio.Handle._run, [0.0]
+
+    def timed(handle):
+        started, is_subjects = time.thread_time(), current_process().name != "harness"
+        run_callback(handle)
+        spent[0] += (time.thread_time() - started) * is_subjects
+
+    with mock.patch.object(asyncio.Handle, "_run", timed):
         started = time.process_time()
-        rows = check.run(set(check.claims))
-        ratios.append(sum(row.simulated_seconds for row in rows) / (time.process_time() - started))
-        gc.collect()
-        gc.freeze()
-    return statistics.median(ratios[1:])
+        for first_run in (0, 50):
+            explore_batch(observer, first_run, 50)
+        return (time.process_time() - started) / spent[0]
 
 
 def against(ours, theirs, rounds):
@@ -29,7 +41,7 @@ def against(ours, theirs, rounds):
 
 
 def run_against_imports():
-    return against(lambda: command("run", REFERENCE), lambda: python("-c", "import httpx, pydantic"), 5)
+    return against(lambda: command("run", REFERENCE, "--jobs", "1"), lambda: python("-c", "import httpx, pydantic"), 3)
 
 
 def help_against_python():
@@ -37,10 +49,12 @@ def help_against_python():
 
 
 def two_jobs_against_one():
-    one, two = (command("explore", REFERENCE, "--runs", "2000", "--jobs", jobs).seconds for jobs in "12")
+    one, two = (command("explore", REFERENCE, "--runs", "1000", "--jobs", jobs).seconds for jobs in "12")
     return one / two
 
 
 def memory_after_ten_times_the_runs():
-    few, many = (command("explore", REFERENCE, "--runs", runs).peak_kilobytes for runs in ("2000", "20000"))
+    few, many = (
+        command("explore", REFERENCE, "--runs", runs, "--jobs", "1").peak_kilobytes for runs in ("200", "2000")
+    )
     return many / few

@@ -1,32 +1,59 @@
-"""How many generated runs it takes to find each executor and Multica mutant, with the scripted claims off."""
+"""Prints, as JSON, the CPU seconds that exploring takes to find each executor and Multica mutant of a `must`.
 
-from delegate_check.conformance.catalog.suites import find_claim
-from delegate_check.conformance.exploration.batches import explore_batch, shrink_discovery
-from delegate_check.conformance.exploration.campaign import BATCH_RUNS
-from delegate_check.conformance.verdicts.claims import claims_for
-from delegate_check.conformance.verdicts.observing import Observer
-from delegate_check.conformance.verdicts.selfcheck import mutants_of
+It runs on today's code and on the first release, whose modules lie elsewhere.
+"""
+
+import gc
+import json
+import sys
+import time
+
+from delegate_check.conformance.exploration import batches
 from delegate_check.scenarios.stage import Options
 
-MAX_RUNS = 2000
+SEEDS, MAX_RUNS = range(5), 16
+
+try:
+    from delegate_check.conformance.catalog.suites import find_claim
+    from delegate_check.conformance.verdicts.claims import claims_for
+    from delegate_check.conformance.verdicts.observing import Observer
+    from delegate_check.conformance.verdicts.selfcheck import mutants_of
+
+    def explore(subject, seed):
+        batches.explore_batch(Observer(subject, claims_for(subject), Options(seed)), 0, 50)
+
+    MUTANTS, failures = mutants_of("multica"), batches._failures
+except ImportError:
+    from delegate_check.conformance.selfcheck import mutants_of
+    from delegate_check.conformance.suites import find_claim
+
+    def explore(subject, seed):
+        batches.explore_batch(subject, Options(seed), 0, 50)
+
+    MUTANTS, failures = [*mutants_of("executor"), *mutants_of("multica")], batches._signatures
 
 
-def must_mutants():
-    mutants = mutants_of("multica")
-    return [mutant for mutant in mutants if find_claim(mutant.claim).header.level == "must"]
+def seconds_to_find(subject, seed):
+    """Drawing the batch counts. None if it takes more runs than the median flaw does."""
+    play, runs = batches._run, []
+
+    def play_until_found(*arguments):
+        runs.append(play(*arguments))
+        if failures(runs[-1]) or len(runs) == MAX_RUNS:
+            raise StopIteration
+        return runs[-1]
+
+    batches._run, started = play_until_found, time.process_time()
+    try:
+        explore(subject, seed)
+    except StopIteration:
+        return time.process_time() - started if failures(runs[-1]) else None
+    finally:
+        batches._run = play
 
 
-def find(mutant, seed=0):
-    """The run that first broke a `must`, and the steps that were left after shrinking. None if it was not found."""
-    observer = Observer(mutant.subject, claims_for(mutant.subject), Options(seed))
-    for first_run in range(0, MAX_RUNS, BATCH_RUNS):
-        for discovery in explore_batch(observer, first_run, BATCH_RUNS).discoveries.values():
-            if discovery.seen.row.level == "must":
-                return discovery.run_number, count_steps(shrink_discovery(observer, discovery).steps)
-    return None
-
-
-def count_steps(steps):
-    branches = [branch for step in steps for branch in step.get("parallel", ())]
-    inner = sum(count_steps(branch if isinstance(branch, list) else [branch]) for branch in branches)
-    return inner + sum("parallel" not in step for step in steps)
+if __name__ == "__main__":
+    chosen = [one.subject for one in MUTANTS if find_claim(one.claim).header.level == "must"]
+    seconds_to_find(chosen[0], 0)
+    gc.freeze()
+    json.dump({f"{one.name} {seed}": seconds_to_find(one, seed) for one in chosen for seed in SEEDS}, sys.stdout)

@@ -21,12 +21,13 @@ _WORST_LAST = (Exit.HOLDS, Exit.INCONCLUSIVE, Exit.FAILED, Exit.OUR_BUG)
 
 
 def explore_subjects(
-    order: Order, runs: int | None, seconds: float | None, out: Path, jobs: int, scheduler: str | None
+    order: Order, runs: int | None, seconds: float | None, out: Path, jobs: int | None, scheduler: str | None
 ) -> Evidence:
     """What exploring found, after a deselected row for each scripted claim."""
     campaigns, rows = [], []
     with ExitStack() as stack:
-        submit, capacity = stack.enter_context(Jobs(1 if scheduler else jobs, fresh=True)).submit, jobs
+        pool = stack.enter_context(Jobs(1 if scheduler else jobs, fresh=True))
+        submit, capacity = pool.submit, pool.count
         subjects, (provenances, _) = submit(explorable, order).result(), submit(describe, order, out).result()
         if scheduler:
             submit, capacity = stack.enter_context(dask_jobs(scheduler))

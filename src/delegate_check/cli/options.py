@@ -14,7 +14,9 @@ PATH = click.Path(path_type=Path)
 
 seed = click.option("--seed", type=click.IntRange(0, 2**63), default=0, metavar="N", help="Fixes every random choice.")
 out = click.option("--out", type=PATH, default="evidence", metavar="DIR", help="Where the evidence goes (evidence/).")
-jobs = click.option("--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Worker processes.")
+jobs = click.option(
+    "--jobs", type=click.IntRange(1, 256), metavar="N", help="Worker processes (one a core; on loopback, 1)."
+)
 claim = click.option("--claim", "globs", multiple=True, metavar="GLOB", help="Only these claims. May be repeated.")
 runtime = click.option(
     "--runtime",

@@ -13,7 +13,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from queue import LifoQueue
 from traceback import format_exc
 from typing import Any, NoReturn
 
@@ -23,6 +23,7 @@ from delegate_check.harness.workers import DriverError
 from delegate_check.scenarios.documents import BadInput
 
 _CONNECT_SECONDS = 10
+_MAX_BY_DEFAULT = 32
 _on_dask = threading.local()
 
 
@@ -77,8 +78,14 @@ class _Process:
             os.waitpid(self.pid, 0) if self._fork else self._started.wait()
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class Jobs(Executor):
-    def __init__(self, count: int, *, fresh: bool = False) -> None:
+    def __init__(self, count: int | None, *, fresh: bool = False) -> None:
+        """Without a count, one for each core."""
+        self.count = count = count or min(_usable_cores(), _MAX_BY_DEFAULT)
         try:
             watchdog_seconds()
         except DriverError as error:
@@ -86,8 +93,9 @@ class Jobs(Executor):
         fork = not fresh and sys.platform == "linux"
         self._processes = [_Process(fork=fork, speaks=number == 0) for number in range(count)]
         self._is_shut_down = False
-        self._idle: SimpleQueue[int] = SimpleQueue()
-        for number in range(count):
+        # The one that worked last has the subject loaded, so few jobs need few imports.
+        self._idle: LifoQueue[int] = LifoQueue()
+        for number in reversed(range(count)):
             self._idle.put(number)
         self._threads = ThreadPoolExecutor(count)
 

@@ -9,7 +9,7 @@ from .. import options
 @click.command("demo")
 @options.out
 @options.jobs
-def command(out: Path, jobs: int) -> int:
+def command(out: Path, jobs: int | None) -> int:
     """Check the references, then a flawed adapter, to show both outcomes."""
     from delegate_check.conformance.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
     from delegate_check.conformance.gate.decision import Exit, decide

@@ -42,7 +42,7 @@ def command(
     baseline: Path | None,
     write_baseline: bool,
     repeat: bool,
-    jobs: int,
+    jobs: int | None,
     scheduler: str | None,
     **extras: Any,
 ) -> int:

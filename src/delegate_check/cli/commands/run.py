@@ -53,7 +53,7 @@ def command(
     baseline: Path | None,
     write_baseline: bool,
     part: tuple[int, int] | None,
-    jobs: int,
+    jobs: int | None,
     runtime: str | None,
     slow: bool,
     coverage: bool,
@@ -106,7 +106,9 @@ def command(
     own = scenario_files([*map(Path, settings.scenarios), *scenarios])
     order = Order(subject or driver_source(driver or ""), how, own)
     shard = Shard(number=part[0], count=part[1]) if part else None
-    with measuring() if coverage else nullcontext("") as data, Jobs(gating.flag_or("jobs", settings.jobs)) as pool:
+    # Real processes may share ports and files, so they run side by side only when asked to.
+    jobs = gating.flag_or("jobs", settings.jobs) or (1 if runtime == "loopback" else None)
+    with measuring() if coverage else nullcontext("") as data, Jobs(jobs) as pool:
         subjects, files = pool.submit(describe, order, out).result()
         measured = MeasuredJobs(pool, files, data) if coverage else None
         matrices, others = matrices_of(order, measured or pool)

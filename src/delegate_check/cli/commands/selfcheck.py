@@ -11,7 +11,7 @@ from .. import options
 @options.seed
 @options.jobs
 @options.suite_options
-def command(globs: tuple[str, ...], seed: int, jobs: int, **extras: Any) -> int:
+def command(globs: tuple[str, ...], seed: int, jobs: int | None, **extras: Any) -> int:
     """Run every mutant against its claim.
 
     A mutant is a reference with one flaw. It is caught if its claim fails.

@@ -32,7 +32,7 @@ class Settings(Strict):
     strict: bool = Field(default=False, description="`should` claims count like `must` claims.")
     seed: int = Field(default=0, ge=0, le=2**63, description="Fixes every random choice.")
     out: _Text = Field(default="evidence", description="Where the evidence goes.")
-    jobs: int = Field(default=1, ge=1, le=256, description="Worker processes.")
+    jobs: int | None = Field(default=None, ge=1, le=256, description="Worker processes: one a core; on loopback, 1.")
     runtime: Literal["simulated", "loopback"] | None = Field(default=None, description="Virtual or real time.")
     slow: bool = Field(default=False, description="On loopback, also run the claims that wait for minutes.")
 
