@@ -294,3 +294,11 @@ class NeverSearches(MulticaExecutor):
 class NeverRefreshes(Records):
     def projection(self, status: str, read_at: float) -> Mapping[str, Any]:
         return {"remote_status_at": read_at}
+
+
+@caught_by("host.worker-outlives-errors")
+class DiesOfAnError(ReferenceHost):
+    async def repeat(self, job: Job) -> None:
+        while True:
+            await job()
+            await asyncio.sleep(self.worker_period_seconds)

@@ -18,6 +18,7 @@ from .operations import Operations
 from .service import OBSERVER, PLAIN_ROUND, PROJECT, RECOVERY_SECONDS, HostStep, OperationName, Service, WorkerName
 
 START_UP_SECONDS = 10
+WORKER_CONVERGES = "host.converges-on-start"
 
 
 class _PastLease(InjectFault):
@@ -263,4 +264,4 @@ class ExpectConverged(HostStep):
             if not problem:
                 return
         when = f"{seconds:g} s after the worker started" if self.by == "start-up" else "An hour later"
-        raise Violation(f"{when}, {problem}.")
+        raise Violation(f"{when}, {problem}.", causes=[WORKER_CONVERGES])

@@ -34,7 +34,7 @@ from .workdir import ExpectConfined, ExpectFile, PlantLink
 
 _BUILT_ON_THE_EXECUTOR = (
     *("one-view", "state-is-separate", "artifact-in-workdir", "collect-once", "crash-converges", "converges-on-start"),
-    *("failed-dispatch-retried", "single-writer", "stale-owner-fenced"),
+    *("failed-dispatch-retried", "single-writer", "stale-owner-fenced", "worker-outlives-errors"),
 )
 
 SUITE = Suite(

@@ -1,0 +1,91 @@
+# Slips that pass every claim. Model-labelled: `harmless` says why it breaks no promise, `matters` what it breaks.
+mfbf4041f:
+  in: "host/tables.py"
+  was: "Column(\"review_state\", Text, nullable=False),"
+  now: "Column(\"review_state\", Text, nullable=True),"
+  harmless: The migrations make the tables, and no statement depends on this attribute.
+mea8d6813:
+  in: "host/tables.py"
+  was: "Column(\"operation_id\", Text, primary_key=True),"
+  now: "Column(\"operation_id\", Text, primary_key=False),"
+  harmless: The migrations make the tables, and no statement depends on this attribute.
+me7c7fcb1:
+  in: "host/tables.py"
+  was: "Column(\"project_id\", Text, nullable=False),"
+  now: "Column(\"project_id\", Text, nullable=True),"
+  harmless: The migrations make the tables, and no statement depends on this attribute.
+mdc7e2f3d:
+  in: "host/tables.py"
+  was: "Column(\"user_id\", Text, primary_key=True),"
+  now: "Column(\"user_id\", Text, primary_key=False),"
+  harmless: The migrations make the tables, and no statement depends on this attribute.
+m871a8e0f:
+  in: "host/routes.py Routes.create"
+  was: "if len(body) > MAX_REQUEST_BYTES:"
+  now: "if len(body) >= MAX_REQUEST_BYTES:"
+  harmless: It moves one of the reference's own limits by one.
+mb668b840:
+  in: "host/requests.py intent_of"
+  was: "if len(rest) + len(request.task.encode()) > MAX_REQUEST_BYTES:"
+  now: "if len(rest) + len(request.task.encode()) >= MAX_REQUEST_BYTES:"
+  harmless: It moves one of the reference's own limits by one.
+m8e3075ab:
+  in: "host/delegations.py Delegations.failure"
+  was: "self.scrubber.text(str(error) or type(error).__name__)[:1000],"
+  now: "self.scrubber.text(str(error) or type(error).__name__)[: 999],"
+  harmless: It moves one of the reference's own limits by one.
+m2ff05af5:
+  in: "host/routes.py"
+  was: "\"delegation_lease_lost\": 409,"
+  now: "\"delegation_lease_lost\": 408,"
+  harmless: The contract gives a lost lease no HTTP status, and the code in the body stays.
+m1c6262a0:
+  in: "host/routes.py Routes._refusal"
+  was: "return JSONResponse(body, status, {\"WWW-Authenticate\": \"Bearer\"} if status == 401 else None)"
+  now: "return JSONResponse(body, status, {\"WWW-Authenticate\": \"Bearer\"} if status == 402 else None)"
+  harmless: The contract asks for the 401, and for no header with it.
+m010f3716:
+  in: "host/delegations.py Delegations._claim_repeat"
+  was: "return await self.records.claim_for_dispatch(intent[\"operation_id\"])"
+  now: "pass"
+  harmless: A repeat of a pending dispatch gets the record, and the worker sends it.
+mca7fbe66:
+  in: "host/requests.py intent_of"
+  was: "allow_nan=False,"
+  now: "allow_nan=True,"
+  harmless: The contract does not say that a budget of NaN is refused.
+mee5d619d:
+  in: "host/delegations.py Delegations.refresh"
+  was: "logger.warning(\"No status for %s (%s): %s\", record[\"operation_id\"], failure.error_code, failure)"
+  now: "pass"
+  harmless: Only a warning goes, and the next pass asks again.
+m4c99df7f:
+  in: "host/results.py ResultFiles.write"
+  was: "with open(os.open(PARTIAL_NAME, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), \"wb\") as file:"
+  now: "with open(os.open(PARTIAL_NAME, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 437, dir_fd=folder), \"wb\") as file:"
+  harmless: Others lose the right to write the result file, and can still read it.
+mb1ac3d5f:
+  in: "host/records.py"
+  was: ".where(or_(columns.retry_at.is_(None), columns.retry_at <= bindparam(\"now\")))"
+  now: ".where(or_(columns.retry_at.is_(None), columns.retry_at < bindparam(\"now\")))"
+  harmless: A retry that is due at this very instant waits for the next pass.
+m4eeead43:
+  in: "host/delegations.py Delegations.store_result.changes"
+  was: "except OSError as error:"
+  now: "except CosmicRayTestingException as error:"
+  harmless: The caller's handler refuses the collect with another code, and frees the record.
+m632a745f:
+  in: "host/delegations.py Delegations._under_lease"
+  was: "await asyncio.gather(task, return_exceptions=True)"
+  now: "pass"
+  harmless: The call is cancelled all the same, and writes nothing.
+md7a924f7:
+  in: "host/results.py ResultFiles.write"
+  was: "self.workdir.mkdir(parents=True, exist_ok=True)"
+  now: "self.workdir.mkdir(exist_ok=True)"
+  harmless: The workdir is given to the host, so the folder above it exists.
+m4690a40d:
+  in: "host/database.py Database.read"
+  was: "return await asyncio.to_thread(self._run, work, writing=False)"
+  now: "return await asyncio.to_thread(self._run, work, writing=True)"
+  harmless: Reads take the write lock, which is slower and gives the same rows.
