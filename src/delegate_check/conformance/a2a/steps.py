@@ -189,7 +189,7 @@ class CancelTooLate(ExecutorStep):
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
         await operations.land(operation := operations.named(self.operation))
-        arguments = {"name": "cancel", "handle": operation.handle, "arguments": []}
+        arguments: dict[str, Any] = {"name": "cancel", "handle": operation.handle, "arguments": []}
         call = await stage.call("hook", arguments, label=f"cancel({self.operation})")
         if not (call.reply.returned or call.reply.error_code):
             raise Violation(f"{call.label} {call.reply}.", causes=("executor.cancel-stops-work",))

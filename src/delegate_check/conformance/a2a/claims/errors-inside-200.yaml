@@ -20,4 +20,4 @@ steps:
   - collect: {operation: a, outcome: structured}
   - finish: {operation: a}
   - collect: {operation: a, outcome: structured}
-  - collect: {operation: a}
+  - collect: {operation: a, optional: true}
