@@ -129,7 +129,8 @@ class ExpectSettled(SandboxStep):
 class ExpectUsage(SandboxStep):
     """Collect. Under whatever names, `usage` holds the turn's input and output tokens, their sum, or each step's.
 
-    A name that says input must not hold the output tokens, nor the other way round.
+    Cached tokens may be counted or left out. A name that says input must not hold the output tokens, nor the
+    other way round.
     """
 
     step = "sandbox.expect-usage"
@@ -141,8 +142,11 @@ class ExpectUsage(SandboxStep):
         await Collect(operation=self.operation).run(stage)
         usage, turn = stage.calls[-1].reply.value["usage"], turns.of(self.operation)
         named, used = list(_numbers(usage)), turn.usage
-        forms = [{used.input, used.output}, {used.input + used.output}]
-        forms.append({count for step in turn.steps for count in (step.input, step.output)})
+        forms = []
+        for left_out in (0, 1):
+            steps = [(step.input - left_out * step.cached, step.output) for step in turn.steps]
+            tokens_in = used.input - left_out * used.cached
+            forms += [{tokens_in, used.output}, {tokens_in + used.output}, {count for step in steps for count in step}]
         swapped = any(
             (number == used.output and _INPUT.search(name) and not _OUTPUT.search(name))
             or (number == used.input and _OUTPUT.search(name) and not _INPUT.search(name))

@@ -69,13 +69,14 @@ class UseTool(SandboxStep):
 
     step = "sandbox.use-tool"
     output_characters: Size = 0
+    cached_tokens: Size = Field(default=0, description="How many of the input tokens came from a cache.")
     input_tokens: Size = 100
     output_tokens: Size = 10
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
         call = replies.ShellCall("cat report.txt", numbered_lines(self.output_characters))
-        usage = replies.Usage(self.input_tokens, self.output_tokens)
+        usage = replies.Usage(self.input_tokens, self.output_tokens, min(self.cached_tokens, self.input_tokens))
         tell(turns.of(self.operation), replies.Response(tool=call, usage=usage))
         stage.remote(f"the model of {self.operation} runs a command that prints {len(call.output):,} characters")
         await turns.operations.settle()

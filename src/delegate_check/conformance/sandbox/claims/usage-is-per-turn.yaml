@@ -10,7 +10,7 @@ advice: Add up opencode's steps. codex reports the whole thread's total, so subt
 needs: [sandbox]
 steps:
   - dispatch: {operation: a}
-  - sandbox.use-tool: {operation: a, input_tokens: 1100, output_tokens: 70}
+  - sandbox.use-tool: {operation: a, input_tokens: 1100, cached_tokens: 400, output_tokens: 70}
   - sandbox.answer: {operation: a, input_tokens: 2300, output_tokens: 110}
   - sandbox.expect-usage: {operation: a}
   - sandbox.follow-up: {operation: later, of: a}
