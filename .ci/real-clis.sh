@@ -20,5 +20,6 @@ delegate-check run delegate_check.conformance.sandbox.subjects \
 delegate-check selfcheck --claim sandbox.real-round --real-clis
 
 uv pip install --quiet --python "$(command -v python3)" --target "$scratch/sdk" claude-agent-sdk==0.2.205
-PYTHONPATH="$scratch/sdk" delegate-check run examples/claude_agent_sdk/subject.py \
-  --require sandbox.real-round --real-clis --out "$scratch/sdk-evidence"
+export PYTHONPATH="$scratch/sdk"
+delegate-check run examples/claude_agent_sdk/subject.py --out "$scratch/sdk-evidence"
+delegate-check run examples/claude_agent_sdk/subject.py --claim sandbox.real-round --real-clis --out "$scratch/sdk-real"

@@ -5,7 +5,15 @@ import json
 import uuid
 from collections import Counter
 
-from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ClaudeSDKError, ResultMessage, UserMessage, query
+from claude_agent_sdk import (
+    AssistantMessage,
+    ClaudeAgentOptions,
+    ClaudeSDKError,
+    ResultMessage,
+    SystemMessage,
+    UserMessage,
+    query,
+)
 
 from delegate_check import executor
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationResult
@@ -69,7 +77,8 @@ class AgentSdkExecutor:
                     text, pieces = None if message.is_error else "".join(pieces).strip(), []
                 elif isinstance(message, AssistantMessage):
                     pieces += [block.text for block in message.content if hasattr(block, "text")]
-                    text = None
+                elif isinstance(message, SystemMessage) and message.subtype == "init":
+                    text = None  # Another round begins, so the result so far was not the last word.
                 elif isinstance(message, UserMessage) and message.tool_use_result is not None:
                     pieces = []
         except ClaudeSDKError:

@@ -16,6 +16,23 @@ from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
 CLAIM = "sandbox.real-round"
+BUNDLED = """
+import os, httpx
+from delegate_check import executor
+
+class AsksAsClaudeWould:
+    key = "claude"
+
+    async def dispatch(self, request):
+        assert os.environ["ANTHROPIC_API_KEY"] == "none"
+        httpx.post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", trust_env=False).raise_for_status()
+
+    capabilities = status = collect = dict
+
+@executor(backend="sandbox")
+def subject(world):
+    return AsksAsClaudeWould()
+"""
 
 
 def rows(name="codex", **extras):
@@ -102,3 +119,14 @@ def test_a_refusal_to_run_as_root_is_not_the_fault_of_the_adapter(install_cli):
     install_cli("sys.exit('--dangerously-skip-permissions cannot be used with root/sudo privileges')", "claude")
     row = rows("claude", real_clis=True)[0]
     assert (row.reason, row.message[:31]) == ("needs", "It needs a user other than root")
+
+
+def test_on_loopback_a_real_claude_is_kept_from_the_users_account(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the user's")
+    (tmp_path / "bundled.py").write_text(BUNDLED)
+    [subject] = load_subjects(str(tmp_path / "bundled.py"))
+    [row, _] = [
+        row for row in Check(subject, claims_for(subject), Options(real_clis=True)).run({CLAIM}) if row.id == CLAIM
+    ]
+    assert row.reason == "unsupported"
+    assert 'cli_path="claude"' in row.message
