@@ -124,11 +124,12 @@ def _refusal(operations: Operations, operation: Operation, call: Call, readings:
     code, state = code_of(call), readings[0].state
     if not code or code in operations.habits.unfinished or _may_have_ended(operations, operation, call, readings):
         return None
-    if code not in operations.habits.final and not _GONE.search(code):
+    if code in operations.habits.final:
+        meaning = "which it also gives for work that has failed"
+    elif _GONE.search(code) or (_FAILED.search(code) and not operations.disturbed):
+        meaning = "which says that the work is over"
+    else:
         return None
-    meaning = (
-        "which it also gives for work that has failed" if code in operations.habits.final else "as if it were gone"
-    )
     message = f"{call.label} gave the error_code {code!r}, {meaning}, although the work {SAID[state]}."
     return PLAIN_COLLECT if state == "delivered" else UNFINISHED, f"{message} A host would give up on its result."
 
