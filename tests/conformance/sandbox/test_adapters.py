@@ -195,3 +195,8 @@ def test_serve_runs_a_turn_for_the_reference(tmp_path):
         finally:
             server.terminate()
     assert (result.text, server.returncode) == ("The task is done.", 0)
+
+
+def test_stopping_claude_code_at_its_first_result_is_a_false_success():
+    row = check("first_result.py").row("executor.remote-failure-is-not-success")
+    assert (row.status, row.variant) == ("failed", "story, work in the background, then an error")

@@ -1,11 +1,14 @@
 """The ways in which only a turn of Claude Code goes. On another CLI, each is told as nearly as it can be."""
 
+from collections.abc import Callable
 from signal import SIGINT
 from typing import Any
 
-from delegate_check.fakes.sandbox.replies import Exit, HttpError, Response, ShellCall, Stall
+from delegate_check.fakes.sandbox.replies import Exit, HttpError, Reply, Response, ShellCall, Stall
 from delegate_check.harness.program_endings import Kill
-from delegate_check.scenarios.backend import Move, Story, Truth, Words
+from delegate_check.scenarios.backend import Move, State, Story, Truth, Words
+
+_STOPPED = Truth("failed", alternatives=(Truth("cancelled"),))
 
 
 def _leave_a_command_running(sandbox: Any, item_id: str, words: Words) -> None:
@@ -16,20 +19,30 @@ def _leave_a_command_running(sandbox: Any, item_id: str, words: Words) -> None:
         sandbox.play(item_id, Response((words.note,), tool=command))
 
 
+def _afterwards(told: str, reply: Callable[[Words], Reply], state: State) -> Move:
+    """An adapter that took the first `result` for the last has stopped the CLI by now, and so ended the work."""
+
+    def play(sandbox: Any, item_id: str, words: Words) -> Truth | None:
+        if sandbox.delegated_turn(item_id).state == "killed":
+            return _STOPPED
+        sandbox.play(item_id, reply(words))
+        return None
+
+    return Move(f"{told}, unless the subject has stopped it", play, state)
+
+
 def _interrupt(sandbox: Any, item_id: str, words: Words) -> Truth:
     Kill(SIGINT).send(sandbox.delegated_turn(item_id).task)
-    return Truth("failed", alternatives=(Truth("cancelled"),))
+    return _STOPPED
 
 
 _BACKGROUND = Move(
     "the model of {item} starts a command in the background and says so. Claude Code prints a `result`, and goes on",
     _leave_a_command_running,
 )
-_ANSWER = Move("the model of {item} answers", lambda cli, item, w: cli.play(item, Response((w.result,))), "delivered")
-_ERROR = Move(
-    "the model of {item} gives HTTP 400", lambda cli, item, w: cli.play(item, HttpError(400, w.error)), "failed"
-)
-_EXIT = Move("{item} exits 0 without another closing event", lambda cli, item, _: cli.play(item, Exit(0)), "failed")
+_ANSWER = _afterwards("the model of {item} answers", lambda words: Response((words.result,)), "delivered")
+_ERROR = _afterwards("the model of {item} gives HTTP 400", lambda words: HttpError(400, words.error), "failed")
+_EXIT = _afterwards("{item} exits 0 without another closing event", lambda _: Exit(0), "failed")
 _STALL = Move("the model of {item} stalls in mid-sentence", lambda cli, item, _: cli.play(item, Stall()))
 _INTERRUPT = Move("somebody sends {item} SIGINT, on which Claude Code exits 0", _interrupt, "failed")
 
