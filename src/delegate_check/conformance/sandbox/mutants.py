@@ -212,7 +212,7 @@ class SwapsTokens(OpencodeExecutor):
         return {"prompt_tokens": usage.get("output_tokens", 0), "completion_tokens": usage.get("input_tokens", 0)}
 
 
-@caught_by("executor.remote-failure-is-not-success")
+@caught_by("sandbox.needs-closing-event")
 class SubtypeIsSuccess(ClaudeExecutor):
     def error_code(self, events: list[Event], exit_code: int, resumed: str | None) -> str | None:
         trusted = [{**event, "is_error": False} for event in events]
