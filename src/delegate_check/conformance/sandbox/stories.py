@@ -38,6 +38,13 @@ def _end_without_another_word(sandbox: Any, item_id: str, words: Words) -> Truth
     return Truth("ended-empty", alternatives=(Truth("delivered", (words.note,)),))
 
 
+def _replace_the_sandbox(sandbox: Any, item_id: str, _: Words) -> Truth:
+    """An adapter may notice only at a time limit of its own."""
+    sandbox.play(item_id, Exit(KILLED_BY_SIGNAL + SIGKILL))
+    sandbox.start_afresh()
+    return Truth("failed", unsettled=True)
+
+
 def _tool(told: str, output: Callable[[Words], str], exit_code: int = 0) -> Move:
     return _move(told, lambda words: [Response(tool=ShellCall("make check", output(words), exit_code))])
 
@@ -122,6 +129,10 @@ _FAILED = {
     ),
     "exit 0 before any event": (_exit("{item} exits 0 without a closing event", 0),),
     "exit 0 after text": (_CUT_MESSAGE, _exit("{item} exits 0 without a closing event", 0)),
+    "the sandbox is replaced": (
+        _NOTE,
+        Move("the sandbox of {item} is replaced, with its files and processes", _replace_the_sandbox, "failed"),
+    ),
     "killed in mid-line": (
         _NOTE,
         _move(

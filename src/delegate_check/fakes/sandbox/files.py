@@ -33,6 +33,9 @@ class MemoryFiles:
         self._root: Directory = {}
         self.changes = 0
 
+    def clear(self) -> None:
+        self._root.clear()
+
     def find(self, path: str) -> "Directory | bytearray | None":
         entry: Directory | bytearray | None = self._root
         for name in _names(path):

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from random import Random
+from signal import SIGKILL
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -41,9 +42,7 @@ class FakeSandbox:
         self.machine.programs["claude"] = Claude(self.threads, clock, choices)
         self.shell = ShellRoutes(self.machine, clock, choices)
         self.bash = BashRoutes(self.machine, clock, choices)
-        for directory in (WORKDIR, f"{HOME}/.codex", f"{HOME}/user-data", "/tmp", "/workspace"):
-            self.machine.files.make_directories(directory)
-        self.machine.files.write(f"{HOME}/.codex/config.toml", b'approval_policy = "never"\n')
+        self._furnish()
         self._routes = self.shell.routes | self.bash.routes | FileRoutes(self.machine.files).routes
 
     def settings(self) -> Mapping[str, str]:
@@ -98,6 +97,22 @@ class FakeSandbox:
         for command in [command for session in self.bash.sessions.values() for command in session.commands]:
             if self.machine.runs_below(task, command.process):
                 self.bash.time_out(command)
+
+    def start_afresh(self) -> None:
+        """A new container at the same address: no process, session or file is left."""
+        for process in list(self.machine.processes.values()):
+            self.machine.signal(process, SIGKILL, with_children=True)
+        for shell in list(self.shell.sessions.values()):
+            self.shell.close(shell)
+        for bash in list(self.bash.sessions.values()):
+            self.bash.close(bash)
+        self.machine.files.clear()
+        self._furnish()
+
+    def _furnish(self) -> None:
+        for directory in (WORKDIR, f"{HOME}/.codex", f"{HOME}/user-data", "/tmp", "/workspace"):
+            self.machine.files.make_directories(directory)
+        self.machine.files.write(f"{HOME}/.codex/config.toml", b'approval_policy = "never"\n')
 
     def _changes(self) -> int:
         return self.machine.files.changes + self.machine.signals_sent
