@@ -72,7 +72,7 @@ def run_steps(
                     kind for step in flattened(steps) for kind in type(step).__mro__
                 }  # What each derives from, too.
                 run.stage.step_names = {vars(kind)["step"] for kind in kinds if "step" in vars(kind)}
-                run.stage.staged += [one for one in invariants if isinstance(one, Staged)]
+                run.stage.staged += _staged(invariants)
                 for one in run.stage.staged:
                     one.prepare(run.stage)
                 runtime.run(player.play)
@@ -98,6 +98,10 @@ def run_steps(
         for claim, message in run.stage.breaches.items():
             run.breaches[claim] = Verdict("failed", scrub(message, _MESSAGE_CHARACTERS), kind=claim)
     return run
+
+
+def _staged(candidates: Sequence[object]) -> list[Staged]:
+    return [one for one in candidates if isinstance(one, Staged)]
 
 
 def _gap(run: Run) -> NotRun | None:
