@@ -67,10 +67,10 @@ def test_a_minimal_server(fake):
 
 def test_the_card_says_where_the_bindings_are(fake):
     vars(fake.switches).update(path="/a2a", bindings=("HTTP+JSON",))
-    assert [one["url"] for one in fake.card("http://x")["supportedInterfaces"]] == ["http://x/a2a"]
-    statuses = [fake.handle(request(fake, "ListTasks", path)).status for path in ("/", "/a2a", "/a2a/tasks/t:cancel")]
+    assert [one["url"] for one in fake.card("http://x")["supportedInterfaces"]] == ["http://x/a2a/rest"]
+    statuses = [fake.handle(request(fake, "ListTasks", path)).status for path in ("/", "/a2a", "/a2a/tasks")]
     assert statuses == [404, 404, 404]
-    assert fake.handle(Request("GET", "/a2a/tasks", request(fake, "").headers)).status == 200
+    assert fake.handle(Request("GET", "/a2a/rest/tasks", request(fake, "").headers)).status == 200
 
 
 def test_version_0_3_over_rest_is_unsupported(fake):

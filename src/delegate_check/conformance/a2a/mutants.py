@@ -162,7 +162,7 @@ class KnowsItsTaskOnlyByTheHistory(A2AExecutor):
         return found if found and self.owns(found["task"], message) else None
 
 
-@caught_by("a2a.cancel-too-late")
+@caught_by("a2a.cancel-is-truthful")
 class RemembersItsCancel(Listening):
     async def cancel(self, handle: DelegationHandle) -> None:
         await super().cancel(handle)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from delegate_check.fakes.a2a.board import Task
+from delegate_check.fakes.a2a.board import ENDED, Task
 from delegate_check.fakes.a2a.operations import Binding
 from delegate_check.fakes.a2a.server import CARD_PATH, internal_error
 from delegate_check.scenarios.backend import Truth
@@ -15,7 +15,7 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import Enough, NotRun, Unmet, Violation
 
-from ..executor.calls import ExecutorStep, quoted
+from ..executor.calls import ExecutorStep, quoted, require_structure
 from ..executor.dispatching import Dispatch
 from ..executor.judge import DISTINGUISHABLE, NOT_SUCCESS, RULES, UNFINISHED
 from ..executor.operations import PLAIN_DISPATCH, Operations
@@ -44,8 +44,12 @@ class Server(KnownStep):
 
     step = "a2a.server"
     needs: ClassVar[tuple[str, ...]] = ("a2a",)
-    bindings: Annotated[list[Binding], Field(min_length=1)] | None = _switch("Those that it offers, in their order.")
-    path: Annotated[str, Field(pattern=r"^(/[\w.-]+)*$")] | None = _switch("Where its card says that they are.")
+    bindings: Annotated[list[Binding], Field(min_length=1)] | None = _switch(
+        "Those that its card lists, in their order."
+    )
+    path: Annotated[str, Field(pattern=r"^(/[\w.-]+)*$")] | None = _switch(
+        "Where JSON-RPC is. HTTP+JSON is then at `rest` below it."
+    )
     speaks_0_3: bool | None = _switch("It answers clients of version 0.3.")
     streaming: bool | None = _switch("It streams.")
     push_notifications: bool | None = _switch("It posts to webhooks.")
@@ -175,16 +179,18 @@ class DispatchOrDecline(ExecutorStep):
                 if event.response and b"INVALID_" in event.response.body and b"contextId" not in event.response.body:
                     event.mark = "malformed"
                     raise Violation(f"The server could not read a request of the adapter's: {event.response.summary}.")
+                if event.response and b'"error"' in event.response.body:
+                    require_structure(stage.calls[-1])
             stage.left_out.append(f"{self.server} (the adapter declines it)")
             raise Enough
 
 
-class CancelTooLate(ExecutorStep):
-    """Cancel ended work through the `cancel` hook, which may return or give a structured failure."""
+class TryCancel(ExecutorStep):
+    """Cancel through the `cancel` hook. It gives a structured failure, or else the task has ended."""
 
-    step = "a2a.cancel-too-late"
+    step = "a2a.try-cancel"
     needs = (*_NEEDS, "cancel")
-    operation: Name = Field(description="Its task has ended.")
+    operation: Name = Field(description="Whose handle the hook gets.")
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
@@ -193,6 +199,9 @@ class CancelTooLate(ExecutorStep):
         call = await stage.call("hook", arguments, label=f"cancel({self.operation})")
         if not (call.reply.returned or call.reply.error_code):
             raise Violation(f"{call.label} {call.reply}.", causes=("executor.cancel-stops-work",))
+        item = operations.item(self.operation)
+        if call.reply.returned and stage.backend(A2A).board.tasks[item.id].state not in ENDED:
+            raise Violation(f"{call.label} returned, and {item.label} goes on.", causes=("executor.cancel-stops-work",))
 
 
 class Answer(ExecutorStep):

@@ -13,7 +13,8 @@ from .board import ENDED, INTERRUPTED, Board, Task
 from .errors import Json, Refusal
 from .parameters import Listing, OnePushConfig, OneTask, PushConfig, PushConfigs, Send, state_name
 
-Binding = Literal["JSONRPC", "HTTP+JSON"]
+Binding = Literal["JSONRPC", "HTTP+JSON", "GRPC"]
+"""gRPC is only listed in the card."""
 Events = AsyncGenerator[Json | None, None]
 """None stands for a keep-alive."""
 
@@ -29,7 +30,7 @@ class Switches:
 
     bindings: tuple[Binding, ...] = ("JSONRPC", "HTTP+JSON")
     path: str = ""
-    """Where the card says that the bindings are, such as `/a2a/v1`."""
+    """Where JSON-RPC is, such as `/a2a`. Unless it is empty, HTTP+JSON is at `rest` below it."""
     speaks_0_3: bool = True
     streaming: bool = True
     push_notifications: bool = True

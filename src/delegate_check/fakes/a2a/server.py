@@ -52,7 +52,10 @@ class FakeA2A(CallsBack):
 
     def card(self, origin: str) -> Json:
         switches, url = self.switches, origin + self.switches.path
-        interfaces = [{"url": url, "protocolBinding": name, "protocolVersion": "1.0"} for name in switches.bindings]
+        urls = {"JSONRPC": url, "HTTP+JSON": origin + self._rest_path, "GRPC": f"{origin}/grpc"}
+        interfaces = [
+            {"url": urls[name], "protocolBinding": name, "protocolVersion": "1.0"} for name in switches.bindings
+        ]
         bearer: Json = {"httpAuthSecurityScheme": {"scheme": "Bearer"}}
         card = {
             "name": "Worker",
@@ -88,12 +91,15 @@ class FakeA2A(CallsBack):
                 self.call_back(Request("POST", config.url, headers, json.dumps(event).encode()), cause)
 
     def _read(self, request: Request) -> Call | None:
-        if not request.path.startswith(self.switches.path):
-            return None
-        path, bindings = request.path.removeprefix(self.switches.path), self.switches.bindings
-        if request.method == "POST" and path in ("", "/") and "JSONRPC" in bindings:
+        path, bindings = request.path, self.switches.bindings
+        if request.method == "POST" and path.rstrip("/") == self.switches.path and "JSONRPC" in bindings:
             return read_json_rpc(request, with_0_3=self.switches.speaks_0_3)
-        return read_rest(request, path) if "HTTP+JSON" in bindings else None
+        is_rest = "HTTP+JSON" in bindings and path.startswith(self._rest_path)
+        return read_rest(request, path.removeprefix(self._rest_path)) if is_rest else None
+
+    @property
+    def _rest_path(self) -> str:
+        return self.switches.path and f"{self.switches.path}/rest"
 
     def _admit(self, call: Call, request: Request) -> None:
         if call.refusal:
@@ -105,7 +111,7 @@ class FakeA2A(CallsBack):
 
     def _unrouted(self, request: Request) -> Response:
         response = Response(404, b"Not Found", [("Content-Type", "text/plain; charset=utf-8")])
-        if self.switches.speaks_0_3 and request.path.startswith(f"{self.switches.path}/v1/"):
+        if self.switches.speaks_0_3 and request.path.startswith(f"{self._rest_path}/v1/"):
             response.unsupported = "Version 0.3 is modelled over JSON-RPC only."
         response.notes.append(f"Nothing is served there. The card at {CARD_PATH} says where the agent is.")
         return response
