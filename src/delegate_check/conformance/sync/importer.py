@@ -168,8 +168,9 @@ class Importer:
         served = frozenset(issue_id for event in requests for issue_id in served_by(event))
         self.passes.append(done := Pass(call, requests, served, bool(_WARNING.search(written))))
         met_an_error = set(self.stage.gateway.faults.fired - faults) - {"delay", *PROCESS_FAULTS}
-        # A deletion or a late commit loses an issue by itself, which is for their own claims.
-        if met_an_error and not (self.deleted_under_way or self.late):
+        # A sync may only finish the walk that an earlier one began. Deletions and late commits have their own claims.
+        began_afresh = all(earlier.complete for earlier in self.passes[:-1]) and not self.open_passes
+        if met_an_error and began_afresh and not (self.deleted_under_way or self.late):
             await self.require_honest(done, began, [PAGING, HOLDS_CURSOR])
         return done
 
