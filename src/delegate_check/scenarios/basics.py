@@ -55,18 +55,28 @@ class InjectFault(KnownStep):
     """Arm a fault for the requests that follow. Unless it is `optional`, the scenario only counts if it fired."""
 
     step = "fault"
-    kind: FaultKind | Literal["every"]
-    when: Literal["any", "create", "write", "read", "commit", "event", "callback"] = "any"
-    at: Annotated[int, Field(ge=1)] | Literal["every-step"] = 1
-    times: Annotated[int, Field(ge=1)] | Literal["always"] = 1
-    after: bool = False
-    seconds: Seconds | None = None
-    status: Annotated[int, Field(ge=200, le=599)] | None = None
-    echo: bool = False
-    retry_after: Annotated[int, Field(ge=0, le=MAX_SECONDS)] | None = None
-    worker: Name | None = None
-    backend: Name | None = None
-    optional: bool = False
+    kind: FaultKind | Literal["every"] = Field(
+        description="What goes wrong. `every` makes a run of each network fault."
+    )
+    when: Literal["any", "create", "write", "read", "commit", "event", "callback"] = Field(
+        default="any", description="What it can hit."
+    )
+    at: Annotated[int, Field(ge=1)] | Literal["every-step"] = Field(
+        default=1, description="The first of those to hit. `every-step` makes a run of each."
+    )
+    times: Annotated[int, Field(ge=1)] | Literal["always"] = Field(default=1, description="How many it hits.")
+    after: bool = Field(default=False, description="The server acts before the error, crash or pause.")
+    seconds: Seconds | None = Field(default=None, description="How long it lasts. Each kind has a default.")
+    status: Annotated[int, Field(ge=200, le=599)] | None = Field(
+        default=None, description="The HTTP status of an error reply."
+    )
+    echo: bool = Field(default=False, description="An error reply quotes the request and its token.")
+    retry_after: Annotated[int, Field(ge=0, le=MAX_SECONDS)] | None = Field(
+        default=None, description="An error reply's Retry-After, in seconds. Without it, 429 and 503 say 2."
+    )
+    worker: Name | None = Field(default=None, description="Hit this process only.")
+    backend: Name | None = Field(default=None, description="Hit requests to this backend only.")
+    optional: bool = Field(default=False, description="The scenario counts even if it never fires.")
 
     async def run(self, stage: Stage) -> None:
         assert isinstance(self.at, int) and self.kind != "every", "The runner makes a run of each."
@@ -126,7 +136,7 @@ class Restart(KnownStep):
     """Stop a worker in good order. Its next call starts a new process, which has only `state_dir`."""
 
     step = "restart"
-    worker: Name = MAIN
+    worker: Name = Field(default=MAIN, description="The process to stop.")
 
     async def run(self, stage: Stage) -> None:
         await stage.stop(self.worker)
@@ -137,7 +147,7 @@ class Crash(KnownStep):
     """Kill a worker now. No `finally` runs. Its next call starts a new process."""
 
     step = "crash"
-    worker: Name = MAIN
+    worker: Name = Field(default=MAIN, description="The process to kill.")
 
     async def run(self, stage: Stage) -> None:
         stage.crash(self.worker)
@@ -147,8 +157,8 @@ class Pause(KnownStep):
     """Freeze a worker for a time, while the scenario goes on."""
 
     step = "pause"
-    seconds: Seconds
-    worker: Name = MAIN
+    seconds: Seconds = Field(description="How long.")
+    worker: Name = Field(default=MAIN, description="The process to freeze.")
 
     async def run(self, stage: Stage) -> None:
         require_time_for(stage, self.seconds)
@@ -159,7 +169,7 @@ class Wait(KnownStep):
     """Let time pass."""
 
     step = "wait"
-    seconds: Seconds
+    seconds: Seconds = Field(description="How long.")
 
     async def run(self, stage: Stage) -> None:
         require_time_for(stage, self.seconds)
@@ -171,8 +181,10 @@ class StepClock(KnownStep):
 
     step = "step-clock"
     needs = ("simulated",)
-    seconds: Annotated[float, Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
-    worker: Name = MAIN
+    seconds: Annotated[float, Field(ge=-MAX_SECONDS, le=MAX_SECONDS)] = Field(
+        description="How far. A negative number is back."
+    )
+    worker: Name = Field(default=MAIN, description="The process whose clock moves.")
 
     async def run(self, stage: Stage) -> None:
         (await stage.worker(self.worker)).step_clock(self.seconds)
@@ -185,7 +197,7 @@ class Latency(KnownStep):
 
     step = "latency"
     needs = ("simulated",)
-    factor: Annotated[float, Field(gt=0, le=1000)]
+    factor: Annotated[float, Field(gt=0, le=1000)] = Field(description="What to multiply them by.")
 
     async def run(self, stage: Stage) -> None:
         assert isinstance(stage.runtime, SimulatedRuntime)

@@ -33,9 +33,9 @@ class ExecutorStep(KnownStep):
 
 
 class CallStep(ExecutorStep):
-    operation: Name
-    worker: Name = MAIN
-    repeat: Annotated[int, Field(ge=1, le=100)] = 1
+    operation: Name = Field(description="The operation's name in this scenario.")
+    worker: Name = Field(default=MAIN, description="The process that does it.")
+    repeat: Annotated[int, Field(ge=1, le=100)] = Field(default=1, description="How many times to call.")
     within_deadline: bool = Field(default=False, description="It must end within the subject's declared deadline.")
     blame: Name | None = Field(default=None, description="If this step and that claim both fail, this is blocked.")
 

@@ -38,12 +38,16 @@ class Dispatch(CallStep):
     """
 
     step = "dispatch"
-    id: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
-    task: Annotated[str, Field(min_length=1)] | None = None
+    id: Annotated[str, Field(min_length=1, max_length=1000)] | None = Field(
+        default=None, description="The request's `operation_id`, if not one of ours."
+    )
+    task: Annotated[str, Field(min_length=1)] | None = Field(
+        default=None, description="The request's `task`, if not one of ours."
+    )
     budget: dict[str, Any] = Field(default={}, description="The request's `budget`.")
     quoting: Name | None = Field(default=None, description="The task quotes all that this operation's worker was told.")
     pad_to: Padding = 0
-    outcome: Literal["ok", "structured", "sound", "any"] = "ok"
+    outcome: Literal["ok", "structured", "sound", "any"] = Field(default="ok", description="What the call must give.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
         operation = operations.declare(self.operation, self.id, self._task(operations))

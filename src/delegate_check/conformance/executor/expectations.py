@@ -33,7 +33,7 @@ class Expect(ExecutorStep):
     """Look at the backend. Without `operation`, `work_items` counts those of all operations."""
 
     step = "expect"
-    operation: Name | None = None
+    operation: Name | None = Field(default=None, description="The operation's name in this scenario.")
     work_items: Annotated[int, Field(ge=0)] | None = Field(default=None, description="How many exist.")
     task_intact: bool = Field(default=False, description="The remote worker was told the whole task.")
     handle_bound: bool = Field(default=False, description="The handle names the executor and the work item.")
@@ -180,8 +180,8 @@ class StartWithout(ExecutorStep):
 
     step = "start-without"
     needs = ("executor", "backend", "env")
-    setting: Literal["url", "token", "workspace"]
-    how: Literal["unset", "empty"] = "unset"
+    setting: Literal["url", "token", "workspace"] = Field(description="The setting to take away.")
+    how: Literal["unset", "empty"] = Field(default="unset", description="What becomes of its variables.")
 
     async def run(self, stage: Stage) -> None:
         usual_env, usual_world, backend = stage.env_extras, stage.world_extras, stage.subject.backend or ""

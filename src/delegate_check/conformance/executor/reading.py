@@ -66,7 +66,9 @@ class Status(_Read):
     """
 
     step = "status"
-    outcome: Literal["ok", "current", "absent", "structured", "sound", "any"] = "ok"
+    outcome: Literal["ok", "current", "absent", "structured", "sound", "any"] = Field(
+        default="ok", description="What the call must give."
+    )
     changed: bool = Field(default=False, description="It differs from the first status that was read.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
@@ -143,7 +145,9 @@ class Collect(_Read):
     """
 
     step = "collect"
-    outcome: Literal["delivered", "ok", "refused", "failed", "structured", "safe", "sound", "any"] = "delivered"
+    outcome: Literal["delivered", "ok", "refused", "failed", "structured", "safe", "sound", "any"] = Field(
+        default="delivered", description="What the call must give."
+    )
     without: list[str] = Field(default=[], description="Texts that must not be in the result.")
     same: bool = Field(default=False, description="The result equals the first one that was collected.")
     new_code: bool = Field(default=False, description="The error_code differs from that of the first refusal.")

@@ -20,7 +20,7 @@ REMARKS = ("Thanks for the quick turnaround.", "A sub-issue was closed.")
 
 
 class _WorkStep(ExecutorStep):
-    operation: Name
+    operation: Name = Field(description="The operation's name in this scenario.")
     optional: bool = Field(default=False, description="Skip it unless the operation has a handle, and work to do.")
 
     async def run(self, stage: Stage) -> None:
@@ -50,7 +50,9 @@ class Progress(_WorkStep):
     """The worker starts, and says something that is not the result."""
 
     step = "progress"
-    note: Text = "Halfway there: the sources are read, and the summary comes next."
+    note: Text = Field(
+        default="Halfway there: the sources are read, and the summary comes next.", description="What it says."
+    )
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         operations.backend.progress(item.id, self.note)
@@ -62,7 +64,7 @@ class Finish(_WorkStep):
     """The worker delivers a result, and the work is complete in every sense that the backend has."""
 
     step = "finish"
-    result: Text | None = None
+    result: Text | None = Field(default=None, description="What it delivers, if not a text of ours.")
     pad_to: Padding = 0
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
@@ -76,8 +78,8 @@ class Fail(_WorkStep):
     """The work ends without a result. On a backend that cannot cancel, `cancelled` is the same as `failed`."""
 
     step = "fail"
-    how: Literal["failed", "cancelled"] = "failed"
-    message: Text = "The worker ran out of memory."
+    how: Literal["failed", "cancelled"] = Field(default="failed", description="How it ends.")
+    message: Text = Field(default="The worker ran out of memory.", description="The reason that a failure gives.")
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         cancel = self.how == "cancelled" and operations.kind.can_cancel

@@ -37,7 +37,7 @@ class BoardStep(KnownStep):
 
 class _IssueStep(BoardStep):
     needs = ("multica", "executor")
-    operation: Name
+    operation: Name = Field(description="The operation's name in this scenario.")
     optional: bool = Field(default=False, description="Skip it unless the operation has a handle and one issue.")
 
     async def run(self, stage: Stage) -> None:
@@ -56,8 +56,8 @@ class Update(_IssueStep):
     """A person edits the operation's issue."""
 
     step = "multica.update"
-    status: Name | None = None
-    title: Text | None = None
+    status: Name | None = Field(default=None, description="The key of its new status.")
+    title: Text | None = Field(default=None, description="Its new title.")
 
     def leaves_work_alone(self) -> bool:
         return self.status is None
@@ -74,9 +74,11 @@ class Comment(_IssueStep):
     """Someone comments on the operation's issue. A person's comment wakes the agent unless it starts with `/note`."""
 
     step = "multica.comment"
-    text: Text
-    author: Literal["person", "agent", "system"] = "person"
-    type: Literal["comment", "progress_update", "status_change", "system"] = "comment"
+    text: Text = Field(description="What it says.")
+    author: Literal["person", "agent", "system"] = Field(default="person", description="Who writes it.")
+    type: Literal["comment", "progress_update", "status_change", "system"] = Field(
+        default="comment", description="Multica's type of comment."
+    )
 
     def leaves_work_alone(self) -> bool:
         return self.author == "system" or (self.author == "person" and self.text.startswith("/note "))
@@ -91,7 +93,7 @@ class Agent(_IssueStep):
     """One move of the agent: its run starts, it posts its result, or its run completes. No status changes."""
 
     step = "multica.agent"
-    does: Literal["start", "post-result", "complete"]
+    does: Literal["start", "post-result", "complete"] = Field(description="The move.")
 
     def leaves_work_alone(self) -> bool:
         return False
@@ -128,7 +130,7 @@ class Quote(_IssueStep):
     """On a new issue, a person pastes the operation's description into a comment, with another operation id in it."""
 
     step = "multica.quote"
-    with_id: Text
+    with_id: Text = Field(description="The other operation id.")
 
     def change(self, board: Board, issue_id: str, stage: Stage) -> str:
         operation = stage.part(Operations).named(self.operation)
@@ -143,10 +145,10 @@ class AddIssues(BoardStep):
     """People file issues that have nothing to do with any operation."""
 
     step = "multica.add-issues"
-    count: Annotated[int, Field(ge=1, le=100_000)] = 1
-    title: Text = "Routine chore"
-    description: str = "Filed by a person."
-    status: Name = "todo"
+    count: Annotated[int, Field(ge=1, le=100_000)] = Field(default=1, description="How many.")
+    title: Text = Field(default="Routine chore", description="Their title, numbered if there are several.")
+    description: str = Field(default="Filed by a person.", description="Their description.")
+    status: Name = Field(default="todo", description="The key of their status.")
 
     def act(self, board: Board, stage: Stage) -> str:
         first = len(board.issues()) + 1
@@ -170,8 +172,8 @@ class AddStatus(BoardStep):
     """An administrator adds a custom status."""
 
     step = "multica.add-status"
-    key: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_]{0,31}$")]
-    category: Category
+    key: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_]{0,31}$")] = Field(description="Its key.")
+    category: Category = Field(description="The category that it belongs to.")
 
     def act(self, board: Board, stage: Stage) -> str:
         board.add_status(self.key, self.category)
@@ -182,7 +184,7 @@ class RenamePrefix(BoardStep):
     """An administrator changes the prefix, so that every identifier changes."""
 
     step = "multica.rename-prefix"
-    prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")]
+    prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")] = Field(description="The new prefix.")
 
     def leaves_work_alone(self) -> bool:
         return False  # An adapter that stores the identifier loses its issue, which only a `should` forbids.

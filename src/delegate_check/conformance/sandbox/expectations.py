@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import Field
+
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
@@ -45,7 +47,7 @@ class InventTurn(SandboxStep):
     """Give `operation` the handle of `like`, with a `turn_id` of the same form that names no turn."""
 
     step = "sandbox.invent-turn"
-    like: Name
+    like: Name = Field(description="The operation whose handle is copied.")
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)

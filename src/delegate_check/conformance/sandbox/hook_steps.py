@@ -38,8 +38,10 @@ class FollowUp(SandboxStep):
     """
 
     step = "sandbox.follow-up"
-    of: Name
-    task: Annotated[str, Field(min_length=1)] = "Now list the risks that remain open."
+    of: Name = Field(description="The operation to continue.")
+    task: Annotated[str, Field(min_length=1)] = Field(
+        default="Now list the risks that remain open.", description="The new turn's prompt."
+    )
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)

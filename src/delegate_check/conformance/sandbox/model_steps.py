@@ -21,19 +21,21 @@ Size = Annotated[int, Field(ge=0, le=2_000_000)]
 
 class SandboxStep(Step):
     needs: ClassVar[tuple[str, ...]] = ("executor", NAME)
-    operation: Name
+    operation: Name = Field(description="The operation's name in this scenario.")
 
 
 class Answer(SandboxStep):
     """The model ends the turn of an operation or a follow-up. An answer that hits the token limit is no result."""
 
     step = "sandbox.answer"
-    text: Annotated[str, Field(min_length=1)] | None = None
+    text: Annotated[str, Field(min_length=1)] | None = Field(
+        default=None, description="The answer, if not a text of ours."
+    )
     pad_by: Size = Field(default=0, description="Add numbered lines of about this many characters.")
     preface: str | None = Field(default=None, description="A message of its own, just before the answer.")
-    token_limit: bool = False
-    input_tokens: Size = 100
-    output_tokens: Size = 10
+    token_limit: bool = Field(default=False, description="It is cut off at the token limit.")
+    input_tokens: Size = Field(default=100, description="The tokens that the model reports having read.")
+    output_tokens: Size = Field(default=10, description="The tokens that the model reports having written.")
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
@@ -68,10 +70,10 @@ class UseTool(SandboxStep):
     """The model runs a shell command, and the turn goes on."""
 
     step = "sandbox.use-tool"
-    output_characters: Size = 0
+    output_characters: Size = Field(default=0, description="About how much the command prints.")
     cached_tokens: Size = Field(default=0, description="How many of the input tokens came from a cache.")
-    input_tokens: Size = 100
-    output_tokens: Size = 10
+    input_tokens: Size = Field(default=100, description="The tokens that the model reports having read.")
+    output_tokens: Size = Field(default=10, description="The tokens that the model reports having written.")
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
@@ -86,7 +88,7 @@ class Disturb(SandboxStep):
     """One request of the CLI to its model fails in a way from which both CLIs recover."""
 
     step = "sandbox.disturb"
-    how: Literal["dropped", "unfinished", "rate-limited"] = "dropped"
+    how: Literal["dropped", "unfinished", "rate-limited"] = Field(default="dropped", description="How it fails.")
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
@@ -103,7 +105,7 @@ class CutOff(SandboxStep):
     """
 
     step = "sandbox.cut-off"
-    how: Literal["exit", "timeout"] = "exit"
+    how: Literal["exit", "timeout"] = Field(default="exit", description="How it ends.")
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
