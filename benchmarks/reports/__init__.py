@@ -1,0 +1,1 @@
+"""Faults from public bug reports, one module for each round."""
