@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the pinned frameworks into a scratch venv, runs examples/frameworks/, and fails if docs/frameworks.md
-# differs from the result. With --write, it updates the page. Needs uv.
+# Installs the pinned frameworks into a scratch venv, runs examples/frameworks/, and fails if
+# docs/reference/frameworks.md differs from the result. With --write, it updates the page. Needs uv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

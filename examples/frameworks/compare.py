@@ -1,4 +1,4 @@
-"""Runs the six subjects and writes their comparison into docs/frameworks.md. With --check, it only compares."""
+"""Runs the six subjects and writes their results into docs/reference/frameworks.md. --check only compares."""
 
 import argparse
 import difflib
@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent.parent / "docs" / "frameworks.md"
+PAGE = HERE.parent.parent / "docs" / "reference" / "frameworks.md"
 BEGIN, END = "<!-- begin: examples/frameworks/compare.py -->\n", "<!-- end -->\n"
 FRAMEWORKS = ("deepagents", "openai-agents", "pydantic-ai")
 COLUMNS = [(framework, wiring) for framework in FRAMEWORKS for wiring in ("documented", "hardened")]
@@ -75,7 +75,7 @@ def main() -> None:
         PAGE.write_text(fresh, encoding="utf-8")
     elif fresh != page:
         print(*difflib.unified_diff(page.splitlines(), fresh.splitlines(), "the page", "now", lineterm=""), sep="\n")
-        sys.exit("docs/frameworks.md is out of date. Run .ci/frameworks.sh --write, and revise the text to match.")
+        sys.exit("docs/reference/frameworks.md is out of date. Run .ci/frameworks.sh --write, and revise its text.")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ def test_a_driver_gets_back_only_what_a_host_stores():
 
 
 def test_the_exchange_in_the_manual_follows_the_schema():
-    lines = [line for line in (ROOT / "docs/any-language.md").read_text().splitlines() if line[:3] in ("> {", "< {")]
+    page = (ROOT / "docs/reference/driver-protocol.md").read_text()
+    lines = [line for line in page.splitlines() if line[:3] in ("> {", "< {")]
     methods = {}
     for line in lines:
         message = json.loads(line[2:])

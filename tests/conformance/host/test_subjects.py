@@ -1,7 +1,6 @@
 """Hosts that are built differently from the reference get the verdicts that they deserve."""
 
 import asyncio
-import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -69,8 +68,8 @@ def test_the_plain_host_runs_on_asyncpg(plain, server):
     assert unpassed(plain, "host.converges-on-start", "host.migration-idempotent", postgres=server.url) == {}
 
 
-def test_the_example_in_the_docs_runs(tmp_path):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/host.md").read_text(), re.DOTALL)[1]
+def test_the_subject_that_init_writes_runs(tmp_path):
+    code = (ROOT / "src/delegate_check/cli/templates/host.py").read_text()
     (tmp_path / "host_subject.py").write_text(code)
     [subject] = load_subjects(str(tmp_path / "host_subject.py"))
     claims = ["host.works-unconfigured", "host.state-is-separate", "sync.keeps-source"]
