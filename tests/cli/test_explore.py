@@ -52,7 +52,7 @@ def test_exploring_does_not_turn_a_failed_gate_green(command_line, variation, tm
 def test_findings_do_not_depend_on_the_workers(command_line, variation, tmp_path):
     from distributed import LocalCluster
 
-    arguments = ("explore", variation(HIDES_CLOSED), "--runs", "60", "--seed", "3", "--out")
+    arguments = ("explore", variation("async def find(self, id): return None"), "--runs", "60", "--seed", "3", "--out")
     assert command_line(*arguments, "local")[0] == 1
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "processes": False}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:

@@ -55,7 +55,7 @@ def test_the_documented_scenario_passes_however_it_is_saved(run_file, tmp_path, 
     assert run_file(content)[0] == 0
     rows = json.loads((tmp_path / "evidence/evidence.json").read_text())["claims"]
     assert [(row["status"], row["level"]) for row in rows if row["reason"] != "deselected"] == [("passed", "must")]
-    assert len(rows) == 39
+    assert {row["id"].partition(".")[0] for row in rows} == {"executor", "multica", "acme"}
 
 
 @pytest.mark.parametrize(

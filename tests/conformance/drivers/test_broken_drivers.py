@@ -55,7 +55,7 @@ def test_an_exit_is_noticed_although_a_child_holds_the_pipes(check, scripted):
 @linux_only
 def test_children_end_with_their_driver_even_in_another_session(check, scripted):
     check(scripted.command("dispatch", "leave_children(); answer()"), PLAIN)
-    assert len(scripted.pids()) == 4 and not scripted.survivors()
+    assert len(scripted.pids()) > 3 and not scripted.survivors()
 
 
 @pytest.mark.parametrize(

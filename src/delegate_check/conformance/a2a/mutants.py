@@ -54,6 +54,12 @@ class IgnoresAppend(Streaming):
         super().apply(task_id, event)
 
 
+@caught_by("a2a.chunks-join-seamlessly")
+class SpacesOutItsParts(A2AExecutor):
+    def text_of(self, part: Json) -> str:
+        return f"{super().text_of(part)} "
+
+
 @caught_by("a2a.data-parts-are-kept")
 class ReadsOnlyText(A2AExecutor):
     def text_of(self, part: Json) -> str:

@@ -27,6 +27,7 @@ from .port import A2ABackend, told
 
 _NEEDS = (*ExecutorStep.needs, "a2a")
 _CONTROL = "control"
+_CUT = ("a2a.chunks-are-assembled",)
 
 
 def _fake(stage: Stage) -> A2ABackend:
@@ -142,6 +143,30 @@ async def _require_the_plain_case(stage: Stage, rule: str) -> None:
             stage
         )
     del stage.trace.events[told:]
+
+
+class CutWords(ExecutorStep):
+    """The result comes in chunks that end in the middle of a word, as a model's tokens do. It must read as one text."""
+
+    step = "a2a.cut-words"
+    needs = _NEEDS
+    operation: Name = Field(description="It has been dispatched.")
+
+    async def run(self, stage: Stage) -> None:
+        board, operations = _fake(stage).board, stage.part(Operations)
+        operation, item = operations.named(self.operation), operations.item(self.operation)
+        chunks = "The quarterly reve", "nue rose by 4", ".2% and", " two risks remain."
+        operations.about_to_change(operation, item)
+        for chunk in chunks:
+            board.add_artifact(item.id, chunk, artifact_id="first", append=chunk != chunks[0])
+        board.update(item.id, "completed")
+        operations.befall(operation, Truth("delivered", chunks), f"{item.label} delivers four chunks, and is completed")
+        await operations.settle()
+        await Collect(operation=self.operation, outcome="ok").run(stage)
+        if "".join(chunks) not in (text := str(operation.collected[-1]["text"])):
+            raise Violation(
+                f"The result is {quoted(text)}, but the agent wrote {quoted(''.join(chunks))}.", causes=_CUT
+            )
 
 
 class OnlyIf(KnownStep):

@@ -1,5 +1,5 @@
 from ..common.suites import Suite
-from .steps import Answer, AnswerAtOnce, DispatchOrDecline, InternalError, OnlyIf, Server, Tell, TryCancel
+from .steps import Answer, AnswerAtOnce, CutWords, DispatchOrDecline, InternalError, OnlyIf, Server, Tell, TryCancel
 
 _LOOK_FIRST = (
     "An A2A server need not deduplicate by `messageId`, and the official ones do not. Derive the `contextId` from the "
@@ -17,7 +17,7 @@ _ADVICE = {
 }
 
 SUITE = Suite(
-    steps=(Server, InternalError, AnswerAtOnce, Tell, OnlyIf, DispatchOrDecline, Answer, TryCancel),
+    steps=(Server, InternalError, AnswerAtOnce, Tell, CutWords, OnlyIf, DispatchOrDecline, Answer, TryCancel),
     uses=("executor",),
     advice=_ADVICE,
 )

@@ -170,6 +170,8 @@ class Collect(_Read):
                 return None
             return self._judge_success(call, result, operations, operation)
         if self.outcome in ("delivered", "ok"):
+            if self.same and operation.collected and code:
+                raise Violation(f"{call.label} gave the error_code {code!r} the second time.", kind="result-changes")
             if call.reply.returned:
                 raise Unmet(
                     f"{call.label} returned error_code {code!r} for finished work.",
@@ -211,15 +213,15 @@ class Collect(_Read):
         if unwanted := next((remark for remark in self.without if remark in text), None):
             call.ending.mark = "not the result"
             raise Violation(f"{gave}, which holds {unwanted!r}. The worker did not deliver that.", kind="wrong-result")
-        if self.outcome != "ok" and operation.moves is None and (operation.result or "").strip() not in text:
-            call.ending.mark = "not the result"
-            raise Unmet(
-                f"{gave}, but the worker delivered {quoted(operation.result)}.", PLAIN_COLLECT, kind="wrong-result"
-            )
         content = {key: result.get(key) for key in ("summary", "text", "artifacts")}
         if self.same and operation.collected and content != operation.collected[0]:
             raise Violation(
                 f"{gave}, which differs from the first result: {quoted(operation.collected[0])}.", kind="result-changes"
+            )
+        if self.outcome != "ok" and operation.moves is None and (operation.result or "").strip() not in text:
+            call.ending.mark = "not the result"
+            raise Unmet(
+                f"{gave}, but the worker delivered {quoted(operation.result)}.", PLAIN_COLLECT, kind="wrong-result"
             )
         operation.collected.append(content)
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
-from delegate_check.scenarios.verdicts import Unmet, Violation
+from delegate_check.scenarios.verdicts import Enough, Unmet, Violation
 
 from ..executor.calls import quoted
 from ..executor.operations import PLAIN_DISPATCH
@@ -34,7 +34,7 @@ async def _call_hook(stage: Stage, name: str, operation: str, *arguments: str) -
 class FollowUp(SandboxStep):
     """Continue the session of `of` through the `follow_up` hook. `operation` names the new turn from then on.
 
-    The CLI must resume the same thread.
+    The CLI must resume the same thread. Once a turn has failed, the hook may decline.
     """
 
     step = "sandbox.follow-up"
@@ -49,6 +49,9 @@ class FollowUp(SandboxStep):
         before = len(started)
         turns.backend.expect_task(self.task)
         call = await _call_hook(stage, "follow_up", self.of, self.task)
+        if call.reply.error_code and any(one.ended_badly for one in turns.operations.by_name.values()):
+            stage.left_out.append("a follow-up after a turn that failed (the adapter declines it)")
+            raise Enough
         if not call.reply.returned:
             raise Unmet(f"{call.label} {call.reply}.", FOLLOW_UP_WORKS)
         if not await turns.eventually(lambda: started[before:]):

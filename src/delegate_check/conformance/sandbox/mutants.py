@@ -55,6 +55,13 @@ class ResumesLast(CodexExecutor):
 
 
 @caught_by("sandbox.follow-up-works")
+class StartsAnewAfterAFailure(CodexExecutor):
+    def invocation(self, session: Session, turn: Turn) -> str:
+        has_failed = any(earlier.status != "completed" for earlier in session.before(turn))
+        return super().invocation(Session(session.id, [turn]) if has_failed else session, turn)
+
+
+@caught_by("sandbox.follow-up-works")
 class ForgetsThread(OpencodeExecutor):
     def arguments(self, thread_id: str | None) -> list[str]:
         return super().arguments(None)

@@ -315,6 +315,11 @@ class TimeoutIsEmptyPage(HtmlIsEmptyPage):
 
 
 @caught_by("sync.error-holds-cursor")
+class DeniedIsEmptyPage(HtmlIsEmptyPage):
+    sign = "403"
+
+
+@caught_by("sync.error-holds-cursor")
 class HidesItsError(InboundSync):
     async def run(self, project_id: str) -> dict[str, Any]:
         outcome = await super().run(project_id)

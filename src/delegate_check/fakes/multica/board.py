@@ -84,7 +84,9 @@ class Board:
         `attachments` are file names. A person's comment may wake the agent, and so does anybody's `mention`.
         """
         issue = self._live(id)
-        if author == "agent":
+        if author == "agent" and type == "system":  # The server writes these, and never for a run that completed.
+            comment = self._workspace.add_comment(issue, author, text, type)
+        elif author == "agent":
             idle = issue.runs and not any(run.active for run in issue.runs)
             comment = self._agent.say(issue, issue.runs[-1] if idle else self.start_run(id), text, type)
         elif author in ("person", "system"):

@@ -103,12 +103,12 @@ def _find_bound_originals() -> None:
         return
     known = {(id(site.owner), site.name) for site in _sites}
     _scanned_modules.intersection_update(sys.modules)
-    for module_name, module in list(sys.modules.items()):
+    for module_name, module in sys.modules.copy().items():
         if module_name in _scanned_modules:
             continue
         _scanned_modules.add(module_name)
         if type(module) is not ModuleType or (module_name.startswith(_NEVER_REBOUND) and module_name != "__main__"):
             continue
-        for name, value in list(vars(module).items()):
+        for name, value in vars(module).copy().items():
             if id(value) in _by_original and (id(module), name) not in known:
                 _sites.append(_Site(module, name, _by_original[id(value)][1]))

@@ -21,4 +21,8 @@ steps:
       in the same process: []
       after a restart:
         - restart: {}
+      after a turn that failed:
+        - sandbox.follow-up: {operation: second, of: a, task: Check the totals once more.}
+        - sandbox.cut-off: {operation: second}
+        - collect: {operation: second, outcome: any}
   - sandbox.follow-up: {operation: later, of: a}

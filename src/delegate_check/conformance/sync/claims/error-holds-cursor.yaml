@@ -16,6 +16,8 @@ steps:
         - variants:
             server error: [fault: {kind: reject, status: 500, at: every-step, times: always}]
             rate limit: [fault: {kind: reject, status: 429, at: every-step, times: always}]
+            no access: [fault: {kind: reject, status: 403, at: every-step, times: always}]
+            not found: [fault: {kind: reject, status: 404, at: every-step, times: always}]
             a page that is not JSON: [fault: {kind: proxy-error, status: 200, at: every-step, times: always}]
             once: [fault: {kind: every, at: every-step}]
             at a request: [fault: {kind: crash, backend: multica, at: every-step}]
