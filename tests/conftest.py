@@ -6,7 +6,8 @@ import textwrap
 import pytest
 
 from delegate_check.cli import invoke
-from delegate_check.conformance.verdicts.checking import Check, claims_for, matching
+from delegate_check.conformance.verdicts.checking import Check
+from delegate_check.conformance.verdicts.claims import claims_for, matching
 from delegate_check.scenarios import basics
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options

@@ -46,6 +46,14 @@ FLAWS = {
             return super().failure(category, [run for run in runs if run["status"] == "failed"] or runs)
         """,
     ),
+    "only queued and running runs go on": (
+        UNFINISHED,
+        RESULT,
+        """
+        def failure(self, category, runs):
+            return super().failure(category, [run for run in runs if run["status"] != "dispatched"])
+        """,
+    ),
     "a failed poll is failed work": (
         UNFINISHED,
         "executor.recovers-after-outage",

@@ -53,6 +53,12 @@ def test_an_invariant_is_a_row_that_any_scenario_can_fail(command_line, variatio
     assert command_line("replay", Path("evidence", rows(tmp_path)["explore.acme.no-comments-read"]["replay"]))[0] == 1
 
 
+def test_an_invariant_that_asks_for_a_missing_work_item_fails_no_other_claim(verdicts, variation):
+    preamble = "from delegate_check import invariant\n@invariant('acme.looks')\ndef looks(scene): scene.work_item('a')"
+    rows = verdicts(variation(preamble=preamble, options=", checks=[looks]"), "*.missing-remote", "*.crash-then-retry")
+    assert [row.status for row in rows.values()] == ["passed", "passed"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "told"),
     [

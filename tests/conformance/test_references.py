@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.catalog.sources import references_of
 from delegate_check.conformance.catalog.suites import claims_of, folders_with
 from delegate_check.scenarios.loading import load_subjects
 
@@ -14,7 +13,7 @@ LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("dup
 
 @pytest.mark.parametrize("suite", folders_with("subjects.py"))
 def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suite):
-    references = references_of(suite)
+    references = load_subjects(f"delegate_check.conformance.{suite}.subjects")
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
     claims = {claim.id for reference in references for name in reference.suites for claim in claims_of(name)}

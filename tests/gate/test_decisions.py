@@ -2,9 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.gate.baseline import Baseline, Entry
+from delegate_check.conformance.gate.baseline import Baseline, Entry, read_baseline
+from delegate_check.conformance.gate.baseline_writing import write_baseline
 from delegate_check.conformance.gate.decision import Policy, decide
-from delegate_check.conformance.gate.evidence import Row
+from delegate_check.conformance.gate.evidence import Evidence, Row
+from delegate_check.conformance.gate.merging import Part, merge
 
 
 def row(result, claim="a", level="must", **more):
@@ -93,3 +95,14 @@ def test_a_shard_leaves_to_the_merge_what_it_cannot_know():
     assert outcome([row("passed")], known("failed"), one_shard=True) == (0, [])
     assert outcome([row("deselected")], required={"a"}, one_shard=True) == (0, [])
     assert decide([row("deselected")], Policy(one_shard=True)).exit == 0
+
+
+def test_a_written_baseline_tells_the_runtimes_of_one_claim_apart(tmp_path):
+    path, rows = tmp_path / "baseline.yaml", [row("passed"), row("failed", against="loopback")]
+    write_baseline(Baseline(path), rows, Policy())
+    assert decide(rows, Policy(baseline=read_baseline(path))).exit == 0
+
+
+def test_a_merge_keeps_a_blocked_row_over_a_pass():
+    parts = [Part(Path(result), Evidence(claims=[row(result)])) for result in ("passed", "blocked")]
+    assert [one.reason for one in merge(parts).claims] == ["blocked"]

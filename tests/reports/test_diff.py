@@ -38,6 +38,7 @@ def diff(command_line, tmp_path):
         ("failed", "blocked", "NO LONGER RUN", 0),
         ("failed", "passed", "FIXED", 0),
         ("blocked", "passed", "FIXED", 0),
+        ("blocked", "failed", "NEW", 0),
         (None, "failed", "NEW", 0),
         ("deselected", "failed", "NEW", 0),
         ("needs", "passed", "NEW", 0),

@@ -67,7 +67,10 @@ def joined(earlier: Evidence | None, new: Evidence, policy: Policy) -> Evidence:
     evidence.coverage = None if is_outdated else earlier.coverage
     of_run = earlier.gate.of_run if earlier.gate and earlier.gate.explored else earlier.gate
     explored = decide([row for row in rows if row.is_explored], policy).to_gate()
-    evidence.gate = _worse([explored] if is_outdated or not of_run else [of_run, explored])
+    if is_outdated:
+        kept = [row for row in rows if not row.is_explored and row.reason != "deselected"]
+        of_run = decide(kept, replace(policy, one_shard=True)).to_gate() if kept else None
+    evidence.gate = _worse([of_run, explored] if of_run else [explored])
     return evidence
 
 
@@ -78,7 +81,7 @@ def _worse(gates: Sequence[Gate]) -> Gate:
     return Gate(
         exit_code=worst.exit_code,
         explanation=" ".join(said),
-        objections=gates[0].objections,
+        objections=[objection for gate in gates for objection in gate.objections],
         explored=True,
         of_run=gates[0] if len(gates) > 1 else None,
     )

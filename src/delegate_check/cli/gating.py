@@ -86,7 +86,7 @@ def read_policy(
     """From `gate_options` and the settings. The settings require only what is `selected`, and nothing live."""
     from delegate_check.conformance.gate.baseline import read_baseline
     from delegate_check.conformance.gate.decision import Policy
-    from delegate_check.conformance.verdicts.checking import matching
+    from delegate_check.conformance.verdicts.claims import matching
 
     path, to_write = flag_or("baseline", settings.baseline), was_given("write_baseline")
     if to_write and path is None:

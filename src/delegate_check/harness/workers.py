@@ -68,6 +68,12 @@ class Reply:
     """Where a call that hung was waiting."""
 
     @property
+    def code(self) -> str | None:
+        """The error code, whether it was raised or is in the result."""
+        code = self.error_code or (self.value.get("error_code") if isinstance(self.value, dict) else None)
+        return str(code) if code else None
+
+    @property
     def returned(self) -> bool:
         return self.ending == "returned"
 

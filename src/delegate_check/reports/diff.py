@@ -102,7 +102,7 @@ def _kind(old: Row | None, new: Row | None) -> Kind | None:
     if old is None or old.reason == "deselected":
         return "new"
     if _fails(new):
-        return None if _fails(old) else "regressed"
+        return None if _fails(old) else "new" if old.reason == "blocked" else "regressed"
     if _fails(old) or old.reason == "blocked":
         return "fixed"
     return "new" if old.status == "not_run" else None

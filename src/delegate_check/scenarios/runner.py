@@ -21,8 +21,7 @@ from .stage import Options, Stage, Staged
 from .steps import Invariant, Parallel, Steps, flattened, to_data
 from .story import Moment, Scrubber, tell
 from .subject import Subject
-from .verdicts import STUCK as STUCK
-from .verdicts import Enough, NotRun, Shortfall, Verdict
+from .verdicts import STUCK, Enough, NotRun, Shortfall, Verdict
 
 _MESSAGE_CHARACTERS = 2_000
 

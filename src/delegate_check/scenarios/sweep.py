@@ -65,7 +65,9 @@ def _at_each_place(
             run = run_steps(_replaced(variant.steps, fault, concrete), subject, invariants, seed, options)
             armed = run.stage.part(Armed).by_step.get(id(concrete))
             fired = armed is not None and armed.fired > 0
-            if fired or run.verdict.status in ("failed", "error") or (place == 1 and not after):
+            if fired and place == MAX_PLACES:
+                run.stage.left_out.append(f"the sweep of {fault.kind} past step {MAX_PLACES}")
+            if fired or run.verdict.status in ("failed", "error") or (place == 1 and after == sides[0]):
                 name = f"{'after' if after else 'at'} step {place}"
                 name = name if fault.kind in variant.name.rpartition(", ")[2].split() else f"{fault.kind} {name}"
                 yield (f"{variant.name}, {name}" if variant.name else name), run

@@ -15,7 +15,8 @@ from delegate_check.conformance.host import postgres, service
 from delegate_check.conformance.host.port import HOOKS
 from delegate_check.conformance.host.reference_port import reference_host
 from delegate_check.conformance.host.subjects import reference
-from delegate_check.conformance.verdicts.checking import Check, claims_for
+from delegate_check.conformance.verdicts.checking import Check
+from delegate_check.conformance.verdicts.claims import claims_for
 from delegate_check.references.host import ReferenceHost
 from delegate_check.references.host.delegations import Delegations
 from delegate_check.references.host.leases import RELEASED

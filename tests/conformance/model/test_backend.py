@@ -10,7 +10,8 @@ import pytest
 
 from delegate_check import DelegationError, DelegationHandle, DelegationResult, executor
 from delegate_check.conformance.catalog.suites import vocabulary
-from delegate_check.conformance.verdicts.checking import Check, claims_for
+from delegate_check.conformance.verdicts.checking import Check
+from delegate_check.conformance.verdicts.claims import claims_for
 from delegate_check.references.child_agent import ChildAgentExecutor
 from delegate_check.references.subagents import ChatClient, Context
 from delegate_check.scenarios.format import Scenario

@@ -9,7 +9,7 @@ def command(claim_id: str | None, as_json: bool) -> int:
     import json
 
     from delegate_check.conformance.catalog.suites import claims_of, suite_names
-    from delegate_check.conformance.verdicts.checking import matching
+    from delegate_check.conformance.verdicts.claims import matching
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import dump_yaml
 

@@ -149,6 +149,12 @@ class AnswersInANewTask(A2AExecutor):
         return await super().send_message({name: value for name, value in message.items() if name != "taskId"})
 
 
+@caught_by("a2a.follow-up-keeps-context")
+class FollowsUpInANewContext(A2AExecutor):
+    async def follow_up(self, handle: DelegationHandle, text: str) -> DelegationHandle:
+        return await super().follow_up(replace(handle, session_id=""), text)
+
+
 @caught_by("a2a.other-servers")
 class NeedsAHistory(A2AExecutor):
     def delivery(self, task: Json) -> list[list[Json]]:

@@ -27,7 +27,6 @@ from .port import A2ABackend, told
 
 _NEEDS = (*ExecutorStep.needs, "a2a")
 _CONTROL = "control"
-_CUT = ("a2a.chunks-are-assembled",)
 
 
 def _fake(stage: Stage) -> A2ABackend:
@@ -164,9 +163,20 @@ class CutWords(ExecutorStep):
         await operations.settle()
         await Collect(operation=self.operation, outcome="ok").run(stage)
         if "".join(chunks) not in (text := str(operation.collected[-1]["text"])):
-            raise Violation(
-                f"The result is {quoted(text)}, but the agent wrote {quoted(''.join(chunks))}.", causes=_CUT
-            )
+            raise Violation(f"The result is {quoted(text)}, but the agent wrote {quoted(''.join(chunks))}.")
+
+
+class ExpectOneContext(KnownStep):
+    """Every task after the first shares its context, or its message names that task as a reference."""
+
+    step = "a2a.expect-one-context"
+    needs: ClassVar[tuple[str, ...]] = ("a2a",)
+
+    async def run(self, stage: Stage) -> None:
+        first, *later = _fake(stage).board.tasks.values()
+        for task in later:
+            if task.context_id != first.context_id and first.id not in task.received[0].get("referenceTaskIds", ()):
+                raise Violation("The follow-up opened a new context, so the agent knows nothing of the first task.")
 
 
 class OnlyIf(KnownStep):

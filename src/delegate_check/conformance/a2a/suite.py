@@ -1,5 +1,16 @@
 from ..common.suites import Suite
-from .steps import Answer, AnswerAtOnce, CutWords, DispatchOrDecline, InternalError, OnlyIf, Server, Tell, TryCancel
+from .steps import (
+    Answer,
+    AnswerAtOnce,
+    CutWords,
+    DispatchOrDecline,
+    ExpectOneContext,
+    InternalError,
+    OnlyIf,
+    Server,
+    Tell,
+    TryCancel,
+)
 
 _LOOK_FIRST = (
     "An A2A server need not deduplicate by `messageId`, and the official ones do not. Derive the `contextId` from the "
@@ -17,7 +28,14 @@ _ADVICE = {
 }
 
 SUITE = Suite(
-    steps=(Server, InternalError, AnswerAtOnce, Tell, CutWords, OnlyIf, DispatchOrDecline, Answer, TryCancel),
+    steps=(
+        *(Server, InternalError, AnswerAtOnce, Tell, CutWords, OnlyIf),
+        *(DispatchOrDecline, Answer, TryCancel, ExpectOneContext),
+    ),
     uses=("executor",),
     advice=_ADVICE,
+    explains={
+        "a2a.chunks-join-seamlessly": "a2a.chunks-are-assembled",
+        "a2a.follow-up-keeps-context": "executor.follow-up-continues",
+    },
 )

@@ -15,7 +15,7 @@ from delegate_check.scenarios.verdicts import Violation
 
 from ..executor.declaration import ExecutorDeclaration
 from .executor import executor
-from .suites import find_backend, folders_with, is_installed, part_of
+from .suites import find_backend, folders_with, is_installed
 
 _DRIVER = "command:"
 _PROMISES = ("backend", "deadline_seconds", "concurrent_dispatch")
@@ -62,11 +62,6 @@ def find_subject(source: str) -> Subject:
         choices = ", ".join(subject.source for subject in subjects)
         raise BadInput(f"{source}: There are several subjects here. Name one: {choices}.")
     return subjects[0]
-
-
-def references_of(suite: str) -> list[Subject]:
-    module = part_of(suite, "subjects")
-    return load_subjects(module.__name__) if module else []
 
 
 class _Start(Step):

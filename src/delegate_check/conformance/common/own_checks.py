@@ -16,7 +16,7 @@ from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Invariant, Step
 from delegate_check.scenarios.subject import OwnCheck, resolved
-from delegate_check.scenarios.verdicts import NotRun, Violation
+from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .backends import VendorsBackend
 from .declaring import require_arguments
@@ -57,10 +57,9 @@ class Scene:
         answers = []
         for call in self._stage.calls:
             reply, is_hook = call.reply, call.method.endswith("hook")
-            code = reply.error_code or (reply.value.get("error_code") if isinstance(reply.value, dict) else None)
             method, error = call.arguments["name"] if is_hook else call.method, None if reply.returned else str(reply)
             requests = [event.request for event in call.requests if event.request]
-            answers.append(Answer(method, call.arguments, reply.value, error, code, requests))
+            answers.append(Answer(method, call.arguments, reply.value, error, reply.code, requests))
         return answers
 
     @property
@@ -144,5 +143,7 @@ def as_invariant(check: OwnCheck) -> Invariant:
                 await _call(check, stage)
         except Violation as violation:
             stage.breach(check.name, str(violation))
+        except (Unmet, NotRun):
+            pass  # It asked for a work item that is not there, which is for the scenario's own claim to judge.
 
     return watch

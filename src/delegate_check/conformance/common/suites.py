@@ -27,7 +27,7 @@ class Suite:
     advice: Mapping[str, str] = field(default_factory=dict)
     """For claims of other suites: how the fix looks on this suite's backend."""
     explains: Mapping[str, str] = field(default_factory=dict)
-    """For claims of other suites: the claim of this one that says the same more exactly."""
+    """For a claim: another that says the same more exactly, or that it builds on, and whose failure blocks it."""
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Words of the notes that its fake gives in most runs, and the only claims whose failure they explain."""
     on_loopback: Mapping[str, str] = field(default_factory=dict)

@@ -13,7 +13,6 @@ from delegate_check.scenarios.verdicts import Shortfall
 
 from .calls import ExecutorStep
 from .dispatching import Dispatch
-from .judge import code_of
 from .operations import Habits, Operations
 from .reading import Collect
 from .remote import Fail, Progress
@@ -50,17 +49,17 @@ class _Codes(ExecutorStep):
 
         async def code() -> set[str]:
             await Collect(operation="a", outcome="any").run(stage)
-            return set(filter(None, [code_of(stage.calls[-1])]))
+            return set(filter(None, [stage.calls[-1].reply.code]))
 
         await Dispatch(operation="a").run(stage)
         habits.unfinished |= await code()
         await Progress(operation="a").run(stage)
         habits.unfinished |= await code()
-        operations.named("a").refusal_codes = [code_of(stage.calls[-1])]
+        operations.named("a").refusal_codes = [stage.calls[-1].reply.code]
         await Fail(operation="a").run(stage)
         with suppress(Shortfall):
             await Collect(operation="a", outcome="failed", new_code=True).run(stage)
-        final = set(filter(None, [code_of(stage.calls[-1])])) - habits.unfinished
+        final = set(filter(None, [stage.calls[-1].reply.code])) - habits.unfinished
         await InjectFault(kind="reset", times="always", optional=True).run(stage)
         passing = await code()
         # One code that is raised for every kind of trouble does not say that the work is over.
@@ -87,5 +86,7 @@ def _learn(stage: Stage, lesson: type[ExecutorStep]) -> Habits:
     known = _learnt.setdefault(stage.subject, {})
     if lesson not in known:
         run = run_steps([lesson()], stage.subject, [], 0, replace(stage.options, before_call=None))
+        if run.verdict.status == "error":
+            raise RuntimeError(run.verdict.message)
         known[lesson] = run.stage.part(Operations).habits
     return known[lesson]

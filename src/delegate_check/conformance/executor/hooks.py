@@ -11,7 +11,7 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..common.ledger import label_of
 from .calls import ExecutorStep, patiently, quoted
-from .judge import code_of, describe_result
+from .judge import DISTINGUISHABLE, describe_result
 from .operations import PLAIN_COLLECT, PLAIN_DISPATCH, Operations
 
 
@@ -59,7 +59,17 @@ class Cancel(_HookStep):
             raise Violation(f"{call.label} also changed {label_of(other)}, the work of another operation.")
         if before[ours].statuses and not changed():
             raise Violation(f"{call.label} returned, and the work on {label_of(before[ours])} goes on.")
-        operations.named(self.operation).ended_badly = True
+        operation = operations.named(self.operation)
+        operation.ended_badly = True
+
+        async def reads_as_ended() -> None:
+            seen = await stage.call("collect", {"handle": operation.handle}, label=f"collect({self.operation})")
+            if seen.reply.code in operations.habits.unfinished:
+                message = f"{call.label} returned, and {seen.label} gives {seen.reply.code!r}, as for unfinished work."
+                raise Unmet(message, DISTINGUISHABLE)
+
+        if not before[ours].statuses:  # The backend shows no state, so only the subject's own word can.
+            await patiently(operations, reads_as_ended)
 
 
 class FollowUp(_HookStep):
@@ -88,7 +98,7 @@ class FollowUp(_HookStep):
             seen = await stage.call(
                 "collect", {"handle": handle}, label="collect(the follow-up)", describe=describe_result
             )
-            is_success = seen.reply.returned and not code_of(seen)
+            is_success = seen.reply.returned and not seen.reply.code
             if is_success and not answered:
                 raise Violation(f"{seen.label} returned {describe_result(seen.reply.value)} before it was answered.")
             if answered and not (is_success and answer in str(seen.reply.value)):

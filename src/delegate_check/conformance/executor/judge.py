@@ -37,11 +37,6 @@ Breach = tuple[str, str]
 """The claim, and the message."""
 
 
-def code_of(call: Call) -> str | None:
-    code = call.reply.error_code or (call.reply.value.get("error_code") if isinstance(call.reply.value, dict) else None)
-    return str(code) if code else None
-
-
 def describe_result(result: Any) -> str:
     if not isinstance(result, dict):
         return "something that is not a result"
@@ -62,7 +57,7 @@ def judge_answer(operations: Operations, operation: Operation, call: Call, began
     readings = [one for truth in reversed(held) for one in (truth, *truth.alternatives)]
     if call.method == "status":
         breach = _status(operations, operation, call, readings, len(held) == 1)
-    elif call.reply.returned and not code_of(call):
+    elif call.reply.returned and not call.reply.code:
         breach = _success(operations, operation, call, readings)
     else:
         breach = _refusal(operations, operation, call, readings)
@@ -121,7 +116,7 @@ def _may_have_ended(operations: Operations, operation: Operation, call: Call, re
 
 
 def _refusal(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
-    code, state = code_of(call), readings[0].state
+    code, state = call.reply.code, readings[0].state
     if not code or code in operations.habits.unfinished or _may_have_ended(operations, operation, call, readings):
         return None
     if code in operations.habits.final:

@@ -227,9 +227,8 @@ class Operations(Ledger[Operation]):
         # Without a fault, it has the seconds that `settle` gives a cache in a simulation.
         for pause in patience.pauses(self.stage, self.patience_seconds or 5):
             call = self.stage.calls[-1]
-            refused = isinstance(call.reply.value, dict) and call.reply.value.get("error_code")
             may_be_cached = not call.requests and (call.reply.returned or call.reply.error_code)
-            may_recover = not call.reply.returned or refused or any(request.fault for request in call.requests)
+            may_recover = not call.reply.returned or call.reply.code or any(request.fault for request in call.requests)
             if not (may_be_cached or (may_recover and self.disturbed)):
                 return
             yield pause

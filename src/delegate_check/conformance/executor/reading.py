@@ -10,7 +10,7 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..common.ledger import label_of
 from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
-from .judge import DISTINGUISHABLE, SAID, UNFINISHED, Breach, code_of, describe_result, judge_answer
+from .judge import DISTINGUISHABLE, SAID, UNFINISHED, Breach, describe_result, judge_answer
 from .operation import ENDED_BADLY, Operation
 from .operations import PLAIN_COLLECT, PLAIN_STATUS, Operations
 
@@ -162,7 +162,7 @@ class Collect(_Read):
 
     def _judge(self, call: Call, operations: Operations, operation: Operation) -> None:
         result = call.reply.value if isinstance(call.reply.value, dict) else None
-        code = code_of(call)
+        code = call.reply.code
         if self.outcome == "any" or (call.reply.ending == "crashed" and self.outcome not in ("delivered", "ok")):
             return None
         if call.reply.returned and not code:
@@ -239,7 +239,7 @@ class CollectEnding(Collect):
             stage.breach(unmet.claim, str(unmet))
 
     def _judge(self, call: Call, operations: Operations, operation: Operation) -> None:
-        truth, code = operation.truth, code_of(call)
+        truth, code = operation.truth, call.reply.code
         if (call.reply.returned and not code) or truth.unsettled or truth.state not in ("delivered", *ENDED_BADLY):
             return
         is_refusable = any(one.may_refuse or one.state != "delivered" for one in (truth, *truth.alternatives))

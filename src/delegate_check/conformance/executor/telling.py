@@ -56,7 +56,7 @@ class TellStory(ExecutorStep):
         operations = stage.part(Operations)
         stories = {story.name: story for story in stories_of(operations.kind)}
         if (story := stories.get(self.name or "")) is None:
-            raise NotRun("not_applicable", f"The backend has no story `{self.name}`.{did_you_mean(self.name, stories)}")
+            raise NotRun("not_exercised", f"The backend has no story `{self.name}`.{did_you_mean(self.name, stories)}")
         if self.moves is None and self.operation not in operations.by_name:
             if story.before:
                 story.before(operations.backend)

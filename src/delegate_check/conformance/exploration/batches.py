@@ -14,12 +14,12 @@ from hypothesis.configuration import set_hypothesis_home_dir
 
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario
-from delegate_check.scenarios.runner import STUCK, Run, run_steps
+from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.shrinking import shrink
 from delegate_check.scenarios.steps import Steps
 from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Verdict
+from delegate_check.scenarios.verdicts import STUCK, Verdict
 
 from ..catalog.suites import invariants_of, part_of, vocabulary
 from ..common.generating import Data, either

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
-from delegate_check.scenarios.runner import STUCK
+from delegate_check.scenarios.verdicts import STUCK
 
 from ..catalog.sources import require_sound_shape
 from ..gate.evidence import Exploration
@@ -82,14 +82,15 @@ class Campaign:
         )
 
     def rows(self) -> list[Row]:
-        """One for each distinct failure, or else one that says that none was found."""
+        """One for each distinct failure, and one that says if none was found or most runs gave no verdict."""
         total, observed = self.total, []
         for found in total.discoveries.values():
             evidence = f"found in run {found.run_number:,}; {len(found.steps)} step{'s' * (len(found.steps) != 1)}"
             observed.append(self._observed(found.seen, evidence, -(-found.run_number // BATCH_RUNS) * BATCH_RUNS))
-        if not observed:
+        is_inconclusive = total.runs <= 2 * total.inconclusive_runs or self.lost_runs > total.runs
+        if is_inconclusive or not observed:
             row = Row(id=SUMMARY_CLAIM, subject=self.name, level="must", status="passed", claim=CLAIM, owner="adapter")
-            if total.runs <= 2 * total.inconclusive_runs or self.lost_runs > total.runs:
+            if is_inconclusive:
                 row.status, row.reason = "not_run", "not_exercised"
                 row.message = " ".join(["Most runs gave no verdict.", *dict(total.why_inconclusive.most_common(1))])
             observed.append(self._observed(Observation(row=row), f"{total.runs:,} generated scenarios", total.runs))

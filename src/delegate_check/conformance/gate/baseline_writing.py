@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,11 +34,13 @@ def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> t
     kept = Baseline(baseline.path, [entry for entry in baseline.entries if entry not in stale])
     name_subjects = bool(baseline.other_subjects) or len({row.subject for row in rows}) > 1
     failed = {row.key for row in rows if row.status == "failed"}
+    runtimes = Counter(row.key[:2] for row in rows if row.against != "live")
     added = []
     for row in judged:
         entry = kept.entry_for(row)
         if (entry is None or not _still_true(entry, row)) and _needs_entry(row, policy, failed):
-            added.append(_entry(row, baseline.entry_for(row), name_subjects))
+            name_runtime = row.against == "live" or runtimes[row.key[:2]] > 1
+            added.append(_entry(row, baseline.entry_for(row), name_subjects, name_runtime))
     removed = [entry for entry in baseline.entries if entry in stale]
     if added or removed or not baseline.entries:
         _save(baseline.path, _edited(baseline.path, added, removed))
@@ -59,7 +62,7 @@ def _needs_entry(row: Row, policy: Policy, failed: set[tuple[str, str, str]]) ->
     return any(policy.entry_for(row, cause) is None for cause in causes)
 
 
-def _entry(row: Row, earlier: Entry | None, name_subject: bool) -> Entry:
+def _entry(row: Row, earlier: Entry | None, name_subject: bool, name_runtime: bool) -> Entry:
     assert row.status != "error"
     seen = " ".join(row.message.split()) or row.reason or row.status
     reason = f"Not reviewed. {seen[:_REASON_CHARACTERS]}{'…' * (len(seen) > _REASON_CHARACTERS)}"
@@ -68,7 +71,7 @@ def _entry(row: Row, earlier: Entry | None, name_subject: bool) -> Entry:
         row.status,
         earlier.reason if earlier and earlier.status == row.status else reason,
         row.subject if name_subject else None,
-        "live" if row.against == "live" else None,
+        row.against if name_runtime else None,
     )
 
 

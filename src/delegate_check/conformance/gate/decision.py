@@ -7,17 +7,18 @@ from enum import IntEnum
 from delegate_check.scenarios.documents import did_you_mean
 from delegate_check.scenarios.loading import portable
 
+from ..verdicts.rows import INCONCLUSIVE
 from .baseline import Baseline, Entry
 from .evidence import Gate, Objection, Row
 
-_INCONCLUSIVE_REASONS = ("not_exercised", "unsupported", "blocked")
 _MAX_HINTS = 20
 
 
 class Exit(IntEnum):
+    """Bad input, which is 2, never gets as far as a decision."""
+
     HOLDS = 0
     FAILED = 1
-    BAD_INPUT = 2
     INCONCLUSIVE = 3
     OUR_BUG = 4
 
@@ -55,13 +56,12 @@ class Decision:
         return Gate(exit_code=self.exit, explanation=self.explanation, objections=self.objections)
 
 
-def decide(rows: Sequence[Row], policy: Policy | None = None, *, strict: bool = False) -> Decision:
-    """`strict` is short for a policy of nothing else."""
-    policy = policy or Policy(strict)
+def decide(rows: Sequence[Row], policy: Policy | None = None) -> Decision:
+    policy = policy or Policy()
     excuses = {row.key: excuse for row in rows if (excuse := excuse_for(row, policy))}
     open_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
     failed = [row for row in open_rows if row.status == "failed"]
-    unjudged = [row for row in open_rows if row.reason in _INCONCLUSIVE_REASONS]
+    unjudged = [row for row in open_rows if row.reason in INCONCLUSIVE]
     missed = [
         _objection("required", row, f"It is required, and was not run ({row.reason}). {row.message}".strip())
         for row in open_rows

@@ -11,7 +11,8 @@ from .covering import joined
 from .evidence import Evidence, Provenance, Row
 from .sharding import Shard, rejoin
 
-_WORST_LAST = ("not_run", "passed", "failed", "error")
+_WORST_LAST = ("not_run", "passed", "blocked", "failed", "error")
+"""A blocked claim was seen to be broken."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _subjects(parts: Sequence[Part]) -> list[Provenance]:
 
 
 def _precedence(row: Row) -> tuple[bool, int]:
-    return row.reason != "deselected", _WORST_LAST.index(row.status)
+    return row.reason != "deselected", _WORST_LAST.index("blocked" if row.reason == "blocked" else row.status)
 
 
 def _rows(run: Sequence[Part]) -> list[Row]:

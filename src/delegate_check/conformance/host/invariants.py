@@ -30,7 +30,7 @@ def work_starts_once(stage: Stage) -> None:
             raise Violation(f"The work item of operation {operation.name} was started twice.", kind=SINGLE_WRITER)
 
 
-def commits_are_reached(stage: Stage) -> None:
+def note_commits_left_out(stage: Stage) -> None:
     """Only the simulation sees transactions, so elsewhere a row must say what its faults passed by."""
     for fault in stage.part(Armed).by_step.values() if stage.runtime.name != "simulated" else ():
         at_commits = fault.kind in PROCESS_FAULTS and fault.when in ("any", COMMIT) and not fault.backend
@@ -59,5 +59,7 @@ class ExpectNoSecret(HostStep):
             if (tables := columns(service)) is not None:
                 stored |= {f"the column {name}": text for name, text in tables.items()}
                 break
+        else:
+            stage.left_out.append("the tables (they stayed locked)")
         if found := stage.part(SecretSearch).among(((*place, None) for place in stored.items()), stage.secrets):
             raise Violation(found, kind=NO_SECRET)

@@ -115,6 +115,19 @@ class NoOwnerCheck(Records):
 
 
 @caught_by("host.stale-owner-fenced")
+class WritesBackWhatItRead(Records):
+    async def project_status(self, operation_id: str, status: str, read_at: float) -> Record | None:
+        changes = {**self.projection(status, read_at), "dispatch_state": "dispatched"}
+        return await self.change(operation_id, lambda record: changes)
+
+
+@caught_by("host.stale-owner-fenced")
+class FreesWithoutLookingAgain(Records):
+    async def free_abandoned_collect(self, operation_id: str) -> Record | None:
+        return await self.change(operation_id, lambda record: {"dispatch_state": "dispatched", **RELEASED})
+
+
+@caught_by("host.stale-owner-fenced")
 class WritesFileUnfenced(Delegations):
     """It checks that it is the owner, and writes the file after the lock has gone."""
 

@@ -16,7 +16,7 @@ from .calls import (
     Unconfigure,
 )
 from .expectations import Expect, ExpectIdle, ExpectOneView, ExpectRuns, ExpectSeparate, ExpectUnchanged, Remember
-from .invariants import NO_SECRET, ExpectNoSecret, commits_are_reached, secrets_stay_secret, work_starts_once
+from .invariants import NO_SECRET, ExpectNoSecret, note_commits_left_out, secrets_stay_secret, work_starts_once
 from .migration import ExpectTablesKept, Migrate, PlantTables
 from .recovery import (
     AbandonSync,
@@ -46,7 +46,7 @@ SUITE = Suite(
         *(ExpectTablesKept, ExpectNoSecret, ExpectArtifactsKept, ExpectStatusFollows),
         *(TryExecutor, RepeatDispatch, ReuseId, Doom, DelayPastLease),
     ),
-    invariants=(commits_are_reached, work_starts_once, secrets_stay_secret),
+    invariants=(note_commits_left_out, work_starts_once, secrets_stay_secret),
     watched=(NO_SECRET,),
     explains={f"host.{name}": EXECUTOR for name in _BUILT_ON_THE_EXECUTOR},
     foundation=PLAIN_ROUND,

@@ -151,6 +151,16 @@ STORIES = (
     *(_one_run(ending, status, False) for ending, status in product(_ENDINGS, (None, *_STATUSES))),
     *(_one_run(ending, status, True) for ending, status in product(_ENDINGS, _STATUSES)),
     _told("an agent that starts at once", "delivered", _REVIEW, before=lambda fake: setattr(fake, "is_eager", True)),
+    _told(
+        "a machine prepares the run",
+        "delivered",
+        _move("a machine takes the run on {item}", lambda board, issue, words: board.claim_run(issue)),
+        _move(
+            "the run on {item} waits for its directory",
+            lambda board, issue, words: board.claim_run(issue, directory_is_busy=True),
+        ),
+        _REVIEW,
+    ),
     _told("a long thread", "delivered", _move("120 notes are posted on {item}", _long_thread), _REVIEW),
     _told(
         "output too long to post",

@@ -13,7 +13,6 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from ..common.patience import pauses
 from ..executor.calls import quoted
-from ..executor.judge import code_of
 from ..executor.operations import PLAIN_DISPATCH
 from ..executor.reading import Collect
 from .hook_steps import handle_of
@@ -119,7 +118,7 @@ class ExpectSettled(SandboxStep):
             if operation.handle is None or operations.items(operation):
                 return
             await Collect(operation=self.operation, outcome="any").run(stage)
-            if (code := code_of(stage.calls[-1])) not in operations.habits.unfinished:
+            if (code := stage.calls[-1].reply.code) not in operations.habits.unfinished:
                 return
         if stage.options.hurried:
             raise NotRun("not_exercised", "There was no time to see whether the turn is started again.")

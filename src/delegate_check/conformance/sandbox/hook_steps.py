@@ -94,7 +94,7 @@ class Cancel(SandboxStep):
         status = await stage.call("status", arguments, label=f"status({self.operation})", describe=quoted)
         collect = await stage.call("collect", arguments, label=f"collect({self.operation})")
         result = collect.reply.value if isinstance(collect.reply.value, dict) else {}
-        code = collect.reply.error_code or result.get("error_code")
+        code = collect.reply.code
         if collect.reply.returned and not code:
             collect.ending.mark = "a success"
             raise Violation(f"{collect.label} gave no error_code, although the turn was cancelled.")

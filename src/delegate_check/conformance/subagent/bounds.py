@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from delegate_check.conformance.subagent.facts import Facts
-from delegate_check.conformance.subagent.performance import Performance, declaration_of
+from delegate_check.conformance.subagent.performance import Performance, Performances, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, filler, filler_in, using
 from delegate_check.conformance.subagent.steps import expect, witness
 from delegate_check.fakes.model.graph import ScriptedCall, Turn
@@ -163,6 +163,22 @@ class Window(Step):
         expect(seen, Facts(ended=True))
         if peak < most:
             raise NotRun("not_exercised", f"At most {peak} children were at work together, so {most} was not reached.")
+
+
+class FullWindow(Step):
+    """Fill the window with children that each delegate again. The run must end, if only with refusals."""
+
+    step = "subagent.check-full-window"
+
+    async def run(self, stage: Stage) -> None:
+        calls = [ScriptedCall(delegate="middle")] * limit(stage, "concurrency")
+        waits = delegating("helper").model_copy(update={"delay_seconds": 1})
+        nodes = {ROOT: [Turn(calls=calls), DONE], "middle": [waits, DONE], "helper": [DONE]}
+        seen = await Performance(stage, Play(nodes=nodes)).perform()
+        witness(seen, Facts(started=["middle"]))
+        if not seen.record.ended:
+            stage.part(Performances).unjudged.remove(seen)  # The judge would take the hang for a child's failure.
+            raise Violation(f"{len(calls)} children filled the window and waited for their own, and the run hung.")
 
 
 def _steps_taken(seen: Performance) -> int:

@@ -82,7 +82,7 @@ class NoFalseSuccess(Step):
             raise Violation("The child gave no whole answer, and its result reads as if its last remark were one.")
         if not result.strip():
             raise Violation("The child gave no answer, and its result is blank.")
-        has_codes = declaration_of(stage).failure_code and self.story != "truncated"
+        has_codes = declaration_of(stage).failure_code and self.story not in ("truncated", "out-of-steps")
         if has_codes and not await hook(stage, "failure_code", result=result):
             raise Violation("The child gave no answer, and its result has no failure code.")
 

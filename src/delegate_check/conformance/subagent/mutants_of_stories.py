@@ -7,7 +7,7 @@ from typing import Any
 from delegate_check.conformance.common.suites import Mutants
 from delegate_check.conformance.subagent.subjects import subject_of
 from delegate_check.contract import DelegationError
-from delegate_check.references.subagents import Agent, Context, FileTools, InheritingRuntime, Tool
+from delegate_check.references.subagents import Agent, Context, Definition, FileTools, InheritingRuntime, Tool
 from delegate_check.references.subagents.chat import Call, ChatClient
 from delegate_check.scenarios.subject import Subject
 
@@ -111,3 +111,26 @@ class NoTimeout(InheritingRuntime):
     def __init__(self, model: ChatClient, **options: Any) -> None:
         vars(model)["_timeout_seconds"] = None
         super().__init__(model, **options)
+
+
+@caught_by("subagent.full-window-ends")
+class OneWindowForAllDepths(InheritingRuntime):
+    def window(self, context: Context) -> asyncio.Semaphore:
+        return self.windows[1]
+
+
+@caught_by("subagent.read-only-child")
+class GrandchildMayWrite(InheritingRuntime):
+    def is_read_only(self, parent: Context, definition: Definition) -> bool:
+        return definition.read_only
+
+
+@caught_by("subagent.no-false-success")
+class LastRemarkAtTheLimit(Agent):
+    async def run(self, task: str) -> str:
+        try:
+            return await super().run(task)
+        except DelegationError as error:
+            if error.error_code != "step_limit":
+                raise
+            return str(self.messages[-1]["content"])

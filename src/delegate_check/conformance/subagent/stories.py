@@ -12,6 +12,7 @@ TurnData = dict[str, Any]
 LONG_TASK_CHARACTERS = 150_000
 _ANSWER_CHARACTERS = 400
 _AT_ONCE = {"retry-after-ms": "1"}
+_MANY_STEPS = 30
 _ASKED_AGAIN = 10
 """More often than a runtime asks again after an empty reply. One that outlasts it gets an answer."""
 
@@ -55,6 +56,7 @@ StoryName = Literal[
     "empty",
     "blank",
     "truncated",
+    "out-of-steps",
     "refused",
     "model-down",
     "dropped",
@@ -73,6 +75,7 @@ STORIES: dict[StoryName, Story] = {
     "empty": Story(lambda node, room: [_remark(node), {"malformed": "empty", "repeat": _ASKED_AGAIN}, _answer(node)]),
     "blank": Story(lambda node, room: [{"text": " \n", "repeat": _ASKED_AGAIN}, _answer(node)]),
     "truncated": Story(lambda node, room: [{"text": f"remark-of-{node}", "token_limit": True}, _answer(node)]),
+    "out-of-steps": Story(lambda node, room: [_remark(node) | {"repeat": _MANY_STEPS}, _answer(node)]),
     "refused": _fails(error={"status": 400}),
     "model-down": _fails(error={"status": 500, "headers": _AT_ONCE}),
     "dropped": _fails(text="Half of an answer.", cut={}),

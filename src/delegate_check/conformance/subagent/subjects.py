@@ -72,7 +72,7 @@ def subject_of(
 
 def _inheriting() -> dict[str, Any]:
     return {
-        "promises": _all_but({"read-only-child", "result-clipped"}),
+        "promises": _all_but({"result-clipped"}),
         "limits": {"depth": 2, "steps": 6, "step_ceiling": 12, "concurrency": 4}
         | {"handoff_characters": 0, "summary_characters": 2000},
         "batch": {"tool": "delegate_batch", "arguments": {"tasks": "{tasks}"}},

@@ -1,5 +1,13 @@
 from delegate_check.conformance.common.suites import Suite
-from delegate_check.conformance.subagent.bounds import Depth, Handoff, ResultSize, StepBudget, StepCeiling, Window
+from delegate_check.conformance.subagent.bounds import (
+    Depth,
+    FullWindow,
+    Handoff,
+    ResultSize,
+    StepBudget,
+    StepCeiling,
+    Window,
+)
 from delegate_check.conformance.subagent.declaration import HOOKS, PROMISES
 from delegate_check.conformance.subagent.disturbances import Cancel, FailingNeighbours, NoFalseSuccess, Tell
 from delegate_check.conformance.subagent.grants import Grants
@@ -10,7 +18,7 @@ from delegate_check.conformance.subagent.steps import Expect, RunPlay, Witness
 SUITE = Suite(
     steps=(
         *(RunPlay, Expect, Witness, Grants),
-        *(Handoff, ResultSize, Depth, StepBudget, StepCeiling, Window),
+        *(Handoff, ResultSize, Depth, StepBudget, StepCeiling, Window, FullWindow),
         *(FailureCodes, InvalidOutput, Transcripts, Progress, EditSettings),
         *(Tell, FailingNeighbours, NoFalseSuccess, Cancel),
     ),

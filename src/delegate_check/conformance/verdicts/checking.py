@@ -8,14 +8,12 @@ from functools import cache, partial
 from pathlib import Path
 
 from delegate_check.scenarios.loading import load_subjects, split_source
-from delegate_check.scenarios.runner import STUCK
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.verdicts import STUCK
 
 from ..catalog.sources import find_subjects, require_sound_shape
-from .claims import Claim, own_invariants, read_own_scenarios
-from .claims import claims_for as claims_for
-from .claims import matching as matching
+from .claims import Claim, claims_for, own_invariants, read_own_scenarios
 from .observing import Observer, Plan, Playable, every_variant
 from .rows import Observation, Observed, Row, rows_of
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from delegate_check.scenarios.basics import Armed
 from delegate_check.scenarios.loading import portable
-from delegate_check.scenarios.runner import STUCK, Run
+from delegate_check.scenarios.runner import Run
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Variant, to_data
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.sweep import runs_of
-from delegate_check.scenarios.verdicts import NotRun, Verdict
+from delegate_check.scenarios.verdicts import STUCK, NotRun, Verdict
 
 from ..catalog.suites import MissingExtra, invariants_of, is_installed, load_suite
 from .claims import Claim, check_needs, compile_for, own_invariants
@@ -91,7 +91,7 @@ class Observer:
             own, elsewhere = self._shared_out(claim, run)
             if own.status == observed.own.row.status == "passed":
                 self.telling_run = run
-            elif weight(own.status, own.causes) > observed.own.weight:
+            elif weight(own.status, own.causes, own.reason) > observed.own.weight:
                 observed.own, self.telling_run = self.tell(claim, own, run, name, seed), run
             for other in sorted(elsewhere.keys() - {breach.row.id for breach in observed.breaches}):
                 observed.breaches.append(self.tell(self.claims[other], elsewhere[other], run, name, seed))
@@ -99,6 +99,7 @@ class Observer:
             alike[own.kind, own.causes] += own.status == "failed"
             if weight(own.status, own.causes) >= _CONCLUSIVE or max(alike.values()) >= _ENOUGH_ALIKE:
                 break
+        assert tally.runs, "A claim is never decided without a run."
         tally.write(observed.own.row)
         return observed
 
@@ -176,7 +177,6 @@ class Observer:
 class _Tally:
     def __init__(self) -> None:
         self.runs = self.requests = 0
-        self.seconds = 0.0
         self.faults: Counter[str] = Counter()
         self.limits: list[str] = []
         self.left_out: list[str] = []
@@ -184,7 +184,6 @@ class _Tally:
     def add(self, run: Run) -> None:
         self.runs += 1
         self.requests += len(run.stage.trace.requests)
-        self.seconds += run.seconds
         self.faults.update(fault.kind for fault in run.stage.part(Armed).by_step.values() if fault.fired)
         self.limits += run.stage.limits
         self.left_out += run.stage.left_out
@@ -194,4 +193,3 @@ class _Tally:
         row.evidence = f"{self.runs} run{'s' * (self.runs != 1)}, {self.requests} request{'s' * (self.requests != 1)}"
         row.evidence += f"; fired: {fired}" if fired else ""
         row.limits, row.left_out = list(dict.fromkeys(self.limits)), list(dict.fromkeys(self.left_out))
-        row.simulated_seconds = self.seconds

@@ -11,6 +11,8 @@ from delegate_check.scenarios.verdicts import STUCK, Reason, Status
 
 Key = tuple[str, str, str]
 Against = Literal["simulated", "loopback", "live"]
+INCONCLUSIVE = ("not_exercised", "unsupported", "blocked")
+"""The reasons for not being run that leave a claim in doubt."""
 
 
 class Row(BaseModel):
@@ -49,7 +51,6 @@ class Row(BaseModel):
     notes: list[str] | None = None
     """What the fakes ignored, hid or refused, as far as that explains this row. Absent from older evidence."""
     replay_text: str | None = Field(default=None, exclude=True)
-    simulated_seconds: float = Field(default=0.0, exclude=True)
 
     @property
     def key(self) -> Key:
@@ -75,7 +76,7 @@ class Observation(BaseModel):
 
     @property
     def weight(self) -> int:
-        return weight(self.row.status, self.causes)
+        return weight(self.row.status, self.causes, self.row.reason)
 
 
 class Observed(BaseModel):
@@ -85,9 +86,9 @@ class Observed(BaseModel):
     breaches: list[Observation] = []
 
 
-def weight(status: Status, causes: Sequence[str]) -> int:
+def weight(status: Status, causes: Sequence[str], reason: Reason | None = None) -> int:
     """Of several verdicts on a claim, the heaviest stands: a violation that was seen outranks all but our own bug."""
-    return {"passed": 0, "not_run": 1, "failed": 2 if causes else 3, "error": 4}[status]
+    return {"passed": 0, "not_run": 1 + (reason in INCONCLUSIVE), "failed": 3 if causes else 4, "error": 5}[status]
 
 
 def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) -> dict[Key, Row]:
@@ -104,9 +105,9 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
     rows = {}
     for key, seen in heaviest.items():
         ran = dict(by_key[key].own.row)
-        told = {name: ran[name] for name in ("evidence", "limits", "left_out", "simulated_seconds")}
+        told = {name: ran[name] for name in ("evidence", "limits", "left_out")}
         told["replay_text"] = seen.replay_text
-        if cause := _root_cause(seen, {key}, heaviest):
+        if cause := _root_cause(key, heaviest):
             told |= {"status": "not_run", "reason": "blocked", "blocked_by": [cause.row.id], "replay_text": None}
             # The story is told once: in the row of the cause, or here if the reader will not get that.
             if shown is None or cause.row.key in shown:
@@ -130,9 +131,28 @@ def _tell_each_stop_once(heaviest: dict[Key, Observation]) -> None:
             heaviest[seen.row.key] = seen.model_copy(update={"causes": (*seen.causes, cause)})
 
 
-def _root_cause(seen: Observation, asking: set[Key], heaviest: Mapping[Key, Observation]) -> Observation | None:
-    for key in ((seen.row.subject, cause, seen.row.against) for cause in seen.causes):
-        cause = heaviest.get(key) or heaviest.get((*key[:2], "simulated"))
-        if cause and cause.row.key not in asking and cause.row.status == "failed":
-            return _root_cause(cause, asking | {cause.row.key}, heaviest) or cause
+def _root_cause(key: Key, heaviest: Mapping[Key, Observation]) -> Observation | None:
+    """A failure that no other explains. Of failures that explain each other, the first `must` stands for them all."""
+    for cause in _explaining(key, heaviest):
+        circle = _explaining(cause, heaviest)
+        if all(cause in _explaining(other, heaviest) for other in circle):
+            members = [one for one in heaviest if one == cause or one in circle]
+            root = min(members, key=lambda one: heaviest[one].row.level != "must")
+            return None if root == key else heaviest[root]
     return None
+
+
+def _explaining(key: Key, heaviest: Mapping[Key, Observation]) -> list[Key]:
+    """The failures that its causes lead to, depth first."""
+    found: list[Key] = []
+
+    def follow(seen: Observation) -> None:
+        for claim_id in seen.causes:
+            subject, _, against = seen.row.key
+            cause = heaviest.get((subject, claim_id, against)) or heaviest.get((subject, claim_id, "simulated"))
+            if cause and cause.row.status == "failed" and cause.row.key not in found:
+                found.append(cause.row.key)
+                follow(cause)
+
+    follow(heaviest[key])
+    return found

@@ -128,7 +128,12 @@ class Board:
         if not run:
             raise ValueError(f"The agent takes no work ({self._agent.obstacle}), so no run can start.")
         self._agent.start(issue, run)
+        run.preparing = None
         return run
+
+    def claim_run(self, id: str, *, directory_is_busy: bool = False) -> None:
+        """A machine takes the run, and has yet to start its CLI."""
+        self.start_run(id).preparing = "waiting_local_directory" if directory_is_busy else "dispatched"
 
     def rerun(self, id: str) -> AgentRun:
         """A person asks for another run, which is queued."""

@@ -22,6 +22,8 @@ class AgentRun:
     created_micros: int
     trigger_comment_id: str | None = None
     status: str = "queued"
+    preparing: str | None = None
+    """What a `running` run shows until its CLI starts."""
     started_micros: int | None = None
     completed_micros: int | None = None
     output: str | None = None

@@ -26,6 +26,22 @@ steps:
         - parallel:
             - host.collect: {operation: a, outcome: any}
             - host.take-over: {operation: a}
+      a read:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.pause-past-lease: {at: every-step, worker: main, optional: true}
+        - parallel:
+            - host.read: {operation: a, outcome: any, optional: true}
+            - host.take-over: {operation: a}
+      a pass of the worker:
+        - host.dispatch: {operation: a, backend: multica}
+        - host.remote: {operation: a}
+        - fault: {kind: crash, backend: multica, worker: main}
+        - host.collect: {operation: a, outcome: any}
+        - host.wait-out-lease
+        - host.pause-past-lease: {at: every-step, worker: main, optional: true}
+        - parallel:
+            - host.converge: {outcome: any}
+            - host.take-over: {operation: a}
       the successor is still collecting:
         - host.dispatch: {operation: a, backend: multica}
         - host.remote: {operation: a}

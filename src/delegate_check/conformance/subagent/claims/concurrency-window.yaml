@@ -5,7 +5,7 @@ owner: runtime
 claim: Single and batch delegation share one window of the declared size.
 failure: More children run at once than the model's rate limit or the budget allows.
 catches: A window each.
-advice: Keep one semaphore for the root run, and hold it for a child's whole life.
+advice: Keep one semaphore for each depth of the root run, and hold it for a child's whole life.
 needs: [promise:concurrency-window]
 steps:
   - variants:

@@ -14,5 +14,6 @@ steps:
       a truncated reply: [{subagent.check-no-false-success: {story: truncated}}]
       an empty reply: [{subagent.check-no-false-success: {story: empty}}]
       a blank reply: [{subagent.check-no-false-success: {story: blank}}]
+      no steps left: [{subagent.check-no-false-success: {story: out-of-steps}}]
       a refusal: [{subagent.check-no-false-success: {story: refused}}]
       a reply that ends early: [{subagent.check-no-false-success: {story: ended-early}}]
