@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import delegate_check
+
 RESULT, UNFINISHED = "executor.collect-returns-result", "executor.collect-refuses-unfinished"
 NOT_SUCCESS, ONCE = "executor.remote-failure-is-not-success", "executor.retry-creates-no-duplicate"
 # The claim that fails, the claim in whose scenario that shows, and the flaw.
@@ -205,3 +207,10 @@ def test_a_backend_on_the_plain_port_is_told_which_stories_it_cannot_tell(verdic
     rows = verdicts(Path(__file__).parents[2] / "examples/own_backend/subject.py", RESULT, UNFINISHED, NOT_SUCCESS)
     assert others(rows) == {}
     assert rows[UNFINISHED].left_out == ["work that needs input (the backend has no `ask`)"]
+
+
+def test_a_cancel_that_does_nothing_fails_where_the_backend_shows_no_state(verdicts, tmp_path):
+    template = (Path(delegate_check.__file__).parent / "cli/templates/model.py").read_text()
+    (tmp_path / "subject.py").write_text(template.replace("@executor(", "@executor(cancel=lambda *given: None, "))
+    [row] = verdicts(tmp_path / "subject.py", "executor.cancel-stops-work").values()
+    assert row.status == "failed"

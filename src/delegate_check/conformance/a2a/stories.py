@@ -57,7 +57,8 @@ def _bytes_part(words: Words) -> dict[str, str]:
 
 
 def _data_part(text: str) -> dict[str, object]:
-    return {"data": {"findings": [{"detail": text}]}}
+    """Its `status` is about the findings, and is no state of the task."""
+    return {"data": {"status": "rejected", "findings": [{"detail": text}]}}
 
 
 def _with_bytes(words: Words) -> Truth:
