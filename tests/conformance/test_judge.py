@@ -99,6 +99,11 @@ FLAWS = {
         "executor.same-text-two-operations",
         "def marker(self, name): return super().marker(name.lower())",
     ),
+    "ids are cut": (
+        "executor.same-text-two-operations",
+        "executor.same-text-two-operations",
+        "def marker(self, name): return super().marker(name[:64])",
+    ),
     "blank lines are dropped": (
         "executor.task-arrives-intact",
         "executor.task-arrives-intact",
@@ -155,6 +160,27 @@ def test_the_flaw_fails_the_claim_that_names_its_harm(verdicts, variation, claim
     row = verdicts(variation(body), claim, seen_in)[claim]
     assert row.status == "failed"
     assert f"--claim {seen_in}" in row.command
+
+
+def test_the_advice_on_results_is_right_to_the_letter(verdicts, variation):
+    body = """
+    async def collect(self, handle):
+        issue = await self.fetch(handle)
+        runs = await self.rows(f"/api/issues/{issue['id']}/task-runs")
+        if any(run["status"] not in ("completed", "failed", "cancelled") for run in runs):
+            raise DelegationError("It goes on.", "not_ready")
+        outputs = {run["id"]: run["result"]["output"] for run in runs if run["status"] == "completed"}
+        comments = await self.rows(f"/api/issues/{issue['id']}/comments")
+        own = [one for one in comments if (one["author_type"], one["type"]) == ("agent", "comment")]
+        newest = next((one for one in reversed(own) if one.get("source_task_id") in outputs), None)
+        is_posted = newest and len(outputs[newest["source_task_id"]]) <= 8000
+        text = newest["content"] if is_posted else next(iter(outputs.values()), "")
+        if issue["status_category"] in ("cancelled", "blocked") or not text:
+            raise DelegationError("It is over.", "no_result")
+        files = [{"kind": "url", "url": file["markdown_url"]} for file in (newest or {}).get("attachments", ())]
+        return DelegationResult(text=text, artifacts=files)
+    """
+    assert others(verdicts(variation(body), RESULT, UNFINISHED, NOT_SUCCESS, "*.capabilities-are-true")) == {}
 
 
 def test_a_dispatch_may_block_until_the_work_ends(verdicts, variation):

@@ -83,3 +83,8 @@ def test_what_is_not_evidence_is_refused(command_line, tmp_path):
     for path in (".", "missing"):
         code, printed = command_line("diff", path, path)
         assert code == 2 and "Traceback" not in printed
+
+
+def test_a_claim_that_now_fails_in_another_variant_is_named(diff):
+    code, printed = diff(evidence("failed", variant="one"), evidence("failed", variant="two"))
+    assert (code, "FAILS OTHERWISE a.claim" in printed, "1 still failing" in printed) == (0, True, True)

@@ -129,7 +129,8 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         """The most frequent call of a run, so it is written out."""
-        if self._closed:  # type: ignore[attr-defined]
+        # What a run leaves waiting may be finalised long afterwards, and must not complain then.
+        if self._closed and not self._kernel.sealed:  # type: ignore[attr-defined]
             raise RuntimeError("Event loop is closed")
         self._ready.append(handle := asyncio.Handle(callback, args, self, context))  # type: ignore[attr-defined]
         if (waiter := self._simulated_selector.waiter) and waiter.parked:

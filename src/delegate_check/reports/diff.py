@@ -9,12 +9,12 @@ from .markdown import code, escaped, prose, table_row
 from .terminal import Terminal
 from .text import facts, result_word
 
-Kind = Literal["regressed", "no longer run", "fixed", "new"]
+Kind = Literal["regressed", "no longer run", "fixed", "new", "fails otherwise"]
 MAX_COMMENT_CHARACTERS = 65_000
 _MESSAGE_CHARACTERS = 300
 _TESTED_CHARACTERS = 400
 _MAX_SUBJECTS = 10
-_STYLES = {"regressed": "bold red", "no longer run": "yellow", "fixed": "green", "new": "cyan"}
+_STYLES = {"regressed": "bold red", "fixed": "green", "new": "cyan"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Diff:
         self._still_failing = sum(_fails(earlier.get(key)) and _fails(row) for key, row in later.items())
 
     def summary(self) -> str:
-        counts = [f"{sum(change.kind == kind for change in self.changes)} {kind}" for kind in get_args(Kind)]
+        counts = [f"{sum(change.kind == kind for change in self.changes)} {kind}" for kind in get_args(Kind)[:-1]]
         verdict = f"{self.worse} claim{'s' * (self.worse > 1)} got worse" if self.worse else "No claim got worse"
         return f"{verdict}: {', '.join(counts)}, {self._still_failing} still failing."
 
@@ -53,7 +53,7 @@ class Diff:
         for heading, text in self._tested:
             terminal.line((f"{heading}: {text}", "dim"))
         for change in self.changes:
-            title = (f"{change.kind.upper()} {change.row.id}", _STYLES[change.kind])
+            title = (f"{change.kind.upper()} {change.row.id}", _STYLES.get(change.kind, "yellow"))
             terminal.line(title, f" ({self._about(change.row)}): {change.before} -> {change.after}")
             if change.seen:
                 terminal.line("  Seen: ", change.seen)
@@ -101,8 +101,10 @@ def _kind(old: Row | None, new: Row | None) -> Kind | None:
         return "no longer run" if old.status != "not_run" else None
     if old is None or old.reason == "deselected":
         return "new"
+    if _fails(new) and _fails(old):
+        return "fails otherwise" if new.variant != old.variant else None
     if _fails(new):
-        return None if _fails(old) else "new" if old.reason == "blocked" else "regressed"
+        return "new" if old.reason == "blocked" else "regressed"
     if _fails(old) or old.reason == "blocked":
         return "fixed"
     return "new" if old.status == "not_run" else None

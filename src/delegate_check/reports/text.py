@@ -18,7 +18,7 @@ _TOLD_REASONS = ("unsupported", "not_exercised", "blocked")
 NEXT_STEPS: Mapping[Reason | None, str] = {
     "not_applicable": "Nothing to do: the claim is about another kind of subject.",
     "not_promised": "If the subject does keep this claim, declare that in its decorator.",
-    "needs": "Give it what it needs, and run again.",
+    "needs": "Supply what the row names, and run again.",
     "blocked": "Fix the claim that blocks it, and run again.",
     "not_exercised": "The situation never arose. If it cannot with this subject, excuse the claim in the baseline.",
     "unsupported": "The gap is ours. Please report it, and meanwhile excuse the claim in the baseline.",

@@ -26,12 +26,18 @@ def command(
     from delegate_check.conformance.verdicts.replaying import Replay
     from delegate_check.reports.origin import enter_project
     from delegate_check.reports.terminal import Terminal
+    from delegate_check.scenarios.documents import BadInput
     from delegate_check.scenarios.format import read_scenario
 
     scenario = read_scenario(file)
     if subject is None:
         enter_project(file.parent, scenario.header.subject, scenario.header.command)
-    replay = Replay(scenario, file, subject, options.build_options(0, None, slow, extras))
+    try:
+        replay = Replay(scenario, file, subject, options.build_options(0, None, slow, extras))
+    except BadInput as error:
+        is_elsewhere = subject is None and "No such file" in str(error)
+        hint = " Replay from the subject's checkout, or name the subject with --subject." * is_elsewhere
+        raise BadInput(f"{error}{hint}") from None
     row = replay.play(logs=logs, breakpoints=not debug)
     terminal = Terminal()
     terminal.story(row, None, whole=True)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from delegate_check.contract import DelegationError, DelegationHandle
+from delegate_check.contract import DelegationError, DelegationHandle, DelegationResult
 from delegate_check.fakes.a2a.board import ENDED
 from delegate_check.references.a2a import A2AExecutor, Json
 
@@ -70,6 +70,13 @@ class ReadsOnlyText(A2AExecutor):
 class DropsBytes(A2AExecutor):
     def url_of(self, part: Json) -> str | None:
         return part.get("url")
+
+
+@caught_by("a2a.file-parts-are-kept")
+class KeepsTheFirstFile(A2AExecutor):
+    def result(self, delivery: list[list[Json]]) -> DelegationResult:
+        result = super().result(delivery)
+        return replace(result, artifacts=result.artifacts[:1])
 
 
 @caught_by("a2a.immediate-answer")

@@ -44,12 +44,15 @@ def _server(**switches: Any) -> Callable[[FakeA2A], None]:
     return set_up
 
 
-def _file(words: Words) -> str:
-    return f"reports/{b64encode(words.result.encode()).hex()[-24:]}.pdf"
+def _files(words: Words) -> tuple[str, ...]:
+    return tuple(f"{folder}/{b64encode(words.result.encode()).hex()[-24:]}.pdf" for folder in ("report", "annex"))
 
 
-def _file_part(words: Words) -> dict[str, str]:
-    return {"url": f"https://files.a2a.test/{_file(words)}", "filename": "report.pdf", "mediaType": "application/pdf"}
+def _file_parts(words: Words) -> list[dict[str, str]]:
+    return [
+        {"url": f"https://files.a2a.test/{path}", "filename": path.replace("/", "-"), "mediaType": "application/pdf"}
+        for path in _files(words)
+    ]
 
 
 def _bytes_part(words: Words) -> dict[str, str]:
@@ -116,14 +119,18 @@ _CHUNKS = (
 _BOTH_IN_THE_MESSAGE = _completes(lambda w: Truth("delivered", (w.result, w.second)), lambda w: [w.result, w.second])
 # The protocol allows a task to succeed without a word, and a host may as well want to hear that nothing came.
 _NOTHING = _completes(lambda words: Truth("ended-empty", alternatives=(Truth("delivered"),)))
-_WITH_THE_FILE = _completes(lambda words: Truth("delivered", (words.result,), (_file(words),)))
+_WITH_THE_FILES = _completes(lambda words: Truth("delivered", (words.result,), _files(words)))
 
 STORIES = (
     Story("asks a question", (_WORKS, _ASKS)),
     Story("rejected", (_becomes("rejected", "failed", lambda words: words.error),)),
     Story("two artifacts", (_RESULT, _SECOND, _COMPLETES_WITH_BOTH)),
     Story("two parts", (_adds("an artifact of two parts", lambda w: [w.result, w.second]), _COMPLETES_WITH_BOTH)),
-    Story("a file", (_adds("a file and text", lambda w: [_file_part(w), w.result]), _WITH_THE_FILE), tests="artifacts"),
+    Story(
+        "files",
+        (_adds("two files and text", lambda w: [*_file_parts(w), w.result]), _WITH_THE_FILES),
+        tests="artifacts",
+    ),
     _own("waits for authorization", _becomes("auth_required", "needs-input", lambda words: words.question)),
     _own("asks a question after a draft", _DRAFT, _ASKS),
     _own("stops for input after a draft", _DRAFT, _becomes("input_required", "needs-input")),
@@ -143,9 +150,9 @@ STORIES = (
     _own("text and data", _adds("text and data", lambda w: [w.result, _data_part(w.second)]), _COMPLETES_WITH_BOTH),
     _own("only data", _adds("a data part", lambda words: [_data_part(words.result)]), _COMPLETES),
     _own(
-        "only a file",
-        _adds("a file", lambda words: [_file_part(words)]),
-        _completes(lambda words: Truth("delivered", artifacts=(_file(words),))),
+        "only files",
+        _adds("two files", lambda words: [*_file_parts(words)]),
+        _completes(lambda words: Truth("delivered", artifacts=_files(words))),
     ),
     _own("a file in bytes", _adds("text and a file", lambda w: [w.result, _bytes_part(w)]), _completes(_with_bytes)),
     _own("notifications arrive twice", *_CHUNKS, notification_copies=2),

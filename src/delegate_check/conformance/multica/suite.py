@@ -27,8 +27,9 @@ _ADVICE = {
     ),
     "executor.collect-returns-result": (
         "On Multica it is the newest entry of GET /api/issues/{id}/comments (oldest first) whose `author_type` is "
-        "agent, whose `type` is comment and whose `source_task_id` is a completed run. Where that run's "
-        "`result.output` is over 8,000 characters, the comment may be only a notice, and the output is the result."
+        "agent, whose `type` is comment and whose `source_task_id` is a completed run. If there is none, or if "
+        "that run's `result.output` is over 8,000 characters, take the `result.output` of the newest completed run. "
+        "In `artifacts`, give `{'kind': 'url', 'url': markdown_url}` for each of the comment's `attachments`."
     ),
     "executor.collect-refuses-unfinished": (
         "On Multica the work goes on while any run in GET /api/issues/{id}/task-runs is not completed, failed or "

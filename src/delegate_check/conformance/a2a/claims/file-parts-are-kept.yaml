@@ -8,7 +8,7 @@ catches: Files sent as bytes are dropped.
 advice: Return each `url` part as an artifact, and each `raw` part as a `data:` URL or as a file under its `filename`.
 steps:
   - variants:
-      only a file:
-        - a2a.story: {operation: a, name: only a file}
+      only files:
+        - a2a.story: {operation: a, name: only files}
       a file in bytes:
         - a2a.story: {operation: a, name: a file in bytes}

@@ -8,7 +8,9 @@ catches: A cancel that does nothing.
 advice: Ask the backend to cancel the work item that the handle names, and raise only if that fails.
 steps:
   - dispatch: {operation: a}
-  - progress: {operation: a}
+  - variants:
+      under way: [progress: {operation: a}]
+      before it starts: []
   - dispatch: {operation: b, outcome: any}
   - cancel: {operation: a}
   - collect: {operation: a, outcome: failed, blame: executor.remote-failure-is-not-success}

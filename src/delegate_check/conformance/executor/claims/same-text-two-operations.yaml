@@ -16,6 +16,10 @@ steps:
         - dispatch: {operation: a, id: job-Kx7Q}
         - dispatch: {operation: b, id: job-kX7q}
         - expect: {work_items: 2}
+      long ids that differ at the end:
+        - dispatch: {operation: a, id: "run:0199c2e7-5b3d-7c8e-a6f0-1d2b3c4d5e6f:plan:weekly-review:step-1"}
+        - dispatch: {operation: b, id: "run:0199c2e7-5b3d-7c8e-a6f0-1d2b3c4d5e6f:plan:weekly-review:step-2"}
+        - expect: {work_items: 2}
       ids that differ in punctuation:
         - dispatch: {operation: a, id: "team:job/7"}
         - dispatch: {operation: b, id: team_job_7}

@@ -8,7 +8,7 @@ catches: >-
   `?query=` or `?q=` on the list; the first page only.
 advice: >-
   Look the marker up with GET /api/issues/search?q=MARKER&include_closed=true. The list endpoint ignores `query`, and
-  its `q` reads only titles.
+  its `q` reads only titles. Adopt a hit by its marker alone, since people edit titles.
 needs: [multica]
 steps:
   - multica.add-issues: {count: 110}
