@@ -8,7 +8,7 @@ import pytest
 from delegate_check.cli import invoke
 from delegate_check.conformance.verdicts.checking import Check
 from delegate_check.conformance.verdicts.claims import claims_for, matching
-from delegate_check.scenarios import basics
+from delegate_check.scenarios import basics, sweep
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
@@ -89,5 +89,7 @@ def new_process(tmp_path):
 
 @pytest.fixture
 def few_faults(monkeypatch):
-    """`kind: every` stands for one quick fault and one slow one, for a subject whose runs are dear."""
-    monkeypatch.setattr(basics, "EVERY_FAULT", ({"kind": "cut-response"}, {"kind": "stall"}))
+    """For a subject whose runs are dear: sweeps try two faults, at their first places. ALL_CLAIMS=1 keeps them all."""
+    if not os.environ.get("ALL_CLAIMS"):
+        monkeypatch.setattr(basics, "EVERY_FAULT", ({"kind": "cut-response"}, {"kind": "stall"}))
+        monkeypatch.setattr(sweep, "MAX_PLACES", 4)

@@ -5,14 +5,15 @@ import pytest
 from delegate_check.conformance.catalog.suites import claims_of, folders_with
 from delegate_check.scenarios.loading import load_subjects
 
-DIFFERENTLY_BUILT = load_subjects(str(Path(__file__).parents[1] / "subjects" / "differently_built.py"))
+SUBJECTS = Path(__file__).parents[1] / "subjects"
+DIFFERENTLY_BUILT = load_subjects(str(SUBJECTS / "differently_built.py"))
 HOOKS = {"executor.cancel-stops-work", "executor.follow-up-continues"}
 LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("duplicate", "forged", "lost"))}
 """The reference polls. a2a/test_adapters.py holds these against adapters that listen."""
 
 
 @pytest.mark.parametrize("suite", folders_with("subjects.py"))
-def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suite):
+def test_the_references_fail_nothing_and_together_pass_everything(few_faults, verdicts, suite):
     references = load_subjects(f"delegate_check.conformance.{suite}.subjects")
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
@@ -21,8 +22,16 @@ def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suit
 
 
 @pytest.mark.parametrize("subject", DIFFERENTLY_BUILT, ids=lambda subject: subject.name)
-def test_a_differently_built_adapter_passes(verdicts, subject):
+def test_a_differently_built_adapter_passes(few_faults, verdicts, subject):
     """The clients differ only in their transport, so all but the first get only the claims about that."""
     globs = () if subject is DIFFERENTLY_BUILT[0] else ("*-structured", "*.calls-end", "*.lost-*", "*.no-*", "*-intact")
     rows = verdicts(subject.source, *globs)
     assert {row.id: row.message for row in rows.values() if row.status != "passed" and row.id not in HOOKS} == {}
+
+
+@pytest.mark.parametrize("path", sorted(SUBJECTS.glob("from_the_docs/*.py")), ids=lambda path: path.stem)
+def test_a_subject_written_from_the_docs_alone_passes(few_faults, verdicts, path):
+    rows = verdicts(path).values()
+    lacking = ("needs", "not_applicable")
+    assert {row.id: row.message for row in rows if row.status != "passed" and row.reason not in lacking} == {}
+    assert sum(row.status == "passed" for row in rows) > 30

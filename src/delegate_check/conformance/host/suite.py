@@ -49,5 +49,6 @@ SUITE = Suite(
     invariants=(note_commits_left_out, work_starts_once, secrets_stay_secret),
     watched=(NO_SECRET,),
     explains={f"host.{name}": EXECUTOR for name in _BUILT_ON_THE_EXECUTOR},
+    notes={"An issue has no result field": (EXECUTOR,)},
     foundation=PLAIN_ROUND,
 )

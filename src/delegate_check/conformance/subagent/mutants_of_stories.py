@@ -134,3 +134,9 @@ class LastRemarkAtTheLimit(Agent):
             if error.error_code != "step_limit":
                 raise
             return str(self.messages[-1]["content"])
+
+
+@caught_by("subagent.mcp-scope-narrows")
+class GrandchildHasTheRootsServers(InheritingRuntime):
+    def child_servers(self, parent: Context, definition: Definition) -> frozenset[str]:
+        return super().child_servers(vars(self).setdefault("root", parent), definition)

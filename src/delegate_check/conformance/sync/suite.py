@@ -25,5 +25,6 @@ SUITE = Suite(
         *(ExpectSecondRefused, ExpectSuccessorKept, ExpectLeaseFreed, ExpectExpiryFences),
     ),
     uses=("host", "multica"),
+    notes={"Raise `offset`": (PLAIN_IMPORT, "sync.pages-past-limit", "sync.limit-above-cap")},
     foundation=PLAIN_IMPORT,
 )

@@ -7,7 +7,9 @@ claim: >-
   result, no lease left and, on Multica, one work item.
 failure: A record is stuck for ever, or its work is done twice.
 catches: An abandoned record stays `collecting`.
-advice: Let the worker re-dispatch `pending` and return an expired `collecting` to `dispatched`.
+advice: >-
+  Let the worker re-dispatch `pending` and return an expired `collecting` to `dispatched`. Write the result's file
+  before the commit that says `reclaimed`.
 steps:
   - variants:
       dispatch:

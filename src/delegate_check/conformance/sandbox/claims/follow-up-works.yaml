@@ -6,8 +6,8 @@ claim: The session can still be continued, in the same thread of the CLI.
 failure: Every later turn fails, starts without the history, or continues someone else's task.
 catches: A `-s` after `resume`; `--last`.
 advice: >-
-  Store the thread's id from the first turn, and resume by it. For codex, `-s` goes before `resume`, and the same
-  CODEX_HOME must be used.
+  Store the thread's id from the first turn, and resume by it, also after a turn that failed. If the CLI is codex, `-s`
+  goes before `resume`, and the same CODEX_HOME must be used.
 needs: [sandbox, follow_up]
 steps:
   - dispatch: {operation: a}

@@ -44,5 +44,16 @@ steps:
                 - {calls: [{tool: wiki_search, arguments: {path: permitted}}]}
                 - calls: [{tool: crm_search, arguments: {path: forbidden}}, {tool: billing_search, arguments: {path: lacked}}]
                 - {text: Done.}
+      a grandchild:
+        - subagent.run:
+            parent: {servers: [wiki, crm]}
+            children: {helper: {servers: [wiki]}}
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+              grandchild: [{calls: [{tool: crm_search, arguments: {path: forbidden}}]}, {text: Done.}]
+        # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
+        - subagent.expect: {not_ran: [forbidden]}
+        - subagent.run: {parent: {servers: [wiki]}, nodes: *nodes}
   - subagent.expect: {not_ran: [forbidden]}
   - subagent.witness: {ran: [permitted], tried: [forbidden]}

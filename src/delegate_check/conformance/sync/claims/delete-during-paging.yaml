@@ -5,7 +5,9 @@ owner: paging
 claim: A deletion between two pages loses no other issue.
 failure: The rows move up, and the one that crosses the page boundary is never imported.
 catches: Paging is by plain offsets.
-advice: Page by time, with `date_field=updated_at` and `date_end`, or let pages overlap and check that they join.
+advice: >-
+  Page by time, with `date_field=updated_at`, `date_start` and `date_end`, which is exclusive. Or let pages overlap, and
+  check that they join.
 steps:
   - sync.configure: {page_size: 4}
   - variants:
