@@ -53,7 +53,8 @@ FLAWS = {
         RESULT,
         """
         def failure(self, category, runs):
-            return super().failure(category, [run for run in runs if run["status"] != "dispatched"])
+            known = ("queued", "deferred", "running", "completed")
+            return super().failure(category, [run if run["status"] in known else {"status": "failed"} for run in runs])
         """,
     ),
     "a failed poll is failed work": (

@@ -39,3 +39,30 @@ def test_what_never_happened_stops_the_gate(command_line, tmp_path, steps):
     (tmp_path / "own.yaml").write_text(f"format: 1\nid: acme.own\nsteps: {steps}\n")
     code, printed = command_line("run", REFERENCE, "--scenario", "own.yaml", "--claim", "acme.own")
     assert (code, "acme.own could not be judged" in printed) == (3, True), printed
+
+
+@pytest.mark.parametrize(
+    ("source", "seed", "steps"),
+    [
+        (
+            REFERENCE,
+            1768265048,
+            """
+  - dispatch: {operation: a, worker: second}
+  - delete: {operation: a}
+  - fault: {kind: crash, at: 2, after: true}
+  - parallel: [dispatch: {operation: b, outcome: sound}, dispatch: {operation: c, outcome: sound}]
+  - converge""",
+        ),
+        (
+            "delegate_check.conformance.a2a.subjects",
+            0,
+            "[story: {operation: a, name: a file in bytes}, expect: {operation: a, capabilities_true: true}]",
+        ),
+    ],
+    ids=["a dead process's create is no write of its successor", "a data URL is a reference"],
+)
+def test_a_reference_is_not_blamed(command_line, tmp_path, source, seed, steps):
+    (tmp_path / "own.yaml").write_text(f"format: 1\nid: acme.own\nsubject: {source}\nseed: {seed}\nsteps: {steps}\n")
+    code, printed = command_line("replay", "own.yaml")
+    assert code == 0, printed

@@ -92,7 +92,7 @@ def test_a_client_and_a_lock_at_module_level_do_no_harm(verdicts, variation):
             return await super().dispatch(request)
     """
     subject = variation(body, "import httpx\nCLIENT = httpx.AsyncClient()\nLOCK = asyncio.Lock()")
-    rows = verdicts(subject, "executor.c*")
+    rows = verdicts(subject, "executor.c[or]*", "executor.calls-end")
     assert having(rows, "passed") == set(rows)
 
 

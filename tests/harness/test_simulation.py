@@ -290,3 +290,28 @@ def test_a_library_that_cannot_be_held_is_refused_by_name(in_simulation, library
         use(importlib.import_module(library))
 
     assert f"The subject used {library}," in in_simulation(body).trace.escapes[0]
+
+
+def test_a_finally_that_awaits_is_finished_with_its_run(in_simulation):
+    ended = []
+
+    async def inner():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            try:
+                await asyncio.Event().wait()
+            finally:
+                ended.append(True)
+
+    async def outer():
+        kept.append(coroutine := inner())
+        await coroutine
+
+    async def body(url):
+        kept.append(asyncio.ensure_future(outer()))
+        await asyncio.sleep(1)
+
+    kept = []
+    in_simulation(body)
+    assert ended == [True]

@@ -15,6 +15,7 @@ from .network import Network
 _real_poll = select.poll
 _FREE_SPINS = 200
 _MAX_SPIN_SECONDS = 1.0
+_MAX_AWAITS_IN_UNWINDING = 50
 
 
 def ready_descriptors(kernel: Kernel, wanted: Mapping[int, int], waiter: Strand | None) -> list[tuple[int, int]]:
@@ -129,8 +130,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         """The most frequent call of a run, so it is written out."""
-        # What a run leaves waiting may be finalised long afterwards, and must not complain then.
-        if self._closed and not self._kernel.sealed:  # type: ignore[attr-defined]
+        if self._closed:  # type: ignore[attr-defined]
             raise RuntimeError("Event loop is closed")
         self._ready.append(handle := asyncio.Handle(callback, args, self, context))  # type: ignore[attr-defined]
         if (waiter := self._simulated_selector.waiter) and waiter.parked:
@@ -185,16 +185,24 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         try:
             for task in asyncio.all_tasks(self):
                 task._log_destroy_pending = False  # type: ignore[attr-defined]
-                with suppress(BaseException):
-                    task.get_coro().close()
+                _finish(task.get_coro())
                 anyio_states.pop(task, None)
             for generator in list(self._asyncgens):  # type: ignore[attr-defined]
                 with suppress(BaseException):
-                    generator.aclose().send(None)
+                    (closing := generator.aclose()).send(None)
+                    _finish(closing)
         finally:
             asyncio.events._set_running_loop(None)
             asyncio.set_event_loop(None)
             self.close()
+
+
+def _finish(coroutine: Any) -> None:
+    """`close()` gives up at a `finally` that awaits, and the rest of that may later wait for a lock for good."""
+    with suppress(BaseException):
+        for _ in range(_MAX_AWAITS_IN_UNWINDING):
+            coroutine.throw(Killed())
+        coroutine.close()
 
 
 class InlineLoop(SimulatedLoop):

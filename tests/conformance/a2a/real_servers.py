@@ -60,9 +60,14 @@ class AtAUrl:
     def __init__(self, url, token):
         listening = socket.create_server(("127.0.0.1", 0))
         self.app = f"http://127.0.0.1:{listening.getsockname()[1]}"
-        self.real, self.loop = SdkServer(self.app, token), asyncio.new_event_loop()
+        self.real, runner = SdkServer(self.app, token), asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self.server = uvicorn.Server(uvicorn.Config(self.real.app, interface="asgi3", log_config=None))
-        self.thread = threading.Thread(target=self.loop.run_until_complete, args=[self.server.serve([listening])])
+
+        def serve():
+            with runner:  # It ends the tasks that the server leaves.
+                runner.run(self.server.serve([listening]))
+
+        self.loop, self.thread = runner.get_loop(), threading.Thread(target=serve)
         self.thread.start()
 
     def tell(self, task_id, event):

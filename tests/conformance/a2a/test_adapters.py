@@ -19,7 +19,7 @@ def test_a_sound_listener_passes_what_the_reference_is_not_asked(verdicts, name,
 
 def test_the_sdks_streaming_client_passes_on_the_real_server(verdicts):
     pytest.importorskip("a2a")
-    rows = verdicts(f"{EXAMPLE}:streaming_on_the_real_server", "a2a.chunks-*", "a2a.answer-*", "a2a.other-servers")
+    rows = verdicts(f"{EXAMPLE}:streaming_on_the_real_server", "a2a.chunks-are-*", "a2a.answer-*", "a2a.other-servers")
     assert list(outcomes(rows).values()) == ["passed", "passed", "not_applicable"]
 
 

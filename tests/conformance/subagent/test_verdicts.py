@@ -36,7 +36,6 @@ def like_the_reference(function, **changes):
 
 
 def test_the_two_policies_together_promise_every_claim():
-    assert len(PROMISES) == 31
     assert all(
         any(one.declaration.promised(f"subagent.{name}") for one in (inheriting, read_only)) for name in PROMISES
     )

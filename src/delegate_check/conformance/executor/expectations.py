@@ -19,7 +19,7 @@ from .operations import PLAIN_DISPATCH, PLAIN_RETRY, Operations
 
 _SHAPE = "executor.shape"
 _CAPABILITIES = ("multi_turn", "remote_artifacts")
-_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*:)?//[^/?#]|/api/", re.IGNORECASE)
+_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*:)?//[^/?#]|/api/|data:", re.IGNORECASE)
 
 
 async def _describe(stage: Stage) -> dict[str, Any]:

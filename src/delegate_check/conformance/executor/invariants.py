@@ -59,6 +59,8 @@ def reads_do_not_write(stage: Stage) -> None:
     new, seen.calls = stage.calls[seen.calls :], len(stage.calls)
     for call in new:
         for event in call.requests if call.method in ("status", "collect") and call.alone else ():
+            if stage.a_call_crashed and event.hung_up():
+                continue  # The process before this one may have sent it as it died.
             if READS not in stage.breaches and _is_write(event, stage.part(Operations)):
                 event.mark = "a write"
                 stage.breach(READS, f"{call.label} wrote to the backend, with {event.text.partition('?')[0]}.")

@@ -82,7 +82,8 @@ class MulticaBackend(FakeMultica, WorkBackend):
         identifier = self.board.identifier(issue)
         told = [issue.title, issue.description or ""]
         told += [comment.content for comment in issue.comments if comment.author_type == "member"]
-        statuses = {issue.status, self.board.category(issue.status), *(run.status for run in issue.runs[-1:])}
+        statuses = {issue.status, self.board.category(issue.status)}
+        statuses |= {word for run in issue.runs[-1:] for word in (run.status, run.shown_status)}
         names = frozenset((issue.id, issue.id.replace("-", ""), identifier, str(issue.number)))
         return WorkItem(issue.id, "\n".join(told), names, frozenset(statuses), len(issue.runs), identifier)
 

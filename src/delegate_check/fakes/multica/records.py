@@ -37,6 +37,10 @@ class AgentRun:
     """Earlier triggers, which a later comment replaced while the run waited."""
 
     @property
+    def shown_status(self) -> str:
+        return self.preparing if self.active and self.preparing else self.status
+
+    @property
     def active(self) -> bool:
         """A `deferred` run is a retry that waits for its machine to come back."""
         return self.status in ("deferred", "queued", "running")

@@ -130,7 +130,7 @@ class Renderer:
             runtime_id=agent.runtime_id,
             issue_id=issue.id,
             workspace_id=self._workspace.id,
-            status=(run.active and run.preparing) or run.status,
+            status=run.shown_status,
             priority=0,
             dispatched_at=self._time(run.started_micros),
             started_at=None if run.preparing else self._time(run.started_micros),
