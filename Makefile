@@ -4,13 +4,16 @@ BIN := .venv/bin
 # The tests start many Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs benchmarks
+.PHONY: demo test test-slow lint docs benchmarks
 
 demo: .venv/demo-installed
 	$(BIN)/delegate-check demo
 
 test: .venv/dev-installed
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto --dist worksteal -q -m "not slow"
+
+test-slow: .venv/dev-installed
+	$(BIN)/pytest -n auto --dist worksteal -q -m slow
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

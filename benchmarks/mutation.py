@@ -27,6 +27,7 @@ from delegate_check import references
 from delegate_check.conformance.catalog.sources import require_sound_shape
 from delegate_check.conformance.verdicts.checking import Check
 from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.conformance.verdicts.rows import INCONCLUSIVE
 from delegate_check.scenarios import loading
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
@@ -37,14 +38,14 @@ ROOT = Path(references.__file__).parent
 LABELS = Path(__file__).parent / "survivors"
 _SYNC = {*ROOT.glob("host/sync*.py"), ROOT / "host/board.py"}
 GROUPS = {
-    # The folder of conformance that has its subjects, its files, and how the ids of its claims start.
-    "multica": ("multica", {ROOT / "multica.py"}, ""),
-    "sandbox": ("sandbox", set(ROOT.glob("sandbox/*.py")), ""),
-    "a2a": ("a2a", {*ROOT.glob("a2a*.py"), *ROOT.glob("a2a/*.py")}, ""),
-    "child_agent": ("model", {ROOT / "child_agent.py"}, ""),
-    "host": ("host", set(ROOT.glob("host/*.py")) - _SYNC, ""),
-    "sync": ("host", _SYNC, "sync."),
-    "subagents": ("subagent", set(ROOT.glob("subagents/*.py")), ""),
+    # The folder of conformance that has its subjects, and its files.
+    "multica": ("multica", {ROOT / "multica.py"}),
+    "sandbox": ("sandbox", set(ROOT.glob("sandbox/*.py"))),
+    "a2a": ("a2a", {*ROOT.glob("a2a*.py"), *ROOT.glob("a2a/*.py")}),
+    "child_agent": ("model", {ROOT / "child_agent.py"}),
+    "host": ("host", set(ROOT.glob("host/*.py")) - _SYNC),
+    "sync": ("host", _SYNC),
+    "subagents": ("subagent", set(ROOT.glob("subagents/*.py"))),
 }
 CAUGHT, STOPPED, SURVIVED = "caught", "stopped the gate", "survived"
 
@@ -94,7 +95,7 @@ class _Marking(ast.NodeTransformer):
         return [mark, node]
 
 
-def survey(folder, files, prefix):
+def survey(folder, files):
     reached, reaches = set(), []
     builtins._reached = reached.add
     subjects = load(folder, {path: _Marking(path).visit(ast.parse(path.read_text())) for path in files})
@@ -102,7 +103,7 @@ def survey(folder, files, prefix):
     for subject in subjects.values():
         require_sound_shape(subject, Options())
         check = Check(subject, claims_for(subject), Options())
-        for claim_id in (claim_id for claim_id in check.claims if claim_id.startswith(prefix)):
+        for claim_id in check.claims:
             reached.clear()
             started = time.process_time()
             row = check.row(claim_id)
@@ -136,7 +137,7 @@ def judge(slip, folder, reaches):
         for seen in (seen for one in check.observed.values() for seen in (one.own, *one.breaches)):
             if seen.row.status == "failed":
                 return CAUGHT, seen.row.id
-        if row.status == "error" or (row.status, row.level) == ("not_run", "must"):
+        if row.status == "error" or (row.level == "must" and row.reason in INCONCLUSIVE):
             return STOPPED, f"{row.id} was {row.reason or row.status}: {row.message[:200]}"
     return SURVIVED, f"{len(reaches)} claims reach it"
 
@@ -195,14 +196,14 @@ def summary(group, total, outcomes, labels):
 @click.option("--trust-labels", is_flag=True, help="Count those labelled harmless as survivors without running them.")
 @click.option("--verbose", is_flag=True, help="Also say what caught each mutant.")
 def main(reference, sample, seed, only, trust_labels, verbose):
-    folder, files, prefix = GROUPS[reference]
+    folder, files = GROUPS[reference]
     slips = {slip.id: slip for path in sorted(files) for slip in slips_of(path, str(path.relative_to(ROOT)))}
     if unknown := set(only) - slips.keys():
         raise click.BadParameter(f"{reference} has no mutant {', '.join(sorted(unknown))}.", param_hint="--only")
     chosen = only or sorted(slips, key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest())[:sample]
     labels, outcomes = read_labels(reference), {}
     with tempfile.TemporaryDirectory() as tempfile.tempdir:  # A mutant that is killed cannot clean up.
-        reaches = survey(folder, files, prefix)
+        reaches = survey(folder, files)
         gc.freeze()
         for slip in map(slips.get, chosen):
             if trust_labels and labels.get(slip.id, {}).get("harmless"):

@@ -118,6 +118,7 @@ class Session:
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_blocks_of_a_page_work(page, tmp_path):
     with contextlib.ExitStack() as cleanup:
         session = Session(tmp_path, CLAIMS.get(page.name, [ANY_EXECUTORS_CLAIM]), cleanup)

@@ -89,3 +89,33 @@ m4690a40d:
   was: "return await asyncio.to_thread(self._run, work, writing=False)"
   now: "return await asyncio.to_thread(self._run, work, writing=True)"
   harmless: Reads take the write lock, which is slower and gives the same rows.
+m3cbf0806:
+  in: "host/text.py Scrubber.value"
+  was: "if value is None or isinstance(value, int | float):"
+  now: "if not value is None or isinstance(value, int | float):"
+  matters: What an executor returns is stored unscrubbed, so a token or a NUL in it reaches the database.
+mef1c2901:
+  in: "host/delegations.py Delegations._start_work"
+  was: "await enqueue(handle_of(claimed | reached))"
+  now: "pass"
+  matters: An executor that has `enqueue` never starts its work. The subject has none.
+mcd03028c:
+  in: "host/delegations.py Delegations._fetch"
+  was: "await self.records.write_as_owner(claimed, lambda: changes)"
+  now: "pass"
+  harmless: After a failed collect the record stays `collecting` until its lease ends, and the worker then frees it.
+m3c46de53:
+  in: "host/delegations.py Delegations._start_work"
+  was: "if enqueue is not None:"
+  now: "if not enqueue is not None:"
+  harmless: The handle is stored one write earlier or later, and a repeated dispatch finds the same work.
+m43c06ec8:
+  in: "host/requests.py intent_of"
+  was: "raise invalid(f\"The request is over {MAX_REQUEST_BYTES} bytes.\")"
+  now: "pass"
+  harmless: It lifts one of the reference's own limits.
+m9d84d33b:
+  in: "host/results.py ResultFiles.write"
+  was: "stack.callback(os.close, folder)"
+  now: "pass"
+  matters: Each result leaks a file descriptor, which no claim counts.

@@ -75,6 +75,7 @@ def test_serve_starts_from_a_scenario(new_process, tmp_path):
     assert process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_evidence_is_the_same_bytes_in_any_process(new_process, variation, tmp_path):
     subject = variation(
         HIDES_CLOSED + "\nasync def status(self, handle): raise ValueError(f'{object()} in {__file__}')"

@@ -42,6 +42,7 @@ def test_the_example_passes_its_scenarios(command_line, tmp_path):
     assert (code, len(rows(tmp_path))) == (0, 2), printed
 
 
+@pytest.mark.slow
 def test_an_invariant_is_a_row_that_any_scenario_can_fail(command_line, variation, tmp_path):
     subject = variation(preamble=CHECKS, options=", checks=[no_comments_read]")
     assert command_line("run", subject, "--claim", "acme.*", "--claim", DISPATCH, "--jobs", 2)[0] == 1

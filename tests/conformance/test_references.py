@@ -12,7 +12,13 @@ LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("dup
 """The reference polls. a2a/test_adapters.py holds these against adapters that listen."""
 
 
-@pytest.mark.parametrize("suite", folders_with("subjects.py"))
+@pytest.mark.parametrize(
+    "suite",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("host", "sandbox")))
+        for name in folders_with("subjects.py")
+    ],
+)
 def test_the_references_fail_nothing_and_together_pass_everything(few_faults, verdicts, suite):
     references = load_subjects(f"delegate_check.conformance.{suite}.subjects")
     rows = [row for reference in references for row in verdicts(reference.source).values()]
@@ -22,6 +28,7 @@ def test_the_references_fail_nothing_and_together_pass_everything(few_faults, ve
 
 
 @pytest.mark.parametrize("subject", DIFFERENTLY_BUILT, ids=lambda subject: subject.name)
+@pytest.mark.slow
 def test_a_differently_built_adapter_passes(few_faults, verdicts, subject):
     """The clients differ only in their transport, so all but the first get only the claims about that."""
     globs = () if subject is DIFFERENTLY_BUILT[0] else ("*-structured", "*.calls-end", "*.lost-*", "*.no-*", "*-intact")
@@ -30,6 +37,7 @@ def test_a_differently_built_adapter_passes(few_faults, verdicts, subject):
 
 
 @pytest.mark.parametrize("path", sorted(SUBJECTS.glob("from_the_docs/*.py")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_subject_written_from_the_docs_alone_passes(few_faults, verdicts, path):
     rows = verdicts(path).values()
     lacking = ("needs", "not_applicable")

@@ -49,6 +49,7 @@ def go(tmp_path_factory):
 
 
 @pytest.mark.parametrize("language", ["typescript", "go"])
+@pytest.mark.slow
 def test_the_example_passes_and_every_line_follows_the_schema(check, request, tmp_path, language):
     command = request.getfixturevalue(language)("driver")
     recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), *command]
@@ -71,6 +72,7 @@ def test_the_example_passes_and_every_line_follows_the_schema(check, request, tm
     assert seen >= {"start", "describe", "dispatch", "status", "collect"}
 
 
+@pytest.mark.slow
 def test_flawed_typescript_fails_the_same_claims_as_its_python_twin(check, typescript):
     globs = ["*"] if ALL_CLAIMS else FLAWED
     twin = check(Path(__file__).with_name("flawed_twin.py"), *globs, runtime="simulated")

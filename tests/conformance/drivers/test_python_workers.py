@@ -11,6 +11,7 @@ from delegate_check.harness import loopback
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
 
+pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 SUBJECTS = HERE / "python_subjects.py"
 REFERENCE = "delegate_check.conformance.multica.subjects"

@@ -61,6 +61,7 @@ def plain():
 
 
 @pytest.mark.parametrize("claim", CLAIMS)
+@pytest.mark.slow
 def test_the_plain_host_passes(few_faults, plain, claim):
     assert unpassed(plain, claim) == {}
 

@@ -120,6 +120,7 @@ def results(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_without_allow_writes_nothing_is_made(run, served, tmp_path):
     done = run("run", REFERENCE, "--live", "--claim", "executor.shape", "--claim", "*.same-text-*")
     assert results(tmp_path) == {
@@ -153,6 +154,7 @@ def test_a_flawed_adapter_fails_live_and_the_evidence_holds_nothing_private(run,
     assert {read["response_body"] for read in reads} == {""}
 
 
+@pytest.mark.slow
 def test_a_named_agents_own_result_is_collected(run, served, tmp_path):
     flags = "--live", "--allow-writes", "--slow", "--agent", served.settings["agent_id"]
     done = run("run", REFERENCE, *flags, "--claim", "executor.collect-repeatable")

@@ -22,6 +22,7 @@ def subject(world):
 
 
 @pytest.mark.parametrize("claim", claims_of("sync"), ids=lambda claim: claim.id)
+@pytest.mark.slow
 def test_the_plain_host_fails_only_the_limits_of_its_design(few_faults, verdicts, claim):
     row = verdicts(PLAIN_HOST, claim.id)[claim.id]
     if claim.id in LIMITS_OF_THE_PLAIN_DESIGN:

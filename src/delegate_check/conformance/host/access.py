@@ -75,7 +75,7 @@ class _Routes:
         """A refusal proves nothing unless the same request succeeds for the right user."""
         for action in await self.actions():
             call, status = await self._as_owner(action)
-            if status >= 400:
+            if not 200 <= status < 400:
                 raise Unmet(f"{call.label} gave {status}.", PLAIN_ROUND)
 
     async def _as_owner(self, action: str) -> tuple[Call, int]:

@@ -21,6 +21,11 @@ steps:
             a page that is not JSON: [fault: {kind: proxy-error, status: 200, at: every-step, times: always}]
             once: [fault: {kind: every, at: every-step}]
             at a request: [fault: {kind: crash, backend: multica, at: every-step}]
+      an empty board:
+        - fault: {kind: crash, at: every-step}
+        - sync.run
+        - heal
+        - sync.file: {count: 2}
       increment:
         - sync.import-history
         - sync.file: {pages: 1.3}
