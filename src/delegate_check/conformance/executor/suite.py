@@ -20,6 +20,7 @@ SUITE = Suite(
     invariants=(LearnsHabits(), one_work_item, metadata_stays_local, reads_do_not_write, secrets_stay_secret),
     watched=(*WATCHED, *RULES),
     needs=("backend", "env", *HOOKS),
+    explains={"executor.no-echoed-secret": "executor.no-secret-leak"},
     foundation=PLAIN_DISPATCH,
     structural=("executor.shape",),
 )
