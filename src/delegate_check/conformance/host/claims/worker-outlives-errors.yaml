@@ -7,12 +7,13 @@ failure: After one bad moment nothing is retried until the next deployment, and 
 catches: An exception ends the worker's loop.
 advice: Catch and log what a pass raises, inside the loop.
 steps:
-  - fault: {kind: crash, backend: multica}
+  # The faults come after its start-up, at which a service may fail and be restarted.
+  - host.start-worker: {worker: background}
+  - wait: {seconds: 10}
+  - fault: {kind: crash, backend: multica, worker: main}
   - host.dispatch: {operation: a, backend: multica, outcome: any}
   - host.abandon-sync: {}
-  - host.wait-out-lease: {}
   - variants:
       a write: [fault: {kind: database-error, at: every-step, worker: background, optional: true}]
       an outage: [fault: {kind: refuse, times: 3, worker: background}]
-  - host.start-worker: {worker: background}
   - host.expect-converged: {by: later}
