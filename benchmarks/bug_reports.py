@@ -41,7 +41,7 @@ def first_failure(flaw):
     check = Check(subject, claims, Options())
     gc.freeze()
     done = set()
-    for claim in sorted(claims, key=lambda claim: "every" in str(claim.scenario.header.steps)):
+    for claim in sorted(claims, key=lambda claim: claim.id in check.plan.sweeping):
         done.add(claim.id)
         check.run({claim.id})
         done |= {breach.row.id for breach in check.observed[claim.id].breaches}

@@ -4,6 +4,7 @@ The calling thread stays outside as the watchdog, the one place where real time 
 """
 
 import asyncio
+import ctypes
 import gc
 import os
 import random
@@ -48,6 +49,7 @@ _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws
 WITHOUT_PROXIES: Mapping[str, None] = dict.fromkeys(_PROXY_VARIABLES + [name.upper() for name in _PROXY_VARIABLES])
 _RUNS_BETWEEN_COLLECTIONS = (10, 100)
 """Of the older generations, where the copies of a subject's modules end up."""
+_libc = ctypes.PyDLL(None)
 
 
 class _History:
@@ -67,6 +69,10 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
         except (Exception, asyncio.CancelledError) as error:
             kernel.end(error)
         kernel.end()
+
+    def start() -> None:
+        _stay_on_this_core()
+        InlineLoop(kernel.harness).run_first(first)
 
     if guard.running:
         raise RuntimeError("A process runs one simulation at a time.")
@@ -96,7 +102,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
         guard.running.append(kernel)
         stack.callback(guard.running.pop)
         stack.callback(_tear_down, kernel)
-        Strand(kernel.harness, lambda: InlineLoop(kernel.harness).run_first(first))
+        Strand(kernel.harness, start)
         kernel.pass_turn(None)
         watch(kernel, patience_seconds)
     if kernel.error is not None:
@@ -134,6 +140,13 @@ def set_variables(variables: Mapping[str, str | None]) -> None:
             os.environ[name] = value
     if "TZ" in variables:
         time.tzset()
+
+
+def _stay_on_this_core() -> None:
+    """Holds for the threads that this one starts. Only one runs at a time, and a turn on another core is slower."""
+    if sys.platform == "linux" and (core := _libc.sched_getcpu()) >= 0:
+        with suppress(OSError):
+            os.sched_setaffinity(0, {core})
 
 
 def _tear_down(kernel: Kernel) -> None:

@@ -101,8 +101,14 @@ class Order:
 def matrices_of(order: Order, jobs: Executor) -> tuple[list[Matrix], set[str]]:
     """The subject is loaded and run only in jobs. Also gives the names of the file's other subjects."""
     plans, left_out = jobs.submit(_plans, order).result()
-    observe = [partial(jobs.map, partial(_observe, replace(order, source=plan.source))) for plan in plans]
-    return [Matrix(*pair) for pair in zip(plans, observe, strict=True)], left_out
+    return [Matrix(plan, partial(_observe_in_jobs, jobs, order, plan)) for plan in plans], left_out
+
+
+def _observe_in_jobs(jobs: Executor, order: Order, plan: Plan, claim_ids: list[str]) -> Iterable[Observed]:
+    """The longest start first, so that no core is left with one at the end."""
+    order, longest_first = replace(order, source=plan.source), sorted(claim_ids, key=lambda id: id not in plan.sweeping)
+    futures = {claim_id: jobs.submit(_observe, order, claim_id) for claim_id in longest_first}
+    return (futures[claim_id].result() for claim_id in claim_ids)
 
 
 @cache

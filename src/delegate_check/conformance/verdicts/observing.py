@@ -44,6 +44,8 @@ class Plan:
     """The claims that any scenario can see broken."""
     own_invariants: Sequence[str]
     never_live: Mapping[str, str]
+    sweeping: Sequence[str]
+    """The claims that try a fault at every step, and so take longest."""
 
 
 class Observer:
@@ -69,6 +71,7 @@ class Observer:
             [claim_id for suite in self._suites for claim_id in suite.watched],
             own_invariants(self.subject),
             {claim_id: why for suite in self._suites for claim_id, why in suite.never_live.items()},
+            [claim.id for claim in self.claims.values() if "every-step" in str(claim.scenario.header.steps)],
         )
 
     def observe(self, claim_id: str) -> Observed:
