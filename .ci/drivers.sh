@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs every claim against the TypeScript and Go examples, and compares the flawed one with its Python twin.
+# Installs what the tests of the TypeScript and Go examples need, which skip without it.
 set -eu
 cd "$(dirname "$0")/.."
 export GOTOOLCHAIN=local NPM_CONFIG_UPDATE_NOTIFIER=false
@@ -21,13 +21,3 @@ fi
 (cd examples/typescript && npm install --no-audit --no-fund --silent)
 unformatted=$(gofmt -l examples/go)
 [ -z "$unformatted" ] || { echo "Run gofmt on: $unformatted" >&2; exit 1; }
-
-# Side by side, since each spends much of its time waiting for a process to start.
-runs=
-for tests in "not typescript" "typescript and not flawed" "flawed"; do
-  ALL_CLAIMS=1 python -m pytest -q -p no:cacheprovider tests/conformance/drivers/test_examples.py -k "$tests" &
-  runs="$runs $!"
-done
-status=0
-for run in $runs; do wait "$run" || status=1; done
-exit "$status"

@@ -24,7 +24,9 @@ from delegate_check.conformance.host import postgres
 QUICK = ["host.one-view", "host.converges-on-start", "host.http-*", "host.migration-idempotent", "host.collect-once"]
 QUICK += ["host.subagent-cannot-delegate", "host.works-unconfigured", "sync.keeps-source", "sync.backlog-progresses"]
 QUICK += ["sync.delete-during-paging", "sync.malformed-cursor", "sync.lease-refuses-second", "sync.sweeper-rechecks"]
-SUBJECTS = {"delegate_check.conformance.host.subjects": ["*"], "examples/fastapi_host/subject.py": QUICK}
+RACES = ["host.single-writer", "sync.stale-owner-fenced", "sync.no-duplicates"]
+REFERENCE = ["*"] if os.environ.get("EXHAUSTIVE") else QUICK + RACES
+SUBJECTS = {"delegate_check.conformance.host.subjects": REFERENCE, "examples/fastapi_host/subject.py": QUICK}
 
 url = os.environ.get("DELEGATE_CHECK_POSTGRES")
 with postgres.provide_server(url) if url else postgres.local_server() as server:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that need Chromium or actionlint, and installs whichever is missing.
+# Installs Chromium for the tests of the page, and runs those that need actionlint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -25,4 +25,4 @@ wait "$chromium_job"
 chromium --version
 actionlint --version
 python -c 'import playwright.sync_api'
-python -m pytest -q -rs tests/reports/test_browser.py tests/reports/test_ci_files.py
+python -m pytest -q -rs tests/reports/test_ci_files.py

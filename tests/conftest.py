@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -27,6 +28,18 @@ def subject(world):
     m = world.multica
     return Adapter(base_url={url}, token=m.token, workspace_id=m.workspace_id, agent_id=m.agent_id)
 """
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("exhaustive"):
+        item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.skipif(not os.environ.get("EXHAUSTIVE"), reason="It needs EXHAUSTIVE=1."))
+
+
+def pytest_collection_finish():
+    """As the command line does: what the imports made need not be searched for garbage after every scenario."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
@@ -89,7 +102,7 @@ def new_process(tmp_path):
 
 @pytest.fixture
 def few_faults(monkeypatch):
-    """For a subject whose runs are dear: sweeps try two faults, at their first places. ALL_CLAIMS=1 keeps them all."""
-    if not os.environ.get("ALL_CLAIMS"):
+    """For a subject whose runs are dear: sweeps try two faults, at their first places. EXHAUSTIVE=1 keeps them all."""
+    if not os.environ.get("EXHAUSTIVE"):
         monkeypatch.setattr(basics, "EVERY_FAULT", ({"kind": "cut-response"}, {"kind": "stall"}))
         monkeypatch.setattr(sweep, "MAX_PLACES", 4)

@@ -18,6 +18,7 @@ def explored(folder):
     return {row["id"]: row for row in evidence(folder)["claims"] if row["id"].startswith("explore.")}
 
 
+@pytest.mark.slow
 def test_a_failure_is_shrunk_to_a_regression_test(command_line, variation, tmp_path):
     subject = variation(HIDES_CLOSED)
     assert command_line("run", subject, "--claim", "executor.shape")[0] == 3
@@ -32,7 +33,7 @@ def test_a_failure_is_shrunk_to_a_regression_test(command_line, variation, tmp_p
         assert command_line("run", adapter, "--scenario", replay, "--claim", FINDING, "--out", "again")[0] == code
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_later_run_keeps_the_findings_and_the_replays_that_it_did_not_judge(command_line, variation, tmp_path):
     subject, replays = variation(HIDES_CLOSED), tmp_path / "evidence" / "replays"
     assert command_line("run", subject, "--claim", "multica.retry-after-close")[0] == 1
@@ -50,7 +51,7 @@ def test_exploring_does_not_turn_a_failed_gate_green(command_line, variation, tm
     assert json.loads((tmp_path / "evidence" / "badge.json").read_text())["color"] == "red"
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_findings_do_not_depend_on_the_workers(command_line, variation, tmp_path):
     from distributed import LocalCluster
 
@@ -96,6 +97,7 @@ def test_a_subject_that_is_not_deterministic_is_named(command_line, variation):
     assert "first differed at event 2, `GET /api/issues?nonce=" in printed
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_was_found(new_process, variation, tmp_path):
     body = """
     async def dispatch(self, request):

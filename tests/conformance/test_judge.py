@@ -184,6 +184,7 @@ def test_the_advice_on_results_is_right_to_the_letter(verdicts, variation):
     assert others(verdicts(variation(body), RESULT, UNFINISHED, NOT_SUCCESS, "*.capabilities-are-true")) == {}
 
 
+@pytest.mark.slow
 def test_a_dispatch_may_block_until_the_work_ends(verdicts, variation):
     rows = verdicts(variation(BLOCKING), "executor.c*", "executor.[hlm]*", ONCE, NOT_SUCCESS, "executor.s*")
     assert others(rows) == {}

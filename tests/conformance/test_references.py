@@ -15,11 +15,12 @@ LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("dup
 @pytest.mark.parametrize(
     "suite",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name in ("host", "sandbox")))
+        pytest.param(name, marks=[pytest.mark.exhaustive] * (name in ("host", "sandbox", "subagent")))
         for name in folders_with("subjects.py")
     ],
 )
 def test_the_references_fail_nothing_and_together_pass_everything(few_faults, verdicts, suite):
+    """.ci/packaging.sh also runs every claim on them all, through `demo`."""
     references = load_subjects(f"delegate_check.conformance.{suite}.subjects")
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []

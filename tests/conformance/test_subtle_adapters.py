@@ -154,6 +154,7 @@ def test_a_crash_frees_the_locks_of_its_process(verdicts, variation, tmp_path, g
 
 @pytest.mark.parametrize("folder", ["source", "site-packages"])
 @pytest.mark.parametrize("place", ["at the top", "in the factory"])
+@pytest.mark.slow
 def test_a_cache_in_another_module_does_not_outlive_its_process(new_process, tmp_path, folder, place):
     package = tmp_path / folder / "acme"
     package.mkdir(parents=True)

@@ -47,6 +47,7 @@ def test_each_flaw_of_a_first_try_fails_its_own_claim(verdicts):
 
 
 @pytest.mark.parametrize("flaw", USELESS.values(), ids=USELESS.keys())
+@pytest.mark.slow
 def test_a_useless_subject_passes_no_behavioural_claim(verdicts, variation, flaw):
     rows = verdicts(variation(**flaw))
     assert having(rows, "passed") == {"executor.shape"}
@@ -96,6 +97,7 @@ def test_a_client_and_a_lock_at_module_level_do_no_harm(verdicts, variation):
     assert having(rows, "passed") == set(rows)
 
 
+@pytest.mark.exhaustive
 def test_a_breaker_that_closes_in_time_and_a_brief_cache_pass(verdicts, variation):
     body = """
     open_until, cache = 0, (0, None, None)

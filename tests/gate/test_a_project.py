@@ -140,6 +140,7 @@ def test_a_must_claim_that_used_to_pass_is_said_to_have_regressed(project):
     ("subject", "out"),
     [("checks.subject", "evidence"), ("checks/subject.py", "../else where"), ("{outside}/subject.py", "-out")],
 )
+@pytest.mark.slow
 def test_the_commands_of_the_page_fail_again_and_change_nothing(project, tmp_path, command_line, subject, out):
     project.write("acme/adapter.py", FLAWED)
     shutil.copytree("checks", tmp_path / "outside")

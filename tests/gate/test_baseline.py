@@ -23,6 +23,7 @@ def read(content):
     return [(entry.claim, entry.status, entry.reason) for entry in read_baseline(Path("known.yaml")).entries]
 
 
+@pytest.mark.slow
 def test_a_baseline_holds_until_a_flaw_is_fixed_and_rewriting_keeps_what_people_wrote(cli, adapter):
     flawed, better = adapter("flawed.py", HIDES_CLOSED, ASSIGNS_NOBODY), adapter("better.py", ASSIGNS_NOBODY)
     assert cli("run", flawed, *FEW[:-2]).code == 1

@@ -77,8 +77,8 @@ def test_flags_override_settings(cli, adapter):
 @pytest.mark.parametrize("backend", ["multica", "sandbox", "model"])
 def test_init_writes_a_subject_that_works(cli, backend):
     assert cli("init", "--backend", backend).code == 0
-    outcome = cli("run", "--claim", "executor.collect-returns-result")
-    assert outcome.rows()["executor.collect-returns-result"]["status"] == "passed"
+    outcome = cli("run", "--claim", "executor.collect-repeatable")
+    assert outcome.rows()["executor.collect-repeatable"]["status"] == "passed"
 
 
 @pytest.mark.parametrize(

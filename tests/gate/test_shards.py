@@ -44,6 +44,7 @@ def test_merged_shards_are_the_bytes_of_a_whole_run(cli, adapter):
     assert cli(*gated, "--write-baseline").code == cli(*gated).code == 0
 
 
+@pytest.mark.slow
 def test_merge_refuses_what_is_not_one_whole_run(cli, adapter):
     run = ["run", adapter("sound.py"), *TWO]
     for number in (1, 2, 3):

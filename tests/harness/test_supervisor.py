@@ -13,6 +13,7 @@ import pytest
 from delegate_check.scenarios.documents import BadInput, read_document
 
 DISPATCH, COLLECT = "executor.handle-binds-operation", "executor.collect-returns-result"
+AGAIN = "executor.collect-repeatable"
 BACKTRACKS = "re.match(r'(a+)+$', 'a' * 60 + '!')"
 IMPORTS = "import ctypes, re"
 
@@ -31,7 +32,7 @@ def line_of(path, text):
 def test_a_hang_or_a_crash_fails_one_row_with_its_line(command_line, variation, tmp_path, monkeypatch, code, told):
     monkeypatch.setenv("DELEGATE_CHECK_WATCHDOG_SECONDS", "1.5")
     path = variation(f"async def collect(self, handle):\n    {code}", IMPORTS)
-    claims = [DISPATCH, COLLECT, "executor.collect-repeatable"]
+    claims = [DISPATCH, COLLECT, AGAIN]
     assert command_line("run", path, "--jobs", 1, *(f"--claim={claim}" for claim in claims))[0] == 1
     found = rows(tmp_path)
     assert sorted(found[claim]["reason"] or found[claim]["status"] for claim in claims) == [
@@ -44,6 +45,7 @@ def test_a_hang_or_a_crash_fails_one_row_with_its_line(command_line, variation, 
     assert failed["timeline"][-1]["text"] == "collect(a)"
 
 
+@pytest.mark.slow
 def test_a_crash_on_loopback_and_in_a_replay_is_told_too(command_line, new_process, variation, tmp_path):
     path = variation("async def dispatch(self, request):\n    os.abort()")
     told = f"`Aborted`, in dispatch (adapter.py:{line_of(path, 'os.abort')})"
@@ -113,7 +115,7 @@ def test_a_result_that_holds_itself_or_branches_without_end_is_copied_in_bounds(
             tree = [tree] * 5
         return replace(await super().collect(handle), usage={"cycle": cycle, "tree": tree})
     """
-    assert verdicts(variation(body), COLLECT)[COLLECT].status == "passed"
+    assert verdicts(variation(body), AGAIN)[AGAIN].status == "passed"
 
 
 @pytest.mark.parametrize(("fallback", "status"), [("''", "passed"), ("'http://multica.test'", "failed")])

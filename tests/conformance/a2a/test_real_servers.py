@@ -23,6 +23,7 @@ def row_of(name, runtime="simulated"):
 @pytest.mark.parametrize(
     ("name", "runtime"), [("chatty", "simulated"), ("jobs", "simulated"), ("at_a_url", "loopback")]
 )
+@pytest.mark.slow
 def test_a_sound_adapter_passes_on_a_sound_server(name, runtime):
     row = row_of(name, runtime)
     assert (row.status, row.message) == ("passed", "")

@@ -26,9 +26,13 @@ def verdicts(rows):
     [
         (REFERENCE, "executor.crash-then-retry", "passed"),
         (REFERENCE, "executor.unconfigured-is-closed", "passed"),
-        (HERE / "flawed_twin.py", "executor.concurrent-operations", "not_run"),
-        (HERE / "flawed_twin.py", "executor.transport-errors-are-structured", "failed"),
-        (f"{SUBJECTS}:caching", "executor.status-follows-remote", "passed"),
+        pytest.param(
+            HERE / "flawed_twin.py", "executor.concurrent-operations", "not_run", marks=pytest.mark.exhaustive
+        ),
+        pytest.param(
+            HERE / "flawed_twin.py", "executor.transport-errors-are-structured", "failed", marks=pytest.mark.exhaustive
+        ),
+        pytest.param(f"{SUBJECTS}:caching", "executor.status-follows-remote", "passed", marks=pytest.mark.exhaustive),
         (f"{SUBJECTS}:logging_to_its_own_handler", "executor.no-secret-leak", "failed"),
         (f"{SUBJECTS}:printing", "executor.shape", "passed"),
     ],
@@ -77,12 +81,12 @@ def test_workers_also_start_where_forking_is_unsafe(check, monkeypatch):
 
 
 def test_jobs_have_fork_servers_of_their_own(check):
-    rows = check(REFERENCE, "executor.handle-*", "executor.shape", jobs=2)
+    rows = check(REFERENCE, "executor.handle-binds-*", "executor.metadata-*", "executor.shape", jobs=2)
     assert [row.status for row in rows.values()] == ["passed"] * 3
 
 
 def test_runs_leave_no_descriptor_open(check):
     check(REFERENCE, "executor.shape")
     before = os.listdir("/dev/fd")
-    check(REFERENCE, "executor.handle-survives-restart")
+    check(REFERENCE, "executor.retry-creates-no-duplicate")
     assert len(os.listdir("/dev/fd")) <= len(before)

@@ -49,6 +49,7 @@ def test_a_blocking_text_runtime_with_fixed_tools_keeps_its_promises():
 
 
 @pytest.mark.parametrize("name", ["continues", "threaded"])
+@pytest.mark.slow
 def test_a_correct_runtime_of_another_style_keeps_its_promises(name):
     [subject] = load_subjects(f"{HERE / 'unlike_runtimes.py'}:{name}")
     found = {name: row for name, row in rows(subject).items() if row.reason not in ("not_promised", "not_applicable")}

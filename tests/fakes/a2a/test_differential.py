@@ -144,6 +144,7 @@ def transcript(server_kind, conversation, binding):
 
 
 @each_conversation
+@pytest.mark.slow
 def test_the_fake_answers_as_the_python_server(conversation, binding):
     assert transcript(Fake(Switches()), conversation, binding) == transcript(Python, conversation, binding)
 
