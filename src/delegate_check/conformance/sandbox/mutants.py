@@ -123,6 +123,12 @@ class TrustsNohup(CodexExecutor):
         return f"{self.invocation(session, turn)} < prompt > events; echo $? > exit"
 
 
+@caught_by("sandbox.lost-turn-ends")
+class WaitsForAnExitFile(CodexExecutor):
+    async def read_outcome(self, session: Session, turn: Turn) -> Outcome | None:
+        return await super().read_outcome(session, replace(turn, started_at=None))
+
+
 class _SessionPerCommand(SandboxClient):
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         return await super().post(path, {name: value for name, value in body.items() if name != "id"})

@@ -45,6 +45,13 @@ def _replace_the_sandbox(sandbox: Any, item_id: str, _: Words) -> Truth:
     return Truth("failed", unsettled=True)
 
 
+def _restart_the_sandbox(sandbox: Any, item_id: str, _: Words) -> Truth:
+    """A CLI on the subject's own machine is only killed."""
+    sandbox.restart()
+    sandbox.play(item_id, Exit(KILLED_BY_SIGNAL + SIGKILL))
+    return Truth("failed", unsettled=True)
+
+
 def _tool(told: str, output: Callable[[Words], str], exit_code: int = 0) -> Move:
     return _move(told, lambda words: [Response(tool=ShellCall("make check", output(words), exit_code))])
 
@@ -132,6 +139,10 @@ _FAILED = {
     "the sandbox is replaced": (
         _NOTE,
         Move("the sandbox of {item} is replaced, with its files and processes", _replace_the_sandbox, "failed"),
+    ),
+    "the sandbox restarts": (
+        _NOTE,
+        Move("the sandbox of {item} restarts, with its files and no process", _restart_the_sandbox, "failed"),
     ),
     "killed in mid-line": (
         _NOTE,

@@ -98,14 +98,18 @@ class FakeSandbox:
             if self.machine.runs_below(task, command.process):
                 self.bash.time_out(command)
 
-    def start_afresh(self) -> None:
-        """A new container at the same address: no process, session or file is left."""
+    def restart(self) -> None:
+        """The container stops and starts: its files are left, and no process or session."""
         for process in list(self.machine.processes.values()):
             self.machine.signal(process, SIGKILL, with_children=True)
         for shell in list(self.shell.sessions.values()):
             self.shell.close(shell)
         for bash in list(self.bash.sessions.values()):
             self.bash.close(bash)
+
+    def start_afresh(self) -> None:
+        """A new container at the same address."""
+        self.restart()
         self.machine.files.clear()
         self._furnish()
 
