@@ -9,6 +9,7 @@ import pytest
 from delegate_check.cli import invoke
 from delegate_check.conformance.verdicts.checking import Check
 from delegate_check.conformance.verdicts.claims import claims_for, matching
+from delegate_check.harness import fork_server
 from delegate_check.scenarios import basics, sweep
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
@@ -40,6 +41,14 @@ def pytest_collection_finish():
     """As the command line does: what the imports made need not be searched for garbage after every scenario."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def few_shared_packages(monkeypatch):
+    """A fork server imports what its parent has, and ours has the libraries of every test."""
+    monkeypatch.setattr(fork_server, "_SHARED_PACKAGES", ("httpx", "pydantic", "delegate_check"))
+    on_sqlalchemy = [f"delegate_check.{name}" for name in ("conformance.host", "conformance.sync", "references.host")]
+    monkeypatch.setattr(fork_server, "_NOT_FOR_WORKERS", (*fork_server._NOT_FOR_WORKERS, *on_sqlalchemy))
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ def trials():
 
 
 @pytest.mark.parametrize("trial", list(trials()))
+@pytest.mark.slow
 def test_the_claim_catches_its_mutant(trial):
     if trial.claim in NEEDS_REAL_PROGRAMS:
         pytest.skip(".ci/real-clis.sh runs it with the real CLIs")

@@ -37,7 +37,16 @@ def test_a_differently_built_adapter_passes(few_faults, verdicts, subject):
     assert {row.id: row.message for row in rows.values() if row.status != "passed" and row.id not in HOOKS} == {}
 
 
-@pytest.mark.parametrize("path", sorted(SUBJECTS.glob("from_the_docs/*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [
+        # Other tests have correct subjects of these two kinds.
+        pytest.param(
+            path, id=path.stem, marks=[pytest.mark.exhaustive] * path.stem.startswith(("multica", "subagents"))
+        )
+        for path in sorted(SUBJECTS.glob("from_the_docs/*.py"))
+    ],
+)
 @pytest.mark.slow
 def test_a_subject_written_from_the_docs_alone_passes(few_faults, verdicts, path):
     rows = verdicts(path).values()

@@ -133,6 +133,7 @@ def test_without_allow_writes_nothing_is_made(run, served, tmp_path):
     assert (done.returncode, served.issues()) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_correct_adapter_passes_under_faults_and_no_agent_starts(run, served, tmp_path):
     done = run("run", REFERENCE, "--live", "--allow-writes", "--claim", "*.retry-after-close", "--claim", "*-work")
     found = results(tmp_path)
@@ -204,6 +205,7 @@ def test_the_limit_on_requests_gives_no_verdict(run, served, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupted_run_cancels_its_issue_and_its_run(served, tmp_path, number):
     steps = "[{dispatch: {operation: a}}, {wait: {seconds: 600}}]"
     (tmp_path / "long.yaml").write_text(f"format: 1\nid: acme.long\nsteps: {steps}\n")
