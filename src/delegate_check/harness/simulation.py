@@ -70,10 +70,6 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
             kernel.end(error)
         kernel.end()
 
-    def start() -> None:
-        _stay_on_this_core()
-        InlineLoop(kernel.harness).run_first(first)
-
     if guard.running:
         raise RuntimeError("A process runs one simulation at a time.")
     guard.install()
@@ -86,6 +82,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
             kernel.last_turn, kernel.why_no_further = death.turn, str(death)
     with ExitStack() as stack:
         stack.enter_context(phase(SIMULATING))
+        stack.enter_context(_on_this_core())
         kernel.before_process, kernel.after_turn = kernel.part(Isolation).enter, kernel.part(Descriptors).drain
         stack.callback(kernel.part(Isolation).warn_if_slow)
         stack.enter_context(kernel.part(Descriptors))
@@ -102,7 +99,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
         guard.running.append(kernel)
         stack.callback(guard.running.pop)
         stack.callback(_tear_down, kernel)
-        Strand(kernel.harness, start)
+        Strand(kernel.harness, lambda: InlineLoop(kernel.harness).run_first(first))
         kernel.pass_turn(None)
         watch(kernel, patience_seconds)
     if kernel.error is not None:
@@ -142,11 +139,16 @@ def set_variables(variables: Mapping[str, str | None]) -> None:
         time.tzset()
 
 
-def _stay_on_this_core() -> None:
+@contextmanager
+def _on_this_core() -> Iterator[None]:
     """Holds for the threads that this one starts. Only one runs at a time, and a turn on another core is slower."""
-    if sys.platform == "linux" and (core := _libc.sched_getcpu()) >= 0:
-        with suppress(OSError):
-            os.sched_setaffinity(0, {core})
+    with ExitStack() as stack:
+        if sys.platform == "linux" and (core := _libc.sched_getcpu()) >= 0:
+            with suppress(OSError):
+                allowed = os.sched_getaffinity(0)
+                os.sched_setaffinity(0, {core})
+                stack.callback(os.sched_setaffinity, 0, allowed)
+        yield
 
 
 def _tear_down(kernel: Kernel) -> None:
