@@ -119,3 +119,8 @@ m9d84d33b:
   was: "stack.callback(os.close, folder)"
   now: "pass"
   matters: Each result leaks a file descriptor, which no claim counts.
+m5991705c:
+  in: "host/directory.py"
+  was: "_RUNS = select(runs).where(runs.c.project_id == bindparam(\"project\")).order_by(runs.c.run_id)"
+  now: "_RUNS = select(runs).where(runs.c.project_id != bindparam(\"project\")).order_by(runs.c.run_id)"
+  matters: A project's runs are those of the others. `host.no-new-runs` is then not run, and the gate holds.
