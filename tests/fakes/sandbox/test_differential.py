@@ -37,7 +37,7 @@ GRAMMAR = {
         *["timeout 9 cat <file>", "nohup echo <word>", "cd nowhere", "set -u", "set -o pipefail"],
     ],
     "redirect": ["> out", ">> out", "> d/out", "2> /dev/null", "> /dev/null 2>&1", ">&2", "> nowhere/f"],
-    "word": ["a", "b.c", "$A", "${B:-none}", "x$A'y'", "a\\ b", "$(echo p  q)", "<quoted>", "<quoted>"],
+    "word": ["a", "b.c", "$A", "${B:-none}", "${A%y}", "x$A'y'", "a\\ b", "$(echo p  q)", "<quoted>", "<quoted>"],
     "quoted": ['"$A"', '"$B b"', "'a  b'", "''", "'$A'", '"q\\"q"', "'a\\nb'", "'é'", '"$(echo a; echo b)"'],
     "file": ["f", "g", "d/f"],
     "code": ["0", "1", "7"],

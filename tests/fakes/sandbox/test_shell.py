@@ -15,6 +15,7 @@ from delegate_check.harness.service import Request
 LIKE_BASH = r"""
 echo a && echo b || echo c; false && echo d || echo e; ! true; echo $?
 mkdir -p a/b && cd a && test -d b && echo __PRESENT__ || echo __ABSENT__; cd missing; echo $?
+T=$(printf 'a.\\n\\n'; echo .); echo "${T%.}|${T%b}|${UNSET%.}"; F=out.draft; echo ${F%.draft}
 A=1 B="x  y"; echo $A $B "$B" "${A}z" "$A $B" ${C:-none} "$C"end; export D=$B; bash -c 'echo "$A|$D"'
 env A=1 B='two words' sh -c 'echo $A "$B" $0 $1 $#' zero one
 A=1 bash -c 'echo $A'; echo "[$A]"

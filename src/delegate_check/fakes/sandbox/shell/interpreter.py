@@ -318,7 +318,7 @@ class Shell:
             is_command_string = context.process.pid == context.shell_pid and "-c" in context.process.argv
             status = 127 if is_command_string and "errexit" not in context.options else 1
             raise Leave(context.fail(f"{part.name}: unbound variable", status), ends_a_terminal=False)
-        return value or ""
+        return (value or "").removesuffix(part.suffix)
 
     async def substituted(self, script: Script) -> str:
         context, output = self.context, bytearray()

@@ -37,7 +37,8 @@ _DELIMITER = b"END_OF_THE_DOCUMENT"
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion"}
 _CLOSED_QUOTES = re.compile(r"""(?s)^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")*+""")
 _PARAMETER = re.compile(
-    r"\$([A-Za-z_]\w*|[\d?!$#])|\$\{([A-Za-z_]\w*|[\d?!$#]|PIPESTATUS\[\d\])(?::-([\w./~-]*))?\}", re.ASCII
+    r"\$([A-Za-z_]\w*|[\d?!$#])|\$\{([A-Za-z_]\w*|[\d?!$#]|PIPESTATUS\[\d\])(?::-([\w./~-]*)|(?<=\w)%([\w./-]+))?\}",
+    re.ASCII,
 )
 
 
@@ -285,7 +286,8 @@ class _Reader:
             return Substitution(self.script(node.children), quoted)
         if not (match := _PARAMETER.fullmatch(text)):
             raise self.refusal(node)
-        return Parameter(match[1] or match[2], quoted, None if match[3] is None else [Text(match[3], quoted)])
+        default: Word | None = None if match[3] is None else [Text(match[3], quoted)]
+        return Parameter(match[1] or match[2], quoted, default, match[4] or "")
 
 
 def _quoted(word: Word) -> Word:

@@ -16,6 +16,8 @@ class Parameter:
     quoted: bool
     default: "Word | None" = None
     """Stands in for an unset or empty value, as in `${name:-default}`."""
+    suffix: str = ""
+    """Is cut off, as in `${name%suffix}`."""
 
 
 @dataclass(frozen=True)
