@@ -96,6 +96,30 @@ def test_a_queued_turn_that_stays_running_after_an_error_is_caught():
     assert check("queueing.py:stays_running").row("sandbox.failed-start-is-settled").status == "failed"
 
 
+class BlocksUntilTheEnd(CodexExecutor):
+    async def dispatch(self, request):
+        handle = await super().dispatch(request)
+        while await self.status(handle) == "running":
+            await asyncio.sleep(60)
+        return handle
+
+
+class GivesATurnADay(CodexExecutor):
+    def __init__(self, **settings):
+        super().__init__(**settings, turn_seconds=24 * 3600)
+
+
+def test_a_blocking_dispatch_may_wait_for_its_own_time_limit():
+    checked = check(declare(lambda world: build(BlocksUntilTheEnd, world)))
+    for row in map(checked.row, ("executor.remote-failure-is-not-success", "sandbox.lost-turn-ends")):
+        assert row.status == "passed", row.message
+        assert any("without a sign" in told for told in row.left_out)
+
+
+def test_a_time_limit_of_a_day_ends_a_lost_turn():
+    assert check(declare(lambda world: build(GivesATurnADay, world))).row("sandbox.lost-turn-ends").status == "passed"
+
+
 def test_a_second_session_for_a_retry_fails_no_must_claim():
     checked = check("queueing.py:session_per_dispatch")
     rows = [checked.row(f"executor.{name}") for name in ("recovers-after-outage", "retry-creates-no-duplicate")]

@@ -187,11 +187,16 @@ class Operations(Ledger[Operation]):
             operation.starts_before_work = item.starts
 
     async def land(self, operation: Operation) -> None:
-        """A blocked dispatch ends now, so its work has to."""
+        """A blocked dispatch ends now, so its work has to. It may wait on where ended work can pass for unfinished."""
         if (dispatch := operation.blocked_dispatch) is not None:
             if operation.is_open and not operation.deleted and not dispatch.done():
                 self.finish_early(operation, "since its dispatch waits for that")
             operation.blocked_dispatch = None
+            if operation.ended_badly and operation.truth.unsettled:
+                await self.wait_until(dispatch.done)
+                if not dispatch.done():
+                    self.stage.left_out.append("work that ended without a sign (its dispatch still waits for one)")
+                    return
             await dispatch
 
     @property

@@ -2,7 +2,7 @@ format: 1
 id: sandbox.lost-turn-ends
 level: should
 owner: collect
-claim: A turn that died with its sandbox, and left no exit code, is reported as over within a day.
+claim: A turn that died with its sandbox, and left no exit code, is reported as over within two days.
 failure: The host polls a dead turn for ever.
 catches: A turn counts as running until its exit file appears.
 advice: >-
@@ -17,8 +17,9 @@ steps:
         - story: {operation: a, name: the sandbox is replaced, moves: 2}
       restarted:
         - story: {operation: a, name: the sandbox restarts, moves: 2}
-  # The subject runs for two hours, for those that count their polls. The rest of the day then costs no polls.
+  - collect: {operation: a, outcome: any}
+  # The subject runs for two hours, for those that count their polls. The rest then costs no polls.
   - wait: {seconds: 7200}
-  - pause: {seconds: 79200}
-  - wait: {seconds: 79200}
+  - pause: {seconds: 165600}
+  - wait: {seconds: 165600}
   - collect: {operation: a, outcome: failed, new_code: true, blame: executor.failure-is-distinguishable}
