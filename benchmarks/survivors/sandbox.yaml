@@ -134,11 +134,6 @@ md8438ae7:
   was: "turn = Turn(digest(session.id, str(len(session.turns) + 1)), task)"
   now: "turn = Turn(digest(session.id, str(len(session.turns) + 2)), task)"
   harmless: A turn's id is a digest of another number, and still unique in its session.
-ma849c30d:
-  in: "sandbox/executor.py SandboxExecutor.start"
-  was: "self.store.save(session.id, turn)"
-  now: "pass"
-  matters: The start is never recorded, so a turn whose job died without a trace reads as running for ever.
 mcb62b5df:
   in: "sandbox/executor.py SandboxExecutor.read_outcome"
   was: "return Outcome(\"failed\", error_code=\"coding_turn_lost\")"
@@ -224,11 +219,6 @@ me1595621:
   was: "reasoning_output_tokens=reasoning,"
   now: ""
   harmless: Only a breakdown is lost. The reasoning tokens are still in the output tokens.
-m9e5ccf1c:
-  in: "sandbox/turns.py SessionStore.save"
-  was: "known.started_at, known.outcome = known.started_at or turn.started_at, known.outcome or turn.outcome"
-  now: "known.started_at, known.outcome = known.started_at and turn.started_at, known.outcome or turn.outcome"
-  matters: The start is never recorded, so a turn whose job died without a trace reads as running for ever.
 m69c58cec:
   in: "sandbox/turns.py SessionStore.save"
   was: "self.directory.mkdir(parents=True, exist_ok=True)"

@@ -97,7 +97,6 @@ def test_a_subject_that_is_not_deterministic_is_named(command_line, variation):
     assert "first differed at event 2, `GET /api/issues?nonce=" in printed
 
 
-@pytest.mark.slow
 def test_ctrl_c_keeps_what_was_found(new_process, variation, tmp_path):
     body = """
     async def dispatch(self, request):

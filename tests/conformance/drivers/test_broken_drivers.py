@@ -116,7 +116,6 @@ def test_settings_are_withheld_only_from_a_driver_that_promises_to_check_them(ch
 @pytest.mark.parametrize(
     ("number", "jobs"), [(signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGINT, 2), (signal.SIGKILL, 2)]
 )
-@pytest.mark.slow
 def test_nothing_outlives_an_interrupted_run(scripted, tmp_path, number, jobs):
     code = "leave_children(); time.sleep(300)"
     arguments = ["--command", shlex.join(scripted.command("dispatch", code)), "--jobs", str(jobs)]

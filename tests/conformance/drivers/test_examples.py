@@ -23,7 +23,7 @@ FLAWED = ("executor.same-text-two-operations", "executor.collect-refuses-unfinis
 
 def require(is_there, what):
     if not is_there:
-        pytest.skip(f"{what} is missing.")
+        (pytest.fail if EXHAUSTIVE else pytest.skip)(f"{what} is missing.")
 
 
 @pytest.fixture(scope="module")

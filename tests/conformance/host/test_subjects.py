@@ -62,7 +62,7 @@ def plain():
 
 @pytest.mark.parametrize("claim", CLAIMS)
 @pytest.mark.exhaustive
-def test_the_plain_host_passes(few_faults, plain, claim):
+def test_the_plain_host_passes(plain, claim):
     assert unpassed(plain, claim) == {}
 
 

@@ -205,7 +205,6 @@ def test_the_limit_on_requests_gives_no_verdict(run, served, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.slow
 def test_an_interrupted_run_cancels_its_issue_and_its_run(served, tmp_path, number):
     steps = "[{dispatch: {operation: a}}, {wait: {seconds: 600}}]"
     (tmp_path / "long.yaml").write_text(f"format: 1\nid: acme.long\nsteps: {steps}\n")

@@ -23,7 +23,7 @@ def subject(world):
 
 @pytest.mark.parametrize("claim", claims_of("sync"), ids=lambda claim: claim.id)
 @pytest.mark.exhaustive
-def test_the_plain_host_fails_only_the_limits_of_its_design(few_faults, verdicts, claim):
+def test_the_plain_host_fails_only_the_limits_of_its_design(verdicts, claim):
     row = verdicts(PLAIN_HOST, claim.id)[claim.id]
     if claim.id in LIMITS_OF_THE_PLAIN_DESIGN:
         assert (row.status, row.level) == ("failed", "should")

@@ -106,7 +106,8 @@ def matrices_of(order: Order, jobs: Executor) -> tuple[list[Matrix], set[str]]:
 
 def _observe_in_jobs(jobs: Executor, order: Order, plan: Plan, claim_ids: list[str]) -> Iterable[Observed]:
     """The longest start first, so that no core is left with one at the end."""
-    order, longest_first = replace(order, source=plan.source), sorted(claim_ids, key=lambda id: id not in plan.sweeping)
+    order = replace(order, source=plan.source)
+    longest_first = sorted(claim_ids, key=lambda claim_id: claim_id not in plan.sweeping)
     futures = {claim_id: jobs.submit(_observe, order, claim_id) for claim_id in longest_first}
     return (futures[claim_id].result() for claim_id in claim_ids)
 
