@@ -13,8 +13,8 @@ from delegate_check.conformance.host.reference_port import flawed_host
 from delegate_check.conformance.multica import subjects as multica
 from delegate_check.conformance.sandbox import subjects as sandbox
 from delegate_check.conformance.subagent.subjects import subject_of
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.references.a2a import A2AExecutor
 from delegate_check.references.multica import MulticaExecutor
 from delegate_check.references.sandbox.executor import SandboxExecutor

@@ -6,10 +6,10 @@ import statistics
 import time
 from unittest import mock
 
-from delegate_check.conformance.catalog.sources import find_subject
-from delegate_check.conformance.exploration.batches import explore_batch
-from delegate_check.conformance.verdicts.claims import claims_for
-from delegate_check.conformance.verdicts.observing import Observer
+from delegate_check.engine.catalog.sources import find_subject
+from delegate_check.engine.exploration.batches import explore_batch
+from delegate_check.engine.verdicts.claims import claims_for
+from delegate_check.engine.verdicts.observing import Observer
 from delegate_check.harness.kernel import current_process
 from delegate_check.scenarios.stage import Options
 

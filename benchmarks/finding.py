@@ -8,16 +8,16 @@ import json
 import sys
 import time
 
-from delegate_check.conformance.exploration import batches
+from delegate_check.engine.exploration import batches
 from delegate_check.scenarios.stage import Options
 
 SEEDS, MAX_RUNS = range(5), 16
 
 try:
-    from delegate_check.conformance.catalog.suites import find_claim
-    from delegate_check.conformance.verdicts.claims import claims_for
-    from delegate_check.conformance.verdicts.observing import Observer
-    from delegate_check.conformance.verdicts.selfcheck import mutants_of
+    from delegate_check.engine.catalog.suites import find_claim
+    from delegate_check.engine.verdicts.claims import claims_for
+    from delegate_check.engine.verdicts.observing import Observer
+    from delegate_check.engine.verdicts.selfcheck import mutants_of
 
     def explore(subject, seed):
         batches.explore_batch(Observer(subject, claims_for(subject), Options(seed)), 0, 50)

@@ -24,10 +24,10 @@ import click
 from ruamel.yaml import YAML
 
 from delegate_check import references
-from delegate_check.conformance.catalog.sources import require_sound_shape
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
-from delegate_check.conformance.verdicts.rows import INCONCLUSIVE
+from delegate_check.engine.catalog.sources import require_sound_shape
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
+from delegate_check.engine.verdicts.rows import INCONCLUSIVE
 from delegate_check.scenarios import loading
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options

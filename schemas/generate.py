@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from delegate_check.conformance.catalog.suites import folders_with, vocabulary
-from delegate_check.conformance.gate.baseline import BaselineFile, Excused, Passed
-from delegate_check.conformance.gate.evidence import Evidence
-from delegate_check.conformance.gate.settings import Settings
+from delegate_check.engine.catalog.suites import folders_with, vocabulary
+from delegate_check.engine.gate.baseline import BaselineFile, Excused, Passed
+from delegate_check.engine.gate.evidence import Evidence
+from delegate_check.engine.gate.settings import Settings
 from delegate_check.scenarios.format import Header
 from delegate_check.scenarios.steps import Parallel
 

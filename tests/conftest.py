@@ -7,8 +7,8 @@ import textwrap
 import pytest
 
 from delegate_check.cli import invoke
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for, matching
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for, matching
 from delegate_check.harness import fork_server
 from delegate_check.scenarios import basics, sweep
 from delegate_check.scenarios.loading import load_subjects

@@ -4,16 +4,16 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .conformance.catalog.executor import executor as executor
-    from .conformance.catalog.host import host as host
-    from .conformance.common.own_checks import invariant as invariant
-    from .conformance.common.own_checks import step as step
+    from .conformance.executor.decorator import executor as executor
+    from .conformance.host.decorator import host as host
     from .conformance.subagent.decorator import subagents as subagents
     from .contract import DelegatedExecutor as DelegatedExecutor
     from .contract import DelegationError as DelegationError
     from .contract import DelegationHandle as DelegationHandle
     from .contract import DelegationRequest as DelegationRequest
     from .contract import DelegationResult as DelegationResult
+    from .engine.common.own_checks import invariant as invariant
+    from .engine.common.own_checks import step as step
     from .harness.own_modules import load_once as load_once
     from .harness.service import Request as Request
     from .harness.service import Response as Response
@@ -37,11 +37,11 @@ _HOMES = {
     "WorkItem": "scenarios.backend",
     "World": "scenarios.world",
     "claim_tests": "testing.claims",
-    "executor": "conformance.catalog.executor",
-    "host": "conformance.catalog.host",
+    "executor": "conformance.executor.decorator",
+    "host": "conformance.host.decorator",
     "load_once": "harness.own_modules",
-    "invariant": "conformance.common.own_checks",
-    "step": "conformance.common.own_checks",
+    "invariant": "engine.common.own_checks",
+    "step": "engine.common.own_checks",
     "subagents": "conformance.subagent.decorator",
 }
 # `import *` must work without pytest, which `claim_tests` needs.

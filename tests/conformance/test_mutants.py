@@ -2,7 +2,7 @@ from itertools import groupby
 
 import pytest
 
-from delegate_check.conformance.verdicts.selfcheck import plan_trials, run_trial
+from delegate_check.engine.verdicts.selfcheck import plan_trials, run_trial
 from delegate_check.scenarios.stage import Options
 
 NEEDS_REAL_PROGRAMS = {"sandbox.real-round"}

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.catalog.suites import claims_of, folders_with
+from delegate_check.engine.catalog.suites import claims_of, folders_with
 from delegate_check.scenarios.loading import load_subjects
 
 SUBJECTS = Path(__file__).parents[1] / "subjects"

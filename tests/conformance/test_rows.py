@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from delegate_check.conformance.verdicts.rows import Observation, Observed, Row, rows_of
+from delegate_check.engine.verdicts.rows import Observation, Observed, Row, rows_of
 
 REFERENCE = "delegate_check.conformance.multica.subjects"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.gate.decision import Exit, decide
+from delegate_check.engine.gate.decision import Exit, decide
 
 FIRST_TRY = Path(__file__).parent / "drivers" / "flawed_twin.py"
 DISPATCH = "executor.handle-binds-operation"

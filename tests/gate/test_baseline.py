@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.gate.baseline import read_baseline
+from delegate_check.engine.gate.baseline import read_baseline
 from delegate_check.scenarios.documents import BadInput
 
 HIDES_CLOSED = """

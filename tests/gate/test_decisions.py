@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.gate.baseline import Baseline, Entry, read_baseline
-from delegate_check.conformance.gate.baseline_writing import write_baseline
-from delegate_check.conformance.gate.decision import Policy, decide
-from delegate_check.conformance.gate.evidence import Evidence, Row
-from delegate_check.conformance.gate.merging import Part, merge
+from delegate_check.engine.gate.baseline import Baseline, Entry, read_baseline
+from delegate_check.engine.gate.baseline_writing import write_baseline
+from delegate_check.engine.gate.decision import Policy, decide
+from delegate_check.engine.gate.evidence import Evidence, Row
+from delegate_check.engine.gate.merging import Part, merge
 
 
 def row(result, claim="a", level="must", **more):

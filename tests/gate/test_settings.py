@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.gate.settings import Settings, load_settings
+from delegate_check.engine.gate.settings import Settings, load_settings
 from delegate_check.scenarios.documents import BadInput
 
 CLEAN = '[project]\nname = "x"\n[tool.delegate-check]\nsubject = "sub/s.py:one"\nrequire = ["a.*"]\nseed = 3\n'

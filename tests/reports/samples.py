@@ -1,4 +1,4 @@
-from delegate_check.conformance.gate.evidence import (
+from delegate_check.engine.gate.evidence import (
     BackendUsed,
     Evidence,
     Exploration,

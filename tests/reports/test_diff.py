@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from delegate_check.conformance.gate.evidence import Evidence
+from delegate_check.engine.gate.evidence import Evidence
 from delegate_check.reports.diff import Diff
 from tests.reports.samples import HOSTILE, hostile, row
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from delegate_check.conformance.gate.decision import Policy
-from delegate_check.conformance.gate.evidence import Evidence, Gate
+from delegate_check.engine.gate.decision import Policy
+from delegate_check.engine.gate.evidence import Evidence, Gate
 from delegate_check.reports.badge import render_badge
 from delegate_check.reports.diagram import lay_out
 from delegate_check.reports.github import MAX_SUMMARY_BYTES, annotations, summary, tell_github

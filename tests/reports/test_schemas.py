@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from delegate_check.conformance.catalog.suites import claims_of, suite_names
-from delegate_check.conformance.gate.baseline import read_baseline
-from delegate_check.conformance.gate.settings import Settings
+from delegate_check.engine.catalog.suites import claims_of, suite_names
+from delegate_check.engine.gate.baseline import read_baseline
+from delegate_check.engine.gate.settings import Settings
 from delegate_check.scenarios.documents import read_document
 from schemas.generate import files
 from tests.reports.samples import ordinary

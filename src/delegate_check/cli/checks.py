@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from importlib.metadata import version
 
-from delegate_check.conformance.gate.evidence import Evidence, Provenance, Row
-from delegate_check.conformance.gate.sharding import Shard
-from delegate_check.conformance.verdicts.checking import Matrix
+from delegate_check.engine.gate.evidence import Evidence, Provenance, Row
+from delegate_check.engine.gate.sharding import Shard
+from delegate_check.engine.verdicts.checking import Matrix
 from delegate_check.reports.terminal import progress
 
 

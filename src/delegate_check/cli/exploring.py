@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from delegate_check.conformance.exploration.campaign import Campaign, explorable
-from delegate_check.conformance.gate.decision import Exit, Policy, decide
-from delegate_check.conformance.gate.evidence import Evidence, Gate
-from delegate_check.conformance.gate.provenance import describe
-from delegate_check.conformance.jobs import Jobs, dask_jobs
-from delegate_check.conformance.verdicts.checking import Matrix, Order
+from delegate_check.engine.exploration.campaign import Campaign, explorable
+from delegate_check.engine.gate.decision import Exit, Policy, decide
+from delegate_check.engine.gate.evidence import Evidence, Gate
+from delegate_check.engine.gate.provenance import describe
+from delegate_check.engine.jobs import Jobs, dask_jobs
+from delegate_check.engine.verdicts.checking import Matrix, Order
 from delegate_check.reports.terminal import progress
 
 from .checks import new_evidence

@@ -9,10 +9,10 @@ import click
 from . import options
 
 if TYPE_CHECKING:
-    from delegate_check.conformance.gate.decision import Decision, Policy
-    from delegate_check.conformance.gate.evidence import Evidence, Row
-    from delegate_check.conformance.gate.settings import Settings
-    from delegate_check.conformance.gate.sharding import Shard
+    from delegate_check.engine.gate.decision import Decision, Policy
+    from delegate_check.engine.gate.evidence import Evidence, Row
+    from delegate_check.engine.gate.settings import Settings
+    from delegate_check.engine.gate.sharding import Shard
     from delegate_check.reports.origin import Origin
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -42,7 +42,7 @@ def flag_or(parameter: str, setting: _Value) -> _Value:
 
 def settings_for(subject: str | None, driver: str | None) -> "Settings":
     """With the subject of the command line. What the settings say of their own subject is not held against another."""
-    from delegate_check.conformance.gate.settings import load_settings
+    from delegate_check.engine.gate.settings import load_settings
     from delegate_check.scenarios.loading import is_path, split_source
 
     def home(source: str | None) -> object:
@@ -64,7 +64,7 @@ def settings_for(subject: str | None, driver: str | None) -> "Settings":
 
 def repeating(subject: str | None, driver: str | None, scenarios: Iterable[Path] = ()) -> "Settings":
     """For `--repeat`: goes to where the report's run started. Every failure counts, whatever its level."""
-    from delegate_check.conformance.gate.settings import Settings
+    from delegate_check.engine.gate.settings import Settings
     from delegate_check.reports.origin import enter_project
 
     if subject is None and driver is None:
@@ -84,9 +84,9 @@ def read_policy(
     one_shard: bool = False,
 ) -> "Policy":
     """From `gate_options` and the settings. The settings require only what is `selected`, and nothing live."""
-    from delegate_check.conformance.gate.baseline import read_baseline
-    from delegate_check.conformance.gate.decision import Policy
-    from delegate_check.conformance.verdicts.claims import matching
+    from delegate_check.engine.gate.baseline import read_baseline
+    from delegate_check.engine.gate.decision import Policy
+    from delegate_check.engine.verdicts.claims import matching
 
     path, to_write = flag_or("baseline", settings.baseline), was_given("write_baseline")
     if to_write and path is None:
@@ -106,13 +106,13 @@ def apply(rows: "Sequence[Row]", policy: "Policy") -> "tuple[Decision, Policy, l
     """Decides the gate and marks what is excused. If the baseline is to be written, also says how it changed."""
     from dataclasses import replace
 
-    from delegate_check.conformance.gate.baseline import read_baseline
-    from delegate_check.conformance.gate.decision import decide
+    from delegate_check.engine.gate.baseline import read_baseline
+    from delegate_check.engine.gate.decision import decide
     from delegate_check.reports.text import baseline_changes
 
     changes = []
     if (baseline := policy.baseline) and was_given("write_baseline"):
-        from delegate_check.conformance.gate.baseline_writing import write_baseline
+        from delegate_check.engine.gate.baseline_writing import write_baseline
 
         changes = baseline_changes(baseline.path, *write_baseline(baseline, rows, policy))
         policy = replace(policy, baseline=read_baseline(baseline.path, baseline.other_subjects))

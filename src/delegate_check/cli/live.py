@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from delegate_check.conformance.gate.evidence import Row
-    from delegate_check.conformance.live.gateway import Gateway
-    from delegate_check.conformance.live.settings import LiveSettings
-    from delegate_check.conformance.verdicts.checking import Order
+    from delegate_check.conformance.multica.live.gateway import Gateway
+    from delegate_check.conformance.multica.live.settings import LiveSettings
+    from delegate_check.engine.gate.evidence import Row
+    from delegate_check.engine.verdicts.checking import Order
 
 _DEFAULT_MAX_REQUESTS = 2000
 
@@ -32,7 +32,7 @@ def read_settings(is_live: bool, writes: bool, agent_id: str | None, limit: int 
         if writes or agent_id is not None or limit:
             raise click.UsageError("--allow-writes, --agent and --max-requests go with --live.")
         return None
-    from delegate_check.conformance.live.settings import LiveSettings
+    from delegate_check.conformance.multica.live.settings import LiveSettings
 
     return LiveSettings.take_from_environment(
         allow_writes=writes, agent_id=agent_id, max_requests=limit or _DEFAULT_MAX_REQUESTS
@@ -41,8 +41,8 @@ def read_settings(is_live: bool, writes: bool, agent_id: str | None, limit: int 
 
 @contextmanager
 def connected(settings: "LiveSettings") -> Iterator["Gateway"]:
-    from delegate_check.conformance.live.connection import Connection
-    from delegate_check.conformance.live.gateway import Gateway
+    from delegate_check.conformance.multica.live.connection import Connection
+    from delegate_check.conformance.multica.live.gateway import Gateway
 
     with ExitStack() as stack:
         # A CI runner stops a job with SIGTERM, which has to leave time for cancelling as Ctrl-C does.
@@ -71,8 +71,8 @@ def _close(gateway: "Gateway") -> None:
 
 
 def check_live(order: "Order", settings: "LiveSettings", selected: set[str]) -> list["Row"]:
-    from delegate_check.conformance.live.claims import can_run_live, run_live
-    from delegate_check.conformance.verdicts.checking import observers_of
+    from delegate_check.conformance.multica.live.claims import can_run_live, run_live
+    from delegate_check.engine.verdicts.checking import observers_of
     from delegate_check.reports.terminal import progress
 
     observers = [observer for observer in observers_of(order) if can_run_live(observer.subject)]

@@ -1,1 +1,1 @@
-"""Subjects, suites of claims, verdicts and the gate."""
+"""The suites of claims, a folder each."""

@@ -19,7 +19,7 @@ from typing import Any
 _PACKAGE = Path(__file__).parent.parent
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _REFERENCES = str(_PACKAGE / "references")
-_FRAMEWORK = tuple(str(_PACKAGE / part) for part in ("harness", "scenarios", "conformance"))
+_FRAMEWORK = tuple(str(_PACKAGE / part) for part in ("harness", "scenarios", "engine", "conformance"))
 _CALLER_FRAMES = 3
 _adopted: set[str] = set()
 

@@ -20,7 +20,7 @@ from .process_worker import ProcessWorker, Supervision
 from .service import Service
 from .simulation import WITHOUT_PROXIES
 from .trace import Trace
-from .workers import DriverError, Launch, Worker, seconds_in_variable
+from .workers import RUNTIMES, DriverError, Launch, Worker, seconds_in_variable
 
 _Result = TypeVar("_Result")
 _TURNS_TO_ACCEPT = 3
@@ -28,7 +28,9 @@ _TURNS_TO_ACCEPT = 3
 
 
 class LoopbackRuntime:
-    name = "loopback"
+    can = RUNTIMES["loopback"]
+    kernel = None
+    latency_factor = 1.0
 
     def __init__(self) -> None:
         started = time.monotonic()

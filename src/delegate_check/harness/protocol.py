@@ -45,7 +45,7 @@ class Declaration(_Strict):
     deadline_seconds: float = Field(default=3600.0, gt=0, le=7 * 24 * 3600)
     concurrent_dispatch: bool = False
     checks_settings: bool = False
-    backend: str = "multica"
+    backend: str = ""
     hooks: list[Literal["cancel", "follow_up", "forget"]] = []
 
 

@@ -20,7 +20,6 @@ from .kernel import ServerFault, Strand
 from .locations import describe_wait
 from .loop import SimulatedLoop
 from .service import Request, Response
-from .simulated import SimulatedRuntime
 from .workers import Failure, Runtime
 
 PATIENCE_SECONDS = 10.0
@@ -35,7 +34,7 @@ class RealServer:
         self.errors: list[str] = []
         self._overdue: dict[object, tuple[Request, str]] = {}
         self._trace, self._home = runtime.trace, asyncio.get_running_loop()
-        self._kernel = runtime.kernel if isinstance(runtime, SimulatedRuntime) else None
+        self._kernel = runtime.kernel
         self._state: Message = {}
         self._tasks: list[asyncio.Task[Any]] = []
         self._loop: asyncio.AbstractEventLoop

@@ -17,13 +17,13 @@ from .patches.registrations import run_exit_handlers
 from .service import Service
 from .simulation import simulate
 from .trace import Trace
-from .workers import Failure, Launch, Reply, Worker, answer_call, settle
+from .workers import RUNTIMES, Failure, Launch, Reply, Worker, answer_call, settle
 
 _Result = TypeVar("_Result")
 
 
 class SimulatedRuntime:
-    name = "simulated"
+    can = RUNTIMES["simulated"]
     patience_seconds = 3600.0
 
     def __init__(self, seed: int, identity: Callable[[], str] = str) -> None:
@@ -39,6 +39,14 @@ class SimulatedRuntime:
         kernel.on_server_output = self.trace.add_server_output
         self._identity = identity
         self._mounted: set[str] = set()
+
+    @property
+    def latency_factor(self) -> float:
+        return self.kernel.part(Network).latency_factor
+
+    @latency_factor.setter
+    def latency_factor(self, factor: float) -> None:
+        self.kernel.part(Network).latency_factor = factor
 
     def run(self, main: Callable[[], Awaitable[_Result]]) -> _Result:
         return simulate(self.kernel, main, describe=self._identity)

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol
 
 from .application import Application
 from .gateway import Gateway
+from .kernel import Kernel
 from .locations import describe_raise
 from .service import Service
 from .trace import Trace
@@ -177,14 +178,39 @@ async def answer_call(guest: Any, method: str, arguments: Mapping[str, Any]) -> 
         return Reply("raised", failure=Failure.of(error))
 
 
+@dataclass(frozen=True)
+class Abilities:
+    """What a runtime can do. Code asks this, and never the runtime's name."""
+
+    virtual_time: bool = False
+    """Waiting costs nothing."""
+    repeats_exactly: bool = False
+    crash_points: bool = False
+    """A process can be stopped at a commit or a program's start, and not only at a request."""
+    shares_interpreter: bool = False
+    """The subject runs in our process, where a debugger or coverage.py can reach it."""
+
+
+RUNTIMES = {
+    "simulated": Abilities(virtual_time=True, repeats_exactly=True, crash_points=True, shares_interpreter=True),
+    "loopback": Abilities(),
+}
+
+
 class Runtime(Protocol):
     """`simulated`: virtual time and an in-memory network. `loopback`: real ports, processes and time."""
 
-    name: str
+    can: Abilities
+    latency_factor: float
+    """Multiplies the network's delays, where we make those."""
     trace: Trace
     gateway: Gateway
     patience_seconds: float
     """How long a call may take before it counts as hung."""
+
+    @property
+    def kernel(self) -> Kernel | None:
+        """Runs the subject's processes, if they share our interpreter."""
 
     def now(self) -> float:
         """The backends' wall clock, in seconds since the Unix epoch."""

@@ -2,8 +2,8 @@
 
 import json
 
-from delegate_check.conformance.gate.decision import Exit, decide
-from delegate_check.conformance.gate.evidence import Evidence, count_statuses
+from delegate_check.engine.gate.decision import Exit, decide
+from delegate_check.engine.gate.evidence import Evidence, count_statuses
 
 from .text import tally
 

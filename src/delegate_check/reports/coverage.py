@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from delegate_check.conformance.gate.evidence import FileCoverage
+from delegate_check.engine.gate.evidence import FileCoverage
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from delegate_check.conformance.gate.evidence import Evidence, Row
+from delegate_check.engine.gate.evidence import Evidence, Row
 
 from .markdown import code, escaped, prose, table_row
 from .terminal import Terminal

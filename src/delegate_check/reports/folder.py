@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from delegate_check.conformance.gate.evidence import MAX_EVIDENCE_BYTES, Evidence, Row, read_evidence
-from delegate_check.conformance.gate.merging import Part
-from delegate_check.conformance.gate.sharding import SHARD_FILE, Shard
+from delegate_check.engine.gate.evidence import MAX_EVIDENCE_BYTES, Evidence, Row, read_evidence
+from delegate_check.engine.gate.merging import Part
+from delegate_check.engine.gate.sharding import SHARD_FILE, Shard
 from delegate_check.scenarios.documents import BadInput, read_bytes
 
 from .badge import render_badge

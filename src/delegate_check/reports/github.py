@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from delegate_check.conformance.gate.decision import Exit, Policy
-from delegate_check.conformance.gate.evidence import Evidence, Row
+from delegate_check.engine.gate.decision import Exit, Policy
+from delegate_check.engine.gate.evidence import Evidence, Row
 
 from .markdown import render_markdown
 from .text import one_line, replay_command, result_word, tally

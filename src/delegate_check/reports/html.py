@@ -13,8 +13,8 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from delegate_check.conformance.gate.decision import decide
-from delegate_check.conformance.gate.evidence import Evidence, Row, count_statuses
+from delegate_check.engine.gate.decision import decide
+from delegate_check.engine.gate.evidence import Evidence, Row, count_statuses
 
 from .coverage import coverage_summary, unreached
 from .diagram import lay_out

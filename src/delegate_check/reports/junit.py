@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from delegate_check.conformance.gate.evidence import Evidence, Objection, Row
+from delegate_check.engine.gate.evidence import Evidence, Objection, Row
 
 from .text import caveats, facts, notes_of, one_line, replay_command, timeline_lines, why_not_run
 

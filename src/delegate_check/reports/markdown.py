@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from delegate_check.conformance.gate.evidence import Evidence, Exploration, Row
+from delegate_check.engine.gate.evidence import Evidence, Exploration, Row
 
 from .coverage import coverage_summary, unreached
 from .text import (

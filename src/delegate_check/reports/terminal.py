@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from delegate_check.conformance.gate.evidence import Evidence, Exploration, FileCoverage, Objection, Provenance, Row
+from delegate_check.engine.gate.evidence import Evidence, Exploration, FileCoverage, Objection, Provenance, Row
 
 from .coverage import coverage_summary, unreached
 from .text import (

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from delegate_check.conformance.gate.baseline import Entry
-from delegate_check.conformance.gate.evidence import Provenance, Row, count_statuses
-from delegate_check.conformance.verdicts.notes import explaining_notes
+from delegate_check.engine.gate.baseline import Entry
+from delegate_check.engine.gate.evidence import Provenance, Row, count_statuses
+from delegate_check.engine.verdicts.notes import explaining_notes
 from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.verdicts import Reason
 

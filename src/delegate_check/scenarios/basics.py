@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from delegate_check.harness.faults import Fault, FaultKind
-from delegate_check.harness.network import Network
-from delegate_check.harness.simulated import SimulatedRuntime
+from delegate_check.harness.workers import RUNTIMES
 
 from .format import Name
 from .stage import CLOCK_STEP, MAIN, Options, Stage
@@ -115,7 +114,7 @@ class SkipUnless(KnownStep):
     what: str = Field(description="What is then left out, for the row.")
 
     async def run(self, stage: Stage) -> None:
-        other_runtime = self.need in ("simulated", "loopback") and self.need != stage.runtime.name
+        other_runtime = self.need in RUNTIMES and self.need != stage.options.runtime
         if other_runtime or stage.subject.lacks(self.need):
             stage.left_out.append(f"{self.what} (needs {self.need})")
             raise Enough
@@ -200,8 +199,7 @@ class Latency(KnownStep):
     factor: Annotated[float, Field(gt=0, le=1000)] = Field(description="What to multiply them by.")
 
     async def run(self, stage: Stage) -> None:
-        assert isinstance(stage.runtime, SimulatedRuntime)
-        stage.runtime.kernel.part(Network).latency_factor = self.factor
+        stage.runtime.latency_factor = self.factor
 
 
 BASIC_STEPS: tuple[type[Step], ...] = (InjectFault, Heal, SkipUnless, Restart, Crash, Pause, Wait, StepClock, Latency)

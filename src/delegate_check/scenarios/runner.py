@@ -61,7 +61,7 @@ def run_steps(
     def identity() -> str:
         return repr((subject.source, to_data(steps), seed, options.before_call is None))
 
-    runtime = SimulatedRuntime(seed, identity) if options.runtime == "simulated" else LoopbackRuntime()
+    runtime = SimulatedRuntime(seed, identity) if options.can.shares_interpreter else LoopbackRuntime()
     with tempfile.TemporaryDirectory(prefix="delegate-check-", ignore_cleanup_errors=True) as state_dir:
         run = Run(steps, Stage(subject, runtime, seed, Path(state_dir), options))
         player = _Player(run, invariants, afterwards)

@@ -7,16 +7,17 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar, cast
 
+from delegate_check.harness.confinement.openings import Openings
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.protocol import PROTOCOL_VERSION
 from delegate_check.harness.trace import Event
-from delegate_check.harness.workers import Launch, Reply, Runtime, Worker
+from delegate_check.harness.workers import RUNTIMES, Abilities, Launch, Reply, Runtime, Worker
 
 from .backend import BackendKind, Fake, FakeType
 from .story import secret_forms
@@ -60,13 +61,18 @@ class Options:
     """Run scenarios that wait for minutes even where time is real."""
     postgres: str | None = None
     real_clis: bool = False
+    openings: Openings = field(default_factory=Openings)
     before_call: Callable[["Stage", int, str], None] | None = None
     """For `replay --pdb`: told the number and the worker of each call."""
 
     @property
+    def can(self) -> Abilities:
+        return RUNTIMES[self.runtime]
+
+    @property
     def hurried(self) -> bool:
         """Time is real, and the user has not asked to wait for minutes."""
-        return self.runtime != "simulated" and not self.slow
+        return not (self.can.virtual_time or self.slow)
 
 
 class Staged:
@@ -105,6 +111,8 @@ class Stage:
         """The claims that were seen broken, with the first message of each."""
         self.left_out: list[str] = []
         """What the scenario stands for, and this backend or runtime could not play."""
+        self.unjudged: Counter[str] = Counter()
+        """How many answers or breaches the judge let pass, by the reason in plain words."""
         self.a_call_crashed = False
         self.step_names: set[str] = set()
         self.truth_is_known = True
@@ -205,7 +213,7 @@ class Stage:
 
     @property
     def patience_seconds(self) -> float:
-        if self.runtime.name == "simulated" or self.options.slow:
+        if not self.options.hurried:
             return max(self.runtime.patience_seconds, self.subject.deadline_seconds)
         return self.runtime.patience_seconds
 

@@ -22,6 +22,10 @@ class Declaration:
         """Judges an entry of `needs` that names neither a backend nor a runtime."""
         return None
 
+    def substitutions(self) -> list[str]:
+        """A sentence for each part of the subject that one of ours stands in for."""
+        return []
+
 
 @dataclass(frozen=True)
 class OwnCheck:

@@ -72,7 +72,7 @@ def _at_each_place(
                 name = name if fault.kind in variant.name.rpartition(", ")[2].split() else f"{fault.kind} {name}"
                 yield (f"{variant.name}, {name}" if variant.name else name), run
             if not fired and (not after or sides == [True]):
-                if place > 1 and options.runtime == "simulated" and run.verdict.status != "failed":
+                if place > 1 and options.can.repeats_exactly and run.verdict.status != "failed":
                     places[hits] = place - 1
                 return
             if not fired:

@@ -12,7 +12,7 @@ class _Settings(SimpleNamespace):
 
 
 class World:
-    """`world.multica`, `world.sandbox` and `world.model` have `url`, `token` and what else their backend needs.
+    """`world.BACKEND` has `url`, `token` and what else that backend needs.
 
     `state_dir` is the one thing that outlives a restart.
     """

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from delegate_check.conformance.jobs import Jobs
+    from delegate_check.engine.jobs import Jobs
     from delegate_check.scenarios.subject import Subject
 
 from .messages import Wish
@@ -82,7 +82,7 @@ class _Judge:
 
     @classmethod
     def ask(cls, function: str, *arguments: Any) -> Any:
-        from delegate_check.conformance.jobs import Jobs
+        from delegate_check.engine.jobs import Jobs
         from delegate_check.scenarios.documents import BadInput
 
         cls._jobs = cls._jobs or Jobs(1, fresh=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 
-from delegate_check.conformance.catalog.serving import build_served
-from delegate_check.conformance.catalog.suites import find_backend
+from delegate_check.engine.catalog.serving import build_served
+from delegate_check.engine.catalog.suites import find_backend
 from delegate_check.fakes.mounts.mount import Mount, UsersClock
 from delegate_check.fakes.mounts.port import PortMount
 

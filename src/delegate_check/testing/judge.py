@@ -9,12 +9,12 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from delegate_check.conformance.catalog.sources import require_sound_shape
-from delegate_check.conformance.gate.baseline import Baseline, read_baseline
-from delegate_check.conformance.gate.decision import Policy, decide
-from delegate_check.conformance.gate.evidence import Evidence, Row
-from delegate_check.conformance.gate.provenance import describe
-from delegate_check.conformance.verdicts.checking import Check, Order, observers_of
+from delegate_check.engine.catalog.sources import require_sound_shape
+from delegate_check.engine.gate.baseline import Baseline, read_baseline
+from delegate_check.engine.gate.decision import Policy, decide
+from delegate_check.engine.gate.evidence import Evidence, Row
+from delegate_check.engine.gate.provenance import describe
+from delegate_check.engine.verdicts.checking import Check, Order, observers_of
 from delegate_check.reports.folder import write_evidence
 from delegate_check.reports.origin import Origin
 from delegate_check.reports.terminal import Terminal

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.catalog.sources import driver_source
-from delegate_check.conformance.jobs import Jobs
-from delegate_check.conformance.verdicts.checking import Order, matrices_of
-from delegate_check.conformance.verdicts.claims import matching
+from delegate_check.engine.catalog.sources import driver_source
+from delegate_check.engine.jobs import Jobs
+from delegate_check.engine.verdicts.checking import Order, matrices_of
+from delegate_check.engine.verdicts.claims import matching
 from delegate_check.scenarios.stage import Options
 
 

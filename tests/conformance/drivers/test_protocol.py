@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from delegate_check.conformance.executor.driver import DEFAULT_BACKEND
 from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
 from delegate_check.harness.protocol import BadAnswer, Declaration, call_line, read_answer
 
@@ -25,8 +26,9 @@ def test_the_schema_has_the_fields_of_the_contract():
     Draft202012Validator.check_schema(SCHEMA)
     for name, kind in (("Request", DelegationRequest), ("Handle", DelegationHandle), ("Result", DelegationResult)):
         assert list(SCHEMA["$defs"][name]["properties"]) == [field.name for field in dataclasses.fields(kind)]
+    defaults = Declaration(protocol=1).model_dump() | {"backend": DEFAULT_BACKEND}
     published = SCHEMA["$defs"]["start.result"]["properties"]
-    assert {name: field.get("default", 1) for name, field in published.items()} == Declaration(protocol=1).model_dump()
+    assert {name: field.get("default", 1) for name, field in published.items()} == defaults
 
 
 @pytest.mark.parametrize(

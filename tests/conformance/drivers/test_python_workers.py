@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from delegate_check.conformance.catalog.sources import find_subject
-from delegate_check.conformance.verdicts.checking import Check, read_own_scenarios
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.catalog.sources import find_subject
+from delegate_check.engine.verdicts.checking import Check, read_own_scenarios
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.harness import loopback
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from delegate_check import host
-from delegate_check.conformance.catalog.suites import claims_of, vocabulary
 from delegate_check.conformance.host import postgres, service
 from delegate_check.conformance.host.port import HOOKS
 from delegate_check.conformance.host.reference_port import reference_host
 from delegate_check.conformance.host.subjects import reference
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.catalog.suites import claims_of, vocabulary
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.references.host import ReferenceHost
 from delegate_check.references.host.delegations import Delegations
 from delegate_check.references.host.leases import RELEASED

@@ -6,9 +6,9 @@ import pytest
 
 from delegate_check.conformance.host.reference_port import flawed_host
 from delegate_check.conformance.host.subjects import reference
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import Claim, claims_for
 from delegate_check.contract import DelegationError, DelegationResult
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import Claim, claims_for
 from delegate_check.references.host import MulticaBoard
 from delegate_check.references.host.delegations import Delegations
 from delegate_check.references.multica import MulticaExecutor

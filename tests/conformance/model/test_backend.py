@@ -9,9 +9,9 @@ import openai
 import pytest
 
 from delegate_check import DelegationError, DelegationHandle, DelegationResult, executor
-from delegate_check.conformance.catalog.suites import vocabulary
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.catalog.suites import vocabulary
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.references.child_agent import ChildAgentExecutor
 from delegate_check.references.subagents import ChatClient, Context
 from delegate_check.scenarios.format import Scenario

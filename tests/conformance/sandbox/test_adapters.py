@@ -12,8 +12,8 @@ import pytest
 from delegate_check import DelegationHandle, DelegationRequest, executor
 from delegate_check.conformance.sandbox.mutants import MUTANTS
 from delegate_check.conformance.sandbox.subjects import build, declare
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.references.sandbox import CodexExecutor
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options

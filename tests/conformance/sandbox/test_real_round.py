@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from delegate_check.conformance.sandbox.real_cli import RealCli
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.fakes.sandbox.files import MemoryFiles
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation

@@ -3,10 +3,10 @@
 import pytest
 from hypothesis import HealthCheck, Phase, find, given, settings
 
-from delegate_check.conformance.catalog.suites import invariants_of, vocabulary
 from delegate_check.conformance.subagent.generator import scenarios
 from delegate_check.conformance.subagent.mutants import MUTANTS
 from delegate_check.conformance.subagent.subjects import inheriting, read_only
+from delegate_check.engine.catalog.suites import invariants_of, vocabulary
 from delegate_check.scenarios.format import Scenario
 from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Options

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from delegate_check.conformance.subagent.declaration import PROMISES
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 

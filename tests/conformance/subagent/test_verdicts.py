@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from delegate_check import DelegationError, subagents
-from delegate_check.conformance.catalog.suites import invariants_of, vocabulary
 from delegate_check.conformance.subagent.declaration import PROMISES
 from delegate_check.conformance.subagent.mutants import MUTANTS
 from delegate_check.conformance.subagent.subjects import inheriting, read_only, subject_of
-from delegate_check.conformance.verdicts.checking import Check
-from delegate_check.conformance.verdicts.claims import claims_for
+from delegate_check.engine.catalog.suites import invariants_of, vocabulary
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.claims import claims_for
 from delegate_check.references.subagents import InheritingRuntime
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario, read_scenario

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.conformance.catalog.suites import claims_of
+from delegate_check.engine.catalog.suites import claims_of
 
 PLAIN_HOST = Path(__file__).parents[2] / "subjects" / "plain_host_subject.py"
 LIMITS_OF_THE_PLAIN_DESIGN = {"sync.backlog-progresses", "sync.delete-during-paging", "sync.late-commit"}

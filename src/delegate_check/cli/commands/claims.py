@@ -8,8 +8,8 @@ def command(claim_id: str | None, as_json: bool) -> int:
     """List the claims, or explain one. ID may be a glob."""
     import json
 
-    from delegate_check.conformance.catalog.suites import claims_of, suite_names
-    from delegate_check.conformance.verdicts.claims import matching
+    from delegate_check.engine.catalog.suites import claims_of, suite_names
+    from delegate_check.engine.verdicts.claims import matching
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import dump_yaml
 

@@ -11,12 +11,12 @@ from .. import options
 @options.jobs
 def command(out: Path, jobs: int | None) -> int:
     """Check the references, then a flawed adapter, to show both outcomes."""
-    from delegate_check.conformance.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
-    from delegate_check.conformance.gate.decision import Exit, decide
-    from delegate_check.conformance.gate.provenance import describe
-    from delegate_check.conformance.jobs import Jobs
     from delegate_check.conformance.multica import flawed
-    from delegate_check.conformance.verdicts.checking import Order, matrices_of
+    from delegate_check.engine.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
+    from delegate_check.engine.gate.decision import Exit, decide
+    from delegate_check.engine.gate.provenance import describe
+    from delegate_check.engine.jobs import Jobs
+    from delegate_check.engine.verdicts.checking import Order, matrices_of
     from delegate_check.reports.folder import require_writable, write_evidence
     from delegate_check.reports.terminal import Terminal
     from delegate_check.reports.text import tally

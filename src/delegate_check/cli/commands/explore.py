@@ -50,8 +50,8 @@ def command(
 
     The results join the evidence of an earlier `run` in the same folder. Ctrl-C keeps what was found.
     """
-    from delegate_check.conformance.gate.decision import Exit
-    from delegate_check.conformance.verdicts.checking import Order
+    from delegate_check.engine.gate.decision import Exit
+    from delegate_check.engine.verdicts.checking import Order
     from delegate_check.reports.folder import earlier_evidence, require_writable, write_evidence
     from delegate_check.reports.origin import Origin
     from delegate_check.reports.terminal import Terminal

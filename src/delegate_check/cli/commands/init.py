@@ -27,7 +27,7 @@ subject = "{_SUBJECT_FILE}"
 )
 def command(kind: str, backend: str | None) -> int:
     """Write a subject file and settings in this folder. Nothing is overwritten."""
-    from delegate_check.conformance.gate.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
+    from delegate_check.engine.gate.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput, read_bytes
 

@@ -17,8 +17,8 @@ def command(paths: tuple[Path, ...], **flags: Any) -> int:
 
     Each EVIDENCE is a folder that `run` wrote, or the evidence.json in it.
     """
-    from delegate_check.conformance.gate.merging import merge
-    from delegate_check.conformance.gate.settings import load_settings
+    from delegate_check.engine.gate.merging import merge
+    from delegate_check.engine.gate.settings import load_settings
     from delegate_check.reports.folder import read_part, require_writable
     from delegate_check.reports.origin import Origin
 

@@ -22,8 +22,8 @@ def command(
 
     A `breakpoint()` in the subject opens the debugger, and time stands still meanwhile.
     """
-    from delegate_check.conformance.gate.decision import Exit
-    from delegate_check.conformance.verdicts.replaying import Replay
+    from delegate_check.engine.gate.decision import Exit
+    from delegate_check.engine.verdicts.replaying import Replay
     from delegate_check.reports.origin import enter_project
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput

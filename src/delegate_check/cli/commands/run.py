@@ -70,13 +70,13 @@ def command(
     SUBJECT is path/to/file.py[:name] or package.module[:name]. Without a name, every subject in it is checked.
     Whatever is not given here comes from [tool.delegate-check] in pyproject.toml.
     """
-    from delegate_check.conformance.catalog.sources import driver_source
-    from delegate_check.conformance.gate.covering import MeasuredJobs, measuring
-    from delegate_check.conformance.gate.provenance import describe
-    from delegate_check.conformance.gate.sharding import Shard
-    from delegate_check.conformance.jobs import Jobs
-    from delegate_check.conformance.verdicts.checking import Order, matrices_of
-    from delegate_check.conformance.verdicts.claims import matching, scenario_files
+    from delegate_check.engine.catalog.sources import driver_source
+    from delegate_check.engine.gate.covering import MeasuredJobs, measuring
+    from delegate_check.engine.gate.provenance import describe
+    from delegate_check.engine.gate.sharding import Shard
+    from delegate_check.engine.jobs import Jobs
+    from delegate_check.engine.verdicts.checking import Order, matrices_of
+    from delegate_check.engine.verdicts.claims import matching, scenario_files
     from delegate_check.reports.folder import require_writable
     from delegate_check.reports.origin import Origin
 

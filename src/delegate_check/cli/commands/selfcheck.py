@@ -16,9 +16,9 @@ def command(globs: tuple[str, ...], seed: int, jobs: int | None, **extras: Any) 
 
     A mutant is a reference with one flaw. It is caught if its claim fails.
     """
-    from delegate_check.conformance.gate.decision import Exit
-    from delegate_check.conformance.jobs import Jobs
-    from delegate_check.conformance.verdicts.selfcheck import plan_trials, run_trial
+    from delegate_check.engine.gate.decision import Exit
+    from delegate_check.engine.jobs import Jobs
+    from delegate_check.engine.verdicts.selfcheck import plan_trials, run_trial
     from delegate_check.reports.terminal import Terminal
 
     terminal = Terminal()

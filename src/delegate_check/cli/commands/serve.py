@@ -16,7 +16,7 @@ def command(backend: str, port: int, scenario: Path | None, script: Path | None,
 
     Once it is ready it prints one JSON line with its URL and credentials.
     """
-    from delegate_check.conformance.catalog.serving import serve
+    from delegate_check.engine.catalog.serving import serve
 
     serve(backend, port=port, scenario=scenario, script=script, seed=seed, announce=click.echo)
     return 0

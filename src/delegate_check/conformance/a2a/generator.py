@@ -1,8 +1,8 @@
 """The executor's scenarios, with the protocol's own errors and with faults inside streams and notifications."""
 
+from delegate_check.engine.common.generating import Scenarios
 from delegate_check.scenarios.subject import Subject
 
-from ..common.generating import Scenarios
 from ..executor import generator
 from ..executor.generator import Move
 

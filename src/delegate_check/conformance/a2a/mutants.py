@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationResult
+from delegate_check.engine.common.suites import Mutants
 from delegate_check.fakes.a2a.board import ENDED
 from delegate_check.references.a2a import A2AExecutor, Json
 
-from ..common.suites import Mutants
 from .listening import Listening, Notified, Streaming
 from .subjects import declare
 

@@ -4,13 +4,12 @@ import json
 from collections.abc import Collection, Sequence
 from random import Random
 
+from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.a2a import FakeA2A
 from delegate_check.fakes.a2a.board import Task
 from delegate_check.fakes.a2a.parameters import state_name
 from delegate_check.harness.service import Clock
 from delegate_check.scenarios.backend import WorkItem
-
-from ..common.backends import WorkBackend
 
 _OTHERS = 120
 """More than the longest page."""

@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from delegate_check.engine.common.servers import Attendant
 from delegate_check.fakes.a2a.bindings import read_json_rpc, read_rest
 from delegate_check.fakes.a2a.board import ENDED, Task
 from delegate_check.fakes.a2a.errors import Json
@@ -17,7 +18,6 @@ from delegate_check.harness.real_server import PATIENCE_SECONDS
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.stage import Stage
 
-from ..common.servers import Attendant
 from .port import A2ABackend
 
 _URL = "http://a2a.test"

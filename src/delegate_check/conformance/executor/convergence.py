@@ -2,8 +2,6 @@
 
 from pydantic import Field
 
-from delegate_check.harness.network import Network
-from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.scenarios.basics import Heal
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
@@ -29,8 +27,7 @@ class Converge(ExecutorStep):
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
         await Heal().run(stage)
-        if isinstance(stage.runtime, SimulatedRuntime):
-            stage.runtime.kernel.part(Network).latency_factor = 1
+        stage.runtime.latency_factor = 1
         await stage.gateway.landed()
         lenient = operations.may_have_lost_its_work  # Then the executor need only say so, and go on working.
         for operation in list(operations.by_name.values()):

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from delegate_check.engine.common.backends import WorkKind
 from delegate_check.scenarios.subject import Declaration, Subject
 from delegate_check.scenarios.verdicts import NotRun
-
-from ..common.backends import WorkKind
 
 Hook = Callable[..., Any]
 HOOKS = ("enqueue", "worker", "follow_up", "cancel", "forget")

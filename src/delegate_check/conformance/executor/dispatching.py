@@ -6,14 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from delegate_check.harness.network import Network
-from delegate_check.harness.simulated import SimulatedRuntime
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import Enough, Unmet, Violation
 
-from ..common.ledger import label_of
 from .calls import (
     CallStep,
     Padding,
@@ -115,8 +113,7 @@ class Dispatch(CallStep):
     async def _dispatch(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
         if operation.dispatches and not operation.open_dispatches:
             # With no idempotency key, a retry can only be safe once the earlier create has landed or been dropped.
-            simulated = isinstance(stage.runtime, SimulatedRuntime)
-            await asyncio.sleep(0.05 * (stage.runtime.kernel.part(Network).latency_factor if simulated else 1))  # type: ignore[attr-defined]
+            await asyncio.sleep(0.05 * stage.runtime.latency_factor)
             await stage.gateway.landed()
             stage.situations["retry"] += 1
             stage.situations["retry with the work item already made"] += bool(operations.items(operation))

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.ledger import label_of
 from .calls import ExecutorStep, quoted
 from .declaration import variables_holding
 from .dispatching import Dispatch

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
+from delegate_check.engine.common.stories import stories_of
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
-from ..common.generating import Data, Pick, Scenarios, written_by
-from ..common.stories import stories_of
 from .declaration import ExecutorDeclaration
 
 Move = Callable[[Pick, str], list[Data]]

@@ -12,10 +12,10 @@ from functools import reduce
 from typing import Any
 
 from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
+from delegate_check.engine.common.copying import Bounds
+from delegate_check.engine.common.declaring import completed
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
-from ..common.copying import Bounds
-from ..common.declaring import completed
 from .declaration import ExecutorDeclaration
 
 HANDLE_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationHandle))

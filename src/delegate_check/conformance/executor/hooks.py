@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.ledger import label_of
 from .calls import ExecutorStep, patiently, quoted
 from .judge import DISTINGUISHABLE, describe_result
 from .operations import PLAIN_COLLECT, PLAIN_DISPATCH, Operations

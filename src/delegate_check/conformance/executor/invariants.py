@@ -1,11 +1,11 @@
 """What must hold in every scenario of an executor."""
 
+from delegate_check.engine.common.secrets import SecretSearch
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.story import secret_forms
 from delegate_check.scenarios.verdicts import Violation
 
-from ..common.secrets import SecretSearch
 from .operations import PLAIN_RETRY, Operations
 
 WATCHED = _, METADATA, READS, LEAK, ECHOED_LEAK = (

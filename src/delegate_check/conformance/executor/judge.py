@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.backend import Truth
 from delegate_check.scenarios.stage import Call
 
-from ..common.ledger import label_of
 from .calls import quoted
 from .operation import ENDED_BADLY, Operation
 from .operations import PLAIN_COLLECT, PLAIN_STATUS, Operations

@@ -6,10 +6,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from delegate_check.engine.common.ledger import Entry
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.backend import Move, Truth, Words, WorkItem
-
-from ..common.ledger import Entry
 
 REFERENCE_FIELDS = ("external_ref", "session_id", "turn_id")
 ENDED_BADLY = ("ended-empty", "failed", "cancelled")

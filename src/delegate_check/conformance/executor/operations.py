@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from delegate_check.engine.common import patience
+from delegate_check.engine.common.ledger import Ledger, label_of
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from ..common import patience
-from ..common.ledger import Ledger, label_of
 from .declaration import ExecutorDeclaration
 from .guest import READS
 from .operation import ENDED_BADLY, Operation, Window, default_result, mentions, names_item
@@ -214,7 +214,7 @@ class Operations(Ledger[Operation]):
 
     async def settle(self) -> None:
         """Give a short-lived cache time to expire, and a queue's worker time to act."""
-        if self.stage.runtime.name == "simulated":
+        if self.stage.runtime.can.virtual_time:
             await asyncio.sleep(5)
         elif self.queued:
             await asyncio.sleep(0.5)
@@ -226,7 +226,7 @@ class Operations(Ledger[Operation]):
 
     def pauses_after_failures(self) -> Iterator[float]:
         """Asked after each failed try. Where time is real, it waits only if waiting can change the answer."""
-        if self.stage.runtime.name == "simulated" or self.queued or not self.stage.calls:
+        if self.stage.runtime.can.virtual_time or self.queued or not self.stage.calls:
             yield from patience.pauses(self.stage, self.patience_seconds)
             return
         # Without a fault, it has the seconds that `settle` gives a cache in a simulation.

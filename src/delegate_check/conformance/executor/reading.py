@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.ledger import label_of
 from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
 from .judge import DISTINGUISHABLE, SAID, UNFINISHED, Breach, describe_result, judge_answer
 from .operation import ENDED_BADLY, Operation

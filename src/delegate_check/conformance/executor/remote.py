@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun
 
-from ..common.ledger import label_of
 from .calls import ExecutorStep, Padding, padded
 from .operation import Operation, default_result
 from .operations import Operations

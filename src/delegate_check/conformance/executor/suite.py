@@ -1,4 +1,5 @@
-from ..common.suites import Suite
+from delegate_check.engine.common.suites import Suite
+
 from .convergence import Converge
 from .declaration import HOOKS
 from .dispatching import Dispatch

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from delegate_check.engine.common.ledger import label_of
+from delegate_check.engine.common.stories import stories_of
 from delegate_check.scenarios.backend import Ending, Truth
 from delegate_check.scenarios.documents import did_you_mean
 from delegate_check.scenarios.format import Name
@@ -13,8 +15,6 @@ from delegate_check.scenarios.steps import Expansion, Step
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import NotRun
 
-from ..common.ledger import label_of
-from ..common.stories import stories_of
 from .calls import ExecutorStep
 from .dispatching import Dispatch
 from .operation import Operation

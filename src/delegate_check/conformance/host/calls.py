@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from delegate_check.engine.common.stories import stories_of
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.gateway import error_reply
 from delegate_check.harness.service import Request, Response
@@ -14,7 +15,6 @@ from delegate_check.scenarios.backend import Move
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.stories import stories_of
 from ..multica.backend import MULTICA
 from .operation import describe
 from .operations import Operations

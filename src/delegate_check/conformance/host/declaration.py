@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from delegate_check.engine.common.backends import WorkKind
 from delegate_check.scenarios.subject import Declaration
-
-from ..common.backends import WorkKind
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ Every sub-sequence must be fair to a correct host, so calls are `optional`, take
 the faults by itself. An operation is dispatched once: retrying it is the service's job.
 """
 
+from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
-from ..common.generating import Data, Pick, Scenarios, written_by
 from .declaration import HostDeclaration
 
 # With `pauses` or `clocks` Multica cannot always avoid a duplicate. Without them, one is always the host's fault.

@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 from delegate_check.contract import DelegationHandle, DelegationRequest
+from delegate_check.engine.common.copying import Bounds
+from delegate_check.engine.common.declaring import completed
 from delegate_check.scenarios.stage import Stage, Staged
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
-from ..common.copying import Bounds
-from ..common.declaring import completed
 from ..multica.backend import MULTICA
 from .declaration import HostDeclaration
 from .port import HOOKS, ROUTES

@@ -3,12 +3,12 @@
 import asyncio
 import json
 
+from delegate_check.engine.common.secrets import SecretSearch
 from delegate_check.harness.faults import COMMIT, PROCESS_FAULTS
 from delegate_check.scenarios.basics import Armed
 from delegate_check.scenarios.stage import CLOCK_STEP, Stage
 from delegate_check.scenarios.verdicts import Violation
 
-from ..common.secrets import SecretSearch
 from .operations import Operations
 from .service import PROJECT, HostStep, Service
 from .tables import columns
@@ -32,7 +32,7 @@ def work_starts_once(stage: Stage) -> None:
 
 def note_commits_left_out(stage: Stage) -> None:
     """Only the simulation sees transactions, so elsewhere a row must say what its faults passed by."""
-    for fault in stage.part(Armed).by_step.values() if stage.runtime.name != "simulated" else ():
+    for fault in () if stage.runtime.can.crash_points else stage.part(Armed).by_step.values():
         at_commits = fault.kind in PROCESS_FAULTS and fault.when in ("any", COMMIT) and not fault.backend
         what = "a database write that fails" if fault.kind == "database-error" else f"a {fault.kind} at each commit"
         if at_commits or fault.kind == "database-error":

@@ -15,6 +15,7 @@ from delegate_check.contract import (
     DelegationRequest,
     DelegationResult,
 )
+from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.host import MulticaBoard, ReferenceHost, Run
 from delegate_check.references.host.application import Job
 from delegate_check.references.host.delegations import Delegations, View
@@ -27,7 +28,6 @@ from delegate_check.references.host.routes import Routes
 from delegate_check.references.host.tools import AgentTools
 from delegate_check.references.multica import MulticaExecutor
 
-from ..common.suites import Mutants
 from .reference_port import flawed_host
 
 MUTANTS = Mutants(flawed_host)

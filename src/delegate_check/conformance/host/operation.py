@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from delegate_check.engine.common.ledger import Entry
 from delegate_check.scenarios.backend import Truth, Words
-
-from ..common.ledger import Entry
 
 Record = dict[str, Any]
 STATES = ("pending", "dispatched", "collecting", "reclaimed", "failed")

@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import replace
 
+from delegate_check.engine.common.ledger import Ledger, label_of
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.backend import Move, Truth, WorkItem
 from delegate_check.scenarios.stage import CLOCK_STEP, MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
-from ..common.ledger import Ledger, label_of
 from ..multica.backend import MULTICA
 from .judge import judge_record
 from .operation import Operation, Record, describe

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from delegate_check.engine.common import patience
 from delegate_check.scenarios.basics import require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
-from ..common import patience
 from .declaration import HostDeclaration
 from .drivers.clock import simulated_sql_clock
 from .drivers.database import postgres_database
@@ -29,7 +29,7 @@ OBSERVER = "observer"
 PLAIN_ROUND = "host.one-view"
 EXECUTOR = "host.executor-is-sound"
 STARTS_TWICE = "host.migration-idempotent"
-LEASE_SECONDS = {"simulated": 120.0, "loopback": 4.0}
+LEASE_SECONDS, REAL_LEASE_SECONDS = 120.0, 4.0
 PAGE_SIZE, PAGE_CAP = 50, 10
 RECOVERY_SECONDS = 3600.0
 REACHING = "Keep it on the port, or on an object or in a module that the port refers to."
@@ -54,7 +54,8 @@ class Service:
         self.stage, self.options = stage, stage.subject.declared(HostDeclaration)
         self.volume, self.workdir = stage.state_dir / "volume", stage.state_dir / _WORKDIR
         self.workdir.mkdir(parents=True)
-        self.lease_seconds: float = self.options.lease_seconds or LEASE_SECONDS[stage.runtime.name]
+        usual_lease = LEASE_SECONDS if stage.runtime.can.virtual_time else REAL_LEASE_SECONDS
+        self.lease_seconds: float = self.options.lease_seconds or usual_lease
         self.database_url = self._open_database()
         stage.on_exit.enter_context(simulated_sql_clock())
         stage.gateway.faults.any_includes_commits = True

@@ -1,4 +1,5 @@
-from ..common.suites import Suite
+from delegate_check.engine.common.suites import Suite
+
 from .access import ExpectChannelUnavailable, ExpectRoutes, ExpectToolsGuarded
 from .attribution import ExpectArtifactsKept, ExpectStatusFollows, TryExecutor
 from .calls import (

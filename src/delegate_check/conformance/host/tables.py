@@ -20,7 +20,7 @@ def connected(service: Service) -> Iterator[Any]:
     with outside_simulation():
         if url.startswith("sqlite:"):
             # The holder of a lock cannot run while we wait.
-            wait_seconds = 0 if service.stage.runtime.name == "simulated" else 5
+            wait_seconds = 0 if service.stage.runtime.can.virtual_time else 5
             connection = sqlite3.connect(url.removeprefix("sqlite:///"), wait_seconds, isolation_level=None)
         else:
             connection = Server(url).connect()

@@ -14,6 +14,7 @@ from random import Random
 from typing import Literal
 
 from delegate_check.conformance.executor.operations import Operations
+from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.model import FakeModel, Graph
 from delegate_check.fakes.model.dialogue import Prompt, Reply, estimate_tokens
 from delegate_check.fakes.model.server import ModelServer, cut_short, error_response, reply_response
@@ -23,8 +24,6 @@ from delegate_check.harness.workers import Worker
 from delegate_check.scenarios.backend import BackendKind, Move, State, Story, Truth, Words, WorkItem
 from delegate_check.scenarios.documents import read_document
 from delegate_check.scenarios.stage import Stage
-
-from ..common.backends import WorkBackend
 
 HANG_UP_SECONDS = 0.25
 """A resend can overtake the news that its first connection closed."""

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from random import Random
 
+from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.records import Issue
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
 
-from ..common.backends import WorkBackend
 from .stories import STORIES
 
 _CROWD = 60

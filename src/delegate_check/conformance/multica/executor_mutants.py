@@ -10,10 +10,10 @@ from typing import Any, Self
 import httpx
 
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationRequest, DelegationResult
+from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.multica import Json, MulticaExecutor
 from delegate_check.scenarios.subject import Subject
 
-from ..common.suites import Mutants
 from ..executor.declaration import HOOKS
 from .subjects import declare
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
+from delegate_check.engine.common.ledger import label_of
 from delegate_check.fakes.multica.board import Board
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from ..common.ledger import label_of
 from ..executor.operation import default_result
 from ..executor.operations import Operations
 from ..executor.remote import Text

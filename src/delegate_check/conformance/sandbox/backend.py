@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 from signal import SIGKILL
 
+from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.sandbox import replies
 from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
@@ -15,7 +16,6 @@ from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun
 
-from ..common.backends import WorkBackend
 from .claude_stories import CLAUDE_STORIES
 from .local import NAME, REAL_CLAUDE_PATH, LocalPrograms, refuse_real_claude
 from .stories import STORIES

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import Field
 
+from delegate_check.engine.common.patience import pauses
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..common.patience import pauses
 from ..executor.calls import quoted
 from ..executor.operations import PLAIN_DISPATCH
 from ..executor.reading import Collect

@@ -10,11 +10,9 @@ from functools import partial
 from delegate_check.fakes.mounts.path import PathMount
 from delegate_check.fakes.sandbox.local_shell import LocalShell
 from delegate_check.fakes.sandbox.server import FakeSandbox
-from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation, Program
 from delegate_check.harness.service import Request, Response
-from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.subprocesses import Children
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun
@@ -56,11 +54,11 @@ class LocalPrograms:
     def install(self) -> None:
         stage, runtime = self.stage, self.stage.runtime
         programs: dict[str, Program] = dict.fromkeys(self.sandbox.machine.programs, partial(self._run, None))
-        if isinstance(runtime, SimulatedRuntime):
+        if runtime.kernel:
             shell = partial(self._run, LocalShell(self.sandbox.machine))
             Children(runtime.kernel, {**programs, "sh": shell, "bash": shell}, runtime.kernel.end)
-        elif isinstance(runtime, LoopbackRuntime):
-            mount = PathMount(programs, runtime.abort)
+        else:
+            mount = PathMount(programs, stage.gateway.on_defect)
             stage.on_exit.callback(mount.close)
             path = os.environ.get("PATH", os.defpath)
             stage.env_extras["PATH"] = f"{mount.directory}{os.pathsep}{path}"

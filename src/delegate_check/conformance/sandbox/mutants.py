@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from delegate_check.contract import DelegationError, DelegationHandle, DelegationResult
+from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.sandbox import ClaudeExecutor, CodexExecutor, OpencodeExecutor
 from delegate_check.references.sandbox.claude import results
 from delegate_check.references.sandbox.client import SandboxClient
@@ -15,7 +16,6 @@ from delegate_check.references.sandbox.executor import Event
 from delegate_check.references.sandbox.opencode import parts
 from delegate_check.references.sandbox.turns import Outcome, Session, Turn
 
-from ..common.suites import Mutants
 from .subjects import build, declare
 
 MUTANTS = Mutants(lambda flaw: declare(partial(build, flaw)))

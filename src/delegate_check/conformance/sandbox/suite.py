@@ -1,4 +1,5 @@
-from ..common.suites import Suite
+from delegate_check.engine.common.suites import Suite
+
 from .expectations import (
     ExpectPrompt,
     ExpectSameStatus,

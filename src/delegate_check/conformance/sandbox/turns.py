@@ -29,4 +29,4 @@ class Turns:
 
     async def linger(self) -> None:
         """Where "not ready" would pass as a refusal, a subject that polls slowly must first have seen the end."""
-        await (asyncio.sleep(_LINGER_SECONDS) if self.stage.runtime.name == "simulated" else self.operations.settle())
+        await (asyncio.sleep(_LINGER_SECONDS) if self.stage.runtime.can.virtual_time else self.operations.settle())

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from delegate_check.conformance.common.declaring import completed
 from delegate_check.conformance.subagent.case import Case
 from delegate_check.conformance.subagent.declaration import MODEL, PROMISES, Declaration
 from delegate_check.conformance.subagent.guest import SubagentGuest
+from delegate_check.engine.common.declaring import completed
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.subject import OwnCheck, Subject
 

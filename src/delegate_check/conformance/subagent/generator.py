@@ -3,10 +3,10 @@
 from itertools import count
 from typing import Any
 
-from delegate_check.conformance.common.generating import Pick, Scenarios, written_by
 from delegate_check.conformance.subagent.declaration import Declaration
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS
 from delegate_check.conformance.subagent.stories import STORIES, StoryName, answer_room, delegation
+from delegate_check.engine.common.generating import Pick, Scenarios, written_by
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
-from delegate_check.conformance.common.suites import Mutants
 from delegate_check.conformance.subagent.subjects import subject_of
 from delegate_check.contract import DelegationError
+from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.subagents import Agent, Context, Definition, FileTools, InheritingRuntime, Tool
 from delegate_check.references.subagents.chat import Call, ChatClient
 from delegate_check.scenarios.subject import Subject

@@ -23,7 +23,7 @@ _REPORTING_SECONDS = 5
 _SLOW_REPLY_SECONDS = 2
 _WINDING_DOWN_SECONDS = 1
 """What was under way at a cancel may still arrive. It is shorter than a slow reply, so nothing new can."""
-_WATCH_SECONDS = {"simulated": 120, "loopback": 3}
+_WATCH_SECONDS, _REAL_WATCH_SECONDS = 120, 3
 _STORY = {"ran": "ran", "approve": "is approved", "refuse": "is refused", "lost": "finds nobody to approve it"}
 
 
@@ -220,7 +220,7 @@ class Performance:
             approvals=self.play.approvals,
             observer_raises=self.play.observer_raises,
             deadline_seconds=self.stage.patience_seconds,
-            watch_seconds=_WATCH_SECONDS[self.stage.runtime.name],
+            watch_seconds=_WATCH_SECONDS if self.stage.runtime.can.virtual_time else _REAL_WATCH_SECONDS,
         )
 
     def _plant_files(self) -> None:

@@ -1,4 +1,3 @@
-from delegate_check.conformance.common.suites import Suite
 from delegate_check.conformance.subagent.bounds import (
     Depth,
     FullWindow,
@@ -14,6 +13,7 @@ from delegate_check.conformance.subagent.grants import Grants
 from delegate_check.conformance.subagent.hooks import EditSettings, FailureCodes, InvalidOutput, Progress, Transcripts
 from delegate_check.conformance.subagent.judge import WATCHED, judge
 from delegate_check.conformance.subagent.steps import Expect, RunPlay, Witness
+from delegate_check.engine.common.suites import Suite
 
 SUITE = Suite(
     steps=(

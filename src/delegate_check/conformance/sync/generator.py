@@ -6,10 +6,10 @@ the changes by itself. Pages are tiny, so that a few issues make many pages and 
 
 from typing import Any
 
+from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
-from ..common.generating import Data, Pick, Scenarios, written_by
 from .people import ODDITIES
 
 # A loss in a run with `deletions`, `late` or `backlog` may be a known limit. Without them it is always a failed `must`.

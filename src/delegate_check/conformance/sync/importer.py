@@ -115,7 +115,7 @@ class Importer:
         return self.stage.runtime.now()
 
     async def rest(self, seconds: float = REST_SECONDS) -> None:
-        await asyncio.sleep(seconds if self.stage.runtime.name == "simulated" else min(seconds, _LOOPBACK_REST_SECONDS))
+        await asyncio.sleep(seconds if self.stage.runtime.can.virtual_time else min(seconds, _LOOPBACK_REST_SECONDS))
 
     def file(self, **fields: Any) -> Issue:
         """In the project of `world.multica`, since a host may sync just that."""

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import OperationalError
 
 from delegate_check.contract import DelegationError
+from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.host import MulticaBoard
 from delegate_check.references.host.leases import RELEASED, is_held
 from delegate_check.references.host.sync import InboundSync
@@ -19,7 +20,6 @@ from delegate_check.references.host.sync_paging import Cursor, Position, Row, pa
 from delegate_check.references.host.sync_store import CursorRow, SyncStore
 from delegate_check.references.host.tables import cursors, topics
 
-from ..common.suites import Mutants
 from ..host.reference_port import flawed_host
 
 MUTANTS = Mutants(flawed_host)

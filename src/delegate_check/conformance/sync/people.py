@@ -78,7 +78,7 @@ class File(SyncStep):
             await importer.rest()
         newest = math.floor(importer.now()) - HOUR_SECONDS + 0.5
         apart_seconds = 0.00001 if self.one_second else min(DAY_SECONDS, _HISTORY_SECONDS // count)
-        spread = self.when == "now" and not self.one_second and stage.runtime.name == "simulated"
+        spread = self.when == "now" and not self.one_second and stage.runtime.can.virtual_time
         filed = []
         for left in reversed(range(count)):
             fields: dict[str, Any] = {"status": CATEGORIES[left % len(CATEGORIES)]} if self.every_status else {}

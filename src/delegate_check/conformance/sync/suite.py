@@ -1,4 +1,5 @@
-from ..common.suites import Suite
+from delegate_check.engine.common.suites import Suite
+
 from .expectations import Expect, ExpectReviewKept, Settle
 from .importer import PLAIN_IMPORT
 from .leases import ExpectExpiryFences, ExpectLeaseFreed, ExpectSecondRefused, ExpectSuccessorKept, Race, TakeOver

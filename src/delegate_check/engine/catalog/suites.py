@@ -1,10 +1,11 @@
-"""Finds the suites. A suite is a folder here, and nothing else has to be told about it.
+"""Finds the suites. A suite is a folder of `conformance`, and nothing else has to be told about it.
 
 claims/*.yaml   one scenario a claim, named after the part of its id that follows the dot
 suite.py        SUITE: its steps and invariants
 subjects.py     its correct reference subjects
 mutants.py      MUTANTS: at least one for each claim
 generator.py    scenarios(subject): a Hypothesis strategy for `explore`
+driver.py       driver_subject(words, source): the subject that `--command` starts
 backend.py      BACKEND: what `@executor(backend=<folder>)` and `serve <folder>` build
 """
 
@@ -26,7 +27,7 @@ from ..common.backends import WorkKind, vendors_kind
 from ..common.own_checks import as_invariant, as_step
 from ..common.suites import Suite
 
-_FOLDER = Path(__file__).parents[1]
+_FOLDER = Path(__file__).parents[2] / "conformance"
 _PACKAGE = "delegate_check.conformance"
 
 

@@ -80,7 +80,7 @@ def explore_batch(observer: Observer, first_run: int, size: int) -> Batch:
 
 def shrink_discovery(observer: Observer, found: Discovery) -> Discovery:
     """It is run again first, and again when it is small: a file that does not replay would waste a developer's day."""
-    kind, repeats = found.seen.kind, observer.options.runtime == "simulated"
+    kind, repeats = found.seen.kind, observer.options.can.repeats_exactly
 
     def difference_on_rerun(one: Discovery) -> str | None:
         run = _run(observer, _compile(observer.subject, one.steps), found.seed)

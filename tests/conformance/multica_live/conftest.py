@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from delegate_check.conformance.live.connection import STAND_IN_TOKEN
-from delegate_check.conformance.live.gateway import Gateway
-from delegate_check.conformance.live.settings import LiveSettings
+from delegate_check.conformance.multica.live.connection import STAND_IN_TOKEN
+from delegate_check.conformance.multica.live.gateway import Gateway
+from delegate_check.conformance.multica.live.settings import LiveSettings
 from delegate_check.fakes.multica import FakeMultica
 
 

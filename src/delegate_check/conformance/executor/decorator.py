@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from delegate_check.engine.catalog.suites import find_backend
 from delegate_check.scenarios.backend import Backend
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.subject import OwnCheck, Subject
 
-from ..executor.declaration import HOOKS, ExecutorDeclaration, Hook
-from ..executor.guest import executor_subject
-from .suites import find_backend
+from .declaration import HOOKS, ExecutorDeclaration, Hook
+from .guest import executor_subject
 
 
 def executor(

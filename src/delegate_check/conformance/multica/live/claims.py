@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from delegate_check.engine.verdicts.checking import Check
+from delegate_check.engine.verdicts.observing import Observer
+from delegate_check.engine.verdicts.rows import Row
 from delegate_check.scenarios.subject import Subject
 
-from ..multica.backend import MULTICA
-from ..verdicts.checking import Check
-from ..verdicts.observing import Observer
-from ..verdicts.rows import Row
+from ..backend import MULTICA
 from .gateway import Gateway
 from .playable import playable_live
 from .real_multica import LiveBackend

@@ -51,6 +51,7 @@ def _provenance(subject: Subject, files: Mapping[str, Path], out: Path) -> Prove
         digest=_digest(contents),
         modules=len(files),
         backends=[BackendUsed(name=kind.name, origin=_origin(kind)) for kind in subject.backends],
+        substitutions=subject.declaration.substitutions(),
     )
     if not files:
         found.commit, found.dirty = _checkout(Path.cwd(), (), out)

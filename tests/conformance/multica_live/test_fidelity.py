@@ -2,8 +2,8 @@ import json
 from collections import Counter
 from dataclasses import replace
 
-from delegate_check.conformance.live.fidelity import compare
-from delegate_check.conformance.live.probes import READS, WRITES
+from delegate_check.conformance.multica.live.fidelity import compare
+from delegate_check.conformance.multica.live.probes import READS, WRITES
 
 
 def differing(findings):

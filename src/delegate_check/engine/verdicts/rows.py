@@ -15,6 +15,26 @@ INCONCLUSIVE = ("not_exercised", "unsupported", "blocked")
 """The reasons for not being run that leave a claim in doubt."""
 
 
+class FaultHit(BaseModel, frozen=True):
+    fault: str
+    """In plain words, such as `the reply is lost`."""
+    at: str
+    """The request or the commit that it hit, such as `POST /api/issues`."""
+
+
+class VariantResult(BaseModel):
+    """One story or variant of a claim. The runs of a sweep, one for each place of its fault, count as one."""
+
+    name: str
+    """Empty for a claim without variants. `in CLAIM` if the scenario of that other claim saw this one broken."""
+    status: Status
+    reason: Reason | None = None
+    message: str = ""
+    """Why it failed or was not run."""
+    runs: int = 1
+    faults: list[FaultHit] = []
+
+
 class Row(BaseModel):
     """Keyed by subject, claim and `against`."""
 
@@ -46,6 +66,12 @@ class Row(BaseModel):
     """Limits of the backend that showed, and are not held against the subject."""
     left_out: list[str] = []
     """The stories and fault points that the claim has, and this backend or runtime could not play."""
+    variants: list[VariantResult] = []
+    """Absent from older evidence."""
+    unjudged: dict[str, int] = {}
+    """How many answers or breaches the judge let pass, by the reason."""
+    refusals: list[str] = []
+    """What the confinement kept the subject from doing, each with its line and the flag that would allow it."""
     behavioural: bool = True
     timeline: list[Moment] = []
     notes: list[str] | None = None
@@ -105,7 +131,7 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
     rows = {}
     for key, seen in heaviest.items():
         ran = dict(by_key[key].own.row)
-        told = {name: ran[name] for name in ("evidence", "limits", "left_out")}
+        told = {name: ran[name] for name in ("evidence", "limits", "left_out", "variants", "unjudged", "refusals")}
         told["replay_text"] = seen.replay_text
         if cause := _root_cause(key, heaviest):
             told |= {"status": "not_run", "reason": "blocked", "blocked_by": [cause.row.id], "replay_text": None}

@@ -22,6 +22,14 @@ class BackendUsed(BaseModel):
     """Who supplied it. A vendor's own fake may be kinder than their service."""
 
 
+class ConfinementUsed(BaseModel):
+    missing_layers: list[str] = []
+    """A sentence for each layer that this machine lacked."""
+    pass_env: list[str] = []
+    allow_write: list[str] = []
+    allow_connect: list[str] = []
+
+
 class Provenance(BaseModel):
     """What was tested. Whatever is not known is empty."""
 
@@ -36,6 +44,10 @@ class Provenance(BaseModel):
     libraries: dict[str, str] = {}
     """The versions of what the subject's file imports."""
     backends: list[BackendUsed] = []
+    substitutions: list[str] = []
+    """A sentence for each part of the subject that one of ours stood in for."""
+    confinement: ConfinementUsed | None = None
+    """Absent from older evidence."""
 
     def difference(self, other: "Provenance") -> str:
         """Empty if they are the same code. A copy without its repository has no commit, and is no other code."""

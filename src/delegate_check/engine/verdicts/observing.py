@@ -181,6 +181,7 @@ class _Tally:
     def __init__(self) -> None:
         self.runs = self.requests = 0
         self.faults: Counter[str] = Counter()
+        self.unjudged: Counter[str] = Counter()
         self.limits: list[str] = []
         self.left_out: list[str] = []
 
@@ -188,6 +189,7 @@ class _Tally:
         self.runs += 1
         self.requests += len(run.stage.trace.requests)
         self.faults.update(fault.kind for fault in run.stage.part(Armed).by_step.values() if fault.fired)
+        self.unjudged += run.stage.unjudged
         self.limits += run.stage.limits
         self.left_out += run.stage.left_out
 
@@ -195,4 +197,5 @@ class _Tally:
         fired = ", ".join(f"{kind} x{count}" if count > 1 else kind for kind, count in sorted(self.faults.items()))
         row.evidence = f"{self.runs} run{'s' * (self.runs != 1)}, {self.requests} request{'s' * (self.requests != 1)}"
         row.evidence += f"; fired: {fired}" if fired else ""
+        row.unjudged = dict(sorted(self.unjudged.items()))
         row.limits, row.left_out = list(dict.fromkeys(self.limits)), list(dict.fromkeys(self.left_out))

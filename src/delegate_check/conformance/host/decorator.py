@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from delegate_check.engine.catalog.suites import find_backend
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.subject import OwnCheck, Subject
 
-from ..host.declaration import HostDeclaration
-from ..host.guest import host_subject
-from .suites import find_backend
+from .declaration import HostDeclaration
+from .guest import host_subject
 
 MAX_LEASE_SECONDS = 24 * 3600
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from delegate_check.conformance.live import rules
-from delegate_check.conformance.live.connection import NoAnswer
+from delegate_check.conformance.multica.live import rules
+from delegate_check.conformance.multica.live.connection import NoAnswer
 from delegate_check.harness.service import Response
 from delegate_check.scenarios.documents import BadInput
 

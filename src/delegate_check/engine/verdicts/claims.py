@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from delegate_check.harness.workers import RUNTIMES
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.format import Scenario, read_scenario
 from delegate_check.scenarios.stage import Options
@@ -15,8 +16,6 @@ from delegate_check.scenarios.sweep import swept_faults
 from delegate_check.scenarios.verdicts import NotRun
 
 from ..catalog.suites import claims_of, find_claim, folders_with, installed_suites, is_installed, load_suite, vocabulary
-
-_RUNTIMES = ("simulated", "loopback")
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def compile_for(claim: Claim, subject: Subject) -> list[Variant]:
     variants = vocabulary(suites, subject.checks).compile(scenario)
     if any(len(swept_faults(variant.steps)) > 1 for variant in variants):
         raise scenario.document.error(["steps"], "Only one fault in a scenario can be `at: every-step`.")
-    known = [*_RUNTIMES, *_folders(), *(kind.name for kind in subject.backends)] if claim.path else []
+    known = [*RUNTIMES, *_folders(), *(kind.name for kind in subject.backends)] if claim.path else []
     known += [need for suite in suites for need in load_suite(suite).needs]
     for index, need in enumerate(scenario.header.needs if claim.path else ()):
         if need.lower() not in known:
@@ -108,7 +107,7 @@ def check_needs(scenario: Scenario, variants: list[Variant], subject: Subject, o
     needs += [need for variant in variants for step in flattened(variant.steps) for need in step.needs]
     met = (subject.kind, options.runtime, *subject.suites, *(kind.name for kind in subject.backends))
     for need in (need for need in dict.fromkeys(needs) if need not in met):
-        if need in _RUNTIMES:
+        if need in RUNTIMES:
             raise NotRun("needs", f"It runs only with --runtime {need}.")
         if need in _folders():
             raise NotRun("not_applicable", f"It is for {need} subjects.")

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.harness.service import Request, Response
 from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun
 
-from ..common.backends import WorkBackend
 from .connection import STAND_IN_TOKEN
 from .gateway import Gateway, json_of, text_field
 from .rules import STAND_IN_AGENT, STAND_IN_PROJECT, OwnIssue

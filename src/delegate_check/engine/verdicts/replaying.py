@@ -50,7 +50,7 @@ class Replay:
 
     def debug(self, say: Callable[[str], object]) -> None:
         """The run repeats exactly, so the first pass tells which call to stop in."""
-        if self.options.runtime != "simulated":
+        if not self.options.can.shares_interpreter:
             raise BadInput("--pdb needs the simulated runtime, where the subject runs in this process.")
         calls = self._run.stage.calls if self._run else []
         if self._run is None or not calls:

@@ -8,12 +8,12 @@ from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Step, Variant, flattened
 from delegate_check.scenarios.verdicts import NotRun
 
-from ..executor.convergence import Converge
-from ..executor.dispatching import Dispatch
-from ..executor.expectations import Expect, ExpectShape, StartWithout
-from ..executor.reading import Collect, Status
-from ..executor.remote import Crowd, Delete, Fail, Finish, Progress
-from ..multica.steps import AddIssues, Comment, ExpectOfMultica, Quote, Update
+from ...executor.convergence import Converge
+from ...executor.dispatching import Dispatch
+from ...executor.expectations import Expect, ExpectShape, StartWithout
+from ...executor.reading import Collect, Status
+from ...executor.remote import Crowd, Delete, Fail, Finish, Progress
+from ..steps import AddIssues, Comment, ExpectOfMultica, Quote, Update
 from .settings import LiveSettings
 
 MAX_FILED_AT_ONCE = 25

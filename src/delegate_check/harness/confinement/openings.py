@@ -1,0 +1,13 @@
+"""What the user has allowed a subject besides its own places."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Openings:
+    pass_env: tuple[str, ...] = ()
+    """Names of variables."""
+    allow_write: tuple[str, ...] = ()
+    """Absolute paths of files and folders."""
+    allow_connect: tuple[str, ...] = ()
+    """Each is HOST:PORT, or the absolute path of a Unix socket."""
