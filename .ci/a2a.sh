@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Holds the fake A2A server against the official JavaScript one, from a scratch install. With EXHAUSTIVE, it runs
+# Holds the fake A2A server against the official JavaScript one, from a scratch install, and runs
 # every claim against the official Python one. Needs Node.js 20.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,7 +12,6 @@ npm install --prefix "$folder" --no-audit --no-fund --ignore-scripts --silent @a
 python -c "import a2a"  # Without it the tests would be skipped.
 A2A_JS_FOLDER="$folder" python -m pytest -q -p no:cacheprovider tests/fakes/a2a/test_differential.py -k javascript
 
-[ -n "${EXHAUSTIVE:-}" ] || exit 0
 for subject in reference_on_the_real_server streaming_on_the_real_server; do
   delegate-check run "examples/a2a/subject.py:$subject" --strict --out "$folder/evidence" > "$folder/log" ||
     { cat "$folder/log"; exit 1; }

@@ -20,19 +20,13 @@ import sys
 
 from delegate_check.conformance.host import postgres
 
-# Each process of the example imports FastAPI routes and ORM models anew, so its sweeps take minutes.
-QUICK = ["host.one-view", "host.converges-on-start", "host.http-*", "host.migration-idempotent", "host.collect-once"]
-QUICK += ["host.subagent-cannot-delegate", "host.works-unconfigured", "sync.keeps-source", "sync.backlog-progresses"]
-QUICK += ["sync.delete-during-paging", "sync.malformed-cursor", "sync.lease-refuses-second", "sync.sweeper-rechecks"]
-RACES = ["host.single-writer", "sync.stale-owner-fenced", "sync.no-duplicates"]
-REFERENCE = ["*"] if os.environ.get("EXHAUSTIVE") else QUICK + RACES
-SUBJECTS = {"delegate_check.conformance.host.subjects": REFERENCE, "examples/fastapi_host/subject.py": QUICK}
+SUBJECTS = ["delegate_check.conformance.host.subjects", "examples/fastapi_host/subject.py"]
 
 url = os.environ.get("DELEGATE_CHECK_POSTGRES")
 with postgres.provide_server(url) if url else postgres.local_server() as server:
-    for out, (subject, claims) in zip((sys.argv[1], f"{sys.argv[1]}-example"), SUBJECTS.items()):
+    for out, subject in zip((sys.argv[1], f"{sys.argv[1]}-example"), SUBJECTS):
         # Without --require the gate holds when a claim lacks a server, and here that would hide the whole point.
-        chosen = [word for claim in claims for word in ("--claim", claim, "--require", claim)]
+        chosen = ["--require", "host.one-view", "--require", "sync.*"]
         command = ["delegate-check", "run", subject, *chosen, "--jobs", "2", "--out", out, "--postgres", server.url]
         if subprocess.run(command).returncode:
             sys.exit(1)

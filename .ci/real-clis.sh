@@ -21,7 +21,5 @@ delegate-check selfcheck --claim sandbox.real-round --real-clis
 
 uv pip install --quiet --python "$(command -v python3)" --target "$scratch/sdk" claude-agent-sdk==0.2.205
 export PYTHONPATH="$scratch/sdk"
-claims='executor.collect-*'
-[ -z "${EXHAUSTIVE:-}" ] || claims='*'
-delegate-check run examples/claude_agent_sdk/subject.py --claim "$claims" --out "$scratch/sdk-evidence"
+delegate-check run examples/claude_agent_sdk/subject.py --out "$scratch/sdk-evidence"
 delegate-check run examples/claude_agent_sdk/subject.py --claim sandbox.real-round --real-clis --out "$scratch/sdk-real"

@@ -10,7 +10,6 @@ from delegate_check.cli import invoke
 from delegate_check.engine.verdicts.checking import Check
 from delegate_check.engine.verdicts.claims import claims_for, matching
 from delegate_check.harness import fork_server
-from delegate_check.scenarios import basics, sweep
 from delegate_check.scenarios.loading import load_subjects
 from delegate_check.scenarios.stage import Options
 
@@ -29,12 +28,6 @@ def subject(world):
     m = world.multica
     return Adapter(base_url={url}, token=m.token, workspace_id=m.workspace_id, agent_id=m.agent_id)
 """
-
-
-def pytest_itemcollected(item):
-    if item.get_closest_marker("exhaustive"):
-        item.add_marker(pytest.mark.slow)
-        item.add_marker(pytest.mark.skipif(not os.environ.get("EXHAUSTIVE"), reason="It needs EXHAUSTIVE=1."))
 
 
 def pytest_collection_finish():
@@ -107,11 +100,3 @@ def new_process(tmp_path):
     for process in started:
         with process:
             process.kill()
-
-
-@pytest.fixture
-def few_faults(monkeypatch):
-    """For a subject whose runs are dear: sweeps try two faults, at their first places. EXHAUSTIVE=1 keeps them all."""
-    if not os.environ.get("EXHAUSTIVE"):
-        monkeypatch.setattr(basics, "EVERY_FAULT", ({"kind": "cut-response"}, {"kind": "stall"}))
-        monkeypatch.setattr(sweep, "MAX_PLACES", 4)

@@ -33,7 +33,7 @@ def test_a_failure_is_shrunk_to_a_regression_test(command_line, variation, tmp_p
         assert command_line("run", adapter, "--scenario", replay, "--claim", FINDING, "--out", "again")[0] == code
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_later_run_keeps_the_findings_and_the_replays_that_it_did_not_judge(command_line, variation, tmp_path):
     subject, replays = variation(HIDES_CLOSED), tmp_path / "evidence" / "replays"
     assert command_line("run", subject, "--claim", "multica.retry-after-close")[0] == 1
@@ -51,7 +51,7 @@ def test_exploring_does_not_turn_a_failed_gate_green(command_line, variation, tm
     assert json.loads((tmp_path / "evidence" / "badge.json").read_text())["color"] == "red"
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_findings_do_not_depend_on_the_workers(command_line, variation, tmp_path):
     from distributed import LocalCluster
 

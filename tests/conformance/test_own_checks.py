@@ -43,7 +43,7 @@ def test_the_example_passes_its_scenarios(command_line, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_invariant_is_a_row_that_any_scenario_can_fail(few_faults, command_line, variation, tmp_path):
+def test_an_invariant_is_a_row_that_any_scenario_can_fail(command_line, variation, tmp_path):
     subject = variation(preamble=CHECKS, options=", checks=[no_comments_read]")
     assert command_line("run", subject, "--claim", "acme.*", "--claim", DISPATCH, "--jobs", 2)[0] == 1
     found = rows(tmp_path)

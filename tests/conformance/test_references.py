@@ -15,12 +15,11 @@ LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("dup
 @pytest.mark.parametrize(
     "suite",
     [
-        pytest.param(name, marks=[pytest.mark.exhaustive] * (name in ("host", "sandbox", "subagent")))
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("host", "sandbox", "subagent")))
         for name in folders_with("subjects.py")
     ],
 )
-def test_the_references_fail_nothing_and_together_pass_everything(few_faults, verdicts, suite):
-    """.ci/packaging.sh also runs every claim on them all, through `demo`."""
+def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suite):
     references = load_subjects(f"delegate_check.conformance.{suite}.subjects")
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
@@ -30,25 +29,14 @@ def test_the_references_fail_nothing_and_together_pass_everything(few_faults, ve
 
 @pytest.mark.parametrize("subject", DIFFERENTLY_BUILT, ids=lambda subject: subject.name)
 @pytest.mark.slow
-def test_a_differently_built_adapter_passes(few_faults, verdicts, subject):
-    """The clients differ only in their transport, so all but the first get only the claims about that."""
-    globs = () if subject is DIFFERENTLY_BUILT[0] else ("*-structured", "*.calls-end", "*.lost-*", "*.no-*", "*-intact")
-    rows = verdicts(subject.source, *globs)
+def test_a_differently_built_adapter_passes(verdicts, subject):
+    rows = verdicts(subject.source)
     assert {row.id: row.message for row in rows.values() if row.status != "passed" and row.id not in HOOKS} == {}
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        # Other tests have correct subjects of these two kinds.
-        pytest.param(
-            path, id=path.stem, marks=[pytest.mark.exhaustive] * path.stem.startswith(("multica", "subagents"))
-        )
-        for path in sorted(SUBJECTS.glob("from_the_docs/*.py"))
-    ],
-)
+@pytest.mark.parametrize("path", sorted(SUBJECTS.glob("from_the_docs/*.py")), ids=lambda path: path.stem)
 @pytest.mark.slow
-def test_a_subject_written_from_the_docs_alone_passes(few_faults, verdicts, path):
+def test_a_subject_written_from_the_docs_alone_passes(verdicts, path):
     rows = verdicts(path).values()
     lacking = ("needs", "not_applicable")
     assert {row.id: row.message for row in rows if row.status != "passed" and row.reason not in lacking} == {}

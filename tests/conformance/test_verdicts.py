@@ -97,7 +97,7 @@ def test_a_client_and_a_lock_at_module_level_do_no_harm(verdicts, variation):
     assert having(rows, "passed") == set(rows)
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_breaker_that_closes_in_time_and_a_brief_cache_pass(verdicts, variation):
     body = """
     open_until, cache = 0, (0, None, None)

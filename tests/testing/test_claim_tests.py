@@ -81,7 +81,7 @@ def test_each_claim_is_a_test_under_xdist_whatever_the_users_fixtures_do(run_pyt
     assert (replay.returncode, b"no URL reference" in replay.stdout) == (1, True)
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_leak_in_another_scenario_fails_its_claim_even_when_that_is_selected_alone(run_pytest):
     module = ADAPTER + "from delegate_check import claim_tests\ntest_claims = claim_tests(careless)\n"
     assert run_pytest(module, "-k", "no-secret-leak")[0] == {"executor.no-secret-leak": "failure"}

@@ -1,4 +1,4 @@
-"""A few claims of each example, or with EXHAUSTIVE every one. .ci/drivers.sh installs what they need."""
+"""Every claim on each example. .ci/drivers.sh installs what they need."""
 
 import json
 import os
@@ -11,19 +11,12 @@ from jsonschema import Draft202012Validator
 
 ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples"
-EXHAUSTIVE = bool(os.environ.get("EXHAUSTIVE"))
-SOUND = (
-    "executor.shape",
-    "executor.concurrent-operations",
-    "executor.retry-creates-no-duplicate",
-    "executor.missing-remote",
-)
 FLAWED = ("executor.same-text-two-operations", "executor.collect-refuses-unfinished", "executor.missing-remote")
 
 
 def require(is_there, what):
     if not is_there:
-        (pytest.fail if EXHAUSTIVE else pytest.skip)(f"{what} is missing.")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing.")
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +46,10 @@ def go(tmp_path_factory):
 def test_the_example_passes_and_every_line_follows_the_schema(check, request, tmp_path, language):
     command = request.getfixturevalue(language)("driver")
     recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), *command]
-    rows = check(recorded, *(["*"] if EXHAUSTIVE else SOUND))
+    rows = check(recorded, "*")
     others = {row.id: row.message for row in rows.values() if row.status != "passed" and "hook" not in row.owner}
     slow = {"executor.calls-end": "It can wait 120 s of real time. Pass --slow to run it."}
-    assert others == (slow if EXHAUSTIVE else {})
+    assert others == slow
 
     definitions, seen = json.loads((ROOT / "schemas/driver.json").read_text())["$defs"], set()
     schemas = {name: Draft202012Validator({"$defs": definitions, "$ref": f"#/$defs/{name}"}) for name in definitions}
@@ -74,9 +67,8 @@ def test_the_example_passes_and_every_line_follows_the_schema(check, request, tm
 
 @pytest.mark.slow
 def test_flawed_typescript_fails_the_same_claims_as_its_python_twin(check, typescript):
-    globs = ["*"] if EXHAUSTIVE else FLAWED
-    twin = check(Path(__file__).with_name("flawed_twin.py"), *globs, runtime="simulated")
-    flawed = check(typescript("flawed"), *globs)
+    twin = check(Path(__file__).with_name("flawed_twin.py"), "*", runtime="simulated")
+    flawed = check(typescript("flawed"), "*")
     twin.pop("executor.calls-end", None)  # It needs --slow.
     assert {claim: flawed[claim].status for claim in twin} == {claim: row.status for claim, row in twin.items()}
     assert [flawed[claim].status for claim in FLAWED] == ["failed", "failed", "passed"]

@@ -26,13 +26,9 @@ def verdicts(rows):
     [
         (REFERENCE, "executor.crash-then-retry", "passed"),
         (REFERENCE, "executor.unconfigured-is-closed", "passed"),
-        pytest.param(
-            HERE / "flawed_twin.py", "executor.concurrent-operations", "not_run", marks=pytest.mark.exhaustive
-        ),
-        pytest.param(
-            HERE / "flawed_twin.py", "executor.transport-errors-are-structured", "failed", marks=pytest.mark.exhaustive
-        ),
-        pytest.param(f"{SUBJECTS}:caching", "executor.status-follows-remote", "passed", marks=pytest.mark.exhaustive),
+        (HERE / "flawed_twin.py", "executor.concurrent-operations", "not_run"),
+        (HERE / "flawed_twin.py", "executor.transport-errors-are-structured", "failed"),
+        (f"{SUBJECTS}:caching", "executor.status-follows-remote", "passed"),
         (f"{SUBJECTS}:logging_to_its_own_handler", "executor.no-secret-leak", "failed"),
         (f"{SUBJECTS}:printing", "executor.shape", "passed"),
     ],

@@ -61,7 +61,7 @@ def plain():
 
 
 @pytest.mark.parametrize("claim", CLAIMS)
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_the_plain_host_passes(plain, claim):
     assert unpassed(plain, claim) == {}
 
@@ -86,7 +86,7 @@ def refuse(*arguments, **options):
 
 
 @pytest.mark.parametrize("hook", [lambda *arguments, **options: [], refuse], ids=["does nothing", "always raises"])
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_hollow_host_passes_nothing(hook):
     port = SimpleNamespace(**{name: hook for name in HOOKS if name != "http_routes"})
     found = rows(host(executors=BOTH)(lambda world: port))
@@ -121,7 +121,7 @@ def test_own_ids_records_as_objects_and_a_fixed_lease_are_welcome():
     }
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_host_that_leaves_the_sending_to_its_worker_is_welcome():
     class Outbox(Delegations):
         async def dispatch(self, executor_key, request, requires=()):

@@ -58,7 +58,7 @@ def all_but_passes(checked):
     ],
     ids=lambda value: Path(value).name if not isinstance(value, dict) else "",
 )
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_correct_adapter_passes_every_claim_that_applies(source, not_run):
     assert all_but_passes(check(source)) == not_run
 
@@ -127,7 +127,7 @@ def test_a_second_session_for_a_retry_fails_no_must_claim():
 
 
 @pytest.mark.parametrize("name", ["piped", "detached"])
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_on_loopback_the_clis_are_on_path(name):
     row = check(f"spawning.py:{name}", runtime="loopback").row("sandbox.cancel-works")
     assert (row.status, row.against, row.message) == ("passed", "loopback", "")

@@ -22,7 +22,7 @@ def subject(world):
 
 
 @pytest.mark.parametrize("claim", claims_of("sync"), ids=lambda claim: claim.id)
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_the_plain_host_fails_only_the_limits_of_its_design(verdicts, claim):
     row = verdicts(PLAIN_HOST, claim.id)[claim.id]
     if claim.id in LIMITS_OF_THE_PLAIN_DESIGN:
@@ -32,7 +32,7 @@ def test_the_plain_host_fails_only_the_limits_of_its_design(verdicts, claim):
 
 
 @pytest.mark.parametrize("body", ["return []", "raise RuntimeError('no')"], ids=["does nothing", "always raises"])
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_hollow_sync_passes_nothing(verdicts, tmp_path, body):
     path = tmp_path / "hollow.py"
     path.write_text(HOLLOW.format(body=body))
