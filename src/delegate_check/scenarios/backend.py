@@ -146,6 +146,10 @@ class BackendKind(Generic[FakeType]):
     """Finished work can be taken up again, and give another result."""
     tolerates_duplicates: bool = False
     """The contract allows a second work item after a crash."""
+    file_item: Callable[[Any], str] | None = None
+    """Given the fake, a person files an item that a host can import. Gives a line for the timeline."""
+    reference_executor: Callable[[Any], Any] | None = None
+    """Given `world.<backend>`, builds our own executor, to stand in for a host's."""
     on_server: Callable[[Callable[..., Any]], "BackendKind[Any]"] | None = None
     """The same backend with a vendor's real server, given as `@executor(server=...)`, in place of the fake."""
     vendors_module: str = ""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.multica import FakeMultica
@@ -37,6 +38,9 @@ class MulticaBackend(FakeMultica, WorkBackend):
         for number in range(_CROWD):
             self.board.add_issue(f"Routine chore {number}", "Filed by a person.")
         return told
+
+    def file_item(self) -> str:
+        return f"{self.board.identifier(self.board.add_issue(f'Idea {len(self.board.issues()) + 1}'))} is filed"
 
     def settings(self) -> Mapping[str, str]:
         return {
@@ -97,6 +101,22 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> MulticaBackend
     return MulticaBackend(clock, choices, agent_delay_seconds=AGENT_DELAY_SECONDS)
 
 
+def _reference_executor(given: Any) -> object:
+    from delegate_check.references.multica import MulticaExecutor
+
+    access = {name: getattr(given, name) for name in ("token", "workspace_id", "agent_id")}
+    return MulticaExecutor(base_url=given.url, **access)
+
+
 MULTICA = BACKEND = BackendKind(
-    "multica", MulticaBackend, "multica", _serve, STORIES, immediate=True, can_cancel=True, delivers_again=True
+    "multica",
+    MulticaBackend,
+    "multica",
+    _serve,
+    STORIES,
+    immediate=True,
+    can_cancel=True,
+    delivers_again=True,
+    file_item=MulticaBackend.file_item,
+    reference_executor=_reference_executor,
 )
