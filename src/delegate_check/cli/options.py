@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
-
-if TYPE_CHECKING:
-    from delegate_check.scenarios.stage import Options
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -44,13 +41,50 @@ _SUITE_OPTIONS: list[Callable[[Any], Any]] = [
 """Options that belong to one suite, which finds their values in `stage.options`."""
 
 
-def suite_options(function: _Function) -> _Function:
-    for option in _SUITE_OPTIONS:
-        function = option(function)
-    return function
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
 
 
-def build_options(seed: int, runtime: str | None, slow: bool, extras: dict[str, Any]) -> "Options":
-    from delegate_check.scenarios.stage import Options
+suite_options = _together(*_SUITE_OPTIONS)
+gate = _together(
+    click.option("--strict/--no-strict", default=False, help="A failed `should` claim fails the gate too."),
+    click.option("--require", multiple=True, metavar="GLOB", help="These claims must pass: not run is a failure."),
+    baseline,
+    write_baseline,
+)
+openings = _together(
+    click.option("--pass-env", multiple=True, metavar="NAME", help="Give the subject this variable. May be repeated."),
+    click.option("--allow-write", multiple=True, metavar="PATH", help="Let it change this file or folder. Likewise."),
+    click.option(
+        "--allow-connect", multiple=True, metavar="HOST:PORT", help="Let it reach this server or Unix socket. Likewise."
+    ),
+)
 
-    return Options(seed, runtime or "simulated", slow, **extras)
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user gave, since a flag's default must not override a setting."""
+    source = click.get_current_context().get_parameter_source
+    flags = {name: value for name, value in flags.items() if source(name) is not click.core.ParameterSource.DEFAULT}
+    return _from_project(flags) if flags.get("repeat") else flags
+
+
+def _from_project(flags: dict[str, Any]) -> dict[str, Any]:
+    """For `--repeat`: changes to the folder where the report's run started, and finds the files that it named."""
+    from delegate_check.reports.origin import enter_project
+
+    subject, driver = flags.get("subject"), flags.get("driver")
+    if subject is None and driver is None:
+        raise click.UsageError("--repeat uses no settings, so it needs the subject.")
+    out = flags["out"].resolve() if "out" in flags else None
+    origin = enter_project(Path.cwd(), subject, driver)
+    return flags | {
+        "out": out,
+        "subject": subject and origin.located(subject),
+        "driver": driver and origin.located_command(driver),
+        "scenarios": tuple(Path(origin.located(str(file))) for file in flags.get("scenarios", ())),
+    }

@@ -11,7 +11,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from delegate_check.engine.gate.evidence import MAX_EVIDENCE_BYTES, Evidence, Row, read_evidence
+from delegate_check.engine.gate.evidence import (
+    EVIDENCE_FILE,
+    MAX_EVIDENCE_BYTES,
+    Evidence,
+    Row,
+    earlier_evidence,
+    read_evidence,
+)
 from delegate_check.engine.gate.merging import Part
 from delegate_check.engine.gate.sharding import SHARD_FILE, Shard
 from delegate_check.scenarios.documents import BadInput, read_bytes
@@ -22,7 +29,6 @@ from .junit import render_junit
 from .markdown import render_markdown
 from .origin import ORIGIN_FILE, Origin
 
-EVIDENCE_FILE = "evidence.json"
 REPORTS: Mapping[str, Callable[[Evidence], str]] = {
     "evidence.md": render_markdown,
     "evidence.html": render_html,
@@ -44,12 +50,6 @@ def require_writable(out: Path) -> None:
         raise BadInput(f"Cannot write the evidence to {out}: `replays` is a file there.")
 
 
-def earlier_evidence(out: Path) -> Evidence | None:
-    with suppress(BadInput):
-        return read_evidence(out / EVIDENCE_FILE)
-    return None
-
-
 def open_evidence(path: Path) -> tuple[Evidence, Path]:
     """From an evidence folder or its evidence.json. Gives that file too."""
     file = path / EVIDENCE_FILE if path.is_dir() else path
@@ -57,6 +57,13 @@ def open_evidence(path: Path) -> tuple[Evidence, Path]:
     if not evidence.claims and not evidence.explorations:
         raise BadInput(f"{file}: This is not an evidence file: it has no claims.")
     return evidence, file
+
+
+def read_parts(paths: Collection[Path]) -> list[Part]:
+    """A glob such as `shards/*` gives the files of one evidence folder if a lone artifact was unpacked there."""
+    folders = {path.parent for path in paths if path.name == EVIDENCE_FILE}
+    beside = {folder / name for folder in folders for name in (*REPORTS, SHARD_FILE, ORIGIN_FILE, "replays")}
+    return [read_part(path) for path in paths if path.name == EVIDENCE_FILE or path not in beside]
 
 
 def read_part(path: Path) -> Part:

@@ -14,15 +14,17 @@ def command(out: Path, jobs: int | None) -> int:
     from delegate_check.conformance.multica import flawed
     from delegate_check.engine.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
     from delegate_check.engine.gate.decision import Exit, decide
+    from delegate_check.engine.gate.evidence import new_evidence
     from delegate_check.engine.gate.provenance import describe
     from delegate_check.engine.jobs import Jobs
+    from delegate_check.engine.running import fill
     from delegate_check.engine.verdicts.checking import Order, matrices_of
     from delegate_check.reports.folder import require_writable, write_evidence
     from delegate_check.reports.terminal import Terminal
     from delegate_check.reports.text import tally
     from delegate_check.scenarios.stage import Options
 
-    from ..checks import fill, new_evidence
+    from ..reporting import CALLBACKS
 
     require_writable(out)
     terminal = Terminal()
@@ -37,9 +39,9 @@ def command(out: Path, jobs: int | None) -> int:
                 for name in filter(lambda name: extra_of(name) == extra_of(suite), suite_names()):
                     terminal.line(f"  {suite + ':reference':<30}{name:<10}", (f"not run (needs). {missing}", "yellow"))
                 continue
-            subjects += pool.submit(describe, Order(source, Options()), out).result()[0]
+            subjects += describe(Order(source, Options()), out, pool)[0]
             for matrix in matrices_of(Order(source, Options()), pool)[0]:
-                sound += (rows := fill([matrix], matrix.claims))
+                sound += (rows := fill([matrix], matrix.claims, CALLBACKS))
                 for name, group in groupby(rows, lambda row: row.id.partition(".")[0]):
                     own = list(group)
                     reasons = ", ".join(sorted({row.reason for row in own if row.reason}))
@@ -47,9 +49,9 @@ def command(out: Path, jobs: int | None) -> int:
                     terminal.line(
                         f"  {matrix.plan.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})"
                     )
-        subjects += pool.submit(describe, Order(flawed.__name__, Options()), out).result()[0]
+        subjects += describe(Order(flawed.__name__, Options()), out, pool)[0]
         [matrix], _ = matrices_of(Order(flawed.__name__, Options()), pool)
-        rows = fill([matrix], matrix.claims)
+        rows = fill([matrix], matrix.claims, CALLBACKS)
     evidence = new_evidence([*sound, *rows], 0, subjects)
     evidence.gate = decide(evidence.claims).to_gate()
     evidence.gate.explanation += f" This is the demo, and the flaws of {matrix.plan.name} are planted."

@@ -14,15 +14,16 @@ from .. import options
 @click.option("--serve", is_flag=True, help="Then hold the fakes on ports, as the run left them.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="For --serve.")
 @options.slow
+@options.openings
 @options.suite_options
-def command(
-    file: Path, subject: str | None, logs: bool, debug: bool, serve: bool, port: int, slow: bool, **extras: Any
-) -> int:
+def command(file: Path, subject: str | None, logs: bool, debug: bool, serve: bool, port: int, **flags: Any) -> int:
     """Run a saved failure and show its timeline. Exits 1 while it still fails.
 
     A `breakpoint()` in the subject opens the debugger, and time stands still meanwhile.
     """
     from delegate_check.engine.gate.decision import Exit
+    from delegate_check.engine.gate.openings import read_openings
+    from delegate_check.engine.gate.request import Request
     from delegate_check.engine.verdicts.replaying import Replay
     from delegate_check.reports.origin import enter_project
     from delegate_check.reports.terminal import Terminal
@@ -30,10 +31,15 @@ def command(
     from delegate_check.scenarios.format import read_scenario
 
     scenario = read_scenario(file)
+    flags["allow_write"] = read_openings(allow_write=flags["allow_write"]).allow_write  # Before the folder changes.
+    request = Request(subject, **flags)
     if subject is None:
         enter_project(file.parent, scenario.header.subject, scenario.header.command)
+        driver = scenario.header.command
+        request = Request(None if driver else scenario.header.subject, driver, **flags)
+    how = request.options(request.settings())
     try:
-        replay = Replay(scenario, file, subject, options.build_options(0, None, slow, extras))
+        replay = Replay(scenario, file, subject, how)
     except BadInput as error:
         is_elsewhere = subject is None and "No such file" in str(error)
         hint = " Replay from the subject's checkout, or name the subject with --subject." * is_elsewhere

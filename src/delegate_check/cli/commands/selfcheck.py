@@ -20,13 +20,14 @@ def command(globs: tuple[str, ...], seed: int, jobs: int | None, **extras: Any) 
     from delegate_check.engine.jobs import Jobs
     from delegate_check.engine.verdicts.selfcheck import plan_trials, run_trial
     from delegate_check.reports.terminal import Terminal
+    from delegate_check.scenarios.stage import Options
 
     terminal = Terminal()
     trials = plan_trials(globs)
     width = max(len(trial.claim) for trial in trials)
     counts = {"caught": 0, "missed": 0, "not run": 0}
     with Jobs(jobs) as pool:
-        for trial in pool.map(partial(run_trial, options.build_options(seed, None, False, extras)), trials):
+        for trial in pool.map(partial(run_trial, Options(seed, **extras)), trials):
             counts[trial.outcome] += 1
             style = {"caught": "green", "missed": "bold red", "not run": "yellow"}[trial.outcome]
             detail = f": {trial.detail}" if trial.detail else ""

@@ -1,4 +1,4 @@
-"""The two jobs of an exploring worker. What they give depends only on their arguments."""
+"""The jobs of an exploring worker. What they give depends only on their arguments."""
 
 import os
 import tempfile
@@ -102,6 +102,12 @@ def shrink_discovery(observer: Observer, found: Discovery) -> Discovery:
             f" The subject is not deterministic, so this may not replay. Run again, it first differed {difference}."
         )
     return found
+
+
+def replay_finding(observer: Observer, scenario: Scenario) -> list[Discovery]:
+    seed = scenario.header.seed or 0
+    run = _run(observer, _compile(observer.subject, scenario.header.steps), seed)
+    return [_discovery(observer, run, kind, 0, seed) for kind in _failures(run)]
 
 
 def _first_difference(first: list[Moment], second: list[Moment]) -> str | None:

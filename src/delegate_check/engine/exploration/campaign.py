@@ -5,8 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.format import read_scenario
 from delegate_check.scenarios.verdicts import STUCK
 
 from ..catalog.sources import require_sound_shape
@@ -15,7 +19,7 @@ from ..jobs import JobDied
 from ..verdicts.checking import Order, observers_of
 from ..verdicts.observing import Plan
 from ..verdicts.rows import Observation, Observed, Row, rows_of
-from .batches import CLAIM, Batch, Discovery, explore_batch, require_explorable, shrink_discovery
+from .batches import CLAIM, Batch, Discovery, explore_batch, replay_finding, require_explorable, shrink_discovery
 
 BATCH_RUNS = 50
 MAX_DISCOVERIES = 20
@@ -29,6 +33,18 @@ def explorable(order: Order) -> list[tuple[Plan, list[str]]]:
         require_explorable(observer)
         require_sound_shape(observer.subject, order.options)
     return [(observer.plan(), observer.subject_arguments()) for observer in observers_of(order)]
+
+
+def replay_findings(order: Order, files: list[Path]) -> list[Row]:
+    """A job. Gives a row for each failure that these replays of earlier findings still show."""
+    observed = []
+    for file in files:
+        with suppress(BadInput):  # The file was edited, or the subject no longer has its steps.
+            for found in replay_finding(observers_of(order)[0], read_scenario(file)):
+                found.seen.row.evidence = "found by an earlier search, and replayed on this code"
+                found.seen.row.command = ""
+                observed.append(Observed(own=found.seen))
+    return list(rows_of(observed).values())
 
 
 def _job(function: Callable[..., Any], order: Order, *arguments: Any) -> Any:

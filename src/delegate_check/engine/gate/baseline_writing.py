@@ -26,7 +26,7 @@ format: {FORMAT}
 """
 
 
-def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> tuple[list[Entry], list[Entry]]:
+def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> list[str]:
     """Gives the entries that were added and those that were removed. Claims that were not judged keep theirs."""
     judged = [row for row in rows if row.status != "error" and row.reason != "deselected"]
     stale = {entry for row in judged if (entry := baseline.entry_for(row)) and not _still_true(entry, row)}
@@ -44,7 +44,9 @@ def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> t
     removed = [entry for entry in baseline.entries if entry in stale]
     if added or removed or not baseline.entries:
         _save(baseline.path, _edited(baseline.path, added, removed))
-    return added, removed
+    lines = [f"No longer excused: {entry.claim} ({entry.reason})" for entry in removed if entry.status != "passed"]
+    lines += [f"Newly excused: {entry.claim}" for entry in added if entry.status != "passed"]
+    return [*lines, f"Baseline {baseline.path}: {len(added)} added, {len(removed)} removed."]
 
 
 def _still_true(entry: Entry, row: Row) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future
@@ -11,12 +12,14 @@ from glob import escape
 from importlib.util import decode_source, find_spec
 from itertools import pairwise
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from delegate_check.harness.simulation import environment
 from delegate_check.harness.watchdog import watchdog_seconds
 from delegate_check.scenarios.documents import BadInput
 
+from ..verdicts.checking import Order, observers_of
 from .evidence import FileCoverage, Gap
 
 if TYPE_CHECKING:
@@ -35,8 +38,9 @@ class MeasuredJobs(Executor):
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         return self._jobs.submit(_measured, self._folder, tuple(self._files), function, *arguments, **named)
 
-    def results(self) -> list[FileCoverage]:
+    def results(self, order: Order) -> list[FileCoverage]:
         """Of the files that ran at all. For one that did not, the line that would import it is the gap."""
+        inherits = self._jobs.submit(_inherited_classes, order, set(self._files)).result()
         coverage = _coverage(self._folder, tuple(self._files))
         coverage.combine([self._folder])
         ran = {Path(file) for file in coverage.get_data().measured_files() if coverage.get_data().lines(file)}
@@ -45,7 +49,8 @@ class MeasuredJobs(Executor):
             coverage.json_report([str(file)], outfile=str(report))
             [measured] = json.loads(report.read_bytes())["files"].values()
             found.append(_file_coverage(self._files[file], decode_source(file.read_bytes()), measured["functions"]))
-        return sorted((one for one in found if one.statements), key=lambda one: one.file)
+            found[-1].inherits = sorted(inherits.get(file, ()))
+        return sorted((one for one in found if one.statements or one.inherits), key=lambda one: one.file)
 
 
 @contextmanager
@@ -66,6 +71,24 @@ def joined(files: Iterable[FileCoverage]) -> list[FileCoverage]:
         gaps = set(earlier.gaps)
         by_code[one.file, one.digest] = one.model_copy(update={"gaps": [gap for gap in one.gaps if gap in gaps]})
     return [by_code[key] for key in sorted(by_code)]
+
+
+def _inherited_classes(order: Order, files: set[Path]) -> dict[Path, set[str]]:
+    """A job. For each file, the classes that its classes inherit methods from, and that lie in no measured file."""
+
+    def file_of(one: type) -> Path:
+        return Path(getattr(sys.modules.get(one.__module__), "__file__", None) or "").resolve()
+
+    observers_of(order)
+    modules = [one for one in list(sys.modules.values()) if type(one) is ModuleType and vars(one).get("__file__")]
+    own = [module for module in modules if Path(str(module.__file__)).resolve() in files]
+    found: dict[Path, set[str]] = {}
+    for one in (value for module in own for value in vars(module).values() if isinstance(value, type)):
+        for base in one.__bases__ if file_of(one) in files else ():
+            is_standard = base.__module__.partition(".")[0] in sys.stdlib_module_names
+            if not is_standard and not issubclass(base, BaseException) and file_of(base) not in files:
+                found.setdefault(file_of(one), set()).add(f"{base.__module__}.{base.__qualname__}")
+    return found
 
 
 def _measured(folder: str, files: tuple[Path, ...], function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:

@@ -7,7 +7,7 @@ from enum import IntEnum
 from delegate_check.scenarios.documents import did_you_mean
 from delegate_check.scenarios.loading import portable
 
-from ..verdicts.rows import INCONCLUSIVE
+from ..verdicts.rows import INCONCLUSIVE, Key
 from .baseline import Baseline, Entry
 from .evidence import Gate, Objection, Row
 
@@ -33,6 +33,8 @@ class Policy:
     baseline: Baseline | None = None
     one_shard: bool = False
     """Another shard may see a failure that this one did not, so some questions are left to `merge`."""
+    is_repeat: bool = False
+    """It repeats a row of a report, and so need not prove anything about behaviour."""
 
     def requires(self, row: Row) -> bool:
         return row.id in self.required and (self.required_live or row.against != "live")
@@ -51,12 +53,13 @@ class Decision:
     objections: list[Objection] = field(default_factory=list)
     excuses: dict[tuple[str, str, str], str] = field(default_factory=dict)
     """By the key of the row."""
+    failing: list[Key] = field(default_factory=list)
 
     def to_gate(self) -> Gate:
-        return Gate(exit_code=self.exit, explanation=self.explanation, objections=self.objections)
+        return Gate(exit_code=self.exit, explanation=self.explanation, objections=self.objections, failing=self.failing)
 
 
-def decide(rows: Sequence[Row], policy: Policy | None = None) -> Decision:
+def decide(rows: Sequence[Row], policy: Policy | None = None, *, interrupted: bool = False) -> Decision:
     policy = policy or Policy()
     excuses = {row.key: excuse for row in rows if (excuse := excuse_for(row, policy))}
     open_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
@@ -79,18 +82,22 @@ def decide(rows: Sequence[Row], policy: Policy | None = None) -> Decision:
         causes.append(f"{regressed[0].claim if len(regressed) == 1 else f'{len(regressed)} claims'} regressed")
     if stale:
         causes.append(f"the baseline is stale in {len(stale)} {'entry' if len(stale) == 1 else 'entries'}")
+    if causes and interrupted:
+        causes.append("the run was interrupted")
     if errors := [row for row in rows if row.status == "error"]:
         verdict = Exit.OUR_BUG, f"delegate-check itself failed on {_named(errors)}. Please report it."
     elif causes:
         verdict = Exit.FAILED, f"The gate fails: {', and '.join(causes)}."
+    elif interrupted:
+        verdict = Exit.INCONCLUSIVE, "Inconclusive: the run was interrupted."
     elif unjudged:
         verdict = Exit.INCONCLUSIVE, f"Inconclusive: {_named(unjudged)} could not be judged."
-    elif not policy.one_shard and _proves_nothing(rows, excuses):
+    elif not policy.one_shard and _proves_nothing(rows, excuses, policy):
         verdict = Exit.INCONCLUSIVE, "Inconclusive: no behavioural claim ran."
     else:
         holds = "This shard holds, and `merge` decides the gate" if policy.one_shard else "The gate holds"
         verdict = Exit.HOLDS, f"{holds}; the baseline excuses {len(excuses)}." if excuses else f"{holds}."
-    return Decision(*verdict, [*missed, *disputed], excuses)
+    return Decision(*verdict, [*missed, *disputed], excuses, [row.key for row in failed])
 
 
 def excuse_for(row: Row, policy: Policy) -> str:
@@ -140,12 +147,12 @@ def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], poli
         yield Objection(kind="unknown", claim=entry.claim, message=message, file=file, line=entry.line)
 
 
-def _proves_nothing(rows: Sequence[Row], excuses: Collection[tuple[str, str, str]]) -> bool:
+def _proves_nothing(rows: Sequence[Row], excuses: Collection[Key], policy: Policy) -> bool:
     """True if a subject had no behavioural claim run, unless the baseline excuses each one."""
     selected: dict[str, list[Row]] = {}
     for row in rows:
         if row.reason != "deselected":
-            selected.setdefault(row.subject, []).extend([row] if row.behavioural else [])
+            selected.setdefault(row.subject, []).extend([row] if row.behavioural or policy.is_repeat else [])
     return not selected or not all(
         any(row.status != "not_run" for row in own) or (own and all(row.key in excuses for row in own))
         for own in selected.values()

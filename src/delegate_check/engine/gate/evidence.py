@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +13,10 @@ from delegate_check.scenarios.documents import BadInput, read_bytes
 from delegate_check.scenarios.verdicts import Status
 
 from ..verdicts.rows import Against as Against
+from ..verdicts.rows import Key
 from ..verdicts.rows import Row as Row
 
+EVIDENCE_FILE = "evidence.json"
 MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
 
 
@@ -75,6 +79,8 @@ class FileCoverage(BaseModel):
     statements: int = 0
     branches: int = 0
     gaps: list[Gap] = []
+    inherits: list[str] = []
+    """The classes of libraries that its classes inherit from, whose code was not measured."""
 
 
 class Exploration(BaseModel):
@@ -116,6 +122,8 @@ class Gate(BaseModel):
     exit_code: int
     explanation: str
     objections: list[Objection] = []
+    failing: list[Key] = []
+    """The failed rows that fail the gate. Absent from older evidence."""
     explored: bool = False
     """`explore` decided it: the worse of its own verdict and `of_run`."""
     of_run: "Gate | None" = None
@@ -128,11 +136,15 @@ class Evidence(BaseModel):
     seed: int = 0
     shard: str | None = None
     """As in `2/4`. The claims of other shards are `deselected`."""
+    interrupted: bool = False
+    """The run was stopped. The claims that it had not judged yet are `deselected`, and their message says why."""
     gate: Gate | None = None
     subjects: list[Provenance] = []
     claims: list[Row] = []
     explorations: list[Exploration] = []
     coverage: list[FileCoverage] | None = None
+    runs_without_coverage: int = 0
+    """How many of the merged runs measured none, if others did."""
 
     def provenance(self, subject: str) -> Provenance | None:
         return next((one for one in self.subjects if one.subject == subject), None)
@@ -145,6 +157,16 @@ class Evidence(BaseModel):
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1) + "\n"
+
+
+def new_evidence(rows: Iterable[Row], seed: int, subjects: Iterable[Provenance]) -> Evidence:
+    return Evidence(version=version("delegate-check"), seed=seed, subjects=list(subjects), claims=list(rows))
+
+
+def earlier_evidence(out: Path) -> Evidence | None:
+    with suppress(BadInput):
+        return read_evidence(out / EVIDENCE_FILE)
+    return None
 
 
 def count_statuses(rows: Iterable[Row]) -> Counter[Status]:

@@ -9,6 +9,8 @@ from delegate_check.scenarios.documents import BadInput
 
 from .covering import joined
 from .evidence import Evidence, Provenance, Row
+from .outcome import Outcome
+from .request import Callbacks, Request
 from .sharding import Shard, rejoin
 
 _WORST_LAST = ("not_run", "passed", "blocked", "failed", "error")
@@ -22,10 +24,24 @@ class Part:
     shard: Shard | None = None
 
 
+def merge_and_decide(parts: Sequence[Part], request: Request, callbacks: Callbacks) -> Outcome:
+    settings, evidence = request.settings(), merge(parts)
+    if any(not evidence.provenance(row.subject) for row in evidence.claims):
+        callbacks.warn("The parts tested different code, or do not say which, so the evidence names none.")
+    for part in (part for part in parts if evidence.coverage is not None and part.evidence.coverage is None):
+        callbacks.warn(f"The run in {part.path} had no --coverage, so what its claims reached is not counted.")
+    selected = {row.id for row in evidence.claims if row.reason != "deselected"}
+    policy = request.policy(settings, {row.id for row in evidence.claims}, selected)
+    callbacks.require_writable(out := Path(settings.out))
+    return Outcome(evidence, policy, out).conclude(update_baseline=request.write_baseline)
+
+
 def merge(parts: Sequence[Part]) -> Evidence:
     """Where two runs judged one claim differently, the worse result stands."""
     first = parts[0]
     for part in parts:
+        if part.evidence.interrupted:
+            raise BadInput(f"The run in {part.path} was interrupted, so it decides no gate. Run it again.")
         for name in ("version", "seed"):
             ours, theirs = getattr(first.evidence, name), getattr(part.evidence, name)
             if ours != theirs:
@@ -42,14 +58,16 @@ def merge(parts: Sequence[Part]) -> Evidence:
     for subject, claim_id, _ in rows:
         places.setdefault(subject, len(places))
         places.setdefault((subject, claim_id), len(places))
-    measured = [part.evidence.coverage for part in parts]
+    measured = [part.evidence.coverage for part in parts if part.evidence.coverage is not None]
+    unmeasured = sum(part.evidence.runs_without_coverage or part.evidence.coverage is None for part in parts)
     return Evidence(
         version=first.evidence.version,
         seed=first.evidence.seed,
         subjects=subjects,
         claims=sorted(rows.values(), key=lambda row: (places[row.subject], places[row.subject, row.id])),
         explorations=[exploration for part in parts for exploration in part.evidence.explorations],
-        coverage=joined(one for files in measured if files for one in files) if None not in measured else None,
+        coverage=joined(one for files in measured for one in files) if measured else None,
+        runs_without_coverage=unmeasured if measured else 0,
     )
 
 

@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Collection, Mapping
+from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -26,24 +28,42 @@ _GIT_SECONDS = 30
 _EXECUTOR = (b"def dispatch(", b"def collect(")
 
 
-def describe(order: Order, out: Path) -> tuple[list[Provenance], dict[Path, str]]:
-    """A job. Also gives the subjects' Python files, each with its name for a report, less those of their backends."""
-    provenances, names = [], {}
+@dataclass
+class _Inspected:
+    provenance: Provenance
+    files: Collection[Path]
+    checkout: Path | None
+    """A folder of the repository whose commit is still to be asked for."""
+
+
+def describe(order: Order, out: Path, jobs: Executor | None = None) -> tuple[list[Provenance], dict[Path, str]]:
+    """Also gives the subjects' Python files, each with its name for a report, less those of their backends.
+
+    The subject is loaded in one of `jobs`, or without them here. git runs here, where it has the user's settings.
+    """
+    subjects, names = jobs.submit(_inspect, order).result() if jobs else _inspect(order)
+    for one in subjects:
+        if one.checkout:
+            one.provenance.commit, one.provenance.dirty = _checkout(one.checkout, one.files, out)
+    return [one.provenance for one in subjects], names
+
+
+def _inspect(order: Order) -> tuple[list[_Inspected], dict[Path, str]]:
+    subjects, names = [], {}
     for subject in (observer.subject for observer in observers_of(order)):
         require_sound_shape(subject, order.options)  # Its factory may import an installed adapter.
         files = own_files(subject)
-        provenances.append(_provenance(subject, files, out))
+        subjects.append(_provenance(subject, files))
         fakes = {sys.modules.get(kind.vendors_module) for kind in subject.backends}
         theirs = {Path(file).resolve() for module in fakes if (file := getattr(module, "__file__", None))}
         for number, (name, file) in enumerate(files.items()):
             if file.suffix == ".py" and not (number and file in theirs):
                 is_near = file.is_relative_to(Path.cwd()) and not _is_installed(file)
                 names[file] = file.relative_to(Path.cwd()).as_posix() if is_near else name
-    return provenances, names
+    return subjects, names
 
 
-def _provenance(subject: Subject, files: Mapping[str, Path], out: Path) -> Provenance:
-    """What a run wrote to `out` does not make the tree dirty, so running twice gives the same answer."""
+def _provenance(subject: Subject, files: Mapping[str, Path]) -> _Inspected:
     # A checkout with other line endings holds the same code.
     contents = {name: file.read_bytes().replace(b"\r\n", b"\n") for name, file in files.items()}
     found = Provenance(
@@ -54,8 +74,7 @@ def _provenance(subject: Subject, files: Mapping[str, Path], out: Path) -> Prove
         substitutions=subject.declaration.substitutions(),
     )
     if not files:
-        found.commit, found.dirty = _checkout(Path.cwd(), (), out)
-        return found
+        return _Inspected(found, (), Path.cwd())
     first = next(iter(files))
     main = next((name for name, text in contents.items() if all(part in text for part in _EXECUTOR)), first)
     installed = [name for name in (main, *files) if _is_installed(files[name])]
@@ -66,11 +85,9 @@ def _provenance(subject: Subject, files: Mapping[str, Path], out: Path) -> Prove
     else:
         found.package, found.version = _project(files[main])
     local = [files[name] for name in (main, first) if not _is_installed(files[name])]
-    if local and not found.commit:
-        found.commit, found.dirty = _checkout(local[0].parent, files.values(), out)
     theirs = imported_names(files[first]) - {"delegate_check", *sys.stdlib_module_names, *map(_top, files)}
     found.libraries = {one.name: one.version for name in sorted(theirs) if (one := _distribution(name))}
-    return found
+    return _Inspected(found, list(files.values()), local[0].parent if local and not found.commit else None)
 
 
 def _origin(kind: BackendKind[Fake]) -> Literal["delegate-check", "vendor"]:
@@ -120,7 +137,10 @@ def _project(file: Path) -> tuple[str, str]:
 
 
 def _checkout(folder: Path, files: Collection[Path], out: Path) -> tuple[str, bool | None]:
-    """Dirty: a tracked file has changed, or a Python file of the subject is not tracked."""
+    """Dirty: a tracked file has changed, or a Python file of the subject is not tracked.
+
+    What a run wrote to `out` does not count, so running twice gives the same answer.
+    """
 
     def git(*arguments: str) -> str:
         command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]

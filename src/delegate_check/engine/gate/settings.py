@@ -11,8 +11,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from delegate_check.scenarios.documents import MAX_DEPTH, BadInput, Document, Location, Strict, did_you_mean, read_bytes
 from delegate_check.scenarios.loading import is_path, split_source
 
+from .openings import read_openings
+
 SETTINGS_FILE = "pyproject.toml"
 TABLE = "delegate-check"
+OPENINGS = ("pass_env", "allow_write", "allow_connect")
 
 _Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 _Texts = Annotated[list[_Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -35,6 +38,9 @@ class Settings(Strict):
     jobs: int | None = Field(default=None, ge=1, le=256, description="Worker processes: one a core; on loopback, 1.")
     runtime: Literal["simulated", "loopback"] | None = Field(default=None, description="Virtual or real time.")
     slow: bool = Field(default=False, description="On loopback, also run the claims that wait for minutes.")
+    pass_env: _Texts = Field(default=[], description="The names of variables that the subject is given.")
+    allow_write: _Texts = Field(default=[], description="Files and folders that the subject may change.")
+    allow_connect: _Texts = Field(default=[], description="HOST:PORT, or a Unix socket, that the subject may reach.")
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -67,7 +73,14 @@ def read_settings(path: Path) -> Settings | None:
     table = _table(project, path)
     if table is None:
         return None
-    settings = Document(str(path), table, _key_lines(text)).validate(Settings, table, what=f"[tool.{TABLE}]")
+    document = Document(str(path), table, _key_lines(text))
+    settings = document.validate(Settings, _with_underscores(document), what=f"[tool.{TABLE}]")
+    for key in OPENINGS:
+        try:
+            opened = read_openings(**{key: getattr(settings, key)}, folder=path.parent)
+        except BadInput as error:
+            raise document.error([key], f"`{key}` {str(error).partition(' ')[2]}") from None
+        setattr(settings, key, list(getattr(opened, key)))
     return _anchored(settings, path.parent)
 
 
@@ -99,6 +112,18 @@ def _table(project: dict[str, Any], path: Path) -> Any:
     return ours[0] if ours else None
 
 
+def _with_underscores(document: Document) -> Any:
+    """A key may be spelt as its flag is, with hyphens."""
+    if not isinstance(document.data, dict):
+        return document.data
+    table: dict[str, Any] = {}
+    for key, value in document.data.items():
+        if (name := key.replace("-", "_")) in table:
+            raise document.error([name], f"`{name}` is given twice, in different spellings.")
+        table[name] = value
+    return table
+
+
 def _key_lines(text: str) -> dict[Location, int]:
     """tomllib keeps no positions."""
     lines: dict[Location, int] = {}
@@ -106,7 +131,7 @@ def _key_lines(text: str) -> dict[Location, int]:
         if _HEADER.match(line):
             lines.setdefault((), number)
         elif lines and (key := _KEY.match(line)):
-            lines.setdefault((key[1].lower(),), number)
+            lines.setdefault((key[1].lower().replace("-", "_"),), number)
     return lines
 
 

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -40,8 +40,24 @@ class Matrix:
         self._ensure(wanted, on_done)
         while causes := self._unobserved_causes():
             self._ensure(causes)
+        return self._rows(selected, wanted)
+
+    def finished_rows(self, selected: Collection[str]) -> list[Row]:
+        """Of a run that was interrupted. A failure is not finished while a claim that may explain it has not run."""
+        waiting = set(self._unobserved_causes())
+        rows = self._rows(selected, [key for key, one in self.observed.items() if waiting.isdisjoint(one.own.causes)])
+        for row in rows:
+            if row.reason == "deselected" and row.id in selected:
+                row.message = "The run was interrupted before this claim was judged."
+        return rows
+
+    def observations(self) -> list[Observed]:
+        """In the order of the claims, whichever job ended first."""
+        return [self.observed[claim_id] for claim_id in self.claims if claim_id in self.observed]
+
+    def _rows(self, selected: Collection[str], wanted: Collection[str]) -> list[Row]:
         shown = {blank.key for claim_id, blank in self.claims.items() if claim_id in selected}
-        decided = rows_of((self.observed[claim_id] for claim_id in self.claims if claim_id in self.observed), shown)
+        decided = rows_of(self.observations(), shown)
         rows = []
         for claim_id, blank in self.claims.items():
             is_judged = claim_id in selected and claim_id in wanted
@@ -108,8 +124,8 @@ def _observe_in_jobs(jobs: Executor, order: Order, plan: Plan, claim_ids: list[s
     """The longest start first, so that no core is left with one at the end."""
     order = replace(order, source=plan.source)
     longest_first = sorted(claim_ids, key=lambda claim_id: claim_id not in plan.sweeping)
-    futures = {claim_id: jobs.submit(_observe, order, claim_id) for claim_id in longest_first}
-    return (futures[claim_id].result() for claim_id in claim_ids)
+    futures = [jobs.submit(_observe, order, claim_id) for claim_id in longest_first]
+    return (future.result() for future in as_completed(futures))
 
 
 @cache

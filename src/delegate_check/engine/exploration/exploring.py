@@ -1,0 +1,132 @@
+"""Runs a campaign for each subject, and joins the results to the evidence that is already there."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from delegate_check.scenarios.documents import BadInput
+
+from ..gate.decision import Exit, Policy, decide
+from ..gate.evidence import Evidence, Gate, Provenance, Row, earlier_evidence, new_evidence
+from ..gate.outcome import Outcome
+from ..gate.provenance import describe
+from ..gate.request import Callbacks, Request
+from ..jobs import Jobs, dask_jobs
+from ..verdicts.checking import Matrix, Order
+from .campaign import SUMMARY_CLAIM, Campaign, explorable, replay_findings
+
+DEFAULT_RUNS = 500
+_WORST_LAST = (Exit.HOLDS, Exit.INCONCLUSIVE, Exit.FAILED, Exit.OUR_BUG)
+
+
+@dataclass(frozen=True)
+class ExploreRequest(Request):
+    runs: int | None = None
+    seconds: float | None = None
+    scheduler: str | None = None
+
+
+def explore(request: ExploreRequest, callbacks: Callbacks) -> tuple[Outcome, Evidence]:
+    """The outcome has the explored rows alone. The evidence to write also has those that the folder had before."""
+    only_for_run = {"require": [], "strict": request.strict or request.repeat, "runtime": None, "slow": False}
+    settings = request.settings(callbacks.warn).model_copy(update={**only_for_run, "seed": request.seed or 0})
+    if not settings.subject:
+        raise BadInput("Give SUBJECT, or set one in [tool.delegate-check], as `init` does.")
+    order, policy = Order(settings.subject, request.options(settings)), request.policy(settings, (), ())
+    out, earlier = Path(settings.out), None
+    if request.writes_evidence:
+        callbacks.require_writable(out)
+        earlier = earlier_evidence(out)
+    new = _search(request, order, out, settings.jobs, earlier or Evidence(), callbacks)
+    found = new.model_copy(update={"claims": [row for row in new.claims if row.is_explored]})
+    outcome = Outcome(found, policy, out if request.writes_evidence else None, settings.subject)
+    outcome.conclude(update_baseline=request.write_baseline)
+    return outcome, _joined(earlier or Evidence(seed=new.seed), new, outcome.policy, callbacks.warn)
+
+
+def _search(
+    request: ExploreRequest, order: Order, out: Path, jobs: int | None, earlier: Evidence, callbacks: Callbacks
+) -> Evidence:
+    """What exploring found, after a deselected row for each scripted claim."""
+    runs = DEFAULT_RUNS if request.runs is None and request.seconds is None else request.runs
+    campaigns, rows = [], []
+    with ExitStack() as stack:
+        pool = stack.enter_context(Jobs(1 if request.scheduler else jobs, fresh=True))
+        submit, capacity = pool.submit, pool.count
+        subjects, (provenances, _) = submit(explorable, order).result(), describe(order, out, pool)
+        orders = [replace(order, source=plan.source) for plan, _ in subjects]
+        standing = [_standing_findings(earlier, out, *pair, pool) for pair in zip(orders, provenances, strict=True)]
+        if request.scheduler:
+            submit, capacity = stack.enter_context(dask_jobs(request.scheduler))
+        for (plan, arguments), own, kept in zip(subjects, orders, standing, strict=True):
+            share = request.seconds and request.seconds / len(subjects)
+            campaigns.append(campaign := Campaign(own, plan.name, arguments, runs=runs, seconds=share))
+            with callbacks.progress(f"Exploring {plan.name}", runs) as advance:
+                campaign.run(submit, capacity, lambda count: advance(steps=count))
+            found = {row.id: row for row in (*kept, *campaign.rows())}
+            if kept and SUMMARY_CLAIM in found and found[SUMMARY_CLAIM].status == "passed":
+                del found[SUMMARY_CLAIM]
+            rows += [*Matrix(plan, lambda claim_ids: ()).run(()), *found.values()]
+            if campaign.interrupted:
+                break
+    evidence = new_evidence(rows, order.options.seed, provenances[: len(campaigns)])
+    evidence.explorations = [campaign.exploration() for campaign in campaigns]
+    return evidence
+
+
+def _standing_findings(earlier: Evidence, out: Path, order: Order, now: Provenance, jobs: Executor) -> list[Row]:
+    """A search may miss what an earlier one found. So a finding stays until the code changes and its replay passes."""
+    own = [row for row in earlier.claims if row.subject == now.subject and row.is_explored]
+    findings, then = [row for row in own if row.status != "passed" and row.timeline], earlier.provenance(now.subject)
+    for row in findings:
+        row.replay = row.replay if row.replay and (out / row.replay).is_file() else None
+    if then and not then.difference(now):
+        return findings
+    return jobs.submit(replay_findings, order, [out / row.replay for row in findings if row.replay]).result()
+
+
+def _joined(earlier: Evidence, new: Evidence, policy: Policy, warn: Callable[[str], object]) -> Evidence:
+    """A subject keeps the results of its earlier `run`, unless its code has changed since."""
+    rows = [row for row in earlier.claims if not new.provenance(row.subject)]
+    subjects = [one for one in earlier.subjects if not new.provenance(one.subject)]
+    is_outdated = False
+    for now in new.subjects:
+        scripted = [row for row in earlier.claims if row.subject == now.subject and not row.is_explored]
+        then = earlier.provenance(now.subject)
+        if then and then.difference(now) and any(row.reason != "deselected" for row in scripted):
+            warn("The subject has changed since the last `run`, whose results are left out.")
+            scripted, is_outdated = [], True
+        rows += [
+            *scripted,
+            *(row for row in new.claims if row.subject == now.subject and (row.is_explored or not scripted)),
+        ]
+        # Results of unknown code must not pass for results of this code.
+        subjects += [now] if then or not scripted else []
+    evidence = new_evidence(rows, earlier.seed, subjects)
+    evidence.explorations = [one for one in earlier.explorations if not new.provenance(one.subject)] + new.explorations
+    of_run = earlier.gate.of_run if earlier.gate and earlier.gate.explored else earlier.gate
+    explored = decide([row for row in rows if row.is_explored], policy).to_gate()
+    if is_outdated:
+        kept = [row for row in rows if not row.is_explored and row.reason != "deselected"]
+        of_run = decide(kept, replace(policy, one_shard=True)).to_gate() if kept else None
+    else:
+        evidence.coverage, evidence.interrupted = earlier.coverage, earlier.interrupted
+        evidence.runs_without_coverage = earlier.runs_without_coverage
+    evidence.gate = _worse([of_run, explored] if of_run else [explored])
+    return evidence
+
+
+def _worse(gates: Sequence[Gate]) -> Gate:
+    """The run's gate knew of required claims, so it is kept and not decided again."""
+    worst = max(gates, key=lambda gate: _WORST_LAST.index(Exit(gate.exit_code)))
+    said = dict.fromkeys(gate.explanation for gate in gates if gate.exit_code) or [worst.explanation]
+    return Gate(
+        exit_code=worst.exit_code,
+        explanation=" ".join(said),
+        objections=[objection for gate in gates for objection in gate.objections],
+        failing=[key for gate in gates for key in gate.failing],
+        explored=True,
+        of_run=gates[0] if len(gates) > 1 else None,
+    )
