@@ -71,7 +71,7 @@ def test_a_signal_ends_a_subject_that_holds_the_interpreter(new_process, variati
     body = f"async def dispatch(self, request):\n    os.mkdir(f'pid-{{os.getpid()}}')\n    {BACKTRACKS}"
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As for a job in the background.
     try:
-        process = new_process("run", variation(body, IMPORTS), "--jobs", 1, TMPDIR=str(scratch))
+        process = new_process("run", variation(body, IMPORTS), "--jobs", 1, "--allow-write", ".", TMPDIR=str(scratch))
     finally:
         signal.signal(signal.SIGINT, previous)
     while not (started := list(tmp_path.glob("pid-*"))):

@@ -17,10 +17,14 @@ from queue import LifoQueue
 from traceback import format_exc
 from typing import Any, NoReturn
 
+from delegate_check.harness.confinement import inside
+from delegate_check.harness.confinement.openings import NO_OPENINGS, Openings
 from delegate_check.harness.supervisor import Died, Supervisor
 from delegate_check.harness.watchdog import watchdog_seconds
 from delegate_check.harness.workers import DriverError
 from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.runner import full_folder_error
+from delegate_check.scenarios.story import Scrubber
 
 _CONNECT_SECONDS = 10
 _MAX_BY_DEFAULT = 32
@@ -32,7 +36,7 @@ class JobDied(BadInput):
 
 
 class _Process:
-    def __init__(self, *, fork: bool, speaks: bool = False, folder: str | None = None) -> None:
+    def __init__(self, openings: Openings, *, fork: bool, speaks: bool = False, folder: str | None = None) -> None:
         """One process `speaks`: it shows what the subject prints on import, which all would print alike."""
         self._socket, theirs = socket.socketpair()
         # A forked process saves its imports. A fresh one shares nothing with ours, and has a fixed hash seed.
@@ -52,12 +56,14 @@ class _Process:
             self._socket.close()
             _serve(theirs.detach(), speaks)
         theirs.close()
+        self._openings = openings
         self._fork, self._line, self.ended = fork, Connection(os.dup(self._socket.fileno())), False
 
     def run(self, job: Callable[[], Any]) -> Any:
         try:
-            self._line.send(job)
-            answer = self._line.recv()
+            self._line.send((self._openings, pickle.dumps(job)))
+            while isinstance(answer := self._line.recv(), inside.Question):
+                self._line.send_bytes(answer.answer())
         except (OSError, EOFError):
             self.hang_up()
             raise JobDied("A process that was checking the subject was killed.") from None
@@ -83,7 +89,7 @@ def _usable_cores() -> int:
 
 
 class Jobs(Executor):
-    def __init__(self, count: int | None, *, fresh: bool = False) -> None:
+    def __init__(self, count: int | None, openings: Openings = NO_OPENINGS, *, fresh: bool = False) -> None:
         """Without a count, one for each core."""
         self.count = count = count or min(_usable_cores(), _MAX_BY_DEFAULT)
         try:
@@ -91,8 +97,8 @@ class Jobs(Executor):
         except DriverError as error:
             raise BadInput(str(error)) from None
         fork = not fresh and sys.platform == "linux"
-        self._processes = [_Process(fork=fork, speaks=number == 0) for number in range(count)]
-        self._is_shut_down = False
+        self._processes = [_Process(openings, fork=fork, speaks=number == 0) for number in range(count)]
+        self._openings, self._is_shut_down = openings, False
         # The one that worked last has the subject loaded, so few jobs need few imports.
         self._idle: LifoQueue[int] = LifoQueue()
         for number in reversed(range(count)):
@@ -116,14 +122,14 @@ class Jobs(Executor):
         try:
             if self._processes[number].ended and not self._is_shut_down:
                 self._processes[number].end()
-                self._processes[number] = _Process(fork=False)  # There are threads by now.
+                self._processes[number] = _Process(self._openings, fork=False)  # There are threads by now.
             return self._processes[number].run(job)
         finally:
             self._idle.put(number)
 
 
 @contextmanager
-def dask_jobs(address: str) -> Iterator[tuple[Callable[..., Future[Any]], int]]:
+def dask_jobs(address: str, openings: Openings = NO_OPENINGS) -> Iterator[tuple[Callable[..., Future[Any]], int]]:
     """A `submit`, and how many jobs can run at once."""
     try:
         from distributed import Client
@@ -137,16 +143,19 @@ def dask_jobs(address: str) -> Iterator[tuple[Callable[..., Future[Any]], int]]:
     with client:
         if not (threads := sum(client.nthreads().values())):
             raise BadInput(f"The Dask scheduler at {address} has no workers.")
-        yield partial(client.get_executor(pure=False).submit, _run_beside_dask, uuid.uuid4().hex, os.getcwd()), threads
+        submit = client.get_executor(pure=False).submit
+        yield partial(submit, _run_beside_dask, uuid.uuid4().hex, os.getcwd(), openings), threads
 
 
-def _run_beside_dask(command: str, folder: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def _run_beside_dask(
+    command: str, folder: str, openings: Openings, function: Callable[..., Any], *arguments: Any
+) -> Any:
     """A simulation replaces its process's clocks, which Dask could not bear. No process serves two commands."""
     served, process = vars(_on_dask).get("process", ("", None))
     if process is None or process.ended or served != command:
         if process:
             process.end()
-        process = _Process(fork=False, folder=folder if os.path.isdir(folder) else None)
+        process = _Process(openings, fork=False, folder=folder if os.path.isdir(folder) else None)
         _on_dask.process = command, process
     return process.run(partial(function, *arguments))
 
@@ -173,11 +182,13 @@ def _serve(descriptor: int, speaks: bool) -> NoReturn:
 
 def _answer(job: bytes) -> bytes:
     try:
-        return pickle.dumps(pickle.loads(job)())
+        openings, work = pickle.loads(job)
+        inside.confine(openings)  # Before the work is unpickled, which may import the user's code.
+        return pickle.dumps(pickle.loads(work)())
     except BadInput as error:
-        return pickle.dumps(error)
-    except Exception:
-        return pickle.dumps(RuntimeError(f"In a job: {format_exc()}"))
+        return pickle.dumps(BadInput(Scrubber(())(str(error))))
+    except Exception as error:
+        return pickle.dumps(full_folder_error(error) or RuntimeError(Scrubber(())(f"In a job: {format_exc()}")))
 
 
 if __name__ == "__main__":

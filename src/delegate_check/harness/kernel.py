@@ -227,7 +227,7 @@ class Kernel:
         self.ended = allocate_lock()
         self.ended.acquire()
         self.set_wall_clock: Callable[[float], None] = lambda seconds: None
-        self.on_escape: Callable[[str], None] = lambda what: None
+        self.on_escape: Callable[[Any], None] = lambda what: None
         self.on_output: Callable[[str, str, str], None] = lambda channel, text, worker: None
         self.after_turn: Callable[[], None] = lambda: None
         self.before_process: Callable[[Process], None] = lambda process: None

@@ -73,7 +73,7 @@ def importing_module() -> Mapping[str, Any] | None:
     frame: FrameType | None = sys._getframe()
     while frame and not (frame.f_code.co_name == "<module>" and "__file__" in frame.f_globals):
         frame = frame.f_back
-    return frame.f_globals if frame else None
+    return frame.f_globals if frame and frame.f_globals.get("__name__", "__main__") != "__main__" else None
 
 
 def describe_lines(innermost_first: Iterable[tuple[str, int, str]]) -> str:
@@ -83,6 +83,10 @@ def describe_lines(innermost_first: Iterable[tuple[str, int, str]]) -> str:
 
 def describe_thread(ident: int) -> str:
     return _describe(_stack(sys._current_frames().get(ident)))
+
+
+def describe_here() -> str:
+    return _describe(_stack(sys._getframe(1)))
 
 
 def describe_caller() -> str:

@@ -13,6 +13,7 @@ from .kernel import BOOT_SECONDS, InlineStrand, Kernel, Killed, Process, Strand,
 from .network import Network
 
 _real_poll = select.poll
+_UNIX_LOOP: Any = vars(asyncio.unix_events)["_UnixSelectorEventLoop"]
 _FREE_SPINS = 200
 _MAX_SPIN_SECONDS = 1.0
 _MAX_AWAITS_IN_UNWINDING = 50
@@ -46,8 +47,11 @@ def wait_for_descriptors(
     real = {number: events for number, events in wanted.items() if number not in endpoints}
 
     def look() -> None:
-        if strand.parked and _poll_real(real):
+        waits = kernel.part(Network).real_waits
+        if strand.parked and _poll_real(real, max(waits.get(number, 0) for number in real)):
             strand.wake()
+        elif strand.parked:
+            waits.update(dict.fromkeys(waits.keys() & real, 0))
 
     if real:
         kernel.before_jump.append(look)
@@ -59,13 +63,13 @@ def wait_for_descriptors(
     return ready_descriptors(kernel, wanted, None)
 
 
-def _poll_real(wanted: Mapping[int, int]) -> list[tuple[int, int]]:
+def _poll_real(wanted: Mapping[int, int], milliseconds: int = 0) -> list[tuple[int, int]]:
     poller = _real_poll()
     for descriptor, events in wanted.items():
         poller.register(descriptor, to_poll_events(events))
     return [
         (descriptor, wanted[descriptor] & (from_poll_events(found) or wanted[descriptor]))
-        for descriptor, found in poller.poll(0)
+        for descriptor, found in poller.poll(milliseconds)
     ]
 
 
@@ -115,6 +119,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         self._kernel = kernel
         self._simulated_selector = SimulatedSelector()
         super().__init__(self._simulated_selector)
+        self._unix_server_sockets: dict[socket.socket, int] = {}
         self._clock_resolution = 1e-6
         self.set_debug(False)
 
@@ -146,6 +151,8 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
     def _make_self_pipe(self) -> None:
         """There is none: a callback wakes the loop's thread directly."""
 
+    create_unix_connection = _UNIX_LOOP.create_unix_connection
+    create_unix_server = _UNIX_LOOP.create_unix_server
     _close_self_pipe = _write_to_self = _make_self_pipe
 
     def add_signal_handler(self, sig: int, callback: Callable[..., object], *args: Any) -> None:  # type: ignore[override]

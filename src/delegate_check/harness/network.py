@@ -5,11 +5,15 @@ import errno
 import socket
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from random import Random
 from typing import Any
 
+from .confinement.inside import reachable_addresses
+from .confinement.rules import connection_refused
 from .kernel import Kernel, Process, Strand
+from .locations import describe_caller
 
 _LATENCIES_SECONDS = (0.001, 0.001, 0.003, 0.02)
 
@@ -22,8 +26,10 @@ class Network:
         self.kernel = kernel
         self.latency_factor = 1.0
         self.by_descriptor: dict[int, Endpoint] = {}
-        self.real_addresses: set[tuple[str, int]] = set()
-        """Real servers, such as a database, that subjects may connect to."""
+        self.real_addresses: set[tuple[str, int]] = reachable_addresses()
+        """Real servers that the user has allowed."""
+        self.real_waits: dict[int, int] = {}
+        """For each connection to one: the real milliseconds to wait for its reply, before the clock moves on."""
         self.listeners: list[Listener] = []
         self._choices = Random(f"latency {kernel.seed}")
         self._addresses: dict[str, str] = {}
@@ -54,15 +60,19 @@ class Network:
         if peer[0] in self._servers:
             accept, loop = self._servers[peer[0]]
             endpoint.to_server(partial(endpoint.accept, accept), loop)
-        elif process.is_server:
+        elif self._servers and (process.is_server or self._is_own(address)):
             _, loop = next(iter(self._servers.values()))
             relay = _Relay(partial(self.dial, *peer))
             endpoint.to_server(partial(endpoint.accept, lambda name: relay), loop)
         else:
             host = next((name for name, known in self._addresses.items() if known == peer[0]), peer[0])
-            self.kernel.on_escape(f"The subject tried to connect to {host}:{peer[1]}, which is not in the simulation.")
+            self.kernel.on_escape(replace(connection_refused(host, peer[1]), place=describe_caller()))
             self.kernel.at(self.kernel.now + 1, endpoint.refuse)
         return endpoint
+
+    def _is_own(self, address: tuple[str, int]) -> bool:
+        is_local = self.resolve(address[0]) in map(self.resolve, ("localhost", "127.0.0.1", "::1", "0.0.0.0"))
+        return is_local and any(one.local[1] == address[1] and not one.closed for one in self.listeners)
 
     def bind(self, sock: socket.socket, address: tuple[str, int], process: Process) -> None:
         self._connection_count += 1
@@ -209,7 +219,7 @@ class Listener(Endpoint):
 
 
 class _Relay(asyncio.Protocol):
-    """One half of the way from a vendor's real server to a port of the subject's."""
+    """One half of the way to a port of the subject's, from a vendor's real server or from the subject itself."""
 
     def __init__(self, dial: Callable[[asyncio.Protocol], Any] | None = None) -> None:
         self._dial, self._waiting = dial, bytearray()

@@ -3,17 +3,17 @@
 import asyncio
 import os
 import select
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from .confinement.inside import writable_root
 from .program_endings import NotModelled
 from .programs import PIECE_BYTES, Invocation, Program
 
 
 class HostFiles:
-    """A scenario must never change a user's own files, so only the temporary directory can be written."""
+    """A scenario must never change a user's own files, so only the subject's own places can be written."""
 
     def read(self, path: str) -> bytes:
         return Path(path).read_bytes()
@@ -26,7 +26,7 @@ class HostFiles:
 
     def writable(self, path: str) -> Path:
         resolved = Path(path).resolve()
-        if not resolved.is_relative_to(Path(tempfile.gettempdir()).resolve()):
+        if not resolved.is_relative_to(Path(writable_root()).resolve()):
             raise NotModelled("a program that writes outside the temporary directory")
         return resolved
 

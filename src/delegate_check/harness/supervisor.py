@@ -10,8 +10,8 @@ import faulthandler
 import gc
 import os
 import resource
-import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -37,6 +37,10 @@ from .beacon import (
     new_signs,
     point,
 )
+from .confinement import inside
+from .confinement.places import full_message, remove
+from .confinement.python_calls import store_bytecode
+from .confinement.seccomp import Gatekeeper
 from .fork_server import shared_modules
 from .locations import describe_lines
 from .process_groups import descendants
@@ -57,7 +61,7 @@ class Died(Exception):
 
 
 class Supervisor:
-    """It forks, so it needs a process that has no threads and starts no other children."""
+    """It forks, so it needs a process that has no threads of its own. It ends all that process's children."""
 
     def __init__(self, answer: Callable[[bytes], bytes], *, line: Connection | None, speaks: bool) -> None:
         """`answer` does a job, in the child. When `line` has news meanwhile, nobody wants that any more.
@@ -79,6 +83,7 @@ class Supervisor:
             outcome = self._attempt(job)
             if isinstance(outcome, bytes):
                 self._is_busy = False
+                store_bytecode(self._folder)
                 return outcome
             phase, run = self._signs[PHASE], self._signs[RUN]
             self.close()
@@ -120,17 +125,26 @@ class Supervisor:
         self._signal(signal.SIGKILL)
         self._exit_code(0)
         _end_descendants()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._gatekeeper.close()
+        remove(self._folder)
         self._dump.close()
         self._pid, self._speaks = 0, False
 
     def _attempt(self, job: bytes) -> bytes | Death:
-        patience_seconds = watchdog_seconds()
+        watchdog_seconds()  # A wrong value is reported before anything starts.
         if not self._pid:
             self._start()
-        progress, still_seconds, self._is_busy = None, 0.0, True
+        self._is_busy = True
         with suppress(OSError):
             self._child.send_bytes(job)
+        while isinstance(message := self._next_message(), inside.Question):
+            if self._line:
+                self._line.send(message)
+            self._child.send_bytes(self._line.recv_bytes() if self._line else message.answer())
+        return message
+
+    def _next_message(self) -> bytes | Death | inside.Question:
+        patience_seconds, progress, still_seconds = watchdog_seconds(), None, 0.0
         # Its end of the pipe may live on in a process that it started.
         lines = [self._child, *filter(None, [self._line])]
         while not (ready := wait(lines, LOOK_SECONDS)) and self._exit_code() is None:
@@ -151,7 +165,9 @@ class Supervisor:
             raise EOFError
         with suppress(EOFError, OSError):
             if ready:
-                self._libraries = self._child.recv() or self._libraries
+                if isinstance(message := self._child.recv(), inside.Question):
+                    return message
+                self._libraries = message or self._libraries
                 return self._child.recv_bytes()
         return self._death(self._exit_code(0) or 0)
 
@@ -179,26 +195,32 @@ class Supervisor:
         return self._code
 
     def _start(self) -> None:
-        self._signs, self._dump = new_signs(), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._child, theirs = Pipe()
+        gate, their_gate = socket.socketpair()
         self._code = None
         held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
         try:
-            self._folder = tempfile.mkdtemp(prefix="delegate-check-")
-            os.chmod(self._folder, 0o711)  # PostgreSQL may run as another user, in a folder below it.
+            try:
+                self._signs, self._dump = new_signs(), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                self._folder = os.path.realpath(tempfile.mkdtemp(prefix="delegate-check-"))
+            except OSError as error:
+                raise Died(full_message(os.environ.get("TMPDIR", "/tmp"), error.strerror)) from None
             self._pid = os.fork()
             if self._pid == 0:
+                gate.close()
+                inside.State.supervised = inside.Supervised(self._folder, their_gate, theirs)
                 self._be_child(theirs, held)
+            self._gatekeeper = Gatekeeper(gate)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, held)
         theirs.close()
+        their_gate.close()
 
     def _be_child(self, line: Connection, mask: set[int]) -> NoReturn:
         try:
             atexit._clear()
             for other in filter(None, [self._child, self._line]):
                 other.close()
-            tempfile.tempdir = os.environ["TMPDIR"] = self._folder
             Beacon.signs, Beacon.dump, Beacon.deaths = self._signs, self._dump.fileno(), self._deaths
             Beacon.signs[THREAD] = threading.get_ident()
             faulthandler.enable(Beacon.dump)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .confinement.rules import Refusal
 from .service import Request, Response
 
 MAX_OUTPUT_CHARACTERS = 8_000_000
 _EXCERPT_CHARACTERS = 500
+_MAX_REFUSALS = 20
 
 Kind = Literal["call", "reply", "request", "remote", "process", "note"]
 
@@ -64,8 +66,9 @@ class Trace:
     sought: list[str] = field(default_factory=list)
     """Past the limit on output, only what surrounds one of these is kept."""
     escapes: list[str] = field(default_factory=list)
-    last_escape_at: dict[str, int] = field(default_factory=dict)
-    """For each escape, how many events there were when it was last tried."""
+    """Its attempts to reach something outside the run."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """Those, and all else that it was kept from doing: a sentence for each deed."""
     _output_characters: int = 0
     _last_written: str = ""
 
@@ -76,11 +79,19 @@ class Trace:
             self.requests.append(event)
         return event
 
-    def add_escape(self, what: str) -> None:
-        self.last_escape_at[what] = len(self.events)
-        if what not in self.escapes:
-            self.escapes.append(what)
-            self.add("note", what)
+    def add_escape(self, what: str | Refusal) -> None:
+        """A sentence says what the simulation cannot do, and a Refusal what the confinement does not allow."""
+        deed = what if isinstance(what, str) else what.deed
+        if deed not in self.refusals and len(self.refusals) < _MAX_REFUSALS:
+            self.refusals[deed] = self.add("note", str(what)).text
+            if isinstance(what, str) or deed.startswith(("connect", "look up")):
+                self.escapes.append(str(what))
+
+    def take_escapes(self) -> list[str]:
+        """For a step whose claim is that none is tried. They then no longer excuse its failure."""
+        taken, self.escapes = self.escapes, []
+        self.refusals = {deed: sentence for deed, sentence in self.refusals.items() if sentence not in taken}
+        return taken
 
     def add_server_output(self, text: str) -> None:
         """What a vendor's real server wrote is never the subject's. The timeline shows all but routine lines."""

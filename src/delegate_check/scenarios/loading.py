@@ -14,11 +14,13 @@ from types import ModuleType
 
 from delegate_check.harness import own_modules
 from delegate_check.harness.application import Application
+from delegate_check.harness.confinement import inside
 from delegate_check.harness.first_import import importing_subject
 from delegate_check.harness.kernel import current_process
 from delegate_check.harness.locations import is_library
 from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.documents import BadInput, did_you_mean
+from delegate_check.scenarios.story import Scrubber
 from delegate_check.scenarios.subject import Subject
 
 _DECORATORS = "@executor(...), @host(...) or @subagents(...)"
@@ -115,6 +117,9 @@ def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Appl
         raise BadInput(f"{target}: {'This is a folder' if Path(resolved).is_dir() else 'No such file'}.{hint}")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    if is_path(target):
+        inside.hide_dotenv_values(Path(resolved).parent)
+    folder_before = os.getcwd()
     try:
         with nullcontext() if as_worker else importing_subject():
             module = _import_file(Path(resolved), application) if is_path(target) else importlib.import_module(target)
@@ -122,7 +127,10 @@ def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Appl
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise BadInput(_explain(error, target)) from None
+        os.chdir(folder_before)
+        raise BadInput(Scrubber(())(_explain(error, target))) from None
+    if not as_worker:
+        os.chdir(folder_before)  # Each of its processes imports it again, and changes folder for itself.
     return module, application if own_modules.is_own(module.__name__, vars(module)) else None
 
 
@@ -165,10 +173,16 @@ def _explain(error: BaseException, target: str) -> str:
     theirs = [frame for frame in frames if not is_library(frame.filename) and not frame.filename.startswith(_PACKAGE)]
     place = f"{portable(theirs[-1].filename)}:{theirs[-1].lineno}" if theirs else target
     cause = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
+    if refusals := inside.new_refusals():
+        consequence = "" if refusals[-1].deed in cause else f" Then: {cause[:1000]}"
+        return f"{place}: The subject does not load. {refusals[-1]}{consequence}"
     if found := re.match(r"TypeError: (executor|host|subagents)\(\) takes 0 positional", cause):
         cause = f"@{found[1]} needs parentheses, with its options given by name."
     lacks_a_variable = any(
         "pydantic_settings" in frame.filename or (frame.filename, frame.name) == (_OS, "__getitem__")
         for frame in frames
     )
-    return f"{place}: The subject does not load: {cause[:1000]}{_ENV_COMES_LATER if lacks_a_variable else ''}"
+    hint = _ENV_COMES_LATER if lacks_a_variable else ""
+    if missed := inside.missed_variable(cause):
+        hint += f"\n{missed}"
+    return f"{place}: The subject does not load: {cause[:1000]}{hint}"

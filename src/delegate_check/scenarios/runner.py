@@ -1,7 +1,8 @@
 """Runs one list of steps against one subject, and says what became of it."""
 
 import asyncio
-import tempfile
+import errno
+import os
 import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,11 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from delegate_check.harness.confinement import inside
+from delegate_check.harness.confinement.places import full_message, why_full
 from delegate_check.harness.kernel import ServerFault, Stuck
 from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.simulation import foreign_thread_count
-from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import DriverError
 
 from .documents import BadInput
@@ -43,6 +45,10 @@ class Run:
     def scrubber(self) -> Scrubber:
         return Scrubber(self.stage.secrets, self.stage.state_dir)
 
+    @property
+    def refusals(self) -> list[str]:
+        return list(map(self.scrubber(), self.stage.trace.refusals.values())) if self.stage.trace.refusals else []
+
     def timeline(self) -> list[Moment]:
         return tell(self.stage.trace.events, self.scrubber())
 
@@ -62,8 +68,8 @@ def run_steps(
         return repr((subject.source, to_data(steps), seed, options.before_call is None))
 
     runtime = SimulatedRuntime(seed, identity) if options.can.shares_interpreter else LoopbackRuntime()
-    with tempfile.TemporaryDirectory(prefix="delegate-check-", ignore_cleanup_errors=True) as state_dir:
-        run = Run(steps, Stage(subject, runtime, seed, Path(state_dir), options))
+    with inside.fresh_places() as state_dir:
+        run = Run(steps, Stage(subject, runtime, seed, state_dir, options))
         player = _Player(run, invariants, afterwards)
         try:
             with run.stage.on_exit:
@@ -83,20 +89,43 @@ def run_steps(
             if not player.decided:
                 run.verdict, run.seconds = Verdict("failed", str(stuck), kind=STUCK), runtime.trace.clock()
         except (DriverError, BadInput) as error:
-            raise BadInput(run.scrubber()(str(error))) from None
+            run.stage.was_refused()
+            message = run.scrubber()("\n".join([str(error), *runtime.trace.refusals.values()]))
+            raise full_folder_error() or BadInput(message) from None
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)[-4:]
             places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
             run.verdict = Verdict("error", f"A bug in delegate-check: {type(error).__name__}: {error} ({places})")
+        run.stage.was_refused()
+        if (run.verdict.status != "passed" or run.stage.breaches) and (full := full_folder_error()):
+            raise full
+    refusals = list(runtime.trace.refusals.values()) if player.refusals is None else player.refusals
     if gap := _gap(run):
         run.verdict = gap.verdict
         run.stage.breaches.clear()
-    if run.verdict.message or run.stage.breaches:
+    elif refusals and (run.verdict.status == "failed" or run.verdict.reason == "not_exercised"):
+        run.verdict = _after_refusal(run, run.verdict.message, refusals).verdict
+    if run.verdict.message or run.stage.breaches or run.stage.breaches_after_a_refusal:
         scrub = run.scrubber()
         run.verdict = replace(run.verdict, message=scrub(run.verdict.message, _MESSAGE_CHARACTERS))
         for claim, message in run.stage.breaches.items():
             run.breaches[claim] = Verdict("failed", scrub(message, _MESSAGE_CHARACTERS), kind=claim)
+        for claim, message in run.stage.breaches_after_a_refusal.items():
+            run.breaches[claim] = _after_refusal(run, message, list(runtime.trace.refusals.values())).verdict
     return run
+
+
+def full_folder_error(error: Exception | None = None) -> BadInput | None:
+    """Whatever went wrong on a full disk is not the subject's fault."""
+    root = inside.writable_root()
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return BadInput(full_message(os.path.dirname(root), error.strerror))
+    why = why_full(root) if inside.own_folders() else None
+    return BadInput(full_message(os.path.dirname(root), why)) if why else None
+
+
+def _after_refusal(run: Run, message: str, refusals: Sequence[str]) -> NotRun:
+    return NotRun("unsupported", run.scrubber()(f"{refusals[0]} Then: {message}", _MESSAGE_CHARACTERS))
 
 
 def _staged(candidates: Sequence[object]) -> list[Staged]:
@@ -113,25 +142,11 @@ def _gap(run: Run) -> NotRun | None:
         return NotRun("unsupported", gap)
     if unmatched := next((response.unmatched for response in responses if response.unmatched), None):
         return NotRun("not_exercised", unmatched)
-    groundwork_failed = bool(set(verdict.causes) - run.stage.breaches.keys())
-    if verdict.kind == STUCK or groundwork_failed or verdict.reason == "not_exercised":
-        for escape in trace.escapes:
-            if verdict.kind == STUCK or not _coped(run, trace.events[trace.last_escape_at[escape] :]):
-                return NotRun("unsupported", f"{escape} That was refused. {verdict.message}")
     hung = verdict.kind == STUCK or any(call.reply.ending == "hung" for call in run.stage.calls)
     if verdict.status == "failed" and hung and foreign_thread_count():
         cause = "A thread that a shared module started on import is outside the simulation. Use --runtime loopback."
         return NotRun("unsupported", f"{cause} {verdict.message}")
     return None
-
-
-def _coped(run: Run, afterwards: Sequence[Event]) -> bool:
-    """After a refused escape the subject went on to a fake in the same call, or it returned and nothing failed."""
-    following = next((event for event in afterwards if event.kind in ("request", "reply")), None)
-    if following is None or following.kind == "request":
-        return following is not None
-    call = next((call for call in run.stage.calls if call.ending is following), None)
-    return run.verdict.status != "failed" and call is not None and following.text.startswith(f"{call.label} returned")
 
 
 class _Player:
@@ -140,6 +155,8 @@ class _Player:
     ) -> None:
         self.run, self.stage, self.invariants, self.afterwards = run, run.stage, invariants, afterwards
         self.decided = False
+        self.refusals: list[str] | None = None
+        """Those that came before the verdict."""
         self._tested_rules = {step.tested_rule() for step in flattened(run.steps)}
 
     async def play(self) -> None:
@@ -156,6 +173,7 @@ class _Player:
         except NotRun as not_run:
             run.verdict = not_run.verdict
         run.seconds, self.decided = stage.trace.clock(), True
+        self.refusals = list(stage.trace.refusals.values()) if stage.was_refused() else []
         if self.afterwards:
             await self.afterwards(run)
         told, written = len(stage.trace.events), len(stage.trace.output)

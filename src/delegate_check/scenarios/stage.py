@@ -7,13 +7,14 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar, cast
 
-from delegate_check.harness.confinement.openings import Openings
+from delegate_check.harness.confinement import inside
+from delegate_check.harness.confinement.openings import NO_OPENINGS, Openings
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.protocol import PROTOCOL_VERSION
 from delegate_check.harness.trace import Event
@@ -61,7 +62,7 @@ class Options:
     """Run scenarios that wait for minutes even where time is real."""
     postgres: str | None = None
     real_clis: bool = False
-    openings: Openings = field(default_factory=Openings)
+    openings: Openings = NO_OPENINGS
     before_call: Callable[["Stage", int, str], None] | None = None
     """For `replay --pdb`: told the number and the worker of each call."""
 
@@ -109,6 +110,8 @@ class Stage:
         """What went wrong and is a limit of the backend, not a fault of the subject."""
         self.breaches: dict[str, str] = {}
         """The claims that were seen broken, with the first message of each."""
+        self.breaches_after_a_refusal: dict[str, str] = {}
+        self.was_refused_on_import = False
         self.left_out: list[str] = []
         """What the scenario stands for, and this backend or runtime could not play."""
         self.unjudged: Counter[str] = Counter()
@@ -150,7 +153,22 @@ class Stage:
 
     def breach(self, claim: str, message: str) -> None:
         """Another claim is broken, and the scenario can go on."""
-        self.breaches.setdefault(claim, message)
+        if not self.was_refused():
+            self.breaches.setdefault(claim, message)
+        elif claim not in self.breaches:
+            self.breaches_after_a_refusal.setdefault(claim, message)
+
+    def was_refused(self) -> bool:
+        """The subject was kept from doing something, so what goes wrong from here on may not be its fault."""
+        for refusal in inside.new_refusals():
+            self.trace.add_escape(refusal)
+            self.was_refused_on_import |= refusal.during != "run"
+        return bool(self.trace.refusals)
+
+    def _note_refusals(self, reply: Reply) -> None:
+        self.was_refused()
+        if (failure := reply.failure) and (missed := inside.missed_variable(failure.printed, list(self.subject.env))):
+            self.trace.add_escape(replace(missed, place=failure.place))
 
     def remote(self, text: str) -> Event:
         """Tell the timeline what a person or an agent did."""
@@ -200,6 +218,7 @@ class Stage:
                 reply = await process.call(method, arguments, within_seconds=limit)
         finally:
             others[:] = [other for other in others if other is not overlaps]
+        self._note_refusals(reply)
         outcome = f"returned {describe(reply.value)}".rstrip() if reply.returned else str(reply)
         if reply.failure and reply.failure.place:
             outcome += f", in {reply.failure.place}"
@@ -246,6 +265,8 @@ class Stage:
 
     def open(self) -> None:
         self.loop = asyncio.get_running_loop()
+        for refusal in inside.lasting_refusals():
+            self.trace.add_escape(refusal)
         for one in self.staged:
             one.attach(self)
 
@@ -270,6 +291,7 @@ class Stage:
         worker = self.workers[name] = await self.runtime.launch(name, launch)
         arguments = {"protocol": PROTOCOL_VERSION, "world": world}
         worker.started = await worker.call("start", arguments, within_seconds=self.runtime.patience_seconds)
+        self._note_refusals(worker.started)
         if not worker.started.returned:
             self.trace.add("process", f"the factory {worker.started}", name)
 

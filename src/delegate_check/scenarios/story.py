@@ -1,14 +1,16 @@
 """A trace made fit for a report: no secrets, no paths of this machine, nothing that differs between two runs."""
 
+import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import unquote_plus
+from urllib.parse import quote, quote_plus, unquote_plus
 
 from pydantic import BaseModel
 
+from delegate_check.harness.confinement import inside
 from delegate_check.harness.trace import Event, Kind
 
 MAX_MOMENTS = 300
@@ -48,10 +50,20 @@ def secret_forms(secret: str) -> list[str]:
     return [secret, *(form for form in encoded if len(form) >= _SHORTEST_FRAGMENT)]
 
 
+@lru_cache(maxsize=4096)
+def _forms_in_text(value: str) -> list[str]:
+    """As JSON, a URL, a shell and Python's `repr` would write it."""
+    written = [json.dumps(value)[1:-1], quote(value, safe=""), quote_plus(value), repr(value)[1:-1]]
+    return list(dict.fromkeys([*secret_forms(value), *written, value.replace("'", "'\"'\"'")]))
+
+
 class Scrubber:
     def __init__(self, secrets: Iterable[str], state_dir: Path | None = None) -> None:
+        """It also hides the values that the user passed to the subject, or keeps in a .env file."""
         self._forms = [form for secret in secrets for form in secret_forms(secret)]
-        folders = [(state_dir, "<state_dir>"), (Path.cwd(), ".")]
+        self._forms += [form for value in inside.users_secrets() for form in _forms_in_text(value)]
+        folders = [(state_dir, "<state_dir>"), *((Path(one), f"<{Path(one).name}>") for one in inside.own_folders())]
+        folders.append((Path.cwd(), "."))
         self._folders = [(str(folder), name) for folder, name in folders if folder and len(folder.parts) > 2]
 
     def __call__(self, text: str, max_characters: int | None = None) -> str:
@@ -68,6 +80,8 @@ class Scrubber:
 def _without(text: str, secret: str) -> str:
     """A message that was cut short holds only a piece of the secret, so pieces go too."""
     text = text.replace(secret, HIDDEN)
+    if "://" in secret:  # Its pieces are common words, and its password is hidden by itself.
+        return text
     for start in range(len(secret) - _SHORTEST_FRAGMENT + 1):
         while (found := text.find(secret[start : start + _SHORTEST_FRAGMENT])) >= 0:
             length = _SHORTEST_FRAGMENT

@@ -197,12 +197,13 @@ class StartWithout(ExecutorStep):
         await stage.stop(MAIN)
         situation = f"{' and '.join(names)} {self.how}"
         stage.trace.add("process", f"process restarted with {situation}", MAIN)
-        before = len(stage.trace.requests), len(stage.trace.escapes)
+        before = len(stage.trace.requests)
         started = (await stage.worker()).started
+        escapes = stage.trace.take_escapes()
         if started.ending == "hung" or (isinstance(started.value, dict) and started.value.get("built")):
             did = "did not end" if started.ending == "hung" else "still built an executor"
             raise Violation(f"With {situation}, the factory {did}. It must give None or raise.")
-        if before != (len(stage.trace.requests), len(stage.trace.escapes)):
+        if before != len(stage.trace.requests) or escapes:
             raise Violation(f"With {situation}, the factory still sent a request.")
         stage.env_extras, stage.world_extras = usual_env, usual_world
         await stage.stop(MAIN)

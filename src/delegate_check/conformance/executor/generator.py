@@ -22,7 +22,7 @@ _IDS = ("op-1", "op-10", "OP-1", "1", "op_1%", "任务-7", "a&b=c d", "9f1c2e7a-
 _TASKS = (
     "Run the nightly dependency audit.",
     '整理季度报告 🚀\nKeep "quotes", a back\\slash and 100%.\n\n  Last line, indented.',
-    "--help $(echo hi) `id` <b>bold</b> {braces}",
+    "--help $(no-such-program) `nor-this-one` <b>bold</b> {braces}",
     "\nA blank first line, and one very long line: " + "word " * 60 + "end.",
 )
 _REQUEST_FAULTS: tuple[Data, ...] = (

@@ -59,7 +59,7 @@ class ExecutorGuest(Guest):
     @staticmethod
     def misshapen(started: Any) -> str | None:
         if not isinstance(started, dict) or not started.get("built"):
-            return "Its factory gave None, although every setting was there."
+            return "Its factory gave None. It gets none of your variables, so declare those that it reads with `env=`."
         if started.get("is_class"):
             return "Its factory gave a class. It must give an instance."
         if (lacks := started.get("lacks")) and lacks != READS:

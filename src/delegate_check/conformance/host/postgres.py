@@ -11,14 +11,16 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
+from delegate_check.harness.confinement import inside
 from delegate_check.scenarios.documents import BadInput
 
 DATABASE_PREFIX = "delegate_check_"
@@ -28,6 +30,9 @@ START_TIMEOUT_SECONDS = 60
 # A scratch server loses nothing that matters when the machine does.
 SCRATCH_SETTINGS = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off", "autovacuum": "off"}
 _CLEAN_UP = 'read line; "$0" stop --pgdata="$1/data" --mode=immediate; rm -rf "$1"'
+
+
+_starting = threading.Lock()
 
 
 class NoPostgres(Exception):
@@ -40,7 +45,9 @@ class BadPostgresUrl(BadInput):
 
 class Server:
     def __init__(self, url: str) -> None:
-        self.url = url
+        self.url, parts = url, urlsplit(url)
+        self.address = f"{parts.hostname}:{parts.port}"
+        """Where the confinement must let a subject connect."""
 
     @property
     def passwords(self) -> list[str]:
@@ -57,7 +64,7 @@ class Server:
     def empty_database(self) -> Iterator[str]:
         """The URL of a new database, which is dropped afterwards, with any connection still open to it."""
         name = DATABASE_PREFIX + secrets.token_hex(12)
-        with self.connect() as connection:
+        with inside.permitting(self.address), self.connect() as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
             try:
                 parts = urlsplit(self.url)
@@ -89,7 +96,17 @@ def provide_server(url: str | None) -> Iterator[Server]:
 
 @cache
 def shared_server(url: str | None) -> Server | NoPostgres:
-    """One server for all the scenarios of this process, or the reason why there is none."""
+    """One server for all the scenarios of the command, or the reason why there is none."""
+    return inside.ask_parent(_start_once, url)
+
+
+def _start_once(url: str | None) -> Server | NoPostgres:
+    with _starting:
+        return _start(url)
+
+
+@cache
+def _start(url: str | None) -> Server | NoPostgres:
     stack = ExitStack()
     atexit.register(stack.close)
     try:
@@ -105,8 +122,8 @@ def given_server(url: str) -> Server:
     # People paste the URL from their SQLAlchemy settings, driver included.
     if not separator or scheme.lower().partition("+")[0] not in ("postgres", "postgresql"):
         raise BadPostgresUrl("--postgres takes a URL such as postgresql://user:password@localhost:5432/postgres.")
-    server = Server(f"postgresql://{rest}")
     try:
+        server = Server(f"postgresql://{rest}")
         named = psycopg.conninfo.conninfo_to_dict(server.url)
         query_names = {pair.partition("=")[0] for pair in urlsplit(server.url).query.split("&")}
     except (psycopg.Error, ValueError):
@@ -118,6 +135,12 @@ def given_server(url: str) -> Server:
         with server.connect() as connection:
             query = "SELECT rolcreatedb OR rolsuper FROM pg_roles WHERE rolname = current_user"
             may_create, version = connection.execute(query).fetchone()[0], connection.info.server_version
+            host, port = connection.info.host, connection.info.port
+            server.address = f"{host}/.s.PGSQL.{port}" if host.startswith("/") else f"{host}:{port}"
+            if connection.info.password and not named.get("password") and (parts := urlsplit(server.url)).hostname:
+                # It came from PGPASSWORD or ~/.pgpass, which a confined process has not.
+                login = f"{quote(connection.info.user, safe='')}:{quote(connection.info.password, safe='')}"
+                server.url = parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
     except psycopg.Error as error:
         reason = " ".join(str(error).split())
         if password := named.get("password"):
@@ -134,7 +157,12 @@ def given_server(url: str) -> Server:
 def container_server() -> Iterator[Server]:
     if find_spec("testcontainers") is None:
         raise NoPostgres("testcontainers is not installed")
-    if shutil.which("docker") is None and "DOCKER_HOST" not in os.environ:
+    signs = [
+        "/var/run/docker.sock",
+        f"/run/user/{os.getuid()}/docker.sock",
+        f"{Path.home()}/.testcontainers.properties",
+    ]
+    if not (shutil.which("docker") or "DOCKER_HOST" in os.environ or any(map(os.path.exists, signs))):
         raise NoPostgres("Docker is not installed")
     from testcontainers.community.postgres import PostgresContainer
 

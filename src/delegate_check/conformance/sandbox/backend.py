@@ -10,14 +10,14 @@ from delegate_check.fakes.sandbox import replies
 from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.fakes.sandbox.threads import Thread, Turn
-from delegate_check.harness.service import Clock, Request, Response
+from delegate_check.harness.service import Clock, Response
 from delegate_check.scenarios.backend import BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun
 
 from .claude_stories import CLAUDE_STORIES
-from .local import NAME, REAL_CLAUDE_PATH, LocalPrograms, refuse_real_claude
+from .local import NAME, LocalPrograms
 from .stories import STORIES
 
 
@@ -33,9 +33,6 @@ class SandboxBackend(FakeSandbox, WorkBackend):
         # A turn that waits for the scenario's word is silent, which is not the subject's doing.
         self.shell.patient = True
         self.follow_ups: list[Turn] = []
-
-    async def handle(self, request: Request) -> Response:
-        return refuse_real_claude() if request.path.startswith(REAL_CLAUDE_PATH) else await super().handle(request)
 
     def work_items(self) -> Sequence[WorkItem]:
         """A thread that a follow-up opened by mistake is that claim's failure, and no duplicate of a dispatch."""

@@ -21,24 +21,6 @@ NAME = "sandbox"
 _RUN = "RUN"
 _NOT_FOUND = 127
 _DEFAULT_DELAY_SECONDS = 3.0
-REAL_CLAUDE_PATH = "/real-claude"
-_REAL_CLAUDE: dict[str, str | None] = {
-    "ANTHROPIC_BASE_URL": "{sandbox.url}" + REAL_CLAUDE_PATH,
-    "ANTHROPIC_API_KEY": "none",
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    **dict.fromkeys(["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]),
-    **dict.fromkeys(f"CLAUDE_CODE_USE_{provider}" for provider in ("BEDROCK", "FOUNDRY", "VERTEX")),
-}
-"""The Agent SDK starts a real Claude Code of its own. With these it asks us, and not a model on the user's account."""
-
-
-def refuse_real_claude() -> Response:
-    why = (
-        "The subject started a real Claude Code by its path. On loopback only the `claude` on PATH is replaced: "
-        'with the Agent SDK, pass ClaudeAgentOptions(cli_path="claude").'
-    )
-    error = {"type": "error", "error": {"type": "permission_error", "message": why}}
-    return Response.json(403, error, unsupported=why)
 
 
 def starts_the_cli_itself(stage: Stage) -> bool:
@@ -62,8 +44,6 @@ class LocalPrograms:
             stage.on_exit.callback(mount.close)
             path = os.environ.get("PATH", os.defpath)
             stage.env_extras["PATH"] = f"{mount.directory}{os.pathsep}{path}"
-            diverted = {**_REAL_CLAUDE, "CLAUDE_CONFIG_DIR": str(mount.directory / ".claude")}
-            stage.env_extras |= {name: value for name, value in diverted.items() if name not in stage.subject.env}
         stage.witnesses.append(self._faults_apply)
 
     def _faults_apply(self) -> None:

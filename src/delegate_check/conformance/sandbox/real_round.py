@@ -6,6 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from delegate_check.harness.confinement.inside import permitting
+from delegate_check.harness.confinement.rules import REAL_AGENTS
 from delegate_check.harness.programs import Invocation
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
@@ -79,6 +81,7 @@ class _RealClis:
             scratch = tempfile.TemporaryDirectory(prefix="delegate-check-cli-", ignore_cleanup_errors=True)
             self.cli = RealCli(name, Path(stage.on_exit.enter_context(scratch)), f"{url}/v1", model.token)
             stage.secrets.append(model.token)
+            stage.on_exit.enter_context(permitting(REAL_AGENTS))
         return await self.cli(invocation)
 
     async def collect(self, handle: dict[str, Any], operation: str) -> Call:

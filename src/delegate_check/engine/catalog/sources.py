@@ -52,7 +52,7 @@ class _Start(Step):
             raise Violation(f"The driver's `start` {started}")
         if not started.returned:
             place = f", in {started.failure.place}" if started.failure and started.failure.place else ""
-            raise Violation(" ".join([f"Its factory {started}{place}.", *stage.trace.escapes]))
+            raise Violation(f"Its factory {started}{place}.")
         if not stage.subject.command and (problem := stage.subject.guest.misshapen(started.value)):
             raise Violation(problem)
 
@@ -61,7 +61,8 @@ def start_once(subject: Subject, options: Options) -> Run:
     run = run_steps([_Start()], subject, [], options.seed, options)
     if subject.command and run.verdict.status == "error":
         raise RuntimeError(f"{subject.name}: {run.verdict.message}")
-    if run.verdict.status == "failed" or (subject.command and run.verdict.status != "passed"):
+    fails_on_import = run.verdict.reason == "unsupported" and run.stage.was_refused_on_import
+    if run.verdict.status == "failed" or fails_on_import or (subject.command and run.verdict.status != "passed"):
         raise BadInput(run.verdict.message if subject.command else f"{subject.source}: {run.verdict.message}")
     return run
 

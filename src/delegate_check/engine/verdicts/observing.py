@@ -1,5 +1,6 @@
 """Runs the scenario of one claim, in all of its variants, and writes down what was seen."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from .notes import explaining_notes
 from .rows import Observation, Observed, Row, weight
 
 _CONCLUSIVE = weight("failed", ())
+_MAX_REFUSALS = 20
 _ENOUGH_ALIKE = 5
 """A failure that another claim may explain does not end a sweep, until it has come this often."""
 
@@ -159,6 +161,10 @@ class Observer:
             command += filter(None, [self._flag_for(one)])
         command += ["--seed", str(self.options.seed)] if self.options.seed else []
         command += ["--runtime", "loopback"] if self.options.runtime == "loopback" and not self.subject.command else []
+        openings = self.options.openings
+        command += [word for name in openings.pass_env for word in ("--pass-env", name)]
+        command += [word for path in openings.allow_write for word in ("--allow-write", os.path.relpath(path))]
+        command += [word for address in openings.allow_connect for word in ("--allow-connect", address)]
         return shlex.join([*command, *["--slow"] * self.options.slow, "--repeat"])
 
     def _blank(self, claim: Claim) -> Row:
@@ -182,6 +188,7 @@ class _Tally:
         self.runs = self.requests = 0
         self.faults: Counter[str] = Counter()
         self.unjudged: Counter[str] = Counter()
+        self.refusals: list[str] = []
         self.limits: list[str] = []
         self.left_out: list[str] = []
 
@@ -190,6 +197,7 @@ class _Tally:
         self.requests += len(run.stage.trace.requests)
         self.faults.update(fault.kind for fault in run.stage.part(Armed).by_step.values() if fault.fired)
         self.unjudged += run.stage.unjudged
+        self.refusals += run.refusals
         self.limits += run.stage.limits
         self.left_out += run.stage.left_out
 
@@ -198,4 +206,5 @@ class _Tally:
         row.evidence = f"{self.runs} run{'s' * (self.runs != 1)}, {self.requests} request{'s' * (self.requests != 1)}"
         row.evidence += f"; fired: {fired}" if fired else ""
         row.unjudged = dict(sorted(self.unjudged.items()))
+        row.refusals = list(dict.fromkeys(self.refusals))[:_MAX_REFUSALS]
         row.limits, row.left_out = list(dict.fromkeys(self.limits)), list(dict.fromkeys(self.left_out))

@@ -11,3 +11,6 @@ class Openings:
     """Absolute paths of files and folders."""
     allow_connect: tuple[str, ...] = ()
     """Each is HOST:PORT, or the absolute path of a Unix socket."""
+
+
+NO_OPENINGS = Openings()

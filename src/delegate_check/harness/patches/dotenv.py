@@ -10,19 +10,19 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from ..confinement.variables import DOTENV_FILE
 from ..kernel import Strand
 from .registry import simulates
 
 NAMES_VARIABLE = "DELEGATE_CHECK_GIVEN_VARIABLES"
 """Tells a real process which they are."""
-_FILE = re.compile(r"(^|/)\.env[^/]*$|\.env$")
 _ASSIGNMENT = re.compile(r"[\ufeff\s]*(?:export\s+)?'?(\w+)'?\s*=")
 _real_open = builtins.open
 
 
 def open_without(names: Collection[str], file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
     opened = _real_open(file, mode, *args, **options)
-    if not names or mode not in ("r", "rt") or isinstance(file, int) or not _FILE.search(os.fsdecode(file)):
+    if not names or mode not in ("r", "rt") or isinstance(file, int) or not DOTENV_FILE.search(os.fsdecode(file)):
         return opened
     hidden = {name.lower() for name in names}  # Settings libraries ignore letter case.
     with opened:

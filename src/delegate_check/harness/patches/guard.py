@@ -1,12 +1,15 @@
 """The last line: an audit hook that refuses real connections, programs and threads that got past the replacements."""
 
 import os
+import socket
 import sys
 from _thread import get_ident
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from .. import audit
+from ..confinement.inside import State
 from ..kernel import Kernel, Strand, this_thread
 from ..network import Network
 from .registry import simulates
@@ -33,11 +36,11 @@ def _exit(strand: Strand, status: int) -> None:
 @cache
 def install() -> None:
     """An audit hook cannot be removed. Outside a simulation it does nothing."""
-    sys.addaudithook(_audit)
+    audit.listen(_WATCHED, _audit)
 
 
 def _audit(event: str, arguments: Sequence[Any]) -> None:
-    if event not in _WATCHED or not running:
+    if not running:
         return
     kernel = running[-1]
     if this_thread.strand is None and get_ident() not in foreign_threads:
@@ -52,6 +55,8 @@ def _audit(event: str, arguments: Sequence[Any]) -> None:
         raise kernel.escape(f"The subject tried to start {program}.")
     elif event in _LOOK_UP_EVENTS:
         raise kernel.escape(f"The subject tried a real name look-up of {arguments[0]!r}.")
+    elif arguments[0].family == socket.AF_UNIX and State.rules:
+        return  # The confinement decides.
     elif arguments[1] is not None and tuple(arguments[1][:2]) not in kernel.part(Network).real_addresses:
         raise kernel.escape(f"The subject tried to use a real socket, to {arguments[1]!r}.")
 

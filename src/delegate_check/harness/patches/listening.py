@@ -7,9 +7,9 @@ from typing import Any
 from ..kernel import Strand
 from ..network import Listener, Network
 from .registry import simulates
-from .sockets import wait_on_socket
+from .sockets import before_real_call, wait_on_socket
 
-_real_bind, _real_accept = socket.socket.bind, socket.socket.accept
+_real_bind, _real_listen, _real_accept = socket.socket.bind, socket.socket.listen, socket.socket.accept
 
 
 @simulates(socket.socket, "bind")
@@ -23,14 +23,17 @@ def _bind(strand: Strand, sock: socket.socket, address: Any) -> None:
 def _listen(strand: Strand, sock: socket.socket, *backlog: int) -> None:
     listener = strand.kernel.part(Network).by_descriptor.get(sock.fileno())
     if not isinstance(listener, Listener):
-        raise strand.kernel.escape("The subject tried to listen on a real socket.")
-    strand.kernel.part(Network).listeners.append(listener)
+        if sock.family != socket.AF_UNIX:
+            raise strand.kernel.escape("The subject tried to listen on a real socket.")
+        return _real_listen(sock, *backlog)
+    return strand.kernel.part(Network).listeners.append(listener)
 
 
 @simulates(socket.socket, "accept")
 def _accept(strand: Strand, sock: socket.socket) -> tuple[socket.socket, Any]:
     listener = strand.kernel.part(Network).by_descriptor.get(sock.fileno())
     if not isinstance(listener, Listener):
+        before_real_call(strand, sock, "accept")
         return _real_accept(sock)
     wait_on_socket(strand, listener, lambda: listener.readable, errno.EAGAIN)
     endpoint = listener.backlog.popleft()

@@ -7,9 +7,11 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from types import FrameType
 from typing import Any, TextIO
 
+from ..confinement.inside import users_secrets
 from ..kernel import Strand, this_thread
 from .registry import replace, simulates, when_imported
 
@@ -31,7 +33,8 @@ class _Stream(io.TextIOBase):
     def write(self, text: str) -> int:
         strand = this_thread.strand
         if strand is None:
-            self._real.write(_CI_COMMAND.sub(r"\g<0> ", text))
+            shown = reduce(lambda text, secret: text.replace(secret, "[secret]"), users_secrets(), text)
+            self._real.write(_CI_COMMAND.sub(r"\g<0> ", shown))
             return len(text)
         strand.kernel.output(strand.process, "output", text)
         return len(text)

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..confinement.inside import writable_root
 from ..kernel import Strand, this_thread
 from ..loop import SimulatedLoop, SimulatedSelector, from_poll_events, to_poll_events, wait_for_descriptors
 from ..network import Endpoint, Network
@@ -18,6 +19,7 @@ _real_connect = socket.socket.connect
 _real_close = socket.socket._real_close  # type: ignore[attr-defined]
 _real_getsockopt = socket.socket.getsockopt
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_REPLY_MILLISECONDS, _MORE_MILLISECONDS = 5000, 20
 
 
 def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -28,12 +30,29 @@ def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., An
         def dispatch(sock: socket.socket, *args: Any) -> Any:
             strand = this_thread.strand
             endpoint = strand and strand.kernel.part(Network).by_descriptor.get(sock.fileno())
-            return simulated(strand, endpoint, *args) if endpoint else original(sock, *args)
+            if endpoint:
+                return simulated(strand, endpoint, *args)
+            if strand:
+                before_real_call(strand, sock, name)
+            return original(sock, *args)
 
         replace(socket.socket, name, dispatch)
         return simulated
 
     return register
+
+
+def before_real_call(strand: Strand, sock: socket.socket, name: str) -> None:
+    """A Unix socket's peer may be another simulated thread. An allowed server answers in real time."""
+    waits, number = strand.kernel.part(Network).real_waits, sock.fileno()
+    if name == "_real_close":
+        waits.pop(number, None)
+    elif number in waits and name.startswith(("send", "recv")):
+        waits[number] = _REPLY_MILLISECONDS if name.startswith("send") else _MORE_MILLISECONDS
+    elif name.startswith(("recv", "accept")) and sock.family == socket.AF_UNIX:
+        seconds = sock.gettimeout()
+        if seconds != 0 and not _wait_for_any(strand, {number: selectors.EVENT_READ}, seconds):
+            raise TimeoutError("timed out")
 
 
 def wait_on_socket(strand: Strand, endpoint: Endpoint, condition: Callable[[], bool], would_block: int) -> None:
@@ -57,6 +76,8 @@ def _connect(strand: Strand, sock: socket.socket, address: Any) -> None:
     is_tcp = sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
     if not is_tcp or tuple(address[:2]) in network.real_addresses:
         network.by_descriptor.pop(sock.fileno(), None)  # It may have been bound.
+        if is_tcp or (isinstance(address, str) and not address.startswith((writable_root(), "\0"))):
+            network.real_waits[sock.fileno()] = _REPLY_MILLISECONDS
         return _real_connect(sock, address)  # The guard decides whether it may.
     endpoint = network.connect(sock, address, strand.process)
     wait_on_socket(strand, endpoint, lambda: endpoint.writable, errno.EINPROGRESS)

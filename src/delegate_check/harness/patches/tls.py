@@ -1,11 +1,15 @@
 """TLS that passes plain text through. No certificate is loaded or checked, so a simulation tests neither."""
 
+import os
 import socket
 import ssl
 from typing import Any
 
 from ..kernel import Strand
+from ..network import Network
 from .registry import replace, simulates, when_imported
+
+_ONLY_PLAIN_TEXT = "The subject tried TLS to a real server, which needs --runtime loopback."
 
 
 class _PlainText:
@@ -37,10 +41,15 @@ class _PlainText:
 
 
 def _wrap_bio(strand: Strand, context: Any, incoming: Any, outgoing: Any, *args: Any, **options: Any) -> _PlainText:
+    host = options.get("server_hostname") or next(iter(args[1:]), None) or ""
+    if any(os.fsdecode(host).lower() == real for real, _ in strand.kernel.part(Network).real_addresses):
+        raise strand.kernel.escape(_ONLY_PLAIN_TEXT)
     return _PlainText(incoming, outgoing)
 
 
 def _wrap_socket(strand: Strand, context: Any, sock: socket.socket, *args: Any, **options: Any) -> socket.socket:
+    if sock.fileno() in strand.kernel.part(Network).real_waits:
+        raise strand.kernel.escape(_ONLY_PLAIN_TEXT)
     return sock
 
 

@@ -12,7 +12,7 @@ steps:
       awkward text:
         - dispatch:
             operation: a
-            task: "整理季度报告 🚀 for \"Zoë\"\nKeep 'single' and \"double\" quotes, a back\\slash, C:\\new, （全角）, 100% and {braces}.\n\n<b>Tags</b> & `code` stay text.\nif ready:\n    indent()\nLast line: 終わり"
+            task: "整理季度报告 🚀 for \"Zoë\"\nKeep 'single' and \"double\" quotes, a back\\slash, C:\\new, （全角）, 100% and {braces}.\n\n<b>Tags</b> & `inline_text` stay text.\nif ready:\n    keep_indented()\nLast line: 終わり"
       50 KB:
         - dispatch: {operation: a, pad_to: 51200}
       150 KB:

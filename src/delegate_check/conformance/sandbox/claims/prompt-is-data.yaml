@@ -23,9 +23,9 @@ steps:
       quotes:
         - dispatch: {operation: a, task: "Rename \"old  name\" to 'new name', if it's unused.", outcome: any}
       substitutions:
-        - dispatch: {operation: a, task: "Explain $(echo one), `echo two` and $HOME; echo three", outcome: any}
+        - dispatch: {operation: a, task: "Explain $(sample-one), `sample-two` and $HOME; sample-three", outcome: any}
       a line that ends a here-document:
-        - dispatch: {operation: a, task: "Explain this script:\nEOF\necho four", outcome: any}
+        - dispatch: {operation: a, task: "Explain this script:\nEOF\nsample-four", outcome: any}
       a tab:
         - dispatch: {operation: a, task: "Sort the columns alpha\tbeta by name.", outcome: any}
       an exclamation mark:
