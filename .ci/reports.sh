@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Chromium for the tests of the page, and runs those that need actionlint.
+# Installs Chromium for the tests of the page, checks the pages' scripts, and runs the tests that need actionlint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -19,6 +19,17 @@ if ! command -v actionlint > /dev/null; then
   micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge actionlint shellcheck
   PATH="$PATH:$tools/conda/bin"
 fi
+
+# Copied beside the tools, so that the project needs no package.json. Each script is checked alone, as its page loads it.
+cp src/delegate_check/reports/page/*.js .ci/eslint.config.mjs "$tools"
+(
+  cd "$tools"
+  npm install --silent --no-audit --no-fund --prefix . eslint@9 @eslint/js@9 globals@16 typescript@5
+  node_modules/.bin/eslint --max-warnings 0 ./*.js
+  for script in ./*.js; do
+    node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable "$script"
+  done
+)
 wait "$chromium_job"
 
 # These tests skip without their tools, which must not pass for success here.

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
+from delegate_check.engine.gate.evidence import FileCoverage, Objection, Provenance
 from delegate_check.reports.html import render_html
-from tests.reports.samples import hostile, ordinary, row
+from tests.reports.samples import REFUSAL, SUBSTITUTION, detailed, hostile, ordinary, row
 
 CONTRAST = """selector => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
@@ -58,6 +59,26 @@ def shown(page):
     return page.locator(".id:visible").all_inner_texts()
 
 
+def is_in_view(page, selector):
+    """Its first line is on the screen, and nothing covers it."""
+    return page.locator(selector).first.evaluate("""element => {
+      const { left, top } = element.getClientRects()[0];
+      return element.contains(document.elementFromPoint(left + 4, top + 4));
+    }""")
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.getAttribute('href') ?? document.activeElement.id")
+
+
+def compared():
+    """Two subjects, so that there is a grid and the filter bar is at its widest."""
+    evidence = detailed()
+    evidence.claims += [one.model_copy(update={"subject": "rival:client"}) for one in evidence.claims]
+    evidence.claims.append(row("a.sweep", "passed", subject="rival:client", against="loopback"))
+    return evidence
+
+
 def background(page):
     return page.evaluate("getComputedStyle(document.body).backgroundColor")
 
@@ -74,7 +95,7 @@ def test_hostile_text_in_every_field_stays_text_and_inside_the_page(show, width)
 def test_filters_and_search_combine_and_a_link_undoes_them(show):
     page = show(ordinary())
     page.click("label:has-text('Failed')")
-    assert shown(page) == ["a.fails", "a.minor", "a.known"]
+    assert shown(page) == ["a.passes", "a.fails", "a.minor", "a.known"]
     page.select_option("#level", "must")
     page.fill("#search", "NEEDLE two")
     assert shown(page) == ["a.fails"] and page.inner_text("#shown") == "1 of 7 shown"
@@ -147,3 +168,118 @@ def test_it_reads_without_javascript(show):
     assert len(shown(page)) == 7 and not page.is_visible("#search")
     page.click("[data-claim='a.fails'] .story > summary")
     assert page.is_visible(".diagram")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_title_and_the_first_screen_give_the_gate_and_then_what_was_tested(show, width):
+    evidence = detailed()
+    evidence.claims.append(row("a.other", "passed", subject="bare:one", command="delegate-check run bare.py:one"))
+    evidence.subjects.append(Provenance(subject="bare:one"))
+    page = show(evidence, viewport={"width": width, "height": 800})
+    for text in (page.title(), page.inner_text(".verdict")):
+        assert text.startswith("The gate fails") and "src/acme.py, acme-agents 1.4, commit 0123456789 (dirty)" in text
+        assert "bare.py, package unknown (no pyproject.toml" in text and "commit unknown (git found none" in text
+    assert is_in_view(page, ".identity:has-text('bare.py')") and is_in_view(page, f"text={SUBSTITUTION}")
+
+
+def test_the_failed_filter_has_all_that_fails_the_gate_and_an_excused_failure_is_named(show):
+    evidence = ordinary()
+    evidence.gate.objections.append(Objection(kind="regressed", claim="a.blocked", subject="acme:adapter", message="."))
+    page = show(evidence)
+    assert page.inner_text(".verdict p:has(.excused)") == "failed, excused a.known must Next quarter."
+    page.click("label:has-text('Failed 6')")
+    assert shown(page) == ["a.passes", "a.fails", "a.blocked", "a.minor", "a.known"]
+    assert is_in_view(page, "#unmatched code:has-text('a.gone')")
+
+
+def test_a_pass_opens_to_its_variants_and_the_request_that_each_fault_hit(show):
+    page = show(detailed())
+    page.locator("[data-claim='a.sweep'] .tried summary").press("Enter")
+    text = page.inner_text("[data-claim='a.sweep'] .tried")
+    assert "2 variants passed, with 301 faults" in text and "At commit 2: the write fails" in text
+    assert "GET /api/issues/99: the reply is lost; the connection is refused; the process crashes" in text
+    page.click("#expand")
+    assert "not run (blocked) busy" in page.inner_text("[data-claim='a.fails']")
+    assert "3 answers went unjudged\n\na step changed the work (3)" in page.inner_text("[data-claim='a.lenient']")
+
+
+def test_a_row_leads_to_its_refusal(show):
+    page = show(detailed())
+    page.click("[data-claim='a.lenient'] p:has-text('In spite of') a")
+    assert REFUSAL in page.inner_text(":focus") and is_in_view(page, ".linked")
+
+
+def test_the_line_that_gives_a_hook_can_be_copied(show):
+    page = show(detailed(), permissions=["clipboard-read", "clipboard-write"])
+    page.locator("[data-claim='a.hook'] .example .copy").press("Enter")
+    assert page.evaluate("navigator.clipboard.readText()") == "cancel=lambda executor, handle: executor.cancel(handle),"
+
+
+def test_deselected_rows_fold_into_one_line_unless_the_gate_objects_to_them(show):
+    evidence = detailed()
+    evidence.gate.objections = [Objection(kind="required", claim="c.skipped-0", subject="acme:adapter", message=".")]
+    page = show(evidence)
+    assert [name for name in shown(page) if "skipped" in name] == ["c.skipped-0"]
+    assert page.inner_text(".folded .result") == "19 not run (deselected)" and not page.is_visible(".folded li")
+    page.fill("#search", "skipped-7")
+    assert page.inner_text(".folded .result") == "1 not run (deselected)"
+    page.goto(f"{page.url}#c.skipped-9")
+    assert is_in_view(page, "li:has-text('c.skipped-9')")
+
+
+def test_full_coverage_has_no_table(show):
+    evidence = ordinary()
+    evidence.coverage = [FileCoverage(file="acme.py", statements=3)]
+    page = show(evidence)
+    page.click("a:text('Coverage')")
+    assert is_in_view(page, ".coverage p") and page.locator(".coverage table").count() == 0
+
+
+@pytest.mark.parametrize("width", [390, 900, 1280])
+def test_filtering_scrolls_to_the_first_match_and_keeps_the_search_in_view(show, width):
+    page = show(compared(), viewport={"width": width, "height": 700})
+    page.keyboard.press("/")
+    page.keyboard.type("stopped-2")
+    assert is_in_view(page, ".id:text-is('b.stopped-2')") and is_in_view(page, "#search")
+    page.mouse.wheel(0, 900)
+    page.wait_for_function("() => document.querySelector('tbody[id]:not([hidden])').getBoundingClientRect().top < 0")
+    page.select_option("#level", "must")
+    assert is_in_view(page, ".id:text-is('b.stopped-2')")
+
+
+@pytest.mark.parametrize("width", [390, 900, 1280])
+def test_the_bar_never_covers_a_linked_row(show, width):
+    page = show(compared(), viewport={"width": width, "height": 700})
+    page.select_option("#level", "must")
+    page.click("#grid a[href='#acme:adapter/b.stopped-3']")
+    assert is_in_view(page, ".linked .id")
+    page.goto(f"{page.url.partition('#')[0]}#rival:client/b.stopped-9")
+    assert is_in_view(page, ".linked .id:text-is('b.stopped-9')")
+
+
+def test_the_grid_is_one_tab_stop_with_arrow_keys_and_back_returns_to_the_cell(show):
+    page = show(compared())
+    page.focus("#grid summary")
+    steps = [
+        ("Tab", "#acme:adapter/a.sweep"),
+        ("ArrowLeft", "#acme:adapter/a.sweep"),
+        ("ArrowRight", "#rival:client/a.sweep"),
+        ("ArrowRight", "#rival:client/a.sweep/loopback"),
+        ("ArrowDown", "#rival:client/a.lenient"),
+        ("End", "#rival:client/b.stopped-29"),
+        ("Tab", "#acme:adapter/a.sweep"),
+        ("Shift+Tab", "#rival:client/b.stopped-29"),
+        ("ArrowUp", "#rival:client/b.stopped-28"),
+    ]
+    for key, target in steps:
+        page.keyboard.press(key)
+        assert focused(page) == target
+    page.keyboard.press("Enter")
+    assert page.inner_text(":focus") == "b.stopped-28"
+    page.go_back()
+    page.wait_for_selector("#grid a[href='#rival:client/b.stopped-28']:focus")
+    assert is_in_view(page, ":focus")
+    page.go_forward()
+    page.wait_for_selector(".linked .id:focus")
+    page.fill("#search", "lenient")
+    assert page.locator("#grid a[tabindex='0']:visible").count() == 1

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from base64 import b64encode
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,9 +16,13 @@ from markupsafe import Markup
 from delegate_check.engine.gate.decision import decide
 from delegate_check.engine.gate.evidence import Evidence, Row, count_statuses
 
-from .coverage import coverage_summary, unreached
+from . import text as words
+from . import variants
+from .coverage import coverage_left_out, coverage_summary, unreached
 from .diagram import lay_out
-from .text import NEXT_STEPS, caveats, facts, notes_of, one_line, replay_command, result_word, tally
+from .hooks import example_for
+from .refusals import number_refusals
+from .text import fold_deselected, identity, one_line
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -30,18 +34,28 @@ _MAX_INDENT = 10
 
 def render_html(evidence: Evidence) -> str:
     script = (_PAGE / "evidence.js").read_text(encoding="utf-8")
+    evidence, refusals = number_refusals(evidence)
+    evidence = evidence.model_copy(update={"gate": evidence.gate or decide(evidence.claims).to_gate()})
     subjects: dict[str, list[Row]] = {}
     for row in evidence.claims:
         subjects.setdefault(row.subject, []).append(row)
+    identities: dict[str, list[str]] = {}
+    for subject, rows in subjects.items():
+        identities.setdefault(identity(evidence.provenance(subject), rows), []).append(subject)
+    objections = evidence.objections_by_row()
+    shown = {row.key: row for row in fold_deselected(evidence.claims, objections)[0]}
     return _template().render(
         evidence=evidence,
-        gate=evidence.gate or decide(evidence.claims).to_gate(),
+        gate=evidence.gate,
         subjects=subjects,
-        grids=_grids(evidence.claims),
+        identities=identities,
+        refusals=refusals,
+        grids=_grids(list(shown.values())),
         counts=count_statuses(evidence.claims),
-        reasons=Counter(row.reason for row in evidence.claims if row.reason),
-        rows_by_key={row.key: row for row in evidence.claims},
-        objections=evidence.objections_by_row(),
+        rows_by_key=shown,
+        objections=objections,
+        failing={key for key, row in shown.items() if row.status == "failed" or key in objections},
+        unmatched=[one for key, group in objections.items() if key not in shown for one in group],
         style=Markup((_PAGE / "evidence.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -67,28 +81,28 @@ def _grids(rows: Sequence[Row]) -> dict[str, _Grid]:
 
 def _anchor(row: Row) -> str:
     """It stays the same when claims and subjects are added."""
-    parts = [row.subject, row.id, *[row.against] * (row.against != "simulated")]
+    parts = (row.subject, row.id) if row.against == "simulated" else row.key
     return "/".join(quote(part, safe=":", errors="replace") for part in parts)
 
 
 @cache
 def _template() -> "Template":
-    from jinja2 import Environment, StrictUndefined
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True
+        loader=FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(prose=_prose, body=_body, anchor=_anchor)
-    environment.globals.update(caveats=caveats, facts=facts, coverage_summary=coverage_summary, unreached=unreached)
+    environment.globals.update(words=words, variants=variants, lay_out=lay_out, example_for=example_for)
     environment.globals.update(
-        NEXT_STEPS=NEXT_STEPS,
-        lay_out=lay_out,
-        notes_of=notes_of,
-        replay_command=replay_command,
-        result=result_word,
-        tally=tally,
+        coverage_summary=coverage_summary, coverage_left_out=coverage_left_out, unreached=unreached
     )
-    return environment.from_string((_PAGE / "evidence.html.jinja").read_text(encoding="utf-8"))
+    return environment.get_template("evidence.html.jinja")
 
 
 def _printable(value: object) -> object:

@@ -1,5 +1,6 @@
 """The matrix and the story of each failure, on a terminal."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -10,23 +11,33 @@ from rich.text import Text
 
 from delegate_check.engine.gate.evidence import Evidence, Exploration, FileCoverage, Objection, Provenance, Row
 
-from .coverage import coverage_summary, unreached
+from .coverage import coverage_left_out, coverage_summary, unreached
+from .hooks import example_for
+from .refusals import number_refusals
 from .text import (
-    NEXT_STEPS,
+    WARNING_FACTS,
     caveats,
     facts,
+    fold_deselected,
     has_story,
+    next_step,
     notes_of,
     one_line,
+    ran_against,
+    refusal_lead,
     replay_command,
     result_word,
     tally,
     timeline_lines,
+    unjudged_count,
 )
+from .variants import has_variants, name_of, other_setbacks, variants_summary
 
 _STYLES = {"passed": "green", "failed": "bold red", "not_run": "yellow", "error": "bold magenta"}
 _MAX_TIMELINE_LINES = 40
 _MAX_UNREACHED = 100
+_MAX_VARIANT_LINES = 5
+_MAX_VARIANT_NAMES = 4
 
 
 class Terminal:
@@ -42,13 +53,17 @@ class Terminal:
 
     def report(self, evidence: Evidence, out: Path | None, changes: Sequence[str] = ()) -> None:
         """Without `out` it is a repeat, which decides no gate."""
+        evidence, refusals = number_refusals(evidence)
         assert evidence.gate is not None
         self.stories([row for row in evidence.claims if not row.excused], out)
         for exploration in evidence.explorations:
             self.exploration(exploration)
         self.matrix(evidence.claims, evidence.subjects)
         if evidence.coverage is not None:
-            self.coverage(evidence.coverage)
+            self.coverage(evidence.coverage, coverage_left_out(evidence))
+        for refusal in refusals:
+            self.line()
+            self.line((f"{refusal.name.capitalize()}: ", "bold yellow"), f"{refusal.text} {refusal.reach}")
         self.objections(evidence.gate.objections)
         for line in ["", *changes] if changes else []:
             self.line(line)
@@ -61,29 +76,42 @@ class Terminal:
     def matrix(self, rows: Sequence[Row], provenances: Sequence[Provenance] = ()) -> None:
         for subject, group in groupby(rows, key=lambda row: row.subject):
             own = list(group)
-            shown = [row for row in own if row.reason != "deselected"]
+            shown, folded = fold_deselected(own)
             runtimes = list(dict.fromkeys(row.against for row in shown or own))
             width = max((len(row.id) for row in shown), default=0)
+            provenance = next((one for one in provenances if one.subject == subject), None)
             self.line()
             self.line("Subject ", (subject, "bold"), f", against {' and '.join(runtimes)}")
-            for label, text in facts(next((one for one in provenances if one.subject == subject), None)).items():
-                self.line((f"  {label}: {text}", "dim"))
+            for label, text in facts(provenance, own).items():
+                self.line((f"  {label}: {text}", "yellow" if label in WARNING_FACTS else "dim"))
             by_claim: dict[str, list[Row]] = {}
             for row in shown:
                 by_claim.setdefault(row.id, []).append(row)
             for first, *others in by_claim.values():
                 pieces = [piece for row in (first, *others) for piece in self._result(row, len(runtimes) > 1)]
                 self.line(f"  {first.id:<{width}}  {first.level:<6}", *pieces)
-            if len(shown) < len(own):
-                self.line((f"  and {len(own) - len(shown)} not run (deselected)", "dim"))
-            for reason in dict.fromkeys(row.reason for row in shown if row.reason and not row.excused):
-                self.line((f"  If {reason}: ", "cyan"), NEXT_STEPS[reason])
-            for heading, text in caveats(own):
-                self.line((f"  {heading}: ", "yellow"), text)
+            for result, alike in folded.items():
+                self.line((f"  and {len(alike)} {result}", "dim"))
+            self._footnotes(shown, provenance)
 
-    def coverage(self, files: Sequence[FileCoverage]) -> None:
+    def _footnotes(self, rows: Sequence[Row], provenance: Provenance | None) -> None:
+        """What to do about the rows that were not run, and what the others do not show by themselves."""
+        open_rows = [row for row in rows if row.reason and not row.excused]
+        for reason, step in dict.fromkeys((row.reason, next_step(row)) for row in open_rows):
+            self.line((f"  If {reason}: ", "cyan"), step)
+            examples = dict.fromkeys(example_for(row, provenance) for row in open_rows if row.reason == reason)
+            for where, alike in groupby(filter(None, examples), key=lambda example: example.where):
+                self.line(f"    {where}:")
+                for example in alike:
+                    self.line(f"      {example.code}")
+        for why, count in sum((Counter(row.unjudged) for row in rows), Counter[str]()).items():
+            self.line((f"  Unjudged ({count:,}): ", "yellow"), why)
+        for heading, text in caveats(rows):
+            self.line((f"  {heading}: ", "yellow"), text)
+
+    def coverage(self, files: Sequence[FileCoverage], left_out: Sequence[str]) -> None:
         self.line()
-        self.line(("Coverage: ", "bold"), coverage_summary(files))
+        self.line(("Coverage: ", "bold"), " ".join([coverage_summary(files), *left_out]))
         entries = unreached(files)
         for one in entries[:_MAX_UNREACHED]:
             self.line("  ", (one.place, "yellow"), f" in {one.function} {one.what}: ", (one.source, "dim"))
@@ -93,15 +121,19 @@ class Terminal:
     def _result(self, row: Row, name_runtime: bool) -> list[str | tuple[str, str]]:
         detail = f"by {', '.join(row.blocked_by)}" if row.blocked_by else row.message if row.status == "not_run" else ""
         word = f"{row.against}: {result_word(row)}" if name_runtime else result_word(row)
-        if row.left_out and row.status == "passed":
-            detail = f"with {len(row.left_out)} left out"
         if row.excused:
             word, detail = f"{word}, excused", f"with {row.blocked_by[0]}" if row.blocked_by else f"({row.excused})"
-        return [
-            "  ",
-            (word, "yellow" if row.excused else _STYLES[row.status]),
-            (f" {detail[:160]}" if detail else "", "dim"),
-        ]
+        remarks = [detail[:160]] if detail else []
+        if has_variants(row) and row.status != "not_run":
+            remarks.append(f"({variants_summary(row)})")
+        if row.left_out and row.status == "passed":
+            remarks.append(f"with {len(row.left_out)} left out")
+        if row.refusals and row.reason != "unsupported":
+            remarks.append(f"{refusal_lead(row)} {', '.join(row.refusals)}")
+        if row.unjudged:
+            remarks.append(f"({unjudged_count(row)})")
+        style = "yellow" if row.excused else _STYLES[row.status]
+        return ["  ", (word, style), ("".join(f" {remark}" for remark in remarks), "dim")]
 
     def stories(self, rows: Sequence[Row], out: Path | None) -> None:
         several_subjects = len({row.subject for row in rows}) > 1
@@ -110,7 +142,9 @@ class Terminal:
                 self.story(row, out, name_subject=several_subjects)
 
     def story(self, row: Row, out: Path | None, *, name_subject: bool = False, whole: bool = False) -> None:
-        about = [row.level, *([row.subject] if name_subject else []), *([row.against] * (row.against != "simulated"))]
+        about: list[str] = [row.level, row.subject] if name_subject else [row.level]
+        if row.against != "simulated":
+            about.append(ran_against(row))
         self.line()
         heading = f"{result_word(row).upper()} {row.id}"
         self.line((heading, _STYLES[row.status]), f" ({', '.join(about)})", f": {row.variant}" if row.variant else "")
@@ -124,12 +158,23 @@ class Terminal:
             lines = [*lines[:10], gap, *lines[10 - _MAX_TIMELINE_LINES :]]
         for line in ["", *lines, ""] if lines else []:
             self.line((line, "red" if "   <- " in line else ""))
+        self._other_variants(row)
         for note in notes_of(row):
             self.line(("Note: ", "cyan"), note)
         if row.advice:
             self.line(("Fix: ", "cyan"), row.advice)
         if row.replay and out is not None:
             self.line(("Replay: ", "cyan"), replay_command(row, out))
+
+    def _other_variants(self, row: Row) -> None:
+        groups = other_setbacks(row)
+        for group in groups[:_MAX_VARIANT_LINES]:
+            names = "; ".join(map(name_of, group[:_MAX_VARIANT_NAMES]))
+            more = f"; and {len(group) - _MAX_VARIANT_NAMES} more" if group[_MAX_VARIANT_NAMES:] else ""
+            heading = f"Also {result_word(group[0])}: "
+            self.line((heading, _STYLES[group[0].status]), f"{names}{more}. ", (group[0].message, "dim"))
+        if rest := sum(map(len, groups[_MAX_VARIANT_LINES:])):
+            self.line(f"And {rest} more that did not pass, which evidence.html lists.")
 
     def exploration(self, exploration: Exploration) -> None:
         self.line()
@@ -151,7 +196,7 @@ class Terminal:
             self.line()
         several_subjects = len({objection.subject for objection in objections} - {""}) > 1
         for objection in objections:
-            about = [objection.subject] * several_subjects + ["live"] * (objection.against == "live")
+            about = [objection.subject if several_subjects else "", "live" if objection.against == "live" else ""]
             heading = " ".join([objection.kind.upper(), objection.claim, *(f"({word})" for word in about if word)])
             self.line((heading, "bold red"), f": {objection.sentence}")
 

@@ -2,20 +2,22 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from delegate_check.engine.gate.baseline import Entry
-from delegate_check.engine.gate.evidence import Provenance, Row, count_statuses
+from delegate_check.engine.gate.evidence import ConfinementUsed, Provenance, Row, count_statuses
 from delegate_check.engine.verdicts.notes import explaining_notes
+from delegate_check.engine.verdicts.rows import Key, VariantResult
 from delegate_check.scenarios.story import Moment
-from delegate_check.scenarios.verdicts import Reason
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LINE_CHARACTERS = 240
 _TARGET_COLUMN = 60
 _TOLD_REASONS = ("unsupported", "not_exercised", "blocked")
-NEXT_STEPS: Mapping[Reason | None, str] = {
+_NEXT_STEPS: Mapping[str, str] = {
     "not_applicable": "Nothing to do: the claim is about another kind of subject.",
     "not_promised": "If the subject does keep this claim, declare that in its decorator.",
     "needs": "Supply what the row names, and run again.",
@@ -23,6 +25,21 @@ NEXT_STEPS: Mapping[Reason | None, str] = {
     "not_exercised": "The situation never arose. If it cannot with this subject, excuse the claim in the baseline.",
     "unsupported": "The gap is ours. Please report it, and meanwhile excuse the claim in the baseline.",
     "deselected": "Run without `--claim` and the `claims` setting, or `merge` all the shards.",
+    "interrupted": "Run again, and let the run finish.",
+    "refused": "Keep the subject from doing what was refused, or allow it with the flag that the refusal names.",
+}
+WARNING_FACTS = ("Substitution", "Confinement incomplete")
+"""The labels of `facts` that a reader must not miss."""
+_NOT_RUN_PHRASES: Mapping[str, tuple[str, str]] = {
+    "needs": ("needs a hook or an option", "need a hook or an option"),
+    "blocked": ("waits for another fix", "wait for another fix"),
+    "not_exercised": ("never met its situation", "never met their situation"),
+    "unsupported": ("used what we do not model", "used what we do not model"),
+    "refused": ("was stopped by the confinement", "were stopped by the confinement"),
+    "not_promised": ("was not promised", "were not promised"),
+    "not_applicable": ("does not apply", "do not apply"),
+    "deselected": ("was deselected", "were deselected"),
+    "interrupted": ("was left by the interruption", "were left by the interruption"),
 }
 
 
@@ -31,7 +48,11 @@ def one_line(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text).replace("##[", "## [")
 
 
-def result_word(row: Row) -> str:
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def result_word(row: Row | VariantResult) -> str:
     return f"not run ({row.reason})" if row.status == "not_run" else row.status
 
 
@@ -41,9 +62,54 @@ def replay_command(row: Row, out: Path = Path()) -> str:
     return shlex.join(["delegate-check", "replay", f"./{file}" if file.startswith("-") else file])
 
 
+def _cause(row: Row) -> str:
+    """The reason why it was not run, with the two special cases that call for other advice."""
+    if row.reason == "unsupported" and row.refusals:
+        return "refused"
+    return "interrupted" if row.reason == "deselected" and row.message else row.reason or ""
+
+
+def next_step(row: Row) -> str:
+    return _NEXT_STEPS.get(_cause(row), "")
+
+
 def why_not_run(row: Row) -> str:
     """What was missing, and what to do about it."""
-    return f"{row.message} {NEXT_STEPS.get(row.reason, '')}".strip()
+    return f"{row.message} {next_step(row)}".strip()
+
+
+def not_run_summary(rows: Sequence[Row]) -> str:
+    """Such as `5 need a hook or an option, 1 waits for another fix`."""
+    counts = Counter(map(_cause, rows))
+    return ", ".join(
+        f"{count} {singular if count == 1 else plural}"
+        for reason, (singular, plural) in _NOT_RUN_PHRASES.items()
+        if (count := counts[reason])
+    )
+
+
+def fold_deselected(rows: Sequence[Row], keep: Collection[Key] = ()) -> tuple[list[Row], dict[str, list[Row]]]:
+    """The rows to show, and those to fold into one line, by its words. `keep` are those that the gate objects to."""
+    shown, folded = [], defaultdict(list)
+    for row in rows:
+        if row.reason == "deselected" and row.key not in keep:
+            folded[f"not run ({_cause(row)})"].append(row)
+        else:
+            shown.append(row)
+    return shown, folded
+
+
+def ran_against(row: Row) -> str:
+    return row.against
+
+
+def unjudged_count(row: Row) -> str:
+    return f"{counted(sum(row.unjudged.values()), 'answer')} went unjudged"
+
+
+def refusal_lead(row: Row) -> str:
+    """The words before the names of a row's refusals."""
+    return "in spite of" if row.status == "passed" else "after"
 
 
 def tally(rows: Sequence[Row]) -> str:
@@ -85,21 +151,66 @@ def caveats(rows: Sequence[Row]) -> list[tuple[str, str]]:
     return list(dict.fromkeys(found))
 
 
-def facts(provenance: Provenance | None) -> dict[str, str]:
-    """What was tested, by label."""
+def source_of(rows: Sequence[Row]) -> str:
+    """The subject's file or module, or its driver's command, as the commands of its rows name it."""
+    for row in rows:
+        with suppress(ValueError, IndexError):
+            words = shlex.split(row.command)
+            return words[3] if words[2].startswith("--") else words[2]
+    return ""
+
+
+def identity(provenance: Provenance | None, rows: Sequence[Row]) -> str:
+    """A subject's file, package and commit on one line."""
+    file = re.sub(r":\w+$", "", source_of(rows)) or "file unknown (no row names it)"
+    if provenance is None:
+        return f"{file}, package and commit unknown (this evidence does not record them)"
+    package = _package(provenance) if provenance.package else f"package {_package(provenance)}"
+    return f"{file}, {package}, commit {_commit(provenance, digits=10)}"
+
+
+def _package(provenance: Provenance) -> str:
+    return (
+        f"{provenance.package} {provenance.version}".strip() or "unknown (no pyproject.toml or package.json names it)"
+    )
+
+
+def _commit(provenance: Provenance, digits: int | None = None) -> str:
+    tree = {True: " (dirty)", False: " (clean)", None: ""}[provenance.dirty]
+    return f"{provenance.commit[:digits]}{tree}" if provenance.commit else "unknown (git found none for its folder)"
+
+
+def facts(provenance: Provenance | None, rows: Sequence[Row] = ()) -> dict[str, str]:
+    """What was tested, by label. The subject's rows tell whether its backend was the real one."""
     if provenance is None:
         return {}
     whose = {"delegate-check": "delegate-check's fake", "vendor": "the vendor's own"}
-    tree = {True: " (dirty)", False: " (clean)", None: ""}[provenance.dirty]
-    count = provenance.modules
+    is_live = {row.against == "live" for row in rows if row.reason != "deselected"}
+    if is_live == {True}:
+        whose = dict.fromkeys(whose, "the real server")
+    elif True in is_live:
+        whose = {origin: f"the real server in live rows, otherwise {text}" for origin, text in whose.items()}
     found = {
-        "Package": f"{provenance.package} {provenance.version}".strip() or "unknown",
-        "Commit": f"{provenance.commit}{tree}" if provenance.commit else "unknown",
-        "Digest": provenance.digest and f"{provenance.digest} ({count} file{'s' * (count != 1)})",
+        "Package": _package(provenance),
+        "Commit": _commit(provenance),
+        "Digest": provenance.digest and f"{provenance.digest} ({counted(provenance.modules, 'file')})",
         "Backend": ", ".join(f"{one.name} ({whose[one.origin]})" for one in provenance.backends),
         "Imports": ", ".join(f"{name} {version}" for name, version in provenance.libraries.items()),
+        "Substitution": " ".join(provenance.substitutions),
     }
+    if provenance.confinement:
+        found["Confinement opened by"] = _openings(provenance.confinement)
+        found["Confinement incomplete"] = " ".join(provenance.confinement.missing_layers)
     return {label: text for label, text in found.items() if text}
+
+
+def _openings(confinement: ConfinementUsed) -> str:
+    given = {
+        "--pass-env": confinement.pass_env,
+        "--allow-write": confinement.allow_write,
+        "--allow-connect": confinement.allow_connect,
+    }
+    return shlex.join(word for flag, values in given.items() for value in values for word in (flag, value))
 
 
 def baseline_changes(path: Path, added: Sequence[Entry], removed: Sequence[Entry]) -> list[str]:

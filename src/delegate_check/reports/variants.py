@@ -1,0 +1,49 @@
+"""The stories and variants of a row, grouped so that a sweep of some hundred faults takes a few lines."""
+
+from collections.abc import Sequence
+
+from delegate_check.engine.gate.evidence import Row
+from delegate_check.engine.verdicts.rows import VariantResult
+
+from .text import counted
+
+
+def name_of(variant: VariantResult) -> str:
+    return variant.name or "the claim's scenario"
+
+
+def variants_summary(row: Row) -> str:
+    """Such as `3 of 4 variants passed, with 27 faults`."""
+    passed, faults = sum(one.status == "passed" for one in row.variants), sum(len(one.faults) for one in row.variants)
+    share = "" if passed == len(row.variants) else f"{passed} of "
+    summary = f"{share}{counted(len(row.variants), 'variant')} passed"
+    return f"{summary}, with {counted(faults, 'fault')}" if faults else summary
+
+
+def has_variants(row: Row) -> bool:
+    """A lone run without a name or a fault adds nothing to its row."""
+    return len(row.variants) > 1 or any(one.name or one.faults for one in row.variants)
+
+
+def faults_by_place(variant: VariantResult) -> list[tuple[list[str], list[str]]]:
+    """Pairs of faults and places, in which every fault hit every place."""
+    faults_at: dict[str, dict[str, None]] = {}
+    for hit in variant.faults:
+        faults_at.setdefault(hit.at, {})[hit.fault] = None
+    groups: dict[frozenset[str], tuple[list[str], list[str]]] = {}
+    for place, faults in faults_at.items():
+        groups.setdefault(frozenset(faults), (list(faults), []))[1].append(place)
+    return list(groups.values())
+
+
+def other_setbacks(row: Row) -> list[Sequence[VariantResult]]:
+    """The variants that did not pass, besides the one that the row tells, grouped by result and message."""
+    others = [one for one in row.variants if one.status != "passed"]
+    alike = [one for one in others if one.message == row.message and one.status == row.status]
+    named = [one for one in others if one.name == row.variant]
+    told = next(iter(named or alike), None)
+    groups: dict[tuple[str, str | None, str], list[VariantResult]] = {}
+    for one in sorted(others, key=lambda one: one.status == "not_run"):
+        if one is not told:
+            groups.setdefault((one.status, one.reason, one.message), []).append(one)
+    return list(groups.values())
