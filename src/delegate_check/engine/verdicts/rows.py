@@ -1,5 +1,6 @@
 """How a row is decided. `rows_of` is the one place, for run, merge, replay, explore and pytest alike."""
 
+import datetime
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -35,6 +36,15 @@ class VariantResult(BaseModel):
     faults: list[FaultHit] = []
 
 
+class LiveRun(BaseModel, frozen=True):
+    """Where and when a row met a real server."""
+
+    server: str
+    """Scheme, host and port only, such as `https://multica.example:8443`."""
+    date: datetime.date
+    """In UTC."""
+
+
 class Row(BaseModel):
     """Keyed by subject, claim and `against`."""
 
@@ -44,6 +54,8 @@ class Row(BaseModel):
     status: Status
     reason: Reason | None = None
     against: Against = "simulated"
+    live: LiveRun | None = None
+    """Absent unless the row was played on a real server."""
     replay: str | None = None
     """Relative to the evidence folder."""
     claim: str = ""
