@@ -22,7 +22,7 @@ from .coverage import coverage_left_out, coverage_summary, unreached
 from .diagram import lay_out
 from .hooks import example_for
 from .refusals import number_refusals
-from .text import fold_deselected, identity, one_line
+from .text import WARNING_FACTS, facts, fold_deselected, identity, one_line
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -39,9 +39,14 @@ def render_html(evidence: Evidence) -> str:
     subjects: dict[str, list[Row]] = {}
     for row in evidence.claims:
         subjects.setdefault(row.subject, []).append(row)
-    identities: dict[str, list[str]] = {}
+    # Subjects of one file share these, so the first screen says each once, with the names that it is about.
+    identities, warnings = defaultdict(list), defaultdict(list)
     for subject, rows in subjects.items():
-        identities.setdefault(identity(evidence.provenance(subject), rows), []).append(subject)
+        provenance = evidence.provenance(subject)
+        identities[identity(provenance, rows)].append(subject)
+        for label, text in facts(provenance).items():
+            if label in WARNING_FACTS:
+                warnings[label, text].append(subject)
     objections = evidence.objections_by_row()
     shown = {row.key: row for row in fold_deselected(evidence.claims, objections)[0]}
     return _template().render(
@@ -49,6 +54,7 @@ def render_html(evidence: Evidence) -> str:
         gate=evidence.gate,
         subjects=subjects,
         identities=identities,
+        warnings=warnings,
         refusals=refusals,
         grids=_grids(list(shown.values())),
         counts=count_statuses(evidence.claims),

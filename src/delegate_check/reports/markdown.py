@@ -61,7 +61,7 @@ def render_markdown(evidence: Evidence, *, stories: bool = True) -> str:
         lines += [f"**{escaped(gate.explanation)}**", ""]
         lines += [f"- {code(one.claim)}: {prose(one.sentence)}\n" for one in gate.objections]
     if reasons := not_run_summary(evidence.claims):
-        lines += [f"Not run: {reasons}. None of these counts as passed.", ""]
+        lines += [f"Of those not run, {reasons}. None of these counts as passed.", ""]
     if excused := [code(row.id) for row in evidence.claims if row.excused and row.status == "failed"]:
         lines += [f"Failed, and excused by the baseline: {', '.join(dict.fromkeys(excused))}.", ""]
     lines += [f"**{one.name.capitalize()}:** {prose(one.text)} {one.reach}\n" for one in refusals]
