@@ -10,7 +10,7 @@ from delegate_check.engine.gate.evidence import (
     Provenance,
     Row,
 )
-from delegate_check.engine.verdicts.rows import FaultHit, VariantResult
+from delegate_check.engine.verdicts.rows import FaultHit, LiveRun, VariantResult
 from delegate_check.scenarios.story import Moment
 
 HOSTILE = (
@@ -109,6 +109,7 @@ def hostile():
         _filled(Row, level="should", status="not_run", reason="needs", against="loopback", blocked_by=[]),
         _filled(Row, level="should", status="not_run", reason="deselected", id=f"{HOSTILE}2"),
     ]
+    rows[1].live = _filled(LiveRun, date="2026-03-01")
     for one in rows[1:]:
         one.refusals = [f"Refused: {HOSTILE}"]
     objections = [_filled(Objection, kind=kind, line=1) for kind in ("stale", "unknown")]

@@ -1,5 +1,6 @@
 """What the terminal, evidence.md and the page say of variants, refusals, substitutions and live rows."""
 
+from datetime import date
 from html import unescape
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from delegate_check.engine.gate.decision import decide
 from delegate_check.engine.gate.evidence import FileCoverage, read_evidence
+from delegate_check.engine.verdicts.rows import LiveRun
 from delegate_check.reports.html import render_html
 from delegate_check.reports.markdown import render_markdown
 from delegate_check.reports.terminal import Terminal
@@ -90,10 +92,12 @@ def test_coverage_says_what_it_left_out(report):
     assert all(words in report(evidence) for words in ("all 3 statements", "BaseExecutor", "20 deselected claims"))
 
 
-def test_live_rows_are_not_said_to_have_met_a_fake(report):
+def test_live_rows_give_their_server_and_date_and_no_fake(report):
     evidence = detailed()
-    evidence.claims = [one.model_copy(update={"against": "live"}) for one in evidence.claims[:3]]
-    assert "fake" not in report(evidence)
+    live = {"against": "live", "live": LiveRun(server="https://multica.example", date=date(2026, 3, 1))}
+    evidence.claims = [one.model_copy(update=live) for one in evidence.claims[:3]]
+    text = report(evidence)
+    assert "fake" not in text and "live at https://multica.example on 2026-03-01" in text
 
 
 @pytest.mark.parametrize("file", STORED, ids=lambda file: file.parent.name)

@@ -35,7 +35,7 @@ def number_refusals(evidence: Evidence) -> tuple[Evidence, list[Refusal]]:
     any_refusal = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
 
     def cite(text: str) -> str:
-        return any_refusal.sub(lambda found: f"See {names[found[0]]}.", text)
+        return any_refusal.sub(lambda found: f"[{names[found[0]]}]", text)
 
     copy, told = evidence.model_copy(deep=True), set()
     for row in copy.claims:

@@ -119,7 +119,8 @@ class Terminal:
             self.line(f"  and {len(entries) - _MAX_UNREACHED} more, which evidence.html lists")
 
     def _result(self, row: Row, name_runtime: bool) -> list[str | tuple[str, str]]:
-        detail = f"by {', '.join(row.blocked_by)}" if row.blocked_by else row.message if row.status == "not_run" else ""
+        detail = row.message if row.status == "not_run" and not (row.reason == "unsupported" and row.refusals) else ""
+        detail = f"by {', '.join(row.blocked_by)}" if row.blocked_by else detail
         word = f"{row.against}: {result_word(row)}" if name_runtime else result_word(row)
         if row.excused:
             word, detail = f"{word}, excused", f"with {row.blocked_by[0]}" if row.blocked_by else f"({row.excused})"
@@ -128,7 +129,7 @@ class Terminal:
             remarks.append(f"({variants_summary(row)})")
         if row.left_out and row.status == "passed":
             remarks.append(f"with {len(row.left_out)} left out")
-        if row.refusals and row.reason != "unsupported":
+        if row.refusals:
             remarks.append(f"{refusal_lead(row)} {', '.join(row.refusals)}")
         if row.unjudged:
             remarks.append(f"({unjudged_count(row)})")

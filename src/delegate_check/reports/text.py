@@ -100,7 +100,7 @@ def fold_deselected(rows: Sequence[Row], keep: Collection[Key] = ()) -> tuple[li
 
 
 def ran_against(row: Row) -> str:
-    return row.against
+    return f"live at {row.live.server} on {row.live.date}" if row.live else row.against
 
 
 def unjudged_count(row: Row) -> str:
@@ -195,6 +195,7 @@ def facts(provenance: Provenance | None, rows: Sequence[Row] = ()) -> dict[str, 
         "Commit": _commit(provenance),
         "Digest": provenance.digest and f"{provenance.digest} ({counted(provenance.modules, 'file')})",
         "Backend": ", ".join(f"{one.name} ({whose[one.origin]})" for one in provenance.backends),
+        "Live": "; ".join(dict.fromkeys(f"{row.live.server} on {row.live.date}" for row in rows if row.live)),
         "Imports": ", ".join(f"{name} {version}" for name, version in provenance.libraries.items()),
         "Substitution": " ".join(provenance.substitutions),
     }
