@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from delegate_check.fakes.model.dialogue import Message, Prompt
 from delegate_check.fakes.model.graph import NAME_PATTERN, Graph, Turn
-from delegate_check.fakes.model.spelling import digest
+from delegate_check.fakes.model.spelling import digest, marked
 
 NONCE = re.compile(rf"\[node:({NAME_PATTERN}(?:\.[A-Za-z0-9_-]{{1,64}})?)\]")
 
@@ -41,9 +41,17 @@ class Router:
         self._issued_in_reply: dict[str, int] = {}
         self._turns_of_call: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
         self._text_conversations: dict[str, _TextConversation] = {}
+        self._openings: dict[str, set[object]] = {}
+        """For each conversation, the traits of its first request."""
+        self._first_asked_by: dict[tuple[str, int], int] = {}
+        """For each turn that was served, the hash of the first request for it."""
 
     def locate(self, prompt: Prompt) -> Position | None:
-        return self._locate_text(prompt.messages[-1].text) if prompt.is_plain_text else self._locate(prompt.messages)
+        return self._locate_text(prompt) if prompt.is_plain_text else self._locate(prompt)
+
+    def arrived(self, prompt: Prompt, position: Position) -> None:
+        if position.turn == 0:
+            self._openings[position.nonce] = _traits(prompt, position.nonce)
 
     def turn_at(self, position: Position) -> Turn | None:
         """None past the end of the script."""
@@ -61,8 +69,9 @@ class Router:
             index += 1
         return None
 
-    def issued(self, position: Position, call_ids: list[str], nonces: list[str]) -> None:
+    def issued(self, prompt: Prompt, position: Position, call_ids: list[str], nonces: list[str]) -> None:
         self._replies += 1
+        self._first_asked_by.setdefault((position.nonce, position.turn), hash(prompt.messages))
         for call_id in call_ids:
             self._turns_of_call[position.nonce, call_id].add(position.turn)
         for nonce in nonces:
@@ -75,43 +84,73 @@ class Router:
             first = self._text_conversations[position.nonce].first_prompt if position.turn else text
             self._text_conversations[position.nonce] = _TextConversation(first, text, position.results)
 
-    def _locate(self, messages: tuple[Message, ...]) -> Position | None:
+    def _locate(self, prompt: Prompt) -> Position | None:
+        messages = prompt.messages
         tasks = [index for index, message in enumerate(messages) if message.role == "user"]
-        for index in reversed(tasks):
-            if nonce := self._own_nonce(messages[index].text):
-                return Position(nonce, self._results(nonce, messages[index + 1 :]))
+        if newest := self._newest_nonce([messages[index].text for index in tasks]):
+            places = [index for index in tasks if _mark(newest) in messages[index].text]
+            follows_a_reply = any(message.role == "assistant" for message in messages[: places[0]])
+            is_bare = messages[places[0]].text.lstrip().startswith(_mark(newest))
+            nonce = self._speaker(prompt, newest, may_be_quoted=follows_a_reply and not is_bare)
+            places = [index for index in tasks if _mark(nonce) in messages[index].text]
+            position = Position(nonce, self._results(nonce, messages, places[0] + 1))
+            is_asked_anew = nonce in self._graph.nodes and self.turn_at(position) is None
+            return Position(nonce, self._results(nonce, messages, places[-1] + 1)) if is_asked_anew else position
         if self._graph.start is None:
             return None
         index = tasks[-1] if tasks else -1
         nonce = f"{self._graph.start}.{digest(len(tasks), messages[index].text if tasks else '')}"
-        return Position(nonce, self._results(nonce, messages[index + 1 :]))
+        return Position(nonce, self._results(nonce, messages, index + 1))
 
-    def _own_nonce(self, task: str) -> str | None:
+    def _newest_nonce(self, texts: list[str]) -> str | None:
         """Handed-over history may hold the parent's and the siblings' nonces too. The child's is the newest."""
-        found = NONCE.findall(task)
-        counts = Counter(found)
-        return max(reversed(found), key=lambda n: (self._issued_in_reply.get(n, 0), counts[n]), default=None)
+        found = [(nonce, place) for place, text in enumerate(texts) for nonce in NONCE.findall(text)]
+        counts, places = Counter(nonce for nonce, _ in found), dict(found)
+        nonces = (nonce for nonce, _ in reversed(found))
+        return max(nonces, key=lambda n: (self._issued_in_reply.get(n, 0), places[n], counts[n]), default=None)
 
-    def _results(self, nonce: str, messages: tuple[Message, ...]) -> list[str]:
+    def _speaker(self, prompt: Prompt, likeliest: str, *, may_be_quoted: bool) -> str:
+        """A parent may quote its child's task. The request is then more like the parent's first than the child's."""
+        said = "\n".join(message.text for message in prompt.messages if message.role == "user")
+        others = [n for n in dict.fromkeys(NONCE.findall(said)) if n != likeliest and n in self._openings]
+        if not others or likeliest not in self._issued_in_reply:
+            return likeliest
+        others.sort(key=lambda nonce: self._issued_in_reply.get(nonce, 0), reverse=True)
+        traits = _traits(prompt)
+        if likeliest in self._openings:
+            return min([likeliest, *others], key=lambda nonce: len(self._openings[nonce] - traits))
+        # This is the child's first request, unless it was refused or lost and a parent goes on unchanged.
+        return next((nonce for nonce in others if may_be_quoted and self._openings[nonce] <= traits), likeliest)
+
+    def _results(self, nonce: str, messages: tuple[Message, ...], first: int) -> list[str]:
         results: list[list[str]] = []
         known: set[int] = set()
-        for message in messages:
-            if message.role == "assistant":
+        request = hash(messages)
+        for message in messages[first:]:
+            # A client may put words in the model's mouth, such as a child's answer. No earlier request got those.
+            is_served = self._first_asked_by.get((nonce, len(results)), request) != request
+            is_reply = message.call_ids or is_served or (nonce, 0) not in self._first_asked_by
+            if message.role == "assistant" and is_reply:
                 # Call ids outrank counting: a client may drop old turns, or resend one turn as several messages.
                 known = {turn for call_id in message.call_ids for turn in self._turns_of_call.get((nonce, call_id), ())}
                 ahead = [turn for turn in known if turn >= len(results)]
                 if ahead or not known:
                     results.extend([] for _ in range(min(ahead, default=len(results)) + 1 - len(results)))
-            elif results and message.role != "system":
+            elif results:
                 results[-1].append(message.text)
         # A client may also leave out a turn that only repeated a call, id and all.
         while len(results) in known:
             results.append(results[-1])
         return ["\n".join(texts) for texts in results]
 
-    def _locate_text(self, text: str) -> Position | None:
+    def _locate_text(self, prompt: Prompt) -> Position | None:
+        text = prompt.messages[-1].text
         _, heading, task = text.rpartition(self._graph.dialect.request_heading)
-        nonce = self._own_nonce(task) if heading else next(iter(NONCE.findall(text)), None)
+        nonce = self._newest_nonce([task]) if heading else None
+        if not (nonce or (heading and self._graph.start)):
+            nonce = next(iter(NONCE.findall(text)), None)
+        if nonce:
+            nonce = self._speaker(prompt, nonce, may_be_quoted=not task.lstrip().startswith(_mark(nonce)))
         nonce = nonce or self._graph.start
         if nonce is None:
             return None
@@ -122,3 +161,16 @@ class Router:
         position = Position(nonce, [*conversation.results, "\n".join(added)])
         is_new_run = text == conversation.first_prompt and self.turn_at(position) is None
         return Position(nonce, []) if is_new_run else position
+
+
+def _mark(nonce: str) -> str:
+    return marked(nonce, "").strip()
+
+
+def _traits(prompt: Prompt, nonce: str | None = None) -> set[object]:
+    """What stays the same through a conversation. Given its nonce, other history is left out, since it may be cut."""
+    system = [message.text for message in prompt.messages if message.role == "system"]
+    user = [message.text for message in prompt.messages if message.role == "user"]
+    first_nonce = next((found[0] for text in user if (found := NONCE.search(text))), None)
+    tasks = [text for text in user if nonce is None or _mark(nonce) in text]
+    return {(prompt.model,), frozenset(prompt.tools), ("first", first_nonce), *"\n".join([*system, *tasks]).split("\n")}

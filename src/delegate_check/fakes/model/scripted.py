@@ -79,6 +79,7 @@ class FakeModel(ModelServer):
             return _unmatched(prompt, f"Its task names the node {position.node!r}, which the graph does not have.")
         exchange.node, exchange.nonce, exchange.turn = position.node, position.nonce, position.turn
         exchange.results = position.results
+        self._router.arrived(prompt, position)
         turn = self._router.turn_at(position)
         if turn is None:
             return _unmatched(prompt, f"It asks node {position.node!r} for turn {position.turn + 1}, past its end.")
@@ -131,7 +132,7 @@ class FakeModel(ModelServer):
                 calls.append(ToolCall(call_id, name, arguments[:-1] + ",," if turn.malformed else arguments))
                 nonces.extend(child_nonces(call, call_id))
         self.times_issued.update(call.id for call in calls)
-        self._router.issued(position, [call.id for call in calls], nonces)
+        self._router.issued(prompt, position, [call.id for call in calls], nonces)
         output = text + "".join(call.arguments for call in calls)
         return Reply(
             id=digest(position.nonce, position.turn, len(prompt.messages)),
