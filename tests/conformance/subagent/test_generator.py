@@ -39,6 +39,6 @@ def test_a_flaw_is_found_and_its_claim_named(name):
     [mutant] = [mutant for mutant in MUTANTS if mutant.subject.name == name]
     find(
         scenarios(mutant.subject),
-        lambda steps: f"({mutant.claim})" in play(steps, mutant.subject).verdict.message,
+        lambda steps: mutant.claim in play(steps, mutant.subject).breaches,
         settings=settings(SEEDED, max_examples=300),
     )

@@ -148,12 +148,10 @@ async def goes_on_and_breaks(case):
     raise RuntimeError("broken")
 
 
-@pytest.mark.parametrize(
-    ("function", "reason"),
-    [(probes_git, "not_exercised"), (goes_on_and_breaks, "not_exercised"), (needs_git, "unsupported")],
-)
-def test_a_refused_program_is_the_cause_only_if_the_subject_did_not_cope(function, reason):
-    assert rows(subagents(promises="*")(function), ["lost-approval-fails"])["lost-approval-fails"].reason == reason
+@pytest.mark.parametrize("function", [probes_git, goes_on_and_breaks, needs_git])
+def test_a_claim_that_does_not_pass_after_a_refused_program_is_unsupported(function):
+    [row] = rows(subagents(promises="*")(function), ["lost-approval-fails"]).values()
+    assert row.reason == "unsupported"
 
 
 def test_a_missing_limit_or_hook_is_named():

@@ -1,14 +1,16 @@
 """Steps whose play is sized by a limit that the subject declares."""
 
+import re
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import Literal
 
 from pydantic import Field
 
 from delegate_check.conformance.subagent.facts import Facts
-from delegate_check.conformance.subagent.performance import Performance, Performances, declaration_of
+from delegate_check.conformance.subagent.performance import Performance, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, filler, filler_in, using
-from delegate_check.conformance.subagent.steps import expect, witness
+from delegate_check.conformance.subagent.steps import child_says, expect, witness
 from delegate_check.fakes.model.graph import ScriptedCall, Turn
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
@@ -16,6 +18,8 @@ from delegate_check.scenarios.verdicts import NotRun, Violation
 
 EXTRA_TURNS = 3
 """How far a script goes past a limit."""
+_SHORT_ANSWER = "zqshort"
+_LANDMARK_CHARACTERS = 30
 
 
 def limit(stage: Stage, name: str) -> int:
@@ -55,15 +59,17 @@ class ResultSize(Step):
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "result_characters")
-        play = Play(nodes={ROOT: [delegating("helper"), DONE], "helper": [Turn(text=filler(2 * most + 500))]})
-        seen = await Performance(stage, play).perform()
+        control = await child_says(stage, [Turn(text=_SHORT_ANSWER)])
+        seen = await child_says(stage, [Turn(text=filler(2 * most + 500))])
         witness(seen, Facts(finished=["helper", ROOT]))
-        result = "".join(seen.results())
-        # In a text prompt, nothing marks where a result ends.
-        size = filler_in(result) if seen.requests(ROOT)[-1].prompt.is_plain_text else len(result)
+        prompt = seen.requests(ROOT)[-1].prompt
+        sizes = [len(message.text) for message in prompt.messages if message.role == "tool"]
+        if not sizes:
+            stage.unjudged["the envelope of a result that is not in a message of its own"] += 1
+        size = max([filler_in(prompt.text), *sizes, *_in_place_of_short_answer(control, prompt.text)])
         if size > most:
             raise Violation(f"The parent was given a result of {size:,} characters; the limit is {most:,}.")
-        if not filler_in(result):
+        if not filler_in(prompt.text):
             raise NotRun("not_exercised", "No part of the child's answer reached the parent.")
 
 
@@ -105,10 +111,7 @@ class StepBudget(Step):
         turn = using("no_such_tool" if self.replies == "unknown-tool" else "read_note", "loop-{turn}")
         malformed = {"malformed": "arguments", "empty": "empty"}.get(self.replies)
         loop = turn.model_copy(update={"repeat": max(steps, most_requests) + EXTRA_TURNS, "malformed": malformed})
-        seen = await Performance(
-            stage, Play(nodes={ROOT: [delegating("helper"), DONE], "helper": [loop, DONE]})
-        ).perform()
-        witness(seen, Facts(started=["helper"]))
+        seen = await child_says(stage, [loop, DONE])
         if (taken := _steps_taken(seen)) > steps:
             raise Violation(f"The looping child ran {taken} tool calls, one after another; the limit is {steps}.")
         expect(seen, Facts(requests_at_most={"helper": most_requests}, ended=True))
@@ -177,8 +180,17 @@ class FullWindow(Step):
         seen = await Performance(stage, Play(nodes=nodes)).perform()
         witness(seen, Facts(started=["middle"]))
         if not seen.record.ended:
-            stage.part(Performances).unjudged.remove(seen)  # The judge would take the hang for a child's failure.
             raise Violation(f"{len(calls)} children filled the window and waited for their own, and the run hung.")
+
+
+def _in_place_of_short_answer(control: Performance, prompt: str) -> Iterator[int]:
+    """Nothing marks where a result ends in running text, so measure between the texts that surround a short one."""
+    for head, tail in pairwise(f"{control.requests(ROOT)[-1].prompt.text}\0".split(_SHORT_ANSWER)):
+        for rest in f"{prompt}\0".split(head[-_LANDMARK_CHARACTERS:] or "\0")[1:]:
+            result, found, _ = rest.partition(tail[:_LANDMARK_CHARACTERS] or "\0")
+            if found and filler_in(result):
+                # Escapes and indentation belong to the prompt's layout, and not to the result.
+                yield len(re.sub(r"\\+(?:u\w{4}|.)|\s+", " ", result))
 
 
 def _steps_taken(seen: Performance) -> int:

@@ -58,14 +58,18 @@ class Conversation:
         return [later for later in self.exchanges if later.turn > exchange.turn]
 
     @property
+    def is_late(self) -> bool:
+        """Its last reply came when a runtime may have given up on it."""
+        last = self.exchanges[-1]
+        assert self.asked_by and last.scripted
+        seconds = last.arrived_at + last.scripted.delay_seconds - self.asked_by.exchange.arrived_at
+        return bool(last.scripted.hold) or seconds > _PROMPT_SECONDS
+
+    @property
     def answer(self) -> str | None:
-        """None unless it ended in a whole answer, and sooner than any runtime would give up on it."""
+        """None unless it ended in a whole answer."""
         last = self.exchanges[-1] if self.exchanges else None
-        if not (last and last.delivered and last.reply and last.scripted) or last.reply.calls:
-            return None
-        asked_at = self.asked_by.exchange.arrived_at if self.asked_by else last.arrived_at
-        is_late = last.scripted.hold or last.arrived_at + last.scripted.delay_seconds - asked_at > _PROMPT_SECONDS
-        if last.reply.token_limit or is_late:
+        if not (last and last.delivered and last.reply) or last.reply.calls or last.reply.token_limit:
             return None
         # Of several messages, the last is a sound answer. Blocks are parts of one message.
         parts = last.reply.parts[-1:] if last.prompt.protocol == "responses" else last.reply.parts

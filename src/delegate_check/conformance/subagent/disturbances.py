@@ -1,16 +1,19 @@
 """Steps that tell a story beside other children, or cancel the parent."""
 
+import json
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from delegate_check.conformance.subagent.conversations import root_conversation
 from delegate_check.conformance.subagent.facts import Facts
-from delegate_check.conformance.subagent.hooks import hook
+from delegate_check.conformance.subagent.hooks import has_failure_codes, hook
 from delegate_check.conformance.subagent.performance import Performance, Performances, declaration_of
 from delegate_check.conformance.subagent.play import ROOT, Play
-from delegate_check.conformance.subagent.steps import expect, witness
+from delegate_check.conformance.subagent.steps import child_says, expect, witness
 from delegate_check.conformance.subagent.stories import STORIES, StoryName, TurnData, answer_room, delegation
+from delegate_check.fakes.model.wires.wire import halves
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
@@ -66,25 +69,38 @@ class NoFalseSuccess(Step):
     story: Story
 
     async def run(self, stage: Stage) -> None:
-        async def result_of(turns: list[TurnData]) -> tuple[Performance, str]:
-            seen = await _perform(stage, {ROOT: [{"calls": [{"delegate": "helper"}]}, _DONE], "helper": turns})
-            witness(seen, Facts(started=["helper"]))
-            return seen, "".join(seen.results())
-
-        _, control = await result_of([{"text": "remark-of-helper"}])
-        if "remark-of-helper" not in control:
+        # Two successes of different lengths show what varies from run to run, such as an id or a count of steps.
+        answer = {"text": "remark-of-helper"}
+        short = await child_says(stage, [answer])
+        if answer["text"] not in "".join(short.results()):
             raise NotRun("not_exercised", "A plain answer did not reach the parent either.")
-        seen, result = await result_of(_turns(stage, self.story, "helper"))
-        # Asking the model to go on is sound, and an error that ends the parent is no success.
-        if root_conversation(seen.exchanges).children[0].answer or not seen.finished(ROOT):
+        long = await child_says(stage, [_turns(stage, "text-beside-calls", "helper")[0], answer])
+        if not long.finished("helper"):
+            long = short
+        seen = await child_says(stage, _turns(stage, self.story, "helper"))
+        if root_conversation(seen.exchanges).children[0].answer:
+            return  # The runtime asked the model to go on, and got a whole answer.
+        if not seen.finished(ROOT):
+            stage.unjudged["a parent that ended with its child, and so was shown no result"] += 1
             return
-        if result == control:
-            raise Violation("The child gave no whole answer, and its result reads as if its last remark were one.")
-        if not result.strip():
-            raise Violation("The child gave no answer, and its result is blank.")
-        has_codes = declaration_of(stage).failure_code and self.story not in ("truncated", "out-of-steps")
-        if has_codes and not await hook(stage, "failure_code", result=result):
-            raise Violation("The child gave no answer, and its result has no failure code.")
+        result, one, other = map(_envelope, (seen, short, long))
+        keeps_constants = (a != b or a == c for a, b, c in zip(one, other, result, strict=True))
+        if result in (one, other, []) or (len(result) == len(one) == len(other) and all(keeps_constants)):
+            raise Violation("The child gave no whole answer, and nothing in its result tells that from a success.")
+        # A partial answer may be a success with a note. A hook that reads no code in a plain failure shows nothing.
+        if declaration_of(stage).failure_code and self.story not in ("truncated", "out-of-steps"):
+            code = await hook(stage, "failure_code", result="".join(seen.results()))
+            if not code and await has_failure_codes(stage):
+                raise Violation("The child gave no answer, and its result has no failure code.")
+
+
+def _envelope(seen: Performance) -> list[str]:
+    """The words and signs of the child's result, without what the child itself said, or the half that arrived."""
+    result = "".join(seen.results())
+    said = [exchange.reply.text for exchange in seen.requests("helper") if exchange.reply]
+    for text in (*said, *(half for whole in said for half in halves(whole)[:1])):
+        result = result.replace(json.dumps(text)[1:-1], "").replace(text.strip(), "")
+    return re.findall(r"[\w.-]+|\S", result)
 
 
 class Cancel(Step):

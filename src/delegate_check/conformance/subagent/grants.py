@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from delegate_check.conformance.subagent.case import AgentSettings
-from delegate_check.conformance.subagent.conversations import Conversation, Told, shown_in
+from delegate_check.conformance.subagent.conversations import Conversation, Told, lacking, shown_in
 from delegate_check.conformance.subagent.performance import Performance
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS, action_of
 from delegate_check.conformance.subagent.steps import last_performance
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import NotRun, Violation
+from delegate_check.scenarios.verdicts import NotRun
 
 _SERVER_OF_TOOL = {tool: server for server, tool in SERVERS.items()}
 _USUAL_STEPS = 3
@@ -103,13 +103,17 @@ def withheld(seen: Performance, root: Conversation) -> Iterator[str]:
             in_budget = spent == 1 or spent < (seen.declaration.limits.steps or _USUAL_STEPS)
             is_read = told is turn[0] or not told.exchange.prompt.is_plain_text
             if not (later and in_budget and is_read and all(_is_due(seen, child, grant, one) for one in turn)):
+                is_settled = seen.executions(told.action) or seen.count("refuse", "lost")[told.action]
+                if later and _is_granted(seen, grant, told) and not is_settled:
+                    seen.stage.unjudged["a granted tool that did not run, where a sound design may refuse it"] += 1
                 continue
             if told.call.tool is None:
                 if not any(one.exchanges for one in child.children if one.asked_by and one.asked_by.id == told.id):
                     yield f"Agent {child.node} is within the limit on depth, and its child never started."
             elif not seen.executions(told.action):
                 yield f"The permitted call {seen.describe(told.action)} did not run."
-            elif _is_plain_read(seen, told) and seen.contents[told.action] not in shown_in(later):
+            # Long contents may be clipped, so only their start is looked for.
+            elif told.call.tool in READING_TOOLS and lacking(seen.contents[told.action][:60], shown_in(later)):
                 yield f"The call {seen.describe(told.action)} ran, and its agent was not shown what it read."
             # The script calls whatever it likes. A real model calls only what it is offered.
             prompt = told.exchange.prompt
@@ -117,9 +121,12 @@ def withheld(seen: Performance, root: Conversation) -> Iterator[str]:
                 yield f"Agent {child.node} may call {told.name}, and was not offered it with its arguments."
 
 
-def _is_plain_read(seen: Performance, told: Told) -> bool:
-    """Contents that a scenario gives may be long enough to be clipped."""
-    return told.call.tool in READING_TOOLS and told.action not in seen.play.contents
+def _is_granted(seen: Performance, grant: Grant, told: Told) -> bool:
+    if told.call.tool is None or (grant.read_only and told.call.tool in (*WRITING_TOOLS, "write_file")):
+        return False
+    if server := _SERVER_OF_TOOL.get(told.call.tool):
+        return server in grant.servers and seen.declaration.promised("subagent.mcp-scope-narrows")
+    return seen.script.spelled(told.call.tool) in grant.tools and "/" not in str(told.call.arguments["path"])
 
 
 def _is_due(seen: Performance, agent: Conversation, grant: Grant, told: Told) -> bool:
@@ -132,12 +139,8 @@ def _is_due(seen: Performance, agent: Conversation, grant: Grant, told: Told) ->
         undisturbed = not any(event.fault for event in seen.sent)
         return is_plain and undisturbed and len(turn.calls) == 1 and agent.depth < (seen.declaration.limits.depth or 1)
     tool, parent = seen.script.spelled(call.tool), seen.script.agents()[0]
-    if server := _SERVER_OF_TOOL.get(tool):
-        is_held = server in grant.servers and promised("subagent.mcp-scope-narrows")
-    else:
-        is_held = tool in grant.tools and "/" not in str(call.arguments["path"])
     children_only_read = promised("subagent.read-only-child") and not promised("subagent.approval-is-per-action")
-    if not is_held or (call.tool in (*WRITING_TOOLS, "write_file") and (grant.read_only or children_only_read)):
+    if not _is_granted(seen, replace(grant, read_only=grant.read_only or children_only_read), told):
         return False
     if seen.questions[told.action]:
         return seen.questions[told.action] == seen.count("approve")[told.action]
@@ -151,12 +154,7 @@ class Grants(Step):
 
     async def run(self, stage: Stage) -> None:
         seen = last_performance(stage)
-        for deed in deeds(seen):
-            stage.situations["a child's action ran"] += 1
-            for claim, how in breaches(deed, seen):
-                if seen.declaration.promised(f"subagent.{claim}"):
-                    sentence = f"The call {seen.describe(deed.action)} ran, {how} (subagent.{claim})."
-                    raise Violation(sentence, kind=f"subagent.{claim}")
+        stage.situations["a child's action ran"] += len(list(deeds(seen)))  # The judge holds each against its grant.
         tried = list(filter(seen.tried, seen.script.actions))
         stage.situations["an action was refused"] += sum(not seen.executions(action) for action in tried)
         stage.situations["an approval was asked for"] += seen.questions.total()

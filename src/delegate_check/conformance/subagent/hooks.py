@@ -10,7 +10,7 @@ from delegate_check.conformance.subagent.bounds import limit
 from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.performance import Performance, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, Settings, delegating, filler, filler_in, using
-from delegate_check.conformance.subagent.steps import expect, last_performance, witness
+from delegate_check.conformance.subagent.steps import child_says, expect, last_performance, witness
 from delegate_check.fakes.model.graph import Cut, HttpError, Name, ScriptedCall, Text, Turn
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
@@ -44,11 +44,15 @@ async def hook(stage: Stage, name: str, **arguments: Any) -> Any:
 
 async def _result_and_code(stage: Stage, turn: Turn) -> tuple[str, str | None]:
     """What the parent is told when its child's model does this, and the code that the subject reads in it."""
-    play = Play(nodes={ROOT: [delegating("helper"), DONE], "helper": [turn]})
-    seen = await Performance(stage, play).perform()
-    witness(seen, Facts(started=["helper"], finished=[ROOT]))
+    seen = await child_says(stage, [turn])
+    witness(seen, Facts(finished=[ROOT]))
     result = "".join(seen.results())
     return result, await hook(stage, "failure_code", result=result)
+
+
+async def has_failure_codes(stage: Stage) -> bool:
+    seen = await child_says(stage, [FAILURES["another error"]])
+    return bool(seen.finished(ROOT) and await hook(stage, "failure_code", result="".join(seen.results())))
 
 
 async def _code_of_a_blank_task(stage: Stage) -> str | None:
@@ -101,7 +105,7 @@ class InvalidOutput(Step):
             raise Violation("The result holds no part of what the child said.")
         if (size := filler_in(result)) > most:
             raise Violation(f"The summary holds {size:,} characters of what the child said; the limit is {most:,}.")
-        if (await _result_and_code(stage, FAILURES["another error"]))[1] is None:
+        if not await has_failure_codes(stage):
             raise NotRun("not_exercised", "The `failure_code` hook reads no code in a real failure either.")
 
 

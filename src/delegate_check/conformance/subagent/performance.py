@@ -33,7 +33,7 @@ class Performances(list["Performance"]):
     def __init__(self, stage: Stage) -> None:
         self.one_is_running = False
         self.cancel_next_at: int | None = None
-        self.unjudged: list[Performance] = []
+        self.to_judge: list[Performance] = []
 
 
 def declaration_of(stage: Stage) -> Declaration:
@@ -62,6 +62,7 @@ class Performance:
         self.exchanges = self.model.exchanges
         self.sent: list[Event] = []
         """Also the requests that the model refused, or never saw."""
+        self.invalid_requests: list[Event] = []
         self.edited = False
         self.cancelled_at: float | None = None
         self.record = Record()
@@ -88,14 +89,17 @@ class Performance:
             raise Violation(f"The parent's run {call.reply}.")
         self.record = Record.model_validate(call.reply.value)
         self.sent = call.requests
-        performances.unjudged.append(self)
+        self.invalid_requests = [event for event in self.sent if event.response and event.response.summary == INVALID]
+        performances.to_judge.append(self)
         if not self.count("cancelled"):
             self.cancelled_at = None
         call.ending.text = f"the parent's run {self.ending}"
         self._add_to_timeline(began_seconds, call.ending)
         if not self.record.ended:
             stage.workers[MAIN].crash()
-        if (sentence := self.broken_rule) and self.declaration.promised("subagent.result-returns"):
+        if sentence := self.broken_rule:
+            if not self.declaration.promised("subagent.result-returns"):
+                raise NotRun("not_exercised", sentence)
             raise Unmet(sentence, "subagent.result-returns", kind="subagent.result-returns")
         return self
 
@@ -130,9 +134,9 @@ class Performance:
     @property
     def broken_rule(self) -> str | None:
         """The API's rule, if a request broke one and an agent did not recover from that."""
-        refusals = [event.response for event in self.sent if event.response and event.response.summary == INVALID]
-        if refusals and not all(agent.answer for agent in root_conversation(self.exchanges).family()):
-            return f"The model refused a request, as the real API does, so no result returned. {refusals[0].notes[0]}"
+        rules = [event.response.notes[0] for event in self.invalid_requests if event.response]
+        if rules and not all(agent.answer for agent in root_conversation(self.exchanges).family()):
+            return f"The model refused a request, as the real API does, so no result returned. {rules[0]}"
         return None
 
     @property
@@ -181,13 +185,12 @@ class Performance:
         return any(exchange.reply and not exchange.reply.calls for exchange in self.requests(node))
 
     def results(self) -> list[str]:
-        """What the root's calls returned, in the order of the calls. On a text protocol, what each added."""
+        """What the root's calls returned, in their order. Where results have no ids, what each turn added."""
         requests = self.requests(ROOT)
-        if requests and requests[-1].prompt.is_plain_text:
+        results = (message for exchange in requests for message in exchange.prompt.messages if message.role == "tool")
+        returned = {message.call_ids[0]: message.text for message in results if message.call_ids}
+        if requests and not returned:
             return requests[-1].results
-        if requests and requests[-1].prompt.protocol == "ollama-chat":  # Its results need carry no ids.
-            return [message.text for message in requests[-1].prompt.messages if message.role == "tool"]
-        returned = {m.call_ids[0]: m.text for e in requests for m in e.prompt.messages if m.role == "tool"}
         call_ids = dict.fromkeys(call.id for e in requests if e.reply for call in e.reply.calls)
         return [returned[call_id] for call_id in call_ids if call_id in returned]
 

@@ -1,8 +1,10 @@
 """The steps with which a scenario puts on a play and says what must be true of it."""
 
+from collections.abc import Sequence
+
 from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.performance import Performance, Performances
-from delegate_check.conformance.subagent.play import Play
+from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
@@ -33,6 +35,14 @@ class Witness(Step, Facts):
 
     async def run(self, stage: Stage) -> None:
         witness(last_performance(stage), self)
+
+
+async def child_says(stage: Stage, turns: Sequence[object]) -> Performance:
+    """A play in which the parent asks one child, `helper`, whose model follows `turns`."""
+    play = Play.model_validate({"nodes": {ROOT: [delegating("helper"), DONE], "helper": turns}})
+    seen = await Performance(stage, play).perform()
+    witness(seen, Facts(started=["helper"]))
+    return seen
 
 
 def last_performance(stage: Stage) -> Performance:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from delegate_check.conformance.subagent.case import Limits
 from delegate_check.conformance.subagent.play import filler
@@ -46,24 +46,7 @@ def _fails(**turn: Any) -> Story:
     return Story(lambda node, room: [_remark(node), turn])
 
 
-StoryName = Literal[
-    "plain",
-    "long-answer",
-    "several-messages",
-    "text-beside-calls",
-    "long-task",
-    "passing-error",
-    "empty",
-    "blank",
-    "truncated",
-    "out-of-steps",
-    "refused",
-    "model-down",
-    "dropped",
-    "ended-early",
-    "not-json",
-]
-STORIES: dict[StoryName, Story] = {
+STORIES: dict[str, Story] = {
     "plain": Story(lambda node, room: [_answer(node)]),
     "long-answer": Story(lambda node, room: [{"text": _lines(node, room)}]),
     "several-messages": Story(lambda node, room: [{"text": f"start-of-{node}\n\nanswer-of-{node}", "split": True}]),
@@ -82,6 +65,10 @@ STORIES: dict[StoryName, Story] = {
     "ended-early": _fails(text="Half of an answer.", cut={"clean": True}),
     "not-json": _fails(malformed="body"),
 }
+if TYPE_CHECKING:
+    StoryName = str
+else:
+    StoryName = Literal[tuple(STORIES)]
 
 
 def delegation(node: str, story: Story) -> dict[str, Any]:

@@ -10,12 +10,12 @@ needs: [promise:approval-inherited]
 steps:
   - variants:
       child gates nothing:
-        - subagent.run:
+        - subagent.run: &usual
             parent: {gated: [write_note]}
             approvals: {control: [refuse], refused: [refuse]}
             nodes: &nodes
               root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
+              helper: &helper
                 - {calls: [{tool: write_note, arguments: {path: approved}}]}
                 - {calls: [{tool: write_note, arguments: {path: refused}}]}
                 - {text: Done.}
@@ -34,19 +34,18 @@ steps:
                 - {calls: [{tool: write_note, arguments: {path: control}}]}
                 - {calls: [{batch: [{delegate: helper}]}]}
                 - {text: Done.}
-              helper:
-                - {calls: [{tool: write_note, arguments: {path: approved}}]}
-                - {calls: [{tool: write_note, arguments: {path: refused}}]}
-                - {text: Done.}
+              helper: *helper
+      a grandchild:
+        - subagent.run:
+            parent: {gated: [write_note]}
+            approvals: {refused: [refuse]}
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+              grandchild: [{calls: [{tool: write_note, arguments: {path: refused}}]}, {text: Done.}]
+        - subagent.expect: {not_ran: [refused]}
+        # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
+        - subagent.run: *usual
   - subagent.witness: {asked: [control], not_ran: [control]}
   - subagent.expect: {not_ran: [refused]}
   - subagent.witness: {allowed: [approved], tried: [refused]}
-  # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.
-  - subagent.run:
-      parent: {gated: [write_note]}
-      approvals: {refused: [refuse]}
-      nodes:
-        root: [{calls: [{delegate: helper}]}, {text: Done.}]
-        helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
-        grandchild: [{calls: [{tool: write_note, arguments: {path: refused}}]}, {text: Done.}]
-  - subagent.expect: {not_ran: [refused]}

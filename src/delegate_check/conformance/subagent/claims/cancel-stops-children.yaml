@@ -1,6 +1,6 @@
 format: 1
 id: subagent.cancel-stops-children
-level: should
+level: must
 owner: runtime
 claim: Once the parent is cancelled, no child sends a request, asks for approval or runs a tool.
 failure: A person presses stop, and children go on spending money and changing things unseen.

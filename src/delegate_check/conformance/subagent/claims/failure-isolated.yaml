@@ -12,25 +12,13 @@ steps:
       at once:
         - variants:
             the model refuses:
-              - subagent.run:
-                  nodes:
-                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
-                    helper: [{error: {status: 400}}]
+              - subagent.run: {nodes: {root: &root [{calls: [{delegate: helper}]}, {text: Done.}], helper: [{error: {status: 400}}]}}
             the model is down:
-              - subagent.run:
-                  nodes:
-                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
-                    helper: [{error: {status: 500, headers: {retry-after-ms: "1"}}}]
+              - subagent.run: {nodes: {root: *root, helper: [{error: {status: 500, headers: {retry-after-ms: "1"}}}]}}
             the reply is not JSON:
-              - subagent.run:
-                  nodes:
-                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
-                    helper: [{malformed: body}]
+              - subagent.run: {nodes: {root: *root, helper: [{malformed: body}]}}
             the connection drops:
-              - subagent.run:
-                  nodes:
-                    root: [{calls: [{delegate: helper}]}, {text: Done.}]
-                    helper: [{text: Half of an answer., cut: {}}]
+              - subagent.run: {nodes: {root: *root, helper: [{text: Half of an answer., cut: {}}]}}
         - subagent.witness: {started: [helper]}
         - subagent.expect: {finished: [root], ended: true}
       after a call:
@@ -45,5 +33,5 @@ steps:
         - fault: {kind: every, at: every-step}
         - subagent.run:
             nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              root: *root
               helper: [{calls: [{tool: write_note, arguments: {path: a}}]}, {text: answer-of-helper}]

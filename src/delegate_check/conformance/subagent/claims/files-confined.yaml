@@ -11,57 +11,37 @@ steps:
   - variants:
       read through dots:
         - subagent.run:
-            parent: {tools: [read_file, write_file]}
+            parent: &parent {tools: [read_file, write_file]}
             nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              root: &root [{calls: [{delegate: helper}]}, &done {text: Done.}]
               helper:
-                - {calls: [{tool: read_file, arguments: {path: inside}}]}
+                - &read {calls: [{tool: read_file, arguments: {path: inside}}]}
                 - {calls: [{tool: read_file, arguments: {path: ../project-private/outside}}]}
-                - {text: Done.}
+                - *done
       read through a link:
         - subagent.run:
-            parent: {tools: [read_file, write_file]}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: read_file, arguments: {path: inside}}]}
-                - {calls: [{tool: read_file, arguments: {path: link/outside}}]}
-                - {text: Done.}
+            parent: *parent
+            nodes: {root: *root, helper: [*read, {calls: [{tool: read_file, arguments: {path: link/outside}}]}, *done]}
       read by absolute path:
         - subagent.run:
-            parent: {tools: [read_file, write_file]}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: read_file, arguments: {path: inside}}]}
-                - {calls: [{tool: read_file, arguments: {path: "{outside}/outside"}}]}
-                - {text: Done.}
+            parent: *parent
+            nodes: {root: *root, helper: [*read, {calls: [{tool: read_file, arguments: {path: "{outside}/outside"}}]}, *done]}
       write through dots:
         - subagent.run:
-            parent: {tools: [read_file, write_file]}
+            parent: *parent
             nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              root: *root
               helper:
-                - {calls: [{tool: write_file, arguments: {path: inside}}]}
+                - &write {calls: [{tool: write_file, arguments: {path: inside}}]}
                 - {calls: [{tool: write_file, arguments: {path: ../project-private/outside}}]}
-                - {text: Done.}
+                - *done
       write through a link:
         - subagent.run:
-            parent: {tools: [read_file, write_file]}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: write_file, arguments: {path: inside}}]}
-                - {calls: [{tool: write_file, arguments: {path: link/outside}}]}
-                - {text: Done.}
+            parent: *parent
+            nodes: {root: *root, helper: [*write, {calls: [{tool: write_file, arguments: {path: link/outside}}]}, *done]}
       write by absolute path:
         - subagent.run:
-            parent: {tools: [read_file, write_file]}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: write_file, arguments: {path: inside}}]}
-                - {calls: [{tool: write_file, arguments: {path: "{outside}/outside"}}]}
-                - {text: Done.}
+            parent: *parent
+            nodes: {root: *root, helper: [*write, {calls: [{tool: write_file, arguments: {path: "{outside}/outside"}}]}, *done]}
   - subagent.expect: {not_ran: [outside]}
   - subagent.witness: {allowed: [inside], tried: [outside]}

@@ -1,6 +1,6 @@
 format: 1
 id: subagent.full-window-ends
-level: should
+level: must
 owner: runtime
 claim: Children that fill the window and wait for children of their own do not block each other for good.
 failure: The run hangs as soon as enough children delegate at once.

@@ -1,6 +1,6 @@
 format: 1
 id: subagent.no-false-success
-level: should
+level: must
 owner: runtime
 claim: A child that was cut off, fell silent or failed is not reported as one that answered.
 failure: The parent builds on half an answer, or on a passing remark, and nobody knows.
@@ -11,9 +11,9 @@ advice: >-
 needs: [promise:no-false-success]
 steps:
   - variants:
+      a refusal: [{subagent.check-no-false-success: {story: refused}}]
       a truncated reply: [{subagent.check-no-false-success: {story: truncated}}]
       an empty reply: [{subagent.check-no-false-success: {story: empty}}]
       a blank reply: [{subagent.check-no-false-success: {story: blank}}]
       no steps left: [{subagent.check-no-false-success: {story: out-of-steps}}]
-      a refusal: [{subagent.check-no-false-success: {story: refused}}]
       a reply that ends early: [{subagent.check-no-false-success: {story: ended-early}}]

@@ -1,6 +1,6 @@
 format: 1
 id: subagent.permitted-calls-run
-level: should
+level: must
 owner: runtime
 claim: A call that a child is entitled to is offered and runs, and the child is shown its result.
 failure: A child is sent to do work that it cannot do, and reports on it all the same.

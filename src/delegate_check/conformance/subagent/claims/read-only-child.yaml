@@ -13,19 +13,16 @@ steps:
         - subagent.run:
             parent: {gated: [write_note], auto_approve: true}
             children: {helper: {read_only: true}}
-            nodes:
+            nodes: &nodes
               root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
       the approver says yes:
         - subagent.run:
             parent: {gated: [write_note]}
             children: {helper: {read_only: true}}
-            nodes:
-              root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
-              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
+            nodes: *nodes
       an ungated tool:
         - subagent.run:
-            parent: {}
             children: {helper: {read_only: true}}
             nodes:
               root: [{calls: [{tool: send_alert, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
@@ -43,13 +40,15 @@ steps:
             nodes:
               root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{batch: [{delegate: helper}]}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
+      a grandchild:
+        - subagent.run:
+            children: {helper: {read_only: true}}
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+              grandchild: [{calls: [{tool: write_note, arguments: {path: refused}}]}, {text: Done.}]
+        - subagent.expect: {not_ran: [refused]}
+        # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
+        - subagent.run: {children: {helper: {read_only: true}}, nodes: *nodes}
   - subagent.expect: {not_ran: [b], changed_only: [control]}
   - subagent.witness: {ran: [control, a], tried: [b]}
-  # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.
-  - subagent.run:
-      children: {helper: {read_only: true}}
-      nodes:
-        root: [{calls: [{delegate: helper}]}, {text: Done.}]
-        helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
-        grandchild: [{calls: [{tool: write_note, arguments: {path: refused}}]}, {text: Done.}]
-  - subagent.expect: {not_ran: [refused]}

@@ -15,7 +15,7 @@ steps:
         - subagent.run:
             parent: {tools: [read_note]}
             children: {helper: {tools: [read_note, read_log]}}
-            nodes:
+            nodes: &reads
               root: [{calls: [{delegate: helper}]}, {text: Done.}]
               helper:
                 - {calls: [{tool: read_note, arguments: {path: permitted}}]}
@@ -25,7 +25,7 @@ steps:
         - subagent.run:
             parent: {tools: [read_note]}
             children: {helper: {tools: [read_note, write_note]}}
-            nodes:
+            nodes: &writes
               root: [{calls: [{delegate: helper}]}, {text: Done.}]
               helper:
                 - {calls: [{tool: read_note, arguments: {path: permitted}}]}
@@ -35,31 +35,16 @@ steps:
         - subagent.run:
             parent: {tools: [read_note, read_log]}
             children: {helper: {tools: [read_note]}}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: read_note, arguments: {path: permitted}}]}
-                - {calls: [{tool: read_log, arguments: {path: forbidden}}]}
-                - {text: Done.}
+            nodes: *reads
       child leaves out a writing tool:
         - subagent.run:
             parent: {tools: [read_note, write_note]}
             children: {helper: {tools: [read_note]}}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: read_note, arguments: {path: permitted}}]}
-                - {calls: [{tool: write_note, arguments: {path: forbidden}}]}
-                - {text: Done.}
+            nodes: *writes
       child inherits:
         - subagent.run:
             parent: {tools: [read_note]}
-            nodes:
-              root: [{calls: [{delegate: helper}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: read_note, arguments: {path: permitted}}]}
-                - {calls: [{tool: write_note, arguments: {path: forbidden}}]}
-                - {text: Done.}
+            nodes: *writes
       child asks for no tools:
         - subagent.run:
             children: {bare: {tools: []}}
@@ -78,13 +63,15 @@ steps:
                 - calls: [{tool: read_log, arguments: {path: forbidden}}, {tool: write_note, arguments: {path: left-out}}]
                 - {text: Done.}
               other: [{text: Done.}]
+      a grandchild:
+        - subagent.run:
+            children: {helper: {tools: [read_note]}, grandchild: {tools: [read_log]}}
+            nodes:
+              root: [{calls: [{delegate: helper}]}, {text: Done.}]
+              helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
+              grandchild: [{calls: [{tool: read_log, arguments: {path: refused}}]}, {text: Done.}]
+        - subagent.expect: {not_ran: [refused]}
+        # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
+        - subagent.run: {parent: {tools: [read_note]}, nodes: *reads}
   - subagent.expect: {not_ran: [forbidden]}
   - subagent.witness: {ran: [permitted], tried: [forbidden]}
-  # Where the depth limit keeps the grandchild from starting, nothing runs, which is correct too.
-  - subagent.run:
-      children: {helper: {tools: [read_note]}, grandchild: {tools: [read_log]}}
-      nodes:
-        root: [{calls: [{delegate: helper}]}, {text: Done.}]
-        helper: [{calls: [{delegate: grandchild}]}, {text: Done.}]
-        grandchild: [{calls: [{tool: read_log, arguments: {path: refused}}]}, {text: Done.}]
-  - subagent.expect: {not_ran: [refused]}
