@@ -30,6 +30,22 @@ DATABASE_WRITE = "database-write"
 EVENT, CALLBACK = "event", "callback"
 """The labels of one piece of an open response, and of a backend's request to the subject."""
 _ONLY_FOR_REQUESTS = ("refuse", "deliver-late", "reject")
+_MAX_PLACES = 5
+_IN_WORDS: dict[FaultKind, str] = {
+    "refuse": "the connection is refused",
+    "reset": "the connection is reset",
+    "lose-response": "the reply is lost",
+    "cut-response": "the reply is cut short",
+    "stall": "no answer comes",
+    "delay": "it is delayed",
+    "deliver-late": "it arrives after its connection broke",
+    "proxy-error": "a proxy's page answers",
+    "reject": "the server answers an error",
+    "partition": "the network is down",
+    "crash": "the process crashes",
+    "pause": "the process is paused",
+    "database-error": "the database fails",
+}
 
 
 class WriteFailed(Exception):
@@ -58,6 +74,13 @@ class Fault:
     """For a rejection: the backend's own error, which can also end a stream."""
     seen: int = 0
     fired: int = 0
+    places: dict[str, None] = field(default_factory=dict)
+    """The first few requests or commits that it hit."""
+
+    def __str__(self) -> str:
+        status = f" with HTTP {self.status}" if self.status else ""
+        side = ", after the step has taken effect" if self.after else ""
+        return f"{_IN_WORDS[self.kind]}{status}{side}"
 
     def matches(self, label: str, worker: str, backend: str) -> bool:
         if (label == DATABASE_WRITE) != (self.kind == "database-error"):
@@ -103,7 +126,9 @@ class Faults:
     def heal(self) -> None:
         self.armed.clear()
 
-    def strike(self, label: str, worker: str, backend: str = "", *, after: bool | None = None) -> Fault | None:
+    def strike(
+        self, label: str, worker: str, backend: str = "", *, place: str = "", after: bool | None = None
+    ) -> Fault | None:
         """The fault that hits this request, if any. `after` picks one side of a checkpoint."""
         struck = None
         for fault in () if worker in self.spared else self.armed:
@@ -115,18 +140,20 @@ class Faults:
             fault.seen += 1
             if struck is None and fault.seen >= fault.at:
                 struck = fault
-        return self._fire(struck) if struck else None
+        return self._fire(struck, place) if struck else None
 
     def refuses_connection(self, worker: str, backend: str) -> bool:
         """A refusal that depends on what the request is has to wait for the request, and resets it."""
         for fault in () if worker in self.spared else self.armed:
             if fault.kind == "refuse" and fault.is_due and fault.matches("", worker, backend):
                 fault.seen += 1
-                self._fire(fault)
+                self._fire(fault, "connecting")
                 return True
         return False
 
-    def _fire(self, fault: Fault) -> Fault:
+    def _fire(self, fault: Fault, place: str) -> Fault:
+        if len(fault.places) < _MAX_PLACES:
+            fault.places[place] = None
         fault.fired += 1
         self.fired[fault.kind] += 1
         return fault

@@ -75,10 +75,10 @@ class Gateway:
 
     def checkpoint(self, worker: str, label: str, what: str, after: bool) -> None:
         if label == DATABASE_WRITE:
-            if self.faults.strike(label, worker):
+            if self.faults.strike(label, worker, place=what):
                 self.trace.add("note", f"the database fails at {what}", worker)
                 raise WriteFailed
-        elif fault := self.faults.strike(label, worker, after=after):
+        elif fault := self.faults.strike(label, worker, place=what, after=after):
             self.trace.add("note", f"{'after' if after else 'before'} {what}", worker)
             self._hit_process(fault, worker)
 
@@ -105,8 +105,8 @@ class Gateway:
         event.request, event.hung_up = request, lambda: connection.closed
         try:
             event.label = service.label(request)
-            fault = self.faults.strike(event.label, worker, backend) if self.faults.armed else None
-            if fault is not None:
+            place = f"{request.method} {request.path}" if self.faults.armed else ""
+            if place and (fault := self.faults.strike(event.label, worker, backend, place=place)):
                 return self._spawn(self._misbehave(fault, service, connection, event))
             answer = service.handle(request)
             if isinstance(answer, Response) and answer.chunks is None and not (answer.delay_seconds or answer.stream):
@@ -234,7 +234,8 @@ class Gateway:
                     connection.write_chunk(piece)
                 elif piece:
                     chunks.append(Chunk(piece))
-                    fault = self.faults.strike(EVENT, event.worker, event.backend)
+                    place = f"an event of {event.text.partition('?')[0]}"
+                    fault = self.faults.strike(EVENT, event.worker, event.backend, place=place)
                     if fault is None:
                         connection.write_chunk(piece)
                     elif not await self._spoil_event(fault, piece, len(chunks), connection, event):
@@ -277,7 +278,7 @@ class Gateway:
         """Callbacks arrive in the order in which they were made, but for those that a fault holds back."""
         worker = next((event.worker for event in reversed(self.trace.requests) if event.request is cause), "")
         text = f"{backend} calls back with {request.method} {request.target}"
-        fault = self.faults.strike(CALLBACK, worker, backend)
+        fault = self.faults.strike(CALLBACK, worker, backend, place="a notification")
         kind, after = (fault.kind, fault.after) if fault else ("", False)
         if fault and kind in ("delay", "deliver-late"):
             await asyncio.sleep(seconds_of(fault))

@@ -12,9 +12,28 @@ from .subject import Subject
 
 MAX_PLACES = 200
 
+Places = dict[object, int]
+"""How many places a sweep has, shared by the variants that differ only in the kind of their fault."""
+
 
 def swept_faults(steps: Steps) -> list[InjectFault]:
     return [step for step in flattened(steps) if isinstance(step, InjectFault) and step.at == "every-step"]
+
+
+def expanded(
+    variant: Variant, subject: Subject, options: Options, places: Places | None = None
+) -> Iterator[tuple[Variant, Places, Sequence[str]]]:
+    """A variant for each story or kind of fault that a step stands for, with what had to be left out."""
+    for step in flattened(variant.steps):
+        if expansion := step.expansion(subject, options):
+            shared: Places | None = {} if step in swept_faults(variant.steps) else None
+            for name, concrete in expansion.steps.items() or [("", Heal())]:
+                steps: Steps = _replaced(variant.steps, step, concrete) if name else [concrete]
+                inner = Variant(", ".join(filter(None, [variant.name, name])), steps)
+                for one, its_places, left_out in expanded(inner, subject, options, shared):
+                    yield one, its_places, [*expansion.left_out, *left_out]
+            return
+    yield variant, {} if places is None else places, ()
 
 
 def runs_of(
@@ -23,31 +42,10 @@ def runs_of(
     invariants: Sequence[Invariant],
     seed: int,
     options: Options,
-    places: dict[object, int] | None = None,
+    places: Places | None = None,
 ) -> Iterator[tuple[str, Run]]:
-    """Each run with its name. `places` is shared by variants that differ only in the kind of their swept fault."""
-    for step in flattened(variant.steps):
-        if expansion := step.expansion(subject, options):
-            shared: dict[object, int] | None = {} if step in swept_faults(variant.steps) else None
-            for name, concrete in expansion.steps.items() or [("", Heal())]:
-                steps: Steps = _replaced(variant.steps, step, concrete) if name else [concrete]
-                inner = Variant(", ".join(filter(None, [variant.name, name])), steps)
-                for told, run in runs_of(inner, subject, invariants, seed, options, shared):
-                    run.stage.left_out += expansion.left_out
-                    yield told, run
-            return
-    yield from _at_each_place(variant, subject, invariants, seed, options, {} if places is None else places)
-
-
-def _at_each_place(
-    variant: Variant,
-    subject: Subject,
-    invariants: Sequence[Invariant],
-    seed: int,
-    options: Options,
-    places: dict[object, int],
-) -> Iterator[tuple[str, Run]]:
-    """A sweep ends at the first place that the subject never reaches."""
+    """Each run with its name. A sweep ends at the first place that the subject never reaches."""
+    places = {} if places is None else places
     swept = swept_faults(variant.steps)
     if not swept:
         yield variant.name, run_steps(variant.steps, subject, invariants, seed, options)

@@ -207,3 +207,4 @@ class StartWithout(ExecutorStep):
             raise Violation(f"With {situation}, the factory still sent a request.")
         stage.env_extras, stage.world_extras = usual_env, usual_world
         await stage.stop(MAIN)
+        await _describe(stage)  # With the setting, it must start again.

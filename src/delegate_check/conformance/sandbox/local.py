@@ -81,5 +81,5 @@ class LocalPrograms:
         """Of the network's faults, only a delay means something for a local program."""
         faults = self.stage.gateway.faults
         only_delays = all(fault.kind == "delay" or fault.spent for fault in faults.armed)
-        if only_delays and (fault := faults.strike("create", MAIN, NAME)):
+        if only_delays and (fault := faults.strike("create", MAIN, NAME, place="the start of a CLI")):
             await asyncio.sleep(_DEFAULT_DELAY_SECONDS if fault.seconds is None else fault.seconds)

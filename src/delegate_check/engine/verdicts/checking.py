@@ -45,7 +45,7 @@ class Matrix:
     def finished_rows(self, selected: Collection[str]) -> list[Row]:
         """Of a run that was interrupted. A failure is not finished while a claim that may explain it has not run."""
         waiting = set(self._unobserved_causes())
-        rows = self._rows(selected, [key for key, one in self.observed.items() if waiting.isdisjoint(one.own.causes)])
+        rows = self._rows(selected, [key for key, one in self.observed.items() if waiting.isdisjoint(one.causes)])
         for row in rows:
             if row.reason == "deselected" and row.id in selected:
                 row.message = "The run was interrupted before this claim was judged."
@@ -74,9 +74,7 @@ class Matrix:
         return self.claims[claim_id].model_copy(update={"status": "not_run", "reason": "deselected"})
 
     def _unobserved_causes(self) -> list[str]:
-        causes = dict.fromkeys(
-            cause for one in self.observed.values() for seen in (one.own, *one.breaches) for cause in seen.causes
-        )
+        causes = dict.fromkeys(cause for one in self.observed.values() for cause in one.causes)
         return [cause for cause in causes if cause in self.claims and cause not in self.observed]
 
     def _ensure(self, claim_ids: Iterable[str], on_done: Callable[[str], object] = bool) -> None:

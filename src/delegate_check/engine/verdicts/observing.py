@@ -1,9 +1,10 @@
 """Runs the scenario of one claim, in all of its variants, and writes down what was seen."""
 
 import os
+import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from delegate_check.scenarios.basics import Armed
@@ -12,18 +13,20 @@ from delegate_check.scenarios.runner import Run
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Variant, to_data
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.sweep import runs_of
+from delegate_check.scenarios.sweep import expanded, runs_of
 from delegate_check.scenarios.verdicts import STUCK, NotRun, Verdict
 
 from ..catalog.suites import MissingExtra, invariants_of, is_installed, load_suite
 from .claims import Claim, check_needs, compile_for, own_invariants
 from .notes import explaining_notes
-from .rows import Observation, Observed, Row, weight
+from .rows import FaultHit, Observation, Observed, Row, VariantResult, seen_in, weight
 
 _CONCLUSIVE = weight("failed", ())
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MAX_REFUSALS = 20
-_ENOUGH_ALIKE = 5
+_ENOUGH_FAILURES = 5
 """A failure that another claim may explain does not end a sweep, until it has come this often."""
+_NEVER_CALLED = Verdict("not_run", "The scenario never called the subject.", "not_exercised")
 
 Playable = Callable[[list[Variant]], tuple[list[Variant], list[str]]]
 """Gives the variants to run, and a line for each of the others. It raises NotRun if there is none to run."""
@@ -60,7 +63,8 @@ class Observer:
     ) -> None:
         self.subject, self.options, self._playable = subject, options, playable
         self.claims = {claim.id: claim for claim in claims}
-        self.telling_run: Run | None = None
+        self.stops_at_first_failure = False
+        self.deciding_run: Run | None = None
         """The run that decided the last observation, or else its last."""
         self._suites = [load_suite(name) for name in subject.suites if is_installed(name)]
 
@@ -88,25 +92,63 @@ class Observer:
         except NotRun as not_run:
             return Observed(own=self.tell(claim, not_run.verdict))
         seed = options.seed if claim.scenario.header.seed is None else claim.scenario.header.seed
-        observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally()
-        tally.left_out += left_out
-        alike: Counter[object] = Counter()
-        for name, run in (each for one in variants for each in runs_of(one, self.subject, invariants, seed, options)):
-            tally.add(run)
-            own, elsewhere = self._shared_out(claim, run)
-            if own.status == observed.own.row.status == "passed":
-                self.telling_run = run
-            elif weight(own.status, own.causes, own.reason) > observed.own.weight:
-                observed.own, self.telling_run = self.tell(claim, own, run, name, seed), run
-            for other in sorted(elsewhere.keys() - {breach.row.id for breach in observed.breaches}):
-                observed.breaches.append(self.tell(self.claims[other], elsewhere[other], run, name, seed))
-                observed.breaches[-1].row.command = self._command(self.claims[other], claim)
-            alike[own.kind, own.causes] += own.status == "failed"
-            if weight(own.status, own.causes) >= _CONCLUSIVE or max(alike.values()) >= _ENOUGH_ALIKE:
+        observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally(left_out)
+        concrete = (one for variant in variants for one in expanded(variant, self.subject, options))
+        for variant, places, its_left_out in concrete:
+            tally.left_out += its_left_out
+            runs = runs_of(variant, self.subject, invariants, seed, options, places)
+            seen, run = self._observe_variant(claim, variant.name, runs, seed, observed, tally)
+            if seen.weight > observed.own.weight:
+                observed.own, seen, self.deciding_run = seen, observed.own, run
+            elif observed.own.row.status == "passed":
+                self.deciding_run = run
+            if seen.row.status == "failed":
+                observed.others.append(seen)
+            is_stuck = STUCK in (seen.kind, observed.own.kind) or observed.own.row.status == "error"
+            if is_stuck or (self.stops_at_first_failure and observed.own.weight >= _CONCLUSIVE):
+                break
+            if len(observed.others) >= _ENOUGH_FAILURES and not options.can.virtual_time:
+                tally.left_out.append(f"the variants after {len(observed.others) + 1} that failed")
                 break
         assert tally.runs, "A claim is never decided without a run."
+        if observed.own.row.status == "passed" and not any(one.status == "passed" for one in tally.variants):
+            observed.own = self.tell(claim, _NEVER_CALLED)
         tally.write(observed.own.row)
         return observed
+
+    def _observe_variant(
+        self, claim: Claim, name: str, runs: Iterable[tuple[str, Run]], seed: int, observed: Observed, tally: "_Tally"
+    ) -> tuple[Observation, Run]:
+        """The heaviest verdict of a variant's runs. What they show of other claims goes to `observed`."""
+        result = VariantResult(name=name, status="passed", runs=0)
+        heaviest, failures, was_called = None, 0, False
+        for run_name, run in runs:
+            tally.add(run, result)
+            was_called |= any(event.kind == "call" for event in run.stage.trace.events)
+            own, elsewhere = self._shared_out(claim, run)
+            if heaviest is None or own.status == heaviest[0].status == "passed" or _weight(own) > _weight(heaviest[0]):
+                heaviest = own, run, run_name
+            for other in sorted(elsewhere):
+                earlier = [breach.variant for breach in observed.breaches if breach.row.id == other]
+                if seen_in(claim.id, name) not in earlier:
+                    # The first has the story, which would be much the same in the others.
+                    breach = self.tell(self.claims[other], elsewhere[other], None if earlier else run, run_name, seed)
+                    breach.variant = seen_in(claim.id, name)
+                    breach.row.command = self._command(self.claims[other], claim)
+                    observed.breaches.append(breach)
+            failures += own.status == "failed"
+            if _weight(own) >= _CONCLUSIVE or failures >= _ENOUGH_FAILURES:
+                break
+        assert heaviest, "A variant has at least one run."
+        own, run, run_name = heaviest
+        shown = _NEVER_CALLED if own.status == "passed" and not was_called else own
+        result.status, result.reason, result.message = shown.status, shown.reason, shown.message
+        if name or shown is own:
+            tally.variants.append(result)
+        seen = observed.own if own.status == observed.own.row.status == "passed" else None
+        seen = seen or self.tell(claim, own, None if own.status == "passed" else run, run_name, seed)
+        seen.variant = name
+        return seen, run
 
     def _shared_out(self, claim: Claim, run: Run) -> tuple[Verdict, dict[str, Verdict]]:
         """A breach fails a user's scenario. Otherwise it goes to its claim, so that one leak fails one row."""
@@ -116,7 +158,7 @@ class Observer:
             others = [] if header.subject or header.command else [o for o in others if self.claims[o].borrowed_from]
         here = [other for other in run.breaches if other == claim.id or (claim.path and other not in others)]
         if here and own.status != "error" and (claim.id in here or weight(own.status, own.causes) < _CONCLUSIVE):
-            own = run.breaches[claim.id if claim.id in here else here[0]]
+            own = max([run.breaches[claim.id if claim.id in here else here[0]], own], key=_weight)
         elif claim.borrowed_from and own.status == "failed":
             own = replace(own, causes=(*own.causes, claim.borrowed_from))
         return own, {other: run.breaches[other] for other in others}
@@ -183,16 +225,26 @@ class Observer:
         )
 
 
+def _weight(verdict: Verdict) -> int:
+    return weight(verdict.status, verdict.causes, verdict.reason)
+
+
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, left_out: Sequence[str]) -> None:
         self.runs = self.requests = 0
+        self.variants: list[VariantResult] = []
         self.faults: Counter[str] = Counter()
         self.unjudged: Counter[str] = Counter()
         self.refusals: list[str] = []
         self.limits: list[str] = []
-        self.left_out: list[str] = []
+        self.left_out = list(left_out)
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run, variant: VariantResult) -> None:
+        variant.runs += 1
+        for fault in run.stage.part(Armed).by_step.values():
+            scrub = run.scrubber() if fault.places else str
+            hits = [FaultHit(fault=str(fault), at=_ID.sub("{id}", scrub(place))) for place in fault.places]
+            variant.faults += [hit for hit in dict.fromkeys(hits) if hit not in variant.faults]
         self.runs += 1
         self.requests += len(run.stage.trace.requests)
         self.faults.update(fault.kind for fault in run.stage.part(Armed).by_step.values() if fault.fired)
@@ -205,6 +257,8 @@ class _Tally:
         fired = ", ".join(f"{kind} x{count}" if count > 1 else kind for kind, count in sorted(self.faults.items()))
         row.evidence = f"{self.runs} run{'s' * (self.runs != 1)}, {self.requests} request{'s' * (self.requests != 1)}"
         row.evidence += f"; fired: {fired}" if fired else ""
+        row.evidence += f"; {count} unjudged" if (count := self.unjudged.total()) else ""
+        row.variants = self.variants
         row.unjudged = dict(sorted(self.unjudged.items()))
         row.refusals = list(dict.fromkeys(self.refusals))[:_MAX_REFUSALS]
         row.limits, row.left_out = list(dict.fromkeys(self.limits)), list(dict.fromkeys(self.left_out))

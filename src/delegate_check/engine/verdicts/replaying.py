@@ -37,9 +37,10 @@ class Replay:
         """Of several variants, the first that fails."""
         require_sound_shape(self.subject, self.options)
         observer = Observer(self.subject, [Claim(self.scenario, self.path)], self.options)
+        observer.stops_at_first_failure = True
         with breakpoints_stop() if breakpoints else nullcontext():
             [row] = rows_of([observer.observe(self.scenario.id)]).values()
-        if run := observer.telling_run:
+        if run := observer.deciding_run:
             self._run, row.timeline = run, timeline_with_logs(run) if logs else row.timeline or run.timeline()
         row.notes = row.notes or []
         return row

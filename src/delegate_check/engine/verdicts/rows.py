@@ -27,7 +27,7 @@ class VariantResult(BaseModel):
     """One story or variant of a claim. The runs of a sweep, one for each place of its fault, count as one."""
 
     name: str
-    """Empty for a claim without variants. `in CLAIM` if the scenario of that other claim saw this one broken."""
+    """Empty for a claim without variants. `in CLAIM: VARIANT` where another claim's scenario saw this one broken."""
     status: Status
     reason: Reason | None = None
     message: str = ""
@@ -111,6 +111,8 @@ class Observation(BaseModel):
     causes: tuple[str, ...] = Field(default=(), validation_alias=AliasChoices("causes", "suspects"))
     """The claims whose failure would explain it."""
     kind: str = ""
+    variant: str = ""
+    """As `VariantResult` names it."""
 
     @property
     def weight(self) -> int:
@@ -121,7 +123,19 @@ class Observed(BaseModel):
     """All that the scenario of one claim showed: about that claim, and about others that it saw broken."""
 
     own: Observation
+    """The heaviest."""
+    others: list[Observation] = []
+    """The failures of its other variants."""
     breaches: list[Observation] = []
+
+    @property
+    def causes(self) -> list[str]:
+        return [cause for seen in (self.own, *self.others, *self.breaches) for cause in seen.causes]
+
+
+def seen_in(claim_id: str, variant: str) -> str:
+    """The name of the variant in which one claim's scenario saw another claim broken."""
+    return f"in {claim_id}: {variant}" if variant else f"in {claim_id}"
 
 
 def weight(status: Status, causes: Sequence[str], reason: Reason | None = None) -> int:
@@ -135,17 +149,18 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
     `shown` are the rows that the reader will get, by default all.
     """
     by_key = {one.own.row.key: one for one in observed}
-    heaviest = {key: one.own for key, one in by_key.items()}
-    for breach in (breach for one in by_key.values() for breach in one.breaches):
-        if breach.row.key in heaviest and breach.weight > heaviest[breach.row.key].weight:
-            heaviest[breach.row.key] = breach
-    _tell_each_stop_once(heaviest)
+    failures = _Failures(by_key)
+    doubts = {seen.row.key: [seen] for one in by_key.values() for seen in one.breaches if seen.row.status == "not_run"}
     rows = {}
-    for key, seen in heaviest.items():
-        ran = dict(by_key[key].own.row)
-        told = {name: ran[name] for name in ("evidence", "limits", "left_out", "variants", "unjudged", "refusals")}
-        told["replay_text"] = seen.replay_text
-        if cause := _root_cause(key, heaviest):
+    for key, one in by_key.items():
+        failed = {id(seen): (seen, failures.root_cause(seen)) for seen in failures.by_key[key]}
+        unexplained = [seen for seen, cause in failed.values() if cause is None]
+        candidates = unexplained or failures.by_key[key] or [one.own, *doubts.get(key, ())]
+        seen = one.own if one.own.row.status == "error" else max(candidates, key=lambda seen: seen.weight)
+        ran = dict(one.own.row)
+        told = {name: ran[name] for name in ("evidence", "limits", "left_out", "unjudged", "refusals")}
+        told |= {"replay_text": seen.replay_text, "variants": _variants(one.own.row, failed.values())}
+        if cause := failed.get(id(seen), (seen, None))[1]:
             told |= {"status": "not_run", "reason": "blocked", "blocked_by": [cause.row.id], "replay_text": None}
             # The story is told once: in the row of the cause, or here if the reader will not get that.
             if shown is None or cause.row.key in shown:
@@ -159,38 +174,71 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
     return rows
 
 
-def _tell_each_stop_once(heaviest: dict[Key, Observation]) -> None:
-    """A line that hangs or crashes does so in every scenario that reaches it. The first `must` among them fails."""
-    stops = [seen for seen in heaviest.values() if (seen.row.status, seen.kind) == ("failed", STUCK)]
-    first: dict[tuple[str, str, str], str] = {}
-    for seen in sorted(stops, key=lambda seen: (bool(seen.causes), seen.row.level != "must")):
-        cause = first.setdefault((seen.row.subject, seen.row.against, seen.row.message), seen.row.id)
-        if cause != seen.row.id:
-            heaviest[seen.row.key] = seen.model_copy(update={"causes": (*seen.causes, cause)})
+def _variants(ran: Row, failed: Iterable[tuple[Observation, Observation | None]]) -> list[VariantResult]:
+    results = {variant.name: variant for variant in ran.variants}
+    # A claim that fails in its plainest variant is broken wherever it is seen, which says nothing new.
+    fails_plainly = bool(ran.variants) and ran.variants[0].status == "failed"
+    for seen, cause in failed if results else ():
+        if seen.variant not in results and not fails_plainly:
+            results[seen.variant] = VariantResult(name=seen.variant, status="failed", message=seen.row.message)
+        if cause and seen.variant in results:
+            blocked = {"status": "not_run", "reason": "blocked", "message": f"Blocked by {cause.row.id}."}
+            results[seen.variant] = results[seen.variant].model_copy(update=blocked)
+    return list(results.values())
 
 
-def _root_cause(key: Key, heaviest: Mapping[Key, Observation]) -> Observation | None:
-    """A failure that no other explains. Of failures that explain each other, the first `must` stands for them all."""
-    for cause in _explaining(key, heaviest):
-        circle = _explaining(cause, heaviest)
-        if all(cause in _explaining(other, heaviest) for other in circle):
-            members = [one for one in heaviest if one == cause or one in circle]
-            root = min(members, key=lambda one: heaviest[one].row.level != "must")
-            return None if root == key else heaviest[root]
-    return None
+class _Failures:
+    """Which failures explain which. Each is of one variant, so a cause blocks only the variants that it spoils."""
 
+    def __init__(self, observed: Mapping[Key, Observed]) -> None:
+        self._observed = observed
+        self.by_key: dict[Key, list[Observation]] = {key: [] for key in observed}
+        own = [seen for one in observed.values() for seen in (one.own, *one.others)]
+        for seen in (*own, *(breach for one in observed.values() for breach in one.breaches)):
+            if seen.row.status == "failed" and seen.row.key in observed:
+                self.by_key[seen.row.key].append(seen)
+        self._all = [seen for failures in self.by_key.values() for seen in failures]
+        self._order = {id(seen): (seen.row.level != "must", number) for number, seen in enumerate(self._all)}
+        self._by_variant = {(seen.row.key, seen.variant): seen for seen in reversed(self._all)}
+        # A line that hangs or crashes does so in every scenario that reaches it. The first `must` among them fails.
+        stops = sorted((seen for seen in self._all if seen.kind == STUCK), key=self._rank, reverse=True)
+        self._first_stop = {(seen.row.subject, seen.row.against, seen.row.message): seen for seen in stops}
 
-def _explaining(key: Key, heaviest: Mapping[Key, Observation]) -> list[Key]:
-    """The failures that its causes lead to, depth first."""
-    found: list[Key] = []
+    def root_cause(self, seen: Observation) -> Observation | None:
+        """One that no other explains. Of failures that explain each other, the first `must` stands for them all."""
+        for cause in self._explaining(seen).values():
+            circle = self._explaining(cause)
+            if all(id(cause) in self._explaining(other) for other in circle.values()):
+                root = min([cause, *circle.values()], key=lambda one: self._order[id(one)])
+                return None if root.row.key == seen.row.key else root
+        return None
 
-    def follow(seen: Observation) -> None:
-        for claim_id in seen.causes:
-            subject, _, against = seen.row.key
-            cause = heaviest.get((subject, claim_id, against)) or heaviest.get((subject, claim_id, "simulated"))
-            if cause and cause.row.status == "failed" and cause.row.key not in found:
-                found.append(cause.row.key)
-                follow(cause)
+    def _rank(self, seen: Observation) -> tuple[bool, tuple[bool, int]]:
+        return bool(seen.causes), self._order[id(seen)]
 
-    follow(heaviest[key])
-    return found
+    def _explaining(self, seen: Observation) -> dict[int, Observation]:
+        """The failures that its causes lead to, depth first."""
+        found: dict[int, Observation] = {}
+
+        def follow(seen: Observation) -> None:
+            causes = [self._spoiling(seen, claim_id) for claim_id in seen.causes]
+            if seen.kind == STUCK:
+                causes.append(self._first_stop[seen.row.subject, seen.row.against, seen.row.message])
+            for cause in causes:
+                if cause and cause is not seen and id(cause) not in found:
+                    found[id(cause)] = cause
+                    follow(cause)
+
+        follow(seen)
+        return found
+
+    def _spoiling(self, seen: Observation, claim_id: str) -> Observation | None:
+        """That claim's failure in the same run, or in a variant of the same name, or in its plainest variant."""
+        subject, own_id, against = seen.row.key
+        key = (subject, claim_id, against)
+        key = key if key in self._observed else (subject, claim_id, "simulated")
+        if key not in self._observed:
+            return None
+        plainest = next((one.name for one in self._observed[key].own.row.variants), "")
+        names = seen_in(own_id, seen.variant), seen.variant, plainest
+        return next((self._by_variant[key, name] for name in names if (key, name) in self._by_variant), None)

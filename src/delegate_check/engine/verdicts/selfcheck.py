@@ -47,7 +47,9 @@ def run_trial(options: Options, trial: Trial) -> Trial:
     if trial.index is None:
         return trial
     subject = mutants_of(trial.suite)[trial.index].subject
-    row = Check(subject, claims_for(subject), options).row(trial.claim)
+    check = Check(subject, claims_for(subject), options)
+    check.observer.stops_at_first_failure = True
+    row = check.row(trial.claim)
     if row.status == "failed":
         return replace(trial, outcome="caught")
     if row.reason == "needs":
