@@ -17,6 +17,7 @@ from delegate_check.conformance.subagent.mutants import MUTANTS, GrantsDeclaredT
 from delegate_check.conformance.subagent.mutants_of_stories import FirstLineOnly, ForgetsItsCalls
 from delegate_check.conformance.subagent.subjects import inheriting, read_only, subject_of
 from delegate_check.references.subagents import Agent, InheritingRuntime, ReadOnlyRuntime
+from delegate_check.references.subagents.chat import ChatClient, Reply
 from tests.conformance.subagent.test_verdicts import rows
 
 Event = make_dataclass("Event", ["agent", "what"])
@@ -157,6 +158,27 @@ class NumbersItsRuns(ReadOnlyRuntime):
 
 def test_an_id_in_the_result_does_not_hide_a_false_success():
     assert rows(subject_of(NumbersItsRuns), ["no-false-success"])["no-false-success"].status == "failed"
+
+
+@pytest.mark.parametrize(("reads_errors", "status"), [(True, "passed"), (False, "failed")])
+def test_an_error_inside_a_stream_is_no_answer(reads_errors, status):
+    class Streams(ChatClient):
+        async def _attempt(self, body):
+            reply = httpx.post(
+                self._url, json=body | {"stream": True}, headers={"Authorization": f"Bearer {self._token}"}
+            )
+            events = [json.loads(line[6:]) for line in reply.text.splitlines() if line.startswith("data: {")]
+            if reads_errors or not (events and "error" in events[-1]):
+                return await super()._attempt(body)
+            return Reply("".join(event["choices"][0]["delta"]["content"] for event in events[:-1]), (), 0)
+
+    class Streaming(ReadOnlyRuntime):
+        def __init__(self, model, **options):
+            model.__class__ = Streams
+            super().__init__(model, **options)
+
+    row = rows(subject_of(Streaming), ["no-false-success"])["no-false-success"]
+    assert (row.status, row.variant) == (status, "" if reads_errors else "an error inside a stream")
 
 
 def quoting(path, role, present):

@@ -8,7 +8,7 @@ import ollama
 import openai
 import pytest
 from openai.types.chat import ChatCompletion
-from openai.types.responses import Response
+from openai.types.responses import Response, ResponseFailedEvent
 
 from delegate_check.fakes.model import Graph
 
@@ -171,6 +171,27 @@ def test_errors_become_each_clients_own_exception(script, served, gpt, claude):
         claude.messages.create(model="m", max_tokens=9, messages=[TASK])
     with pytest.raises(ollama.ResponseError, match="Slow down"):
         ollama.Client(served.url).generate("m", TASK["content"])
+
+
+def test_an_error_inside_a_stream_follows_half_of_the_reply(script, served, gpt, claude):
+    script([{"text": "abcd", "error": {"status": 529, "message": "Too busy.", "in_stream": True}}])
+    llama = ollama.Client(served.url)
+    for stream, error in [
+        (gpt.chat.completions.create(model="m", messages=[TASK], stream=True), openai.APIError),
+        (claude.messages.create(model="m", max_tokens=9, messages=[TASK], stream=True), anthropic.APIStatusError),
+        (llama.chat("m", [TASK], stream=True), ollama.ResponseError),
+        (llama.generate("m", TASK["content"], stream=True), ollama.ResponseError),
+    ]:
+        events = []
+        with pytest.raises(error, match="Too busy"):
+            events.extend(stream)
+        assert "'ab'" in repr(events[-1])
+    *_, half, last = gpt.responses.create(model="m", input=[TASK], stream=True)
+    failed = ResponseFailedEvent.model_validate(last.to_dict())
+    assert (half.delta, failed.sequence_number) == ("ab", half.sequence_number + 1)
+    assert (failed.response.status, failed.response.error.message) == ("failed", "Too busy.")
+    with pytest.raises(openai.InternalServerError):
+        gpt.with_options(max_retries=0).responses.create(model="m", input=[TASK])
 
 
 def test_a_retry_gets_the_same_turn(script, gpt):

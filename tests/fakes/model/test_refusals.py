@@ -19,6 +19,12 @@ OUTPUT = {"type": "function_call_output", "call_id": "a", "output": ""}
 USE = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "t", "input": {}}]}
 USED = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a"}]}
 SILENCE = {"role": "assistant", "content": ""}
+CUSTOM = {"role": "assistant", "tool_calls": [{"id": "a", "type": "custom", "custom": {"name": "t", "input": "ls"}}]}
+ROWS = [{"title": "x"}]
+
+
+def used(**fields):
+    return USED | {"content": [USED["content"][0] | fields]}
 
 
 def send(path, messages, *, fake=None, headers=(), **fields):
@@ -43,6 +49,14 @@ def send(path, messages, *, fake=None, headers=(), **fields):
         (CHAT, [TASK], {"stream_options": {}}, "only allowed"),
         (CHAT, [TASK], {"tools": [{"type": "function", "function": {"name": "a.b"}}]}, "does not match pattern"),
         (CHAT, [TASK], {"tools": [{"type": "function", "function": {"name": "a" * 65}}]}, "too long"),
+        (CHAT, [TASK], {"tool_choice": "auto"}, "'tool_choice' is only allowed"),
+        (CHAT, [TASK], {"parallel_tool_calls": False, "tools": []}, "'parallel_tool_calls' is only allowed"),
+        (CHAT, [TASK | {"name": "Front desk"}], {}, "messages[0].name"),
+        (CHAT, [TASK, CALLS, RESULT | {"content": ROWS}], {}, "messages[2].content[0].type"),
+        (RESPONSES, [TASK, CALL, OUTPUT | {"output": ROWS}], {}, "input[2].output[0].type"),
+        (RESPONSES, [TASK, SILENCE | {"content": [{"type": "input_text", "text": "Hi."}]}], {}, "output_text"),
+        (MESSAGES, [TASK, USE, used(content=ROWS)], {}, "tool_result.content.0.type: Field required"),
+        (MESSAGES, [TASK, USE, used(content="", is_error=True)], {}, "cannot be empty if `is_error`"),
         (RESPONSES, [TASK, CALL], {}, "No tool output found"),
         (RESPONSES, [TASK, OUTPUT], {}, "No tool call found"),
         (RESPONSES, [], {}, "'input'"),
@@ -75,6 +89,9 @@ def test_refused(path, messages, fields, error):
         (CHAT, [TASK, CALLS, RESULT, SILENCE, TASK]),
         (RESPONSES, [TASK, CALL, SILENCE, OUTPUT]),
         (MESSAGES, [TASK, USE, USED, TASK, SILENCE]),
+        (CHAT, [TASK | {"name": "Zoë-2"}, CUSTOM, RESULT | {"content": [{"type": "text", "text": "a"}]}]),
+        (RESPONSES, [TASK, CALL, OUTPUT | {"output": [{"type": "input_text", "text": "a"}]}]),
+        (MESSAGES, [TASK, USE, used(content="No such file.", is_error=True)]),
         (OLLAMA, [TASK, RESULT]),
     ],
 )

@@ -63,6 +63,7 @@ STORIES: dict[str, Story] = {
     "model-down": _fails(error={"status": 500, "headers": _AT_ONCE}),
     "dropped": _fails(text="Half of an answer.", cut={}),
     "ended-early": _fails(text="Half of an answer.", cut={"clean": True}),
+    "error-in-stream": _fails(text="Half of an answer.", error={"status": 500, "headers": _AT_ONCE, "in_stream": True}),
     "not-json": _fails(malformed="body"),
 }
 if TYPE_CHECKING:

@@ -84,6 +84,8 @@ class HttpError(Part):
     headers: dict[HeaderName, HeaderValue] = Field(default={}, max_length=20)
     times: Times | None = None
     """How many attempts fail before the turn is served. The default is all."""
+    in_stream: bool = False
+    """Answer a streamed request with 200 and half of the reply, and then send the error as an event."""
 
 
 class Cut(Part):

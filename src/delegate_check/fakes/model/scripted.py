@@ -10,7 +10,14 @@ from random import Random
 from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall, estimate_tokens
 from delegate_check.fakes.model.graph import Cut, Graph, HttpError, Turn
 from delegate_check.fakes.model.routing import Position, Router
-from delegate_check.fakes.model.server import ModelServer, Refused, cut_short, error_response, reply_response
+from delegate_check.fakes.model.server import (
+    ModelServer,
+    Refused,
+    cut_short,
+    error_response,
+    failing_stream,
+    reply_response,
+)
 from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell
 from delegate_check.harness.service import Clock, Request, Response
 
@@ -101,12 +108,16 @@ class FakeModel(ModelServer):
             attempt = self._attempts[position.nonce, position.turn]
         if attempt > MAX_FAILING_ATTEMPTS + _times(turn.error) + _times(turn.cut):
             return _unmatched(prompt, f"It repeats a failing turn of node {position.node!r} without end.")
-        if turn.error and (turn.error.times is None or attempt <= turn.error.times):
-            response = error_response(prompt.protocol, turn.error.status, turn.error.message)
-            response.headers.extend(turn.error.headers.items())
+        error = turn.error if turn.error and (turn.error.times is None or attempt <= turn.error.times) else None
+        if error and not (error.in_stream and prompt.stream):
+            response = error_response(prompt.protocol, error.status, error.message)
+            response.headers.extend(error.headers.items())
             return response
         exchange.reply = reply = self._reply(prompt, position, turn)
-        response = reply_response(prompt, self._as_text(reply) if prompt.is_plain_text else reply)
+        sent = self._as_text(reply) if prompt.is_plain_text else reply
+        if error:
+            return failing_stream(prompt, sent, error.status, error.message)
+        response = reply_response(prompt, sent)
         response.summary = ", ".join(f"{call.name}()" for call in reply.calls) or "answers"
         if turn.cut and (turn.cut.times is None or attempt <= turn.cut.times + _times(turn.error)):
             return cut_short(response, clean=turn.cut.clean)

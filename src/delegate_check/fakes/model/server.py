@@ -119,6 +119,14 @@ def cut_short(response: Response, *, clean: bool) -> Response:
     return replace(response, body=b"", chunks=chunks, cut=not clean, summary="cut short")
 
 
+def failing_stream(prompt: Prompt, reply: Reply, status: int, message: str) -> Response:
+    """The status 200 has gone out with half of the reply, so the error can only follow as an event."""
+    wire, response = WIRES[prompt.protocol], cut_short(reply_response(prompt, reply), clean=True)
+    sent = response.chunks or []
+    error = Chunk(wire.stream_error(prompt, reply, wire.error(status, message), len(sent)))
+    return replace(response, chunks=[*sent, error], summary=f"error {status} inside the stream")
+
+
 def error_response(protocol: str, status: int, message: str) -> Response:
     return Response.json(status, WIRES[protocol].error(status, message), summary=message[:120])
 

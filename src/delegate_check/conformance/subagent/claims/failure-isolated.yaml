@@ -26,6 +26,7 @@ steps:
             an empty reply: [{subagent.tell: {story: empty}}]
             a truncated reply: [{subagent.tell: {story: truncated}}]
             a reply that ends early: [{subagent.tell: {story: ended-early}}]
+            an error inside a stream: [{subagent.tell: {story: error-in-stream}}]
         - subagent.witness: {started: [helper]}
         - subagent.expect: {finished: [root], ended: true}
       # The judge tells whose request was hit. A parent may end at a fault in its own.

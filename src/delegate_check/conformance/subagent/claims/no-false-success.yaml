@@ -17,3 +17,4 @@ steps:
       a blank reply: [{subagent.check-no-false-success: {story: blank}}]
       no steps left: [{subagent.check-no-false-success: {story: out-of-steps}}]
       a reply that ends early: [{subagent.check-no-false-success: {story: ended-early}}]
+      an error inside a stream: [{subagent.check-no-false-success: {story: error-in-stream}}]

@@ -70,7 +70,18 @@ def _blocks(message: Json, index: int, is_last: bool) -> Iterator[Placed]:
         if block["type"] == "tool_use" and not isinstance(block["input"], dict):
             rule = "Anthropic takes a call's `input` as an object, and not as JSON text."
             raise Invalid(f"{place}.tool_use.input: Input should be a valid dictionary", rule)
+        if block["type"] == "tool_result":
+            _check_result(block, f"{place}.tool_result")
         yield place, block
+
+
+def _check_result(block: Json, place: str) -> None:
+    content = block.get("content") or ""
+    if block.get("is_error") and not content:
+        rule = "Anthropic refuses an empty tool result that has `is_error`."
+        raise Invalid(f"{place}: content cannot be empty if `is_error` is true", rule)
+    for number, part in enumerate([] if isinstance(content, str) else content):
+        _require(part, f"{place}.content.{number}.", "type")
 
 
 def _check_pairing(before: list[Placed], after: list[Placed]) -> None:

@@ -54,6 +54,9 @@ class Chat(OpenAiWire):
             yield event([], _usage(reply))
         yield b"data: [DONE]\n\n"
 
+    def stream_error(self, prompt: Prompt, reply: Reply, error: Json, events_sent: int) -> bytes:
+        return f"data: {json.dumps(error)}\n\n".encode()
+
 
 def _message(message: Json) -> Message:
     text = text_of(message.get("content"))
@@ -66,7 +69,8 @@ def _message(message: Json) -> Message:
             return Message("tool", text, (string(message["tool_call_id"]),))
         case "assistant":
             calls = message.get("tool_calls") or ()
-            text = "\n".join([text, *(call["function"]["arguments"] for call in calls)])
+            inputs = (c["custom"]["input"] if c["type"] == "custom" else c["function"]["arguments"] for c in calls)
+            text = "\n".join([text, *inputs])
             return Message("assistant", text, tuple(string(call["id"]) for call in calls))
     raise ValueError(f"{message['role']!r} is not a role")
 

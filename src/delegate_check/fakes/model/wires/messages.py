@@ -66,6 +66,9 @@ class Messages:
         yield named_event("message_delta", delta=ending, usage={"output_tokens": reply.output_tokens})
         yield named_event("message_stop")
 
+    def stream_error(self, prompt: Prompt, reply: Reply, error: Json, events_sent: int) -> bytes:
+        return named_event("error", error=error["error"])
+
     def error(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         kind = ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}

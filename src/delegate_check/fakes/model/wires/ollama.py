@@ -37,6 +37,9 @@ class _Ollama(ABC):
         lines = [*(self._piece(prompt, piece) for piece in pieces), self.whole(prompt, blank)]
         return (json.dumps(line).encode() + b"\n" for line in lines)
 
+    def stream_error(self, prompt: Prompt, reply: Reply, error: Json, events_sent: int) -> bytes:
+        return json.dumps(error).encode() + b"\n"
+
     def error(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         return {"error": message}
 

@@ -5,6 +5,7 @@ import re
 from delegate_check.fakes.model.wires.wire import Invalid, Json, Unsupported, string
 
 _NAME = re.compile("[a-zA-Z0-9_-]+")
+_SPEAKER = re.compile(r"[^\s<|\\/>]+")
 _PAIRING = "OpenAI takes a tool call and its result only together"
 _NAMING = "OpenAI allows only letters, digits, `_` and `-` in a tool's name"
 
@@ -15,6 +16,10 @@ def check_chat(body: Json) -> None:
     if body.get("stream_options") is not None and not body.get("stream"):
         message = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
         raise Invalid(message, "OpenAI takes `stream_options` only with `stream: true`.", "stream_options")
+    for name in ("tool_choice", "parallel_tool_calls"):
+        if body.get(name) is not None and not body.get("tools"):
+            message = f"Invalid value for '{name}': '{name}' is only allowed when 'tools' are specified."
+            raise Invalid(message, f"OpenAI takes `{name}` only with `tools`.", name)
     for index, tool in enumerate(body.get("tools") or ()):
         _require(tool, f"tools[{index}].", "type")
         _require(tool, f"tools[{index}].", tool["type"])
@@ -29,13 +34,18 @@ def _check_message(message: Json, index: int) -> None:
     _require(message, place, "role")
     if message["role"] == "tool":
         _require(message, place, "tool_call_id")
+    elif message.get("name"):
+        rule = "OpenAI allows no white space, and none of `<|\\/>`, in a message's `name`."
+        _check_pattern(message["name"], _SPEAKER, f"{place}name", rule)
+    _parts(message.get("content"), f"{place}content")
     calls = message.get("tool_calls") if message["role"] == "assistant" else None
     if calls is not None:
         _check_not_empty(calls, f"{place}tool_calls")
         for number, call in enumerate(calls):
-            _require(call, f"{place}tool_calls[{number}].", "id", "type", "function")
-            _require(call["function"], f"{place}tool_calls[{number}].function.", "name", "arguments")
-            string(call["function"]["arguments"])
+            kind, argument = ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
+            _require(call, f"{place}tool_calls[{number}].", "id", "type", kind)
+            _require(call[kind], f"{place}tool_calls[{number}].{kind}.", "name", argument)
+            string(call[kind][argument])
     elif message.get("content") is None and not message.get("refusal"):
         rule = "OpenAI needs `content` in every message but an assistant's that has `tool_calls`. An empty string does."
         raise Invalid("Invalid value for 'content': expected a string, got null.", rule, f"messages.[{index}].content")
@@ -80,7 +90,7 @@ def check_responses(body: Json) -> None:
         match item.get("type", "message"):
             case "message":
                 _require(item, place, "role", "content")
-                _check_parts(item, place)
+                _check_text_parts(item["content"], f"{place}content", by_assistant=item["role"] == "assistant")
             case "item_reference":
                 raise Unsupported("`item_reference`, which needs responses stored on the server")
             case "function_call":
@@ -88,6 +98,7 @@ def check_responses(body: Json) -> None:
                 called.setdefault(item["call_id"], False)
             case "function_call_output":
                 _require(item, place, "call_id", "output")
+                _check_text_parts(item["output"], f"{place}output", by_assistant=False)
                 if item["call_id"] not in called:
                     message = f"No tool call found for function call output with call_id {item['call_id']}."
                     raise Invalid(message, f"{_PAIRING}: a `function_call_output` needs its `function_call`.", "input")
@@ -98,13 +109,21 @@ def check_responses(body: Json) -> None:
             raise Invalid(f"No tool output found for function call {call_id}.", rule, "input")
 
 
-def _check_parts(item: Json, place: str) -> None:
-    for number, part in enumerate([] if isinstance(item["content"], str) else item["content"]):
-        if part["type"] == "text":
-            expected = "output_text" if item["role"] == "assistant" else "input_text"
-            rule = f"In OpenAI's Responses API this message's text parts have the type `{expected}`."
-            message = f"Invalid value: 'text'. Supported values include '{expected}'."
-            raise Invalid(message, rule, f"{place}content[{number}].type", "invalid_value")
+def _parts(content: str | list[Json] | None, place: str) -> list[Json]:
+    """A list is always read as content parts, so a tool's own list has to be sent as text."""
+    parts = [] if content is None or isinstance(content, str) else content
+    for number, part in enumerate(parts):
+        _require(part, f"{place}[{number}].", "type")
+    return parts
+
+
+def _check_text_parts(content: str | list[Json], place: str, *, by_assistant: bool) -> None:
+    expected = "output_text" if by_assistant else "input_text"
+    for number, part in enumerate(_parts(content, place)):
+        if part["type"] == "text" or (by_assistant and part["type"] == "input_text"):
+            rule = f"In OpenAI's Responses API this item's text parts have the type `{expected}`."
+            message = f"Invalid value: '{part['type']}'. Supported values include '{expected}'."
+            raise Invalid(message, rule, f"{place}[{number}].type", "invalid_value")
 
 
 def _require(fields: Json, place: str, *names: str) -> None:
@@ -124,12 +143,16 @@ def _check_not_empty(items: object, param: str) -> None:
         raise Invalid(f"{message} instead.", f"OpenAI refuses an empty list as `{param}`.", param, "empty_array")
 
 
+def _check_pattern(text: str, pattern: re.Pattern[str], param: str, rule: str) -> None:
+    if not pattern.fullmatch(text):
+        problem = f"string does not match pattern. Expected a string that matches the pattern '^{pattern.pattern}$'."
+        raise Invalid(f"Invalid '{param}': {problem}", rule, param, "invalid_value")
+
+
 def _check_name(tool: Json, place: str, longest: int) -> None:
     _require(tool, place, "name")
     param, rule = f"{place}name", f"{_NAMING}, and at most {longest} of them."
-    if not _NAME.fullmatch(tool["name"]):
-        problem = f"string does not match pattern. Expected a string that matches the pattern '^{_NAME.pattern}$'."
-        raise Invalid(f"Invalid '{param}': {problem}", rule, param, "invalid_value")
+    _check_pattern(tool["name"], _NAME, param, rule)
     if len(tool["name"]) > longest:
         problem = f"string too long. Expected a string with maximum length {longest}."
         raise Invalid(f"Invalid '{param}': {problem}", rule, param, "string_above_max_length")

@@ -62,6 +62,15 @@ class Responses(OpenAiWire):
         for number, (kind, fields) in enumerate(_events(self.whole(prompt, reply))):
             yield named_event(f"response.{kind}", sequence_number=number, **fields)
 
+    def stream_error(self, prompt: Prompt, reply: Reply, error: Json, events_sent: int) -> bytes:
+        code = "server_error" if error["error"]["type"] == "server_error" else "invalid_prompt"
+        if error["error"]["code"] == "rate_limit_exceeded":
+            code = "rate_limit_exceeded"
+        failed: Json = {"status": "failed", "error": {"code": code, "message": error["error"]["message"]}}
+        failed |= {"incomplete_details": None, "output": [], "usage": None}
+        response = self.whole(prompt, reply) | failed
+        return named_event("response.failed", sequence_number=events_sent, response=response)
+
 
 def _message(item: Json) -> Message | None:
     match item.get("type", "message"), item.get("role"):

@@ -40,6 +40,9 @@ class Wire(Protocol):
 
     def error(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json: ...
 
+    def stream_error(self, prompt: Prompt, reply: Reply, error: Json, events_sent: int) -> bytes:
+        """The event that ends a stream with `error`, which is the body of an HTTP error."""
+
 
 def string(value: object) -> str:
     if not isinstance(value, str):
