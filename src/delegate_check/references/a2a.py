@@ -2,6 +2,7 @@
 
 A server need not deduplicate by `messageId`, so each operation has a context of its own, and a dispatch lists that
 before it sends. The host must not run two dispatches of one operation at once, and should let a failed one rest.
+The specification allows a client's own `contextId` only if it knows how the server treats one, so check yours.
 It polls: `GetTask` always gives the whole task, where a stream or a webhook can miss a piece.
 """
 
@@ -212,12 +213,15 @@ class A2AExecutor:
 
     async def call(self, operation: str, parameters: Json) -> Json:
         interface = await self.interface()
-        url = str(interface.get("url"))
+        url, tenant = str(interface.get("url")), str(interface.get("tenant") or "")
+        if tenant:
+            parameters = parameters | {"tenant": tenant}
         if interface["protocolBinding"] == "JSONRPC":
             body = {"jsonrpc": "2.0", "id": 1, "method": operation, "params": parameters}
             return _checked_object((await self.exchange("POST", url, json=body)).get("result"))
         method, path = _ROUTES[operation]
-        url = url.rstrip("/") + path.format(id=quote(parameters.get("id", ""), safe=""))
+        prefix = f"/{quote(tenant, safe='')}" if tenant else ""
+        url = url.rstrip("/") + prefix + path.format(id=quote(parameters.get("id", ""), safe=""))
         return await self.exchange(method, url, **{"json" if method == "POST" else "params": parameters})
 
     def headers(self) -> dict[str, str]:

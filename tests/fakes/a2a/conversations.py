@@ -200,6 +200,29 @@ async def refusals(client):
     await client.start("snake case", messageId=None, message_id="m")
 
 
+async def values(client):
+    """How protobuf reads and writes times, bytes, booleans and numbers."""
+    times = ("2020-01-01T00:00:00", "2020-01-01 00:00:00Z", 1_600_000_000, "2020-01-01T00:00:00.5+02:00")
+    for time in times:
+        await client.call(f"after {time}", "ListTasks", contextId=client.context, statusTimestampAfter=time)
+    for flag in (1, "yes", "True", False):
+        await client.call(f"artifacts {flag}", "ListTasks", contextId=client.context, includeArtifacts=flag)
+    message = client.message(parts=[{"raw": "a"}])
+    await client.call("bad base64", "SendMessage", message=message, configuration={"returnImmediately": True})
+    task = await client.start(parts=[{"data": {"rows": [1, True]}}], metadata={"attempt": 2})
+    client.note("numbers", [repr(task["history"][0]["parts"][0]["data"]), repr(task["history"][0]["metadata"])])
+
+
+async def addresses(client):
+    url = f"{client.server.url}/.well-known/agent-card.json"
+    tag = (await client.http.get(url)).headers["etag"]
+    replies = [await client.http.get(url, headers={"If-None-Match": one}) for one in (tag, '"other"')]
+    client.note("cached card", [reply.status_code for reply in replies])
+    request = client.request("GetTask", {"id": "none"})
+    reply = await client.http.post(client.server.url + "//", content=request.content, headers=request.headers)
+    client.note("two slashes", reply.is_success)
+
+
 async def envelopes(client):
     headers = {
         "Authorization": f"Bearer {client.server.token}",
@@ -286,3 +309,4 @@ async def version_0_3(client):
 ON_BOTH_BINDINGS = (card, polling, blocking, streaming, answering, messages, repeating, refusals, pushing)
 CONVERSATIONS = [(one, binding) for one in ON_BOTH_BINDINGS for binding in ("JSONRPC", "HTTP+JSON")]
 CONVERSATIONS += [(envelopes, "JSONRPC"), (version_0_3, "JSONRPC")]
+OF_THE_PYTHON_SERVER = [(values, "JSONRPC"), (values, "HTTP+JSON"), (addresses, "JSONRPC")]

@@ -19,7 +19,7 @@ from delegate_check.fakes.a2a import FakeA2A
 from delegate_check.fakes.a2a.board import parts_of
 from delegate_check.fakes.a2a.operations import JAVASCRIPT, Switches
 from delegate_check.harness.loopback import LoopbackRuntime
-from tests.fakes.a2a.conversations import AS_A_MESSAGE, CONVERSATIONS, Client
+from tests.fakes.a2a.conversations import AS_A_MESSAGE, CONVERSATIONS, OF_THE_PYTHON_SERVER, Client
 
 sdk_server = pytest.importorskip("examples.a2a.sdk_server")
 HERE = Path(__file__).parent
@@ -37,7 +37,6 @@ JAVASCRIPT_DIFFERS = {
     "version_0_3": ["answer", "under version 1.0"],
 }
 """The exchanges that the switches do not cover. docs/reference/fake-a2a.md says how each differs."""
-each_conversation = pytest.mark.parametrize(("conversation", "binding"), CONVERSATIONS)
 
 
 class Fake:
@@ -143,13 +142,13 @@ def transcript(server_kind, conversation, binding):
     return asyncio.run(talk())
 
 
-@each_conversation
+@pytest.mark.parametrize(("conversation", "binding"), [*CONVERSATIONS, *OF_THE_PYTHON_SERVER])
 @pytest.mark.slow
 def test_the_fake_answers_as_the_python_server(conversation, binding):
     assert transcript(Fake(Switches()), conversation, binding) == transcript(Python, conversation, binding)
 
 
-@each_conversation
+@pytest.mark.parametrize(("conversation", "binding"), CONVERSATIONS)
 def test_the_javascript_server_differs_only_as_documented(javascript, conversation, binding):
     ours, theirs = transcript(Fake(JAVASCRIPT), conversation, binding), transcript(javascript, conversation, binding)
     known = JAVASCRIPT_DIFFERS.get(conversation.__name__, ())

@@ -108,3 +108,21 @@ def test_copied_and_forged_notifications(fake):
     fake.board.update(task_id, "working")
     fake.notify(fake.board.tasks[task_id], {}, forged=True)
     assert [post.headers.get("X-A2A-Notification-Token") for post in posts] == ["t", "t", None, None]
+
+
+def test_a_webhook_of_version_0_3_gets_the_whole_task(fake):
+    types = pytest.importorskip("a2a.compat.v0_3.types")
+    posts = []
+    fake.call_back = lambda post, cause: posts.append(types.Task.model_validate_json(post.body))
+    message = MESSAGE | {"role": "user"}
+    configuration = {"blocking": False, "pushNotificationConfig": {"url": "http://hook.test"}}
+    sent = request(fake, "message/send", message=message, configuration=configuration)
+    del sent.headers["a2a-version"]
+    task_id = json.loads(fake.handle(sent).body)["result"]["id"]
+    fake.board.add_artifact(task_id, "Twelve", artifact_id="a")
+    fake.board.add_artifact(task_id, " rows.", artifact_id="a", append=True)
+    fake.board.update(task_id, "completed")
+    assert [(post.id, post.status.state.value) for post in posts] == [(task_id, "submitted")] * 3 + [
+        (task_id, "completed")
+    ]
+    assert [part.root.text for part in posts[-1].artifacts[0].parts] == ["Twelve", " rows."]

@@ -37,10 +37,14 @@ class Call:
     parameters: Any = None
     refusal: Refusal | None = None
     """It could not be read."""
+    sends_floats: bool = False
     version = "1.0"
 
     def written(self, result: Json | None) -> Any:
-        return result or {}
+        return self._numbers(result) or {}
+
+    def _numbers(self, result: Json | None) -> Any:
+        return with_floats(result) if self.sends_floats else result
 
     def reply(self, result: Json | None) -> Response:
         return _response(200, self.written(result), "application/a2a+json")
@@ -59,7 +63,7 @@ class RpcCall(Call):
     id: str | int | None = None
 
     def written(self, result: Json | None) -> Any:
-        return {"jsonrpc": "2.0", "id": self.id, "result": result}
+        return {"jsonrpc": "2.0", "id": self.id, "result": self._numbers(result)}
 
     def reply(self, result: Json | None) -> Response:
         return _response(200, self.written(result))
@@ -110,7 +114,7 @@ def read_rest(request: Request, path: str) -> Call | None:
     for methods, pattern, operation in _ROUTES:
         if request.method in methods.split() and (match := re.fullmatch(pattern, path)):
             try:
-                given = _parsed(request.body) if request.body.strip() else request.query
+                given = _parsed(request.body) if request.body.strip() else _query(request)
             except Refusal as refusal:
                 return Call(operation, refusal=refusal)
             return Call(operation, {**given, **match.groupdict()} if isinstance(given, dict) else given)
@@ -119,6 +123,24 @@ def read_rest(request: Request, path: str) -> Call | None:
 
 def event_of(value: Any) -> bytes:
     return b"data: %s\r\n\r\n" % _encoded(value)
+
+
+def _query(request: Request) -> Json:
+    """A query is all text, and has only one boolean."""
+    booleans = {"true": True, "false": False}
+    return {
+        name: booleans.get(value.lower(), value) if name in ("includeArtifacts", "include_artifacts") else value
+        for name, value in request.query.items()
+    }
+
+
+def with_floats(value: Any, *, is_free_form: bool = False) -> Any:
+    """Protobuf keeps every number in `data` and `metadata` as a double."""
+    if isinstance(value, dict):
+        return {k: with_floats(v, is_free_form=is_free_form or k in ("data", "metadata")) for k, v in value.items()}
+    if isinstance(value, list):
+        return [with_floats(member, is_free_form=is_free_form) for member in value]
+    return float(value) if is_free_form and type(value) is int and abs(value) < 1e308 else value
 
 
 def _parsed(body: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .board import ENDED, without_empty
+from .board import ENDED, Task, without_empty
 from .errors import Json, Refusal
 
 METHODS = {
@@ -63,6 +63,18 @@ def downgraded(operation: str, result: Any) -> Any:
     history = [_old_message(message) for message in value.get("history", ())]
     artifacts = [_with_old_parts(artifact) for artifact in value.get("artifacts", ())]
     return value | without_empty(kind="task", status=status, history=history, artifacts=artifacts)
+
+
+def notification(task: Task, event: Json) -> Any:
+    """A webhook of 0.3 gets the whole task. What the event says is laid over it, since a forged one is not in it."""
+    [update] = event.values()
+    whole = task.as_json() | {"id": update.get("taskId", task.id), "contextId": update["contextId"]}
+    if artifact := update.get("artifact"):
+        whole["artifacts"] = [
+            *task.artifacts.values(),
+            *([] if artifact["artifactId"] in task.artifacts else [artifact]),
+        ]
+    return downgraded("GetTask", whole | without_empty(status=update.get("status")))
 
 
 def _new_part(part: Json) -> Json:

@@ -49,11 +49,17 @@ class Switches:
     """A message to a task is first answered with the task as it was, which may still be waiting for input."""
     cancels_twice: bool = False
     """To cancel a canceled task is no error."""
+    sends_floats: bool = True
+    """An integer in `data` or `metadata` comes back as a float."""
     notification_copies: int = 1
 
 
 JAVASCRIPT = Switches(
-    history="current", ends_subscriptions_when_interrupted=True, begins_answers_with_task=True, cancels_twice=True
+    history="current",
+    ends_subscriptions_when_interrupted=True,
+    begins_answers_with_task=True,
+    cancels_twice=True,
+    sends_floats=False,
 )
 """The official JavaScript server."""
 

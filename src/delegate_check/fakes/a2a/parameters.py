@@ -1,9 +1,20 @@
 """What requests hold, read as ProtoJSON is: either spelling of a name, null as absent, and unknown fields ignored."""
 
+import re
+from base64 import urlsafe_b64decode
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from .errors import Json, Refusal
@@ -31,6 +42,18 @@ def _enum(names: list[str]) -> BeforeValidator:
     """By name or by number. One that is unknown counts as absent."""
     known = {key: name for number, name in enumerate(names) for key in (number, name) if number}
     return BeforeValidator(lambda value: known.get(value, "") if isinstance(value, str | int) else value)
+
+
+def _timestamp(value: Any) -> Any:
+    if not (isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)", value)):
+        raise ValueError("a time is written as in RFC 3339, with `T` and a zone")
+    return value
+
+
+def _base64(text: str) -> str:
+    """Protobuf takes either alphabet, with or without padding."""
+    urlsafe_b64decode(text.encode() + b"=" * (4 - len(text.encode()) % 4))
+    return text
 
 
 Required = Annotated[str, Field(min_length=1)]
@@ -63,7 +86,7 @@ class Parameters(BaseModel):
 
 class Part(Parameters):
     text: str | None = None
-    raw: str | None = None
+    raw: Annotated[str, AfterValidator(_base64)] | None = None
     url: str | None = None
     data: Any = None
     metadata: Json | None = None
@@ -125,8 +148,8 @@ class Listing(Parameters):
     page_size: Annotated[int, Field(ge=1, le=100)] = 50
     page_token: str = ""
     history_length: HistoryLength = None
-    status_timestamp_after: datetime | None = None
-    include_artifacts: bool = False
+    status_timestamp_after: Annotated[datetime, BeforeValidator(_timestamp)] | None = None
+    include_artifacts: StrictBool = False
 
 
 class PushConfigs(Parameters):

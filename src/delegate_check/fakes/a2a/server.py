@@ -3,11 +3,13 @@
 import json
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
+from hashlib import sha256
 from random import Random
 
 from delegate_check.harness.service import CallsBack, Clock, Request, Response
 
-from .bindings import Call, event_of, read_json_rpc, read_rest
+from . import legacy
+from .bindings import Call, LegacyCall, event_of, read_json_rpc, read_rest, with_floats
 from .board import Board, Task, without_empty
 from .errors import Json, Refusal
 from .operations import SENDING, WRITING, Answer, Events, Operations, Switches
@@ -29,7 +31,7 @@ class FakeA2A(CallsBack):
 
     def handle(self, request: Request) -> Response | Awaitable[Response]:
         if (request.method, request.path) == ("GET", CARD_PATH):
-            return Response.json(200, self.card(f"http://{request.headers.get('host')}"), summary="the agent card")
+            return self._serve_card(request)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if (scheme.lower(), token) != ("bearer", self.token):
             refused = Response.json(401, {"error": "Unauthorized"}, notes=["The bearer token is missing or wrong."])
@@ -38,6 +40,7 @@ class FakeA2A(CallsBack):
         call = self._read(request)
         if call is None:
             return self._unrouted(request)
+        call.sends_floats = self.switches.sends_floats
         try:
             self._admit(call, request)
             answer = Operations(self.board, self.switches).perform(call.operation, call.parameters, request)
@@ -80,6 +83,15 @@ class FakeA2A(CallsBack):
             }
         return card
 
+    def _serve_card(self, request: Request) -> Response:
+        response = Response.json(200, self.card(f"http://{request.headers.get('host')}"), summary="the agent card")
+        tag = f'"{sha256(response.body).hexdigest()}"'
+        cached = {one.strip().removeprefix("W/") for one in request.headers.get("if-none-match", "").split(",")}
+        if cached & {tag, "*"}:
+            response = Response(304, summary="the agent card has not changed")
+        response.headers.append(("ETag", f"W/{tag}"))
+        return response
+
     def notify(self, task: Task, event: Json, *, forged: bool = False) -> None:
         """Post an event to the task's webhooks. A forged one lacks what only the server knows."""
         for config, cause in task.push_configs.values():
@@ -87,12 +99,14 @@ class FakeA2A(CallsBack):
             authorization = f"{known.scheme} {known.credentials}" if known and known.credentials else ""
             proof = without_empty(**{"X-A2A-Notification-Token": config.token, "Authorization": authorization})
             headers = {"Content-Type": "application/json", **({} if forged else proof)}
+            body = legacy.notification(task, event) if isinstance(self._read(cause), LegacyCall) else event
+            body = with_floats(body) if self.switches.sends_floats else body
             for _ in range(self.switches.notification_copies):
-                self.call_back(Request("POST", config.url, headers, json.dumps(event).encode()), cause)
+                self.call_back(Request("POST", config.url, headers, json.dumps(body).encode()), cause)
 
     def _read(self, request: Request) -> Call | None:
         path, bindings = request.path, self.switches.bindings
-        if request.method == "POST" and path.rstrip("/") == self.switches.path and "JSONRPC" in bindings:
+        if request.method == "POST" and path.removesuffix("/") == self.switches.path and "JSONRPC" in bindings:
             return read_json_rpc(request, with_0_3=self.switches.speaks_0_3)
         is_rest = "HTTP+JSON" in bindings and path.startswith(self._rest_path)
         return read_rest(request, path.removeprefix(self._rest_path)) if is_rest else None

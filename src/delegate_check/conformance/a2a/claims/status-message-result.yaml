@@ -5,7 +5,9 @@ owner: collect
 claim: A result that is only in the final status message is returned whole. A remark or an old note is not taken for it.
 failure: The result is lost, or a progress note is stored in its place.
 catches: Only artifacts are read.
-advice: Return the artifacts. If there are none, return every part of `status.message`. Leave the history alone.
+advice: >-
+  Return the artifacts. If there are none, return every part of `status.message`. Leave the history alone. Section 3.7
+  of the specification discourages results in messages, but does not forbid them, so a client has to cope with them.
 steps:
   - variants:
       result in the status message:
