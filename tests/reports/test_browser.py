@@ -196,7 +196,7 @@ def test_a_pass_opens_to_its_variants_and_the_request_that_each_fault_hit(show):
     page = show(detailed())
     page.locator("[data-claim='a.sweep'] .tried summary").press("Enter")
     text = page.inner_text("[data-claim='a.sweep'] .tried")
-    assert "2 variants passed, with 301 faults" in text and "At commit 2: the write fails" in text
+    assert "2 variants, 301 fault points" in text and "At commit 2: the write fails" in text
     assert "GET /api/issues/99: the reply is lost; the connection is refused; the process crashes" in text
     page.click("#expand")
     assert "not run (blocked) busy" in page.inner_text("[data-claim='a.fails']")

@@ -1,5 +1,6 @@
 """The stories and variants of a row, grouped so that a sweep of some hundred faults takes a few lines."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from delegate_check.engine.gate.evidence import Row
@@ -13,11 +14,12 @@ def name_of(variant: VariantResult) -> str:
 
 
 def variants_summary(row: Row) -> str:
-    """Such as `3 of 4 variants passed, with 27 faults`."""
-    passed, faults = sum(one.status == "passed" for one in row.variants), sum(len(one.faults) for one in row.variants)
-    share = "" if passed == len(row.variants) else f"{passed} of "
-    summary = f"{share}{counted(len(row.variants), 'variant')} passed"
-    return f"{summary}, with {counted(faults, 'fault')}" if faults else summary
+    """Such as `4 variants, 1 failed, 27 fault points`."""
+    statuses = Counter(one.status.replace("_", " ") for one in row.variants if one.status != "passed")
+    parts = [counted(len(row.variants), "variant"), *(f"{count} {status}" for status, count in statuses.items())]
+    if points := sum(len(one.faults) for one in row.variants):
+        parts.append(counted(points, "fault point"))
+    return ", ".join(parts)
 
 
 def has_variants(row: Row) -> bool:
