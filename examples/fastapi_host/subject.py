@@ -2,7 +2,7 @@
 
 import asyncio
 
-from desk import auth, database, delegations, inbound, main, tools, worker
+from desk import auth, database, delegations, executors, inbound, main, tools, worker
 
 from delegate_check import host
 
@@ -24,7 +24,7 @@ class Port:
         self.dispatch, self.read, self.collect = delegations.create, delegations.read, delegations.collect
         self.list, self.converge, self.migrate = delegations.of_project, worker.converge, database.migrate
         self.sync, self.cursor, self.topics, self.review = inbound.sync, inbound.cursor, inbound.topics, inbound.accept
-        self.http_app, self.runs = lambda: main.app, tools.run_ids
+        self.http_app, self.runs, self.executor = lambda: main.app, tools.run_ids, executors.executor_for
         self.tools = lambda subagent: tools.offered(child if subagent else root)
         self.call_tool = lambda subagent, *call: tools.call(child if subagent else root, *call)
 

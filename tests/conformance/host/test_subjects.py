@@ -76,7 +76,7 @@ def test_the_subject_that_init_writes_runs(tmp_path):
     [subject] = load_subjects(str(tmp_path / "host_subject.py"))
     claims = ["host.works-unconfigured", "host.state-is-separate", "sync.keeps-source"]
     assert unpassed(subject, *claims) == {}
-    assert "needs a sandbox executor" in unpassed(subject, "host.one-view")["host.one-view"]
+    assert "needs an executor whose work waits in a queue" in unpassed(subject, "host.one-view")["host.one-view"]
 
 
 def refuse(*arguments, **options):
@@ -88,7 +88,7 @@ def refuse(*arguments, **options):
 @pytest.mark.parametrize("hook", [lambda *arguments, **options: [], refuse], ids=["does nothing", "always raises"])
 @pytest.mark.slow
 def test_a_hollow_host_passes_nothing(hook):
-    port = SimpleNamespace(**{name: hook for name in HOOKS if name != "http_routes"})
+    port = SimpleNamespace(**dict.fromkeys(HOOKS, hook))
     found = rows(host(executors=BOTH)(lambda world: port))
     assert {claim: row.status for claim, row in found.items() if row.status in ("passed", "error")} == {}
     assert found["host.one-view"].status == "failed"

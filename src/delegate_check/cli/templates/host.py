@@ -32,6 +32,7 @@ async def subject(world: World) -> AsyncIterator[object]:
             read=service.delegations.read,  # (project_id, operation_id)
             collect=service.delegations.collect,  # (project_id, operation_id)
             list=service.delegations.list,  # (project_id)
+            executor=service.delegations.executor,  # (key)
             converge=service.converge,  # One pass of the worker.
             start_worker=service.work,
             migrate=service.migrate,

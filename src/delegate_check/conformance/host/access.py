@@ -20,6 +20,7 @@ from .service import (
     HostStep,
     OperationName,
     Service,
+    error_in,
     require_returned,
     text_of,
 )
@@ -97,7 +98,7 @@ class ExpectRoutes(HostStep):
     async def run(self, stage: Stage) -> None:
         service, routes = stage.part(Service), _Routes(stage, self.operation)
         if self.caller == "owner":
-            for action in await routes.actions() if await service.has("http_app", "login") else ():
+            for action in await routes.actions() if await service.offers("http_app", "login") else ():
                 await routes.send(action, PROJECT)
             return
         actions = await routes.actions()
@@ -127,22 +128,21 @@ class ExpectRoutes(HostStep):
 
 
 class ExpectChannelUnavailable(HostStep):
-    """Syncing is refused with `channel_unavailable`, and over HTTP with 503, where the subject has these."""
+    """Syncing is refused with an error code, and over HTTP with 503, where the subject has these."""
 
     step = "host.expect-channel-unavailable"
 
     async def run(self, stage: Stage) -> None:
         service, routes = stage.part(Service), _Routes(stage, None)
-        if not await service.has("sync"):
+        if not await service.offers("sync"):
             await service.require("dispatch")
-        elif await service.has("http_app", "login") and "sync" in (await service.port())["routes"]:
+        elif await service.offers("http_app", "login") and "sync" in (await service.port())["routes"]:
             for action in await routes.actions():
-                if "channel_unavailable" not in (await routes.expect(503, action, PROJECT))["body"]:
-                    raise Violation(f"The `{action}` route gave 503 without the code `channel_unavailable`.")
+                await routes.expect(503, action, PROJECT)
         else:
             call = await service.hook("sync", PROJECT)
-            if call.reply.error_code != "channel_unavailable" and "channel_unavailable" not in text_of(call):
-                raise Violation(f"{call.label} {call.reply}; expected the error code `channel_unavailable`.")
+            if not (call.reply.error_code or error_in(call.reply.value)):
+                raise Violation(f"{call.label} {call.reply}; expected a refusal with an error code.")
 
 
 class ExpectToolsGuarded(HostStep):

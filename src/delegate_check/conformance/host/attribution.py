@@ -1,4 +1,4 @@
-"""Steps that ask the service's executor directly, to tell its flaws from those of the host around it."""
+"""Asks the service's executor directly, to tell its flaws from those of the host around it."""
 
 import asyncio
 from typing import Literal
@@ -6,52 +6,117 @@ from typing import Literal
 from pydantic import Field
 
 from delegate_check.scenarios.backend import Truth
-from delegate_check.scenarios.basics import InjectFault
+from delegate_check.scenarios.basics import Armed, InjectFault
 from delegate_check.scenarios.format import Name
-from delegate_check.scenarios.stage import MAIN, Call, Stage
+from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Shortfall, Violation
 
 from .calls import BackendName, Collect, Converge, Dispatch, Remote
+from .declaration import CHANNEL
+from .invariants import work_starts_once
 from .judge import error_code_in, missing_line, places_of, texts_in
 from .operation import Operation
-from .operations import Operations
+from .operations import Operations, never_started
+from .port import REFERENCES
 from .recovery import Settle
-from .service import PROJECT, REACHING, RUN, HostStep, OperationName
+from .service import EXECUTOR, PROJECT, REACHING, RUN, HostStep, OperationName
 from .tables import columns
 
-_REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
+_PROBE = "probe"
+"""The process whose executor is asked, since the scenario's own may be paused."""
+_SPOILED_REPLIES = ("reset", "lose-response", "cut-response", "proxy-error", "reject")
+"""After these no create is still on its way, so an executor can always avoid a duplicate."""
 
 
 async def _reaches(operations: Operations, operation: Operation) -> bool:
-    await operations.service.start(MAIN)
+    await operations.service.start(_PROBE)
     stage, sent = operations.stage, {"key": operation.executor_key}
-    return bool((await stage.workers[MAIN].call("reaches_executor", sent, within_seconds=stage.patience_seconds)).value)
+    reply = await stage.workers[_PROBE].call("reaches_executor", sent, within_seconds=stage.patience_seconds)
+    return bool(reply.value)
 
 
 async def _ask(operations: Operations, operation: Operation, name: str, **fields: object) -> Call:
     sent = {"key": operation.executor_key, "name": name, "fields": {"operation_id": operation.id, **fields}}
     label = f"the executor's own {name}({operation.name})"
-    return await operations.service.call("ask_executor", sent, label=label, worker=MAIN)
-
-
-async def _collect_directly(operations: Operations, operation: Operation) -> Call | None:
-    """None if the record does not show the handle."""
-    record = operations.find(operation, await operations.service.observe_all("list", PROJECT)) or {}
-    references = {name: record[name] for name in _REFERENCES if record.get(name)}
-    if not references and operation.kind.immediate and operations.items(operation):
-        references = _references_in(await _dispatch_directly(operations, operation))
-    if not references:
-        return None
-    return await _ask(operations, operation, "collect", executor_key=operation.executor_key, **references)
+    return await operations.service.call("ask_executor", sent, label=label, worker=_PROBE)
 
 
 async def _dispatch_directly(operations: Operations, operation: Operation) -> Call:
     return await _ask(operations, operation, "dispatch", project_id=PROJECT, task=operation.task, initiator_run_id=RUN)
 
 
-def _references_in(call: Call) -> dict[str, object]:
-    handle = call.reply.value if isinstance(call.reply.value, dict) else {}
-    return {name: handle[name] for name in _REFERENCES if handle.get(name)}
+async def _ask_about(operations: Operations, operation: Operation, name: str) -> Call | None:
+    """`status` or `collect`. None if the executor or the handle cannot be found."""
+    if not (await operations.service.has("list") and await _reaches(operations, operation)):
+        return None
+    handle = operations.find(operation, await operations.service.observe_all("list", PROJECT))
+    if not _references_in(handle) and operation.kind.immediate and operations.items(operation):
+        operations.repeats_expected = "a duplicate from asking the executor directly"
+        handle = (await _dispatch_directly(operations, operation)).reply.value
+    if not (references := _references_in(handle)):
+        return None
+    return await _ask(operations, operation, name, executor_key=operation.executor_key, **references)
+
+
+def _references_in(handle: object) -> dict[str, object]:
+    return {name: handle[name] for name in REFERENCES if handle.get(name)} if isinstance(handle, dict) else {}
+
+
+async def _flaw_of_collect(operations: Operations, operation: Operation) -> str | None:
+    has_one_truth = operations.stage.truth_is_known and not (operation.deliveries and operation.ended_badly)
+    if not has_one_truth or (call := await _ask_about(operations, operation, "collect")) is None:
+        return None
+    result = call.reply.value if isinstance(call.reply.value, dict) else {}
+    succeeded = call.reply.returned and not error_code_in(result)
+    if not operation.deliveries:
+        truth = "failed" if operation.ended_badly else "goes on"
+        if succeeded:
+            return f"its collect gives a result with no error_code, although the work {truth}"
+        return None
+    if not succeeded:
+        gave = f"gives the error_code {error_code_in(result)!r}" if call.reply.returned else call.reply
+        return f"its collect {gave}, although the work was delivered"
+    lost = missing_line(operation.deliveries[-1].texts, texts_in(result))
+    return lost and f"its collect gives the text {result.get('text')!r:.100}, but the worker delivered {lost!r}"
+
+
+async def _flaw_of_dispatch(operations: Operations, operation: Operation) -> str | None:
+    """A new operation is dispatched twice, and its first create meets the fault that this run has met."""
+    if not (operation.kind.immediate and await _reaches(operations, operation)):
+        return None
+    stage, fresh = operations.stage, operations.declare(_PROBE, operation.kind.name)
+    met = [one for one in stage.part(Armed).by_step.values() if one.fired and one.kind in _SPOILED_REPLIES]
+    for fault in met[-1:] if operation.kind is CHANNEL else ():
+        again = InjectFault(kind=fault.kind, status=fault.status, after=fault.after, when="create", optional=True)
+        await again.run(stage)
+    for _ in range(2):
+        call = await _dispatch_directly(operations, fresh)
+    if not call.reply.returned:
+        return f"its dispatch {call.reply}"
+    if problem := never_started(items := operations.items(fresh)):
+        return f"its dispatch makes {problem}"
+    return "its dispatch starts one operation twice" if len(items) > 1 or operations.restarts(fresh) else None
+
+
+async def _blame_executor(operations: Operations, operation: Operation, method: str) -> None:
+    operations.stage.gateway.heal()
+    if flaw := await (_flaw_of_dispatch if method == "dispatch" else _flaw_of_collect)(operations, operation):
+        raise Violation(f"The flaw is in the executor `{operation.executor_key}`: {flaw}.", claim=EXECUTOR)
+
+
+async def work_starts_once_on_a_sound_executor(stage: Stage) -> None:
+    """When a run fails where it relied on the executor, and the executor alone does the same, that is the failure."""
+    operations = stage.part(Operations)
+    try:
+        work_starts_once(stage)
+    finally:
+        doubt, operations.doubt = operations.doubt, None
+        if doubt and not (doubt[0].obstructed or _is_ours(operations, doubt[0])):
+            await _blame_executor(operations, *doubt)
+
+
+def _is_ours(operations: Operations, operation: Operation) -> bool:
+    return operations.service.options.reference_executor and operation.kind is CHANNEL
 
 
 class TryExecutor(HostStep):
@@ -67,61 +132,38 @@ class TryExecutor(HostStep):
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
         await operations.service.require("dispatch", "collect", "list")
-        if self.backend and self.backend not in operations.kinds and operations.kinds:
+        if self.backend and operations.kinds and not operations.kind_of(self.backend):
+            stage.unjudged["skipped, since the subject has no such executor"] += 1
             return
-        operations.on_trial, operation = True, operations.declare("a", self.backend)
+        operation = operations.declare("a", self.backend)
+        if _is_ours(operations, operation):
+            raise NotRun("not_applicable", " ".join(operations.service.options.substitutions()))
         try:
-            await self._round(operations, operation)
+            await self._round(operations)
         except Shortfall as trouble:
-            stage.gateway.heal()
+            operations.repeats_expected = "a duplicate by the host, which its own claims judge"
+            operations.doubt = None
             if not await _reaches(operations, operation):
-                message = f"{trouble} To tell whose flaw that is, it needs to find the executor. {REACHING}"
-                raise NotRun("needs", message) from None
-            if flaw := await self._flaw(operations, operation):
-                raise Violation(f"The flaw is in the executor `{operation.executor_key}`: {flaw}.") from None
+                raise NotRun(
+                    "needs", f"{trouble} To tell whose flaw that is, it needs the executor. {REACHING}"
+                ) from None
+            calls_before = len(stage.calls)
+            await _blame_executor(operations, operation, "collect" if operation.truths else "dispatch")
+            if len(stage.calls) == calls_before:
+                raise NotRun("not_exercised", f"The host never got as far as collecting. {trouble}") from None
+            stage.unjudged["a flaw of the host, which its own claims judge"] += 1
 
-    async def _round(self, operations: Operations, operation: Operation) -> None:
+    async def _round(self, operations: Operations) -> None:
         stage = operations.stage
-        if self.fault and await operations.service.has("converge"):
-            await self._arm(stage)
+        if self.fault and await operations.service.offers("converge"):
+            await InjectFault(kind=self.fault, when="create", after=True, optional=True).run(stage)
             await Dispatch(operation="a", outcome="any").run(stage)
             await Settle().run(stage)
         else:
             await Dispatch(operation="a").run(stage)
-        if len(operations.items(operation)) > 1 or operations.restarts(operation):
-            raise Violation("The work was started twice.")
+        work_starts_once(stage)
         await Remote(operation="a", does=self.work).run(stage)
         await Collect(operation="a", outcome="ok" if self.work == "finish" else "any").run(stage)
-
-    async def _flaw(self, operations: Operations, operation: Operation) -> str | None:
-        if operation.kind.immediate and not operation.truths:
-            return await self._flaw_of_dispatch(operations, operations.declare("b", operation.kind.name))
-        if not operation.truths or (call := await _collect_directly(operations, operation)) is None:
-            raise NotRun("not_exercised", f"The host never got as far as collecting from `{operation.executor_key}`.")
-        result = call.reply.value if isinstance(call.reply.value, dict) else {}
-        succeeded = call.reply.returned and not error_code_in(result)
-        if not operation.deliveries:
-            truth = "failed" if operation.ended_badly else "goes on"
-            return f"its collect gives a result with no error_code, although the work {truth}" if succeeded else None
-        if not succeeded:
-            gave = f"gives the error_code {result['error_code']!r}" if call.reply.returned else call.reply
-            return f"its collect {gave}, although the work was delivered"
-        lost = missing_line(operation.deliveries[-1].texts, texts_in(result))
-        return lost and f"its collect gives the text {result.get('text')!r:.100}, but the worker delivered {lost!r}"
-
-    async def _arm(self, stage: Stage) -> None:
-        if self.fault:
-            await InjectFault(kind=self.fault, when="create", after=True, optional=True).run(stage)
-
-    async def _flaw_of_dispatch(self, operations: Operations, operation: Operation) -> str | None:
-        await self._arm(operations.stage)
-        for _ in range(2):
-            call = await _dispatch_directly(operations, operation)
-        if not call.reply.returned:
-            return f"its dispatch {call.reply}"
-        if not (count := len(operations.items(operation))):
-            return "its dispatch makes no work item that holds the task"
-        return "its dispatch starts one operation twice" if count > 1 or operations.restarts(operation) else None
 
 
 class ExpectStatusFollows(HostStep):
@@ -143,11 +185,9 @@ class ExpectStatusFollows(HostStep):
             await Converge().run(stage)
             if (await operations.existing_record(operation)).get("remote_status") != before["remote_status"]:
                 return
-        references = {name: before[name] for name in _REFERENCES if before.get(name)}
-        if references and await _reaches(operations, operation):
-            call = await _ask(operations, operation, "status", executor_key=operation.executor_key, **references)
-            if call.reply.value in (None, before["remote_status"]):
-                raise NotRun("not_exercised", "The executor gives no new status for work that has finished.")
+        call = await _ask_about(operations, operation, "status")
+        if call and call.reply.value in (None, before["remote_status"]):
+            raise NotRun("not_exercised", "The executor gives no new status for work that has finished.")
         raise Violation(f"The work has finished, and `converge` leaves `remote_status` at {before['remote_status']!r}.")
 
 
@@ -162,9 +202,10 @@ class ExpectArtifactsKept(HostStep):
         operation = operations.named(self.operation)
         truth = operation.deliveries[-1] if operation.deliveries else Truth("waiting")
         stored = places_of(operations.service, await operations.existing_record(operation))
-        if not (lost := missing_line(truth.artifacts, [*stored, *(columns(operations.service) or {}).values()])):
+        tables = columns(operations.service)
+        if tables is None or not (lost := missing_line(truth.artifacts, [*stored, *tables.values()])):
             return
-        call = await _collect_directly(operations, operation) if await _reaches(operations, operation) else None
+        call = await _ask_about(operations, operation, "collect")
         if call and not missing_line([lost], texts_in(call.reply.value)):
             raise Violation(f"The executor gives a reference to the file {lost}, and the service has not stored it.")
         stage.left_out.append(f"a result with a file (no reference to it was seen from `{operation.executor_key}`)")

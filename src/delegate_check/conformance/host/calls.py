@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -15,22 +16,13 @@ from delegate_check.scenarios.backend import Move
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..multica.backend import MULTICA
+from .declaration import CHANNEL
 from .operation import describe
 from .operations import Operations
-from .service import (
-    OTHER_PROJECT,
-    PLAIN_ROUND,
-    PROJECT,
-    RUN,
-    HostStep,
-    OperationName,
-    Service,
-    WorkerName,
-    require_returned,
-)
+from .service import OTHER_PROJECT, PROJECT, RUN, HostStep, OperationName, Service, WorkerName, require_returned
 
 BackendName = Annotated[str, AfterValidator(str.lower)]
+_BY_ROLE = "A name, or the role `immediate`, `queued` or `channel` (the one that the host syncs from)."
 
 
 class _Call(HostStep):
@@ -41,7 +33,7 @@ class _Call(HostStep):
 
     async def skipped(self, stage: Stage, hook: str, operation: str | None = None) -> bool:
         known = operation is None or operation in stage.part(Operations).by_name
-        return self.optional and not (known and await stage.part(Service).has(hook))
+        return self.optional and not (known and await stage.part(Service).offers(hook))
 
     def judge(self, call: Call) -> None:
         if self.outcome == "refused" or self.error_code:
@@ -57,20 +49,20 @@ class Dispatch(_Call):
 
     step = "host.dispatch"
     operation: OperationName
-    backend: BackendName | None = Field(default=None, description="The backend that must do the work.")
-    prefer: BackendName = Field(default=MULTICA.name, description="Without `backend`: the first choice.")
+    backend: BackendName | None = Field(default=None, description=f"The backend that must do the work. {_BY_ROLE}")
+    prefer: BackendName = Field(default=CHANNEL.name, description="Without `backend`: the first choice.")
     executor_key: str | None = Field(default=None, description="In place of the key that the subject declared.")
     operation_id: str | None = Field(default=None, description="`{volume}` is a folder above the workdir.")
     requires: list[str] = Field(default=[], description="Capabilities that the executor must have.")
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
-        has_executor = self.backend in operations.kinds if self.backend else bool(operations.kinds)
-        if await self.skipped(stage, "dispatch") or (self.optional and not has_executor):
+        if await self.skipped(stage, "dispatch"):
             return
-        await service.require("dispatch", *["requires"] * bool(self.requires))
-        if self.requires and self.backend == MULTICA.name and not has_executor:
-            raise NotRun("needs", "It needs a multica executor, whose capabilities are known.")
+        if self.optional and not (operations.kind_of(self.backend) if self.backend else operations.kinds):
+            stage.unjudged["skipped, since the subject has no such executor"] += 1
+            return
+        await service.require("dispatch", *(["requires"] if self.requires else []))
         operation = operations.declare(self.operation, self.backend, self.prefer)
         if self.operation_id is not None:
             operation.id = self.operation_id.replace("{volume}", str(service.volume))
@@ -86,12 +78,10 @@ class Dispatch(_Call):
             operation.accepted = True
             if isinstance(call.reply.value, dict) and call.reply.value.get("operation_id"):
                 operation.id = str(call.reply.value["operation_id"])
-        self.judge(call)
-        if (
-            call.reply.returned
-            and not (was_accepted or call.requests)
-            and describe(call.reply.value) in ("pending", "")
-        ):
+        with operations.relying_on("dispatch", operation):
+            self.judge(call)
+        only_stored = not (was_accepted or call.requests) and describe(call.reply.value) in ("pending", "")
+        if call.reply.returned and only_stored:
             await operations.send_outbox(self.worker)
 
 
@@ -118,12 +108,10 @@ class Collect(_Call):
             return
         operations = stage.part(Operations)
         operation = operations.named(self.operation)
-        patient = not operation.kind.immediate and self.outcome == "ok"
-        if patient:
-            call = await operations.collect_patiently(operation, self.worker)
-        else:
-            call = await operations.call("collect", operation, self.worker)
-        self.judge(call)
+        is_patient = not operation.kind.immediate and self.outcome == "ok"
+        collect = operations.collect_patiently if is_patient else partial(operations.call, "collect")
+        with operations.relying_on("collect", operation):
+            self.judge(await collect(operation, self.worker))
 
 
 class Converge(_Call):
@@ -155,7 +143,7 @@ class StartWorker(HostStep):
 
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
-        if self.optional and not await service.has("start_worker"):
+        if self.optional and not await service.offers("start_worker"):
             return
         await service.require("start_worker")
         call = await service.call("begin_hook", {"name": "start_worker"}, label="start_worker()", worker=self.worker)
@@ -181,7 +169,8 @@ class ReuseId(HostStep):
         arguments = {"executor_key": first.executor_key, "request": request, "requires": []}
         label = f"dispatch(the id of {self.operation}, another {'task' if self.project == 'same' else 'project'})"
         stage.backend(first.kind).expect_task(task)
-        operations.on_trial |= self.project == "other"  # Work of its own for that project would look like a duplicate.
+        if self.project == "other":
+            operations.repeats_expected = "the same task again, which another project asked for"
         call = await operations.service.call("dispatch", arguments, label=label, worker=MAIN, describe=describe)
         await operations.records()
         answer = call.reply.value if isinstance(call.reply.value, dict) else {}
@@ -201,9 +190,11 @@ class RepeatDispatch(HostStep):
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
         operation = operations.named(self.operation)
-        is_listed = await operations.service.has("list") and await operations.record(operation)
+        is_listed = await operations.service.offers("list") and await operations.record(operation)
         if is_listed and operation.id == f"op-{operation.name}":
             await Dispatch(operation=self.operation, outcome="any", worker=self.worker).run(stage)
+        elif is_listed:
+            stage.unjudged["no dispatch was repeated, since the service chooses its own ids"] += 1
 
 
 _MOVES = {
@@ -230,10 +221,10 @@ class Remote(HostStep):
         operation = operations.named(self.operation)
         if self.optional and (operation.ended_badly or (operation.deliveries and self.does != "finish")):
             return
-        expected = operation.accepted or not self.optional
-        items = await operations.started_items(operation) if expected else operations.items(operation)
-        if not items and not self.optional:
-            raise Unmet(f"Operation {self.operation} has no work item.", PLAIN_ROUND)
+        if not self.optional:
+            await operations.require_started(operation)
+        elif operation.accepted:
+            await operations.started_items(operation)
         if self.does == "cancel" and not operation.kind.can_cancel:
             raise NotRun("not_applicable", f"Work on the {operation.kind.name} backend cannot be cancelled remotely.")
         moves = [_MOVES[self.does]] if self.does in _MOVES else []
@@ -241,7 +232,7 @@ class Remote(HostStep):
             stories = [one for one in stories_of(operation.kind) if one.ending == "artifacts" and not one.before]
             moves = [move for story in stories[:1] for move in story.moves]
         for move in moves:
-            operations.play(operation, move, items)
+            operations.play(operation, move, operations.items(operation))
         if not moves:
             operations.deliver(operation, long=self.does == "finish-long")
         if not operation.kind.immediate:
@@ -271,25 +262,56 @@ class Doom(HostStep):
 
 
 class AddIssue(HostStep):
-    """A person files an issue on the Multica board."""
+    """A person files an issue on the board that the host syncs from."""
 
     step = "host.add-issue"
 
     async def run(self, stage: Stage) -> None:
-        board = stage.backend(MULTICA).board
-        stage.remote(f"{board.identifier(board.add_issue(f'Idea {len(board.issues()) + 1}'))} is filed")
+        assert CHANNEL.file_item
+        stage.remote(CHANNEL.file_item(stage.backend(CHANNEL)))
+
+
+class Crowd(HostStep):
+    """Other people fill the backend with work of their own, some of which quotes this operation's."""
+
+    step = "host.crowd"
+    operation: OperationName
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation = operations.named(self.operation)
+        [item, *_] = await operations.require_started(operation)
+        if not (told := stage.backend(operation.kind).crowd(item.id)):
+            raise NotRun("not_applicable", f"Nobody else has work on the {operation.kind.name} backend.")
+        stage.remote(told)
 
 
 class Unconfigure(HostStep):
-    """Processes that start from now on get empty Multica settings, and none of the variables that carry them."""
+    """Processes that start from now on get empty settings for the channel, and no variable that carries one."""
 
     step = "host.unconfigure"
 
     async def run(self, stage: Stage) -> None:
-        stage.world_extras[MULTICA.name] = dict.fromkeys(["url", *stage.backend(MULTICA).settings()], "")
-        stage.env_extras |= {name: None for name, value in stage.subject.env.items() if "{multica." in value}
-        stage.trace.add("note", "the Multica settings are removed")
+        stage.world_extras[CHANNEL.name] = dict.fromkeys(["url", *stage.backend(CHANNEL).settings()], "")
+        stage.env_extras |= {name: None for name, value in stage.subject.env.items() if f"{{{CHANNEL.name}." in value}
+        stage.trace.add("note", f"the {CHANNEL.name} settings are removed")
         try:
             await stage.part(Service).start(MAIN)
         except Unmet as unmet:
-            raise Unmet(f"{unmet} It was given empty Multica settings.", *unmet.causes) from None
+            raise Unmet(f"{unmet} It was given empty {CHANNEL.name} settings.", *unmet.causes) from None
+
+
+class Reconfigure(HostStep):
+    """A process starts with the settings again. If it refuses in the same way, the earlier refusal shows nothing."""
+
+    step = "host.reconfigure"
+
+    async def run(self, stage: Stage) -> None:
+        earlier = len(stage.calls)
+        refusals = {call.reply.code for call in stage.calls if call.reply.code}
+        stage.world_extras.pop(CHANNEL.name, None)
+        stage.env_extras.clear()
+        await Dispatch(operation="later", backend="channel", optional=True, outcome="any", worker="set-up").run(stage)
+        await Sync(optional=True, outcome="any", worker="set-up").run(stage)
+        if same := [call for call in stage.calls[earlier:] if call.reply.code in refusals]:
+            raise NotRun("not_exercised", f"With its settings too, {same[0].label} gives `{same[0].reply.code}`.")

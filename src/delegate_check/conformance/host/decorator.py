@@ -9,7 +9,7 @@ from delegate_check.engine.catalog.suites import find_backend
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.subject import OwnCheck, Subject
 
-from .declaration import HostDeclaration
+from .declaration import DEFAULT_BACKEND, HostDeclaration
 from .guest import host_subject
 
 MAX_LEASE_SECONDS = 24 * 3600
@@ -40,14 +40,13 @@ def host(
     executors: the key of its executor for each backend. By default {"multica": "multica"}.
     database: what `world.host.database_url` names: "sqlite", "postgres", or "either" for SQLite unless --postgres.
     lease_seconds, page_size, page_cap: the service's own values, if it cannot take those of `world.host`.
-    reference_executor: our Multica executor does the work of the service's own, so that the host alone is checked.
+    reference_executor: our executor for that default backend does the work of the service's own.
     env: variables to set before the factory runs, such as {"DATABASE_URL": "{host.database_url}"}.
     checks: your own steps and invariants.
     """
+    executors = {DEFAULT_BACKEND: DEFAULT_BACKEND} if executors is None else executors
     try:
-        given = _Given.model_validate(
-            locals() | {"executors": {"multica": "multica"} if executors is None else executors}
-        )
+        given = _Given.model_validate(locals())
     except ValidationError as error:
         problem = error.errors()[0]
         raise BadInput(f"@host: `{problem['loc'][0]}` has {problem['input']!r}. {problem['msg']}.") from None

@@ -9,18 +9,18 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..multica.backend import MULTICA
+from .declaration import CHANNEL
 from .judge import missing_line, places_of
-from .operation import STATES, Operation, Record
+from .operation import ENDED, Operation, Record
 from .operations import Operations
-from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, OperationName, Service, require_returned
+from .port import REFERENCES
+from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, OperationName, Service, hook_of, require_returned
 
 _IDENTITY = ("operation_id", "project_id", "executor_key", "dispatch_state")
-_REFERENCES = ("session_id", "turn_id", "external_ref", "external_url")
 # A view may leave out a field that is empty, and these are empty on one backend or the other.
-_MAY_BE_EMPTY = {*_REFERENCES, "remote_status", "remote_status_at", "usage", "artifacts", "summary", "error_code"}
+_MAY_BE_EMPTY = {*REFERENCES, "remote_status", "remote_status_at", "usage", "artifacts", "summary", "error_code"}
 _TOPIC = "the state of topic"
-_OUTCOME = ("dispatch_state", "result", "text", "summary", "artifact_path", "error_code", "owner_token", *_REFERENCES)
+_OUTCOME = ("dispatch_state", "result", "text", "summary", "artifact_path", "error_code", "owner_token", *REFERENCES)
 
 
 def holds_result(service: Service, operation: Operation, record: Record) -> bool:
@@ -73,9 +73,9 @@ class ExpectIdle(HostStep):
 
     async def run(self, stage: Stage) -> None:
         if self.operation is None:
-            if sent := [event for event in stage.trace.requests if event.backend == MULTICA.name]:
+            if sent := [event for event in stage.trace.requests if event.backend == CHANNEL.name]:
                 sent[0].mark = "sent without settings"
-                raise Violation(f"Multica was sent {sent[0].text.partition('?')[0]}.")
+                raise Violation(f"{CHANNEL.name.title()} was sent {sent[0].text.partition('?')[0]}.")
             if stage.trace.escapes:
                 raise Violation(stage.trace.escapes[0])
             return
@@ -83,7 +83,7 @@ class ExpectIdle(HostStep):
         tag = operations.named(self.operation).tag
         if not all(kind.immediate for kind in operations.kinds.values()):
             await operations.run_turns(1)
-        for name, kind in {MULTICA.name: MULTICA, **operations.kinds}.items():
+        for name, kind in {CHANNEL.name: CHANNEL, **operations.kinds}.items():
             if any(tag in item.text for item in stage.backend(kind).work_items()):
                 raise Violation(f"Operation {self.operation} was refused, and yet it runs on the {name} backend.")
 
@@ -143,7 +143,9 @@ class ExpectUnchanged(HostStep):
     after: str = Field(default="that", description="Names the event, for the message.")
 
     async def run(self, stage: Stage) -> None:
-        if change := await stage.part(Memory).first_change():
+        if stage.part(Memory).kept is None:
+            stage.unjudged["nothing to compare with, since no second worker got as far"] += 1
+        elif change := await stage.part(Memory).first_change():
             raise Violation(f"After {self.after}, {change}.")
 
 
@@ -206,14 +208,13 @@ class ExpectSeparate(HostStep):
         state = record.get("dispatch_state")
         # A worker may collect by itself, and then it is the result that moved the state.
         has_outcome = record.get("result") or record.get("error_code") or holds_result(service, operation, record)
-        collected = state in STATES[3:] and bool(has_outcome)
+        collected = state in ENDED and bool(has_outcome)
         if state != "dispatched" and not collected:
             raise Violation(f"Nothing was collected, and the remote status made operation {self.operation} `{state}`.")
-        for topic in await service.observe_all("topics", PROJECT) if await service.has("topics") else ():
+        for topic in await service.observe_all("topics", PROJECT) if await service.offers("topics") else ():
             if topic.get("review_state") != "proposed":
                 raise Violation(f"No person has reviewed it, and a topic is `{topic.get('review_state')}`.")
-        read = [call for call in stage.calls if call.label in (f"read({self.operation})", "converge()")]
-        if not any(call.requests for call in read):
+        if not any(call.requests for call in stage.calls if hook_of(call) in ("read", "converge")):
             raise NotRun("not_exercised", "Neither `read` nor `converge` asked for the remote status.")
 
 

@@ -10,7 +10,7 @@ from delegate_check.scenarios.subject import Subject
 
 from .declaration import HostDeclaration
 
-# With `pauses` or `clocks` Multica cannot always avoid a duplicate. Without them, one is always the host's fault.
+# With `pauses` or `clocks` a host cannot always avoid a duplicate. Without them, one is always the host's fault.
 _FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "queues", "database", "neighbour")
 _REQUEST_FAULTS: tuple[Data, ...] = (
     *EVERY_FAULT,

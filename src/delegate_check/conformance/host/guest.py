@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from enum import Enum
 from itertools import islice
 from pathlib import Path
@@ -15,19 +16,16 @@ from delegate_check.engine.common.declaring import completed
 from delegate_check.scenarios.stage import Stage, Staged
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
-from ..multica.backend import MULTICA
-from .declaration import HostDeclaration
-from .port import HOOKS, ROUTES
+from .declaration import CHANNEL, HostDeclaration
+from .port import HOOKS, REFERENCES, ROUTES, TOPIC_FIELDS
 from .reaching import METHODS, find_executor
 from .service import Service
 
 # Asked for by name, since on an object they may be properties, or a database row's columns.
 _CONTRACT_FIELDS = (
     *("operation_id", "project_id", "initiator_run_id", "executor_key", "task", "dispatch_state", "remote_status"),
-    *("session_id", "turn_id", "external_ref", "external_url", "result", "artifact_path", "text", "summary"),
-    *("owner_token", "lease_expires_at", "error_code", "error", "value"),
-    *("artifacts", "usage"),
-    *("channel", "external_id", "review_state", "title", "url"),
+    *("result", "artifact_path", "text", "summary", "artifacts", "usage", *REFERENCES),
+    *("owner_token", "lease_expires_at", "error_code", "error", "value", *TOPIC_FIELDS),
 )
 _MAX_DEPTH = 20
 _MAX_ITEMS = 1_000_000
@@ -41,7 +39,7 @@ class _WithDatabase(HostDeclaration, Staged):
 def host_subject(
     factory: Callable[..., Any], declared: HostDeclaration, env: Mapping[str, str], checks: Iterable[OwnCheck] = ()
 ) -> Subject:
-    backends = tuple(dict.fromkeys([MULTICA, *declared.executors]))  # Multica is also what it syncs from.
+    backends = tuple(dict.fromkeys([CHANNEL, *declared.executors]))
     subject = Subject("host", factory, HostGuest, ("host", "sync"), backends, _WithDatabase(**vars(declared)))
     return completed(subject, env, checks, also=[f"host.{name}" for name in Service.SETTINGS])
 
@@ -53,37 +51,45 @@ class HostGuest(Guest):
         hooks = [name for name in HOOKS if callable(getattr(self.port, name, None))]
         if "dispatch" in hooks:
             parameters = inspect.signature(self.port.dispatch).parameters.values()
-            hooks += ["requires"] * any(one.name == "requires" or one.kind is one.VAR_KEYWORD for one in parameters)
+            if any(one.name == "requires" or one.kind is one.VAR_KEYWORD for one in parameters):
+                hooks.append("requires")
         self.routes = {**ROUTES, **getattr(self.port, "http_routes", {})}
         self._app: Any = None
         self._background: dict[str, asyncio.Task[Any]] = {}
         routes = {action: route for action, route in self.routes.items() if route}
-        return {"hooks": hooks, "routes": routes, "replaced": self._replace_executor()}
+        others = [name for name in dir(self.port) if not name.startswith("_") and name not in HOOKS]
+        return {"hooks": hooks, "others": others, "routes": routes, "replaced": await self._replace_executor()}
 
-    def _replace_executor(self) -> bool:
-        """False if there should be a Multica executor for ours to stand in for, and none is found."""
-        declared, given = self.subject.declared(HostDeclaration), self.world.multica
-        if not (declared.reference_executor and given.url):
+    async def _replace_executor(self) -> bool:
+        """False if there should be an executor for ours to stand in for, and none is found."""
+        declared, given = self.subject.declared(HostDeclaration), getattr(self.world, CHANNEL.name)
+        if not (declared.reference_executor and given.url and CHANNEL.reference_executor):
             return True
-        from delegate_check.references.multica import MulticaExecutor
-
-        if (theirs := find_executor(self.port, declared.executors.get(MULTICA, ""))) is None:
+        key = declared.executors.get(CHANNEL, "")
+        if (theirs := await self._executor(key)) is None:
             return False
-        access = {name: getattr(given, name) for name in ("token", "workspace_id", "agent_id")}
-        ours = MulticaExecutor(base_url=given.url, **access)
-        ours.key = theirs.key
+        ours = CHANNEL.reference_executor(given)
+        ours.key = key
         self.clean_up.push_async_callback(ours.aclose)
         for name in (*METHODS, "capabilities"):
             object.__setattr__(theirs, name, getattr(ours, name))
         return True
 
+    async def _executor(self, key: str) -> Any:
+        # A service that is its own port may have an `executor` that means something else, such as a thread pool.
+        with suppress(Exception):
+            offered = await self._call("executor", key)
+            if all(callable(getattr(offered, name)) for name in METHODS):
+                return offered
+        return find_executor(self.port, key)
+
     async def reaches_executor(self, key: str) -> bool:
-        return find_executor(self.port, key) is not None
+        return await self._executor(key) is not None
 
     async def ask_executor(self, key: str, name: str, fields: Mapping[str, Any]) -> Any:
         """Call the executor itself, with a request or a handle of these fields."""
         argument = (DelegationRequest if name == "dispatch" else DelegationHandle)(**fields)
-        return to_json(await resolved(getattr(find_executor(self.port, key), name)(argument)))
+        return to_json(await resolved(getattr(await self._executor(key), name)(argument)))
 
     async def hook(self, name: str, arguments: list[Any]) -> Any:
         return to_json(await self._call(name, *arguments))
@@ -126,7 +132,7 @@ class HostGuest(Guest):
 
 def to_json(value: Any, bounds: Bounds | None = None) -> Any:
     if isinstance(value, Enum):
-        value = value.value
+        return value.value if isinstance(value.value, str) else value.name
     if value is None or isinstance(value, str | int | float):
         return value
     bounds, fields = bounds or Bounds(_MAX_DEPTH), value

@@ -1,14 +1,15 @@
 """What must hold in every scenario of a host."""
 
-import asyncio
 import json
 
 from delegate_check.engine.common.secrets import SecretSearch
 from delegate_check.harness.faults import COMMIT, PROCESS_FAULTS
 from delegate_check.scenarios.basics import Armed
-from delegate_check.scenarios.stage import CLOCK_STEP, Stage
+from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import Violation
 
+from .judge import UNKNOWN_TRUTH
+from .operation import Operation
 from .operations import Operations
 from .service import PROJECT, HostStep, Service
 from .tables import columns
@@ -19,15 +20,25 @@ _TWO_WRITERS = " Two workers were dispatching it at once: the first took no leas
 
 def work_starts_once(stage: Stage) -> None:
     operations = stage.part(Operations)
-    if operations.on_trial:
-        return
-    was_disturbed = stage.gateway.faults.fired or stage.a_call_crashed or stage.paused_seconds
-    for operation, message in operations.duplicates():
-        if not (operation.kind.tolerates_duplicates and (was_disturbed or stage.situations[CLOCK_STEP])):
-            raise Violation(message + _TWO_WRITERS * operation.had_two_writers, kind=SINGLE_WRITER)
-    for operation in operations.by_name.values() if stage.truth_is_known else ():
-        if operations.restarts(operation) and not operation.kind.tolerates_duplicates:
-            raise Violation(f"The work item of operation {operation.name} was started twice.", kind=SINGLE_WRITER)
+    for operation in operations.by_name.values():
+        if len(operations.items(operation)) <= 1 and not operations.restarts(operation):
+            continue
+        if operations.repeats_expected:
+            operations.waive(operation, operations.repeats_expected)
+        elif problem := _started_twice(operations, operation):
+            with operations.relying_on("dispatch", operation):
+                raise Violation(problem, causes=[SINGLE_WRITER], kind=SINGLE_WRITER)
+
+
+def _started_twice(operations: Operations, operation: Operation) -> str | None:
+    for _, message in operations.duplicates([operation]):
+        return message + (_TWO_WRITERS if operation.had_two_writers else "")
+    if not operations.restarts(operation):
+        return None
+    if not operations.stage.truth_is_known:
+        operations.waive(operation, UNKNOWN_TRUTH)
+        return None
+    return f"The work item of operation {operation.name} was started twice."
 
 
 def note_commits_left_out(stage: Stage) -> None:
@@ -51,15 +62,9 @@ class ExpectNoSecret(HostStep):
 
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
-        hooks = [hook for hook in ("list", "cursor", "topics") if await service.has(hook)]
+        hooks = [hook for hook in ("list", "cursor", "topics") if await service.offers(hook)]
         stored = {f"what `{hook}` shows": json.dumps(await service.observe(hook, PROJECT)) for hook in hooks}
         stored |= {f"the file {path}": text for path, text in service.files().items()}
-        for seconds in service.pauses():
-            await asyncio.sleep(seconds)
-            if (tables := columns(service)) is not None:
-                stored |= {f"the column {name}": text for name, text in tables.items()}
-                break
-        else:
-            stage.left_out.append("the tables (they stayed locked)")
+        stored |= {f"the column {name}": text for name, text in (columns(service) or {}).items()}
         if found := stage.part(SecretSearch).among(((*place, None) for place in stored.items()), stage.secrets):
             raise Violation(found, kind=NO_SECRET)

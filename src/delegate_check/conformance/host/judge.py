@@ -1,21 +1,18 @@
-"""Holds each record that a scenario sees against what became of its work.
-
-A breach fails the running claim, unless the claim of its plain case fails too.
-"""
+"""Holds each record that a scenario sees against what became of its work."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import Violation
 
-from .operation import Operation, Record, describe
-from .service import PLAIN_ROUND, Service
+from .operation import ENDED, Operation, Record, describe
+from .service import PLAIN_ROUND, Service, hook_of
 from .tables import columns
 
 ENDS_AS_THE_WORK = "host.state-is-separate"
-_RESULT_FIELD = re.compile("result|summary|text|output")
+UNKNOWN_TRUTH = "a step changed the work without telling the judge"
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -50,26 +47,44 @@ def judge_record(service: Service, operation: Operation, record: Record, *, is_s
     state, name = describe(record), f"Operation {operation.name}"
     if is_stored and record.get("task") and operation.tag not in str(record["task"]):
         raise Violation(f"The record of operation {operation.name} has another task now.", kind="task-replaced")
-    if state not in ("reclaimed", "failed") or not service.stage.truth_is_known:
+    if state not in ENDED:
         return
-    if state == "failed" or (error_code_in(record) and not operation.deliveries):
-        if operation.accepted and not (operation.ended_badly or operation.obstructed):
+    stage = service.stage
+    if not stage.truth_is_known:
+        stage.unjudged[UNKNOWN_TRUTH] += 1
+    elif state == "failed" or (error_code_in(record) and not operation.deliveries):
+        if operation.ended_badly or not operation.accepted:
+            return
+        if not operation.obstructed:
             truth = "was delivered" if operation.deliveries else "goes on"
             message = f"{name} has ended as `{state}` ({error_code_in(record)}), although its work {truth}."
-            raise Violation(message, causes=[PLAIN_ROUND, ENDS_AS_THE_WORK], kind="false-ending")
+            raise _violation(stage, operation, message, ENDS_AS_THE_WORK, "false-ending")
+        stage.unjudged["a record was given up, whose work the scenario obstructs"] += 1
     elif not operation.deliveries:
         truth = f"ended as `{operation.truths[-1].state}`" if operation.ended_badly else "goes on"
         message = f"{name} is `reclaimed` with no error_code, although its work {truth}."
-        raise Violation(message, causes=[ENDS_AS_THE_WORK], kind="false-success")
+        raise _violation(stage, operation, message, ENDS_AS_THE_WORK, "false-success")
     elif is_stored and (problem := _unstored(service, operation, record)):
-        raise Violation(f"{name} is `reclaimed`, and {problem}.", causes=[PLAIN_ROUND], kind="result-lost")
+        was_collected = any(hook_of(call) == "collect" for call in stage.calls)
+        plain_case = PLAIN_ROUND if was_collected else ENDS_AS_THE_WORK
+        raise _violation(stage, operation, f"{name} is `reclaimed`, and {problem}.", plain_case, "result-lost")
+
+
+def _violation(stage: Stage, operation: Operation, message: str, plain_case: str, kind: str) -> Violation:
+    """In an undisturbed run it breaks the claim of the plain case. After a fault it may be a flaw of its own."""
+    if stage.gateway.faults.fired or stage.paused_seconds or stage.a_call_crashed or operation.obstructed:
+        return Violation(message, causes=[plain_case], kind=kind)
+    return Violation(message, claim=plain_case)
 
 
 def _unstored(service: Service, operation: Operation, record: Record) -> str | None:
     if operation.ended_badly and error_code_in(record):
         return None
     places = places_of(service, record)
-    in_record = any(value and _RESULT_FIELD.search(name) for name, value in record.items())
+    beginnings = [text.partition("\n")[0] for truth in operation.deliveries for text in truth.texts]
+    in_record = any(record.get(name) for name in ("result", "text", "summary")) or any(
+        not missing_line([line], texts_in(record)) for line in beginnings
+    )
     if in_record and not all(missing_line(truth.texts, places) for truth in operation.deliveries):
         return None
     if (tables := columns(service)) is None:

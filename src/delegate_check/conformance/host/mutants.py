@@ -315,3 +315,14 @@ class DiesOfAnError(ReferenceHost):
         while True:
             await job()
             await asyncio.sleep(self.worker_period_seconds)
+
+
+@caught_by("host.leaves-others-alone")
+class DeletesLookalikes(Delegations):
+    async def refresh(self, record: Record) -> Record:
+        executor = self.executors[record["executor_key"]]
+        if isinstance(executor, MulticaExecutor):
+            found = await executor.call("GET", "/api/issues/search", executor.search_parameters(record["operation_id"]))
+            for issue in (issue for issue in found["issues"] if issue["id"] != record["external_ref"]):
+                await executor.call("DELETE", f"/api/issues/{issue['id']}")
+        return await super().refresh(record)

@@ -7,7 +7,7 @@ from delegate_check.engine.common.ledger import Entry
 from delegate_check.scenarios.backend import Truth, Words
 
 Record = dict[str, Any]
-STATES = ("pending", "dispatched", "collecting", "reclaimed", "failed")
+ENDED = ("reclaimed", "failed")
 _PARAGRAPHS_OF_A_LONG_RESULT = 100
 
 

@@ -1,15 +1,18 @@
 """The operations of one run, with their records and their work items."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
+from delegate_check.engine.common.backends import WorkKind
 from delegate_check.engine.common.ledger import Ledger, label_of
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.backend import Move, Truth, WorkItem
 from delegate_check.scenarios.stage import CLOCK_STEP, MAIN, Call, Stage
-from delegate_check.scenarios.verdicts import NotRun, Unmet
+from delegate_check.scenarios.verdicts import NotRun, Shortfall, Unmet
 
-from ..multica.backend import MULTICA
+from .declaration import CHANNEL
 from .judge import judge_record
 from .operation import Operation, Record, describe
 from .service import PLAIN_ROUND, PROJECT, Service
@@ -18,6 +21,12 @@ LATE_CREATE = (
     "A create landed after its lease had passed to another worker, or after the retry had looked for it, which left "
     "a duplicate. The backend has no idempotency key, so no host can prevent that."
 )
+ROLES = {
+    "immediate": "an executor whose work exists once it is dispatched",
+    "queued": "an executor whose work waits in a queue, as a coding agent's does",
+    "channel": f"a {CHANNEL.name} executor",
+}
+"""How the claims ask for a backend, and what each word needs."""
 _FINISH = Move("", lambda fake, item, words: fake.finish(item, words.result), "delivered")
 
 
@@ -28,22 +37,48 @@ class Operations(Ledger[Operation]):
         super().__init__(stage)
         self.service = stage.part(Service)
         self.kinds = {kind.name: kind for kind in self.service.options.executors}
-        # The claims name Multica for work that exists as soon as it is dispatched. Any such backend will do.
-        others = (name for name, kind in self.kinds.items() if kind.immediate and MULTICA.name not in self.kinds)
-        self.usual = next(others, MULTICA.name)
-        stage.gateway.faults.stands_in_for[self.usual] = MULTICA.name
+        immediate = sorted((kind for kind in self.kinds.values() if kind.immediate), key=lambda kind: kind != CHANNEL)
+        self._by_role = {
+            "immediate": next(iter(immediate), None),
+            "queued": next((kind for kind in self.kinds.values() if not kind.immediate), None),
+            "channel": self.kinds.get(CHANNEL.name),
+        }
+        # A scenario that names the default backend runs on any other whose work is immediate too.
+        self.usual = self._by_role["immediate"] or CHANNEL
+        stage.gateway.faults.stands_in_for[self.usual.name] = CHANNEL.name
         self._finished: set[str] = set()
-        self.on_trial = False
-        """The executor is being tried, so what the host does wrong is not this run's concern."""
+        self._waived: set[tuple[Operation, str]] = set()
+        self.repeats_expected = ""
+        """Why an operation may have its work started twice in this run, if so."""
+        self.doubt: tuple[Operation, str] | None = None
+        """The operation over which the run is failing, and the method of its executor that may be the cause."""
         stage.gateway.observers.append(self._note_second_writer)
 
-    def declare(self, name: str, backend: str | None = None, prefer: str = "") -> Operation:
+    def kind_of(self, backend: str) -> WorkKind | None:
+        """By its name or its role. None if the subject has no such executor."""
+        return self._by_role.get(backend) or self.kinds.get(backend)
+
+    def waive(self, operation: Operation, reason: str) -> None:
+        """Invariants see the same breach after every step, and the row counts it once."""
+        if (operation, reason) not in self._waived:
+            self._waived.add((operation, reason))
+            self.stage.unjudged[reason] += 1
+
+    @contextmanager
+    def relying_on(self, method: str, operation: Operation) -> Iterator[None]:
+        """If this block fails, that method of the executor is tried before the host is blamed."""
+        try:
+            yield
+        except Shortfall:
+            self.doubt = self.doubt or (operation, method)
+            raise
+
+    def declare(self, name: str, backend: str | None = None, prefer: str = CHANNEL.name) -> Operation:
         if name not in self.by_name:
-            chosen = backend or next(
-                (one for one in (prefer or MULTICA.name, *self.kinds) if one in self.kinds), MULTICA.name
-            )
-            if (kind := self.kinds.get(self.usual if chosen == MULTICA.name else chosen)) is None:
-                raise NotRun("needs", f"It needs a {chosen} executor: @host(executors={{{chosen!r}: KEY}}).")
+            chosen = backend or next((one for one in (prefer, *self.kinds) if self.kind_of(one)), CHANNEL.name)
+            if (kind := self.kind_of(self.usual.name if chosen == CHANNEL.name else chosen)) is None:
+                wanted = ROLES.get(chosen, f"a {chosen} executor")
+                raise NotRun("needs", f"It needs {wanted}. Name its key in @host(executors=...).")
             tag, key = f"R{self.stage.choices.getrandbits(32):08X}", self.service.options.executors[kind]
             task = f"Summarise report {tag} for the weekly review."
             self.by_name[name] = Operation(name, f"op-{name}", task, kind, tag=tag, executor_key=key)
@@ -73,14 +108,20 @@ class Operations(Ledger[Operation]):
 
     def _lost_lease(self, operation: Operation) -> bool:
         """A sender of a create may have, through no fault of its own. After a short pause it still has it."""
-        senders = sorted({create.worker for create in self.creates(operation)})
+        # Queued work is started later, by whichever worker gets to it.
+        senders = sorted(
+            {create.worker for create in self.creates(operation)} if operation.kind.immediate else self.stage.workers
+        )
         held_seconds = sum(self.stage.paused_seconds.get(worker, 0) for worker in senders)
         return bool(self.stage.situations[CLOCK_STEP]) or held_seconds >= self.service.lease_seconds / 2
 
     def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
         """A create was under way when its sender had given it up, or had lost the right to send it."""
         arrived_late = any(one.overtaken and not one.fault.startswith("pause") for one in self.creates(operation))
-        return LATE_CREATE if (arrived_late or self._lost_lease(operation)) and not operation.had_two_writers else None
+        if operation.had_two_writers or not (arrived_late or self._lost_lease(operation)):
+            return None
+        self.waive(operation, "a duplicate from a late create, which no host can prevent")
+        return LATE_CREATE
 
     async def started_items(self, operation: Operation) -> list[WorkItem]:
         """Queued work starts a little after its dispatch, or only once the service's worker has run."""
@@ -90,6 +131,12 @@ class Operations(Ledger[Operation]):
             await self.run_turns(seconds)
             if self.items(operation):
                 break
+        return self.items(operation)
+
+    async def require_started(self, operation: Operation) -> list[WorkItem]:
+        with self.relying_on("dispatch", operation):
+            if problem := never_started(await self.started_items(operation)):
+                raise Unmet(f"Operation {operation.name} has {problem}.", PLAIN_ROUND, kind="no-work-item")
         return self.items(operation)
 
     async def send_outbox(self, worker: str) -> None:
@@ -106,7 +153,8 @@ class Operations(Ledger[Operation]):
         records = await self.service.observe_all("list", PROJECT)
         for operation in self.by_name.values():
             if record := self.find(operation, records):
-                judge_record(self.service, operation, record, is_stored=True)
+                with self.relying_on("collect", operation):
+                    judge_record(self.service, operation, record, is_stored=True)
         return records
 
     async def record(self, operation: Operation) -> Record | None:
@@ -160,16 +208,13 @@ class Operations(Ledger[Operation]):
         label = f"{name}({operation.name})"
         call = await self.service.hook(name, PROJECT, operation.id, label=label, worker=worker, describe=describe)
         if state := describe(call.reply.value):
-            judge_record(self.service, operation, call.reply.value, is_stored=False)
+            with self.relying_on("collect", operation):
+                judge_record(self.service, operation, call.reply.value, is_stored=False)
         if state == "reclaimed":
             operation.reclaimed = operation.reclaimed or call.reply.value
         # A paused process may hold a lock, and waiting for that would change the scenario.
-        if (
-            name == "collect"
-            and call.reply.returned
-            and not self.stage.paused_seconds
-            and await self.service.has("list")
-        ):
+        may_look = name == "collect" and call.reply.returned and not self.stage.paused_seconds
+        if may_look and await self.service.offers("list"):
             await self.records()
         return call
 
@@ -182,3 +227,9 @@ class Operations(Ledger[Operation]):
             if call.reply.returned or is_final:
                 break
         return call
+
+
+def never_started(items: list[WorkItem]) -> str | None:
+    if any(item.starts for item in items):
+        return None
+    return "a work item on which no worker was ever started" if items else "no work item that holds its task"

@@ -1,4 +1,4 @@
-"""Finds an executor inside the subject's process, by following references from the port."""
+"""Finds an executor by following references from a port that has no `executor(key)`."""
 
 import sys
 from collections.abc import Iterable

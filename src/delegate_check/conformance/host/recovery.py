@@ -10,10 +10,10 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..multica.backend import MULTICA
+from .declaration import CHANNEL
 from .expectations import Memory, holds_result
 from .judge import ENDS_AS_THE_WORK, error_code_in
-from .operation import Operation, Record
+from .operation import ENDED, Operation, Record
 from .operations import Operations
 from .service import OBSERVER, PLAIN_ROUND, PROJECT, RECOVERY_SECONDS, HostStep, OperationName, Service, WorkerName
 
@@ -26,7 +26,8 @@ class _PastLease(InjectFault):
 
     async def run(self, stage: Stage) -> None:
         seconds = stage.part(Service).lease_seconds * 2 + 1
-        armed = self.model_copy(update={"seconds": seconds})
+        backend = stage.part(Operations).usual.name if self.backend == "immediate" else self.backend
+        armed = self.model_copy(update={"seconds": seconds, "backend": backend})
         await InjectFault.run(armed, stage)
         by_step = stage.part(Armed).by_step
         by_step[id(self)] = by_step.pop(id(armed))
@@ -44,6 +45,17 @@ class DelayPastLease(_PastLease):
 
     step = "host.delay-past-lease"
     kind: Literal["delay"] = Field(default="delay", description="It is always a delay.")
+
+
+class CrashAtRequest(HostStep):
+    """Arm a crash at the next request to the backend whose work is `immediate`."""
+
+    step = "host.crash-at-request"
+    worker: WorkerName = MAIN
+    optional: bool = Field(default=False, description="The scenario counts even if it never fires.")
+
+    async def run(self, stage: Stage) -> None:
+        await InjectFault(kind="crash", backend=stage.part(Operations).usual.name, **dict(self)).run(stage)
 
 
 class WaitOutLease(HostStep):
@@ -100,7 +112,7 @@ class TakeLease(HostStep):
         require_time_for(stage, service.lease_seconds * 2)
         await asyncio.sleep(service.lease_seconds * 1.5 + 1)
         await service.hook("converge", worker=self.worker)
-        await InjectFault(kind="crash", worker=self.worker, backend=MULTICA.name, optional=True).run(stage)
+        await CrashAtRequest(worker=self.worker, optional=True).run(stage)
         operation = operations.named(self.operation)
         call = await operations.call("collect", operation, self.worker)
         if call.reply.ending == "crashed" and (await operations.existing_record(operation)).get("owner_token"):
@@ -128,7 +140,7 @@ class Settle(HostStep):
 
     async def run(self, stage: Stage) -> None:
         service, operations = stage.part(Service), stage.part(Operations)
-        if self.optional and not await service.has("converge", "list", *["collect"] * self.collect):
+        if self.optional and not await service.offers("converge", "list", *(["collect"] if self.collect else [])):
             return
         await service.require("converge", "list")
         stage.gateway.heal()
@@ -142,29 +154,30 @@ class Settle(HostStep):
             if not (problem := _unsettled(operations, await operations.records())):
                 break
         else:
-            raise Violation(
-                f"After the faults stopped and the worker had converged, {problem}.", kind="never-converges"
-            )
+            operations.doubt = _doubt_of_dispatch(operations)
+            message = f"After the faults stopped and the worker had converged, {problem}."
+            raise Violation(message, kind="never-converges")
         for operation in operations.by_name.values():
             record = await operations.record(operation)
             if record and operation.reclaimed:
                 _check_still_reclaimed(operation, operation.reclaimed, record)
             if record and self.collect and not operation.obstructed:
-                await self._collect(operations, operation)
+                with operations.relying_on("collect", operation):
+                    await self._collect(operations, operation)
 
     async def _collect(self, operations: Operations, operation: Operation) -> None:
         record, name = await operations.existing_record(operation), f"operation {operation.name}"
         if record.get("dispatch_state") == "dispatched":
-            if not await operations.started_items(operation):
-                raise Violation(f"{name.capitalize()} is `dispatched`, and has no work item.", kind="no-work-item")
+            await operations.require_started(operation)
             if not operation.ended_badly:
                 operations.deliver(operation)
             call = await operations.collect_patiently(operation, self.worker)
             record = await operations.existing_record(operation)
             if operation.ended_badly and not call.reply.returned:
+                operations.stage.unjudged["failed work whose record stays open, since `collect` raises"] += 1
                 return
         if operation.ended_badly:
-            if record.get("dispatch_state") not in ("reclaimed", "failed") and not error_code_in(record):
+            if record.get("dispatch_state") not in ENDED and not error_code_in(record):
                 message = f"The work of {name} has failed, and neither `collect` nor its record says so."
                 raise Violation(message, causes=[ENDS_AS_THE_WORK], kind="failure-not-reported")
         elif record.get("dispatch_state") != "reclaimed":
@@ -185,11 +198,13 @@ def _check_still_reclaimed(operation: Operation, first: Record, now: Record) -> 
 
 
 def _count_situations(stage: Stage) -> None:
-    creates = [event for event in stage.trace.requests if event.label == "create" and event.backend == MULTICA.name]
+    creates = [event for event in stage.trace.requests if event.label == "create"]
     told = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
+    lease_seconds = stage.part(Service).lease_seconds
+    stale = [worker for worker, seconds in stage.paused_seconds.items() if seconds > lease_seconds]
     reached = {
         "a crash or pause at a commit": any(text.startswith(("before a commit", "after a commit")) for text in told),
-        "a stale owner was refused": any(call.reply.error_code == "delegation_lease_lost" for call in stage.calls),
+        "a stale owner was refused": any(one.reply.error_code and one.worker in stale for one in stage.calls),
         "creates from several workers": len({event.worker for event in creates}) > 1,
         "a dispatch did not return": not all(one.accepted for one in stage.part(Operations).by_name.values()),
     }
@@ -202,15 +217,18 @@ def _unsettled(operations: Operations, records: list[Record]) -> str | None:
         if record is None and (operation.accepted or operations.items(operation)):
             how = "was accepted" if operation.accepted else "has a work item"
             return f"operation {operation.name} {how}, and has no record"
-        if record and record.get("dispatch_state") not in (
-            "dispatched",
-            "reclaimed",
-            *["failed"] * operation.ended_badly,
-        ):
+        settled = ("dispatched", *ENDED) if operation.ended_badly else ("dispatched", "reclaimed")
+        if record and record.get("dispatch_state") not in settled:
             return f"operation {operation.name} is still {_state(record)}"
         if record and record.get("owner_token"):
             return f"operation {operation.name} still has an owner"
     return None
+
+
+def _doubt_of_dispatch(operations: Operations) -> tuple[Operation, str] | None:
+    """A record that never settles may have an executor that cannot start its work."""
+    unstarted = (one for one in operations.by_name.values() if not (one.obstructed or operations.items(one)))
+    return next(((one, "dispatch") for one in unstarted), None)
 
 
 def _state(record: Record) -> str:
@@ -225,14 +243,14 @@ class AbandonSync(HostStep):
     async def run(self, stage: Stage) -> None:
         service = stage.part(Service)
         await service.require("sync", "cursor")
-        await InjectFault(kind="crash", backend=MULTICA.name, worker="doomed").run(stage)
+        await InjectFault(kind="crash", backend=CHANNEL.name, worker="doomed").run(stage)
         await service.hook("sync", PROJECT, worker="doomed")
-        owner = stage.part(_Abandoned).owner = await _cursor_owner(service)
+        owner = stage.part(AbandonedLease).owner = await _cursor_owner(service)
         if not owner:
             raise Unmet("A sync that was under way shows no `owner_token` in `cursor`.", "sync.lease-refuses-second")
 
 
-class _Abandoned:
+class AbandonedLease:
     def __init__(self, stage: Stage) -> None:
         self.owner: object = None
 
@@ -258,10 +276,11 @@ class ExpectConverged(HostStep):
             await asyncio.sleep(pause)
             waited += pause
             problem = _unsettled(operations, await operations.records())
-            abandoned = stage.part(_Abandoned).owner
+            abandoned = stage.part(AbandonedLease).owner
             if not problem and abandoned and await _cursor_owner(service) == abandoned:
                 problem = "the expired lease of a dead sync is still there"
             if not problem:
                 return
+        operations.doubt = _doubt_of_dispatch(operations)
         when = f"{seconds:g} s after the worker started" if self.by == "start-up" else "An hour later"
         raise Violation(f"{when}, {problem}.", causes=[WORKER_CONVERGES])

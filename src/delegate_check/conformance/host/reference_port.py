@@ -36,7 +36,7 @@ class ReferencePort:
     def __init__(self, service: ReferenceHost, root: Run) -> None:
         self.service, self.root = service, root
         self.read, self.collect = service.delegations.read, service.delegations.collect
-        self.list = service.delegations.list
+        self.list, self.executor = service.delegations.list, service.delegations.executor
         self.converge, self.start_worker, self.migrate = service.converge, service.work, service.migrate
         self.sync, self.cursor = service.sync.run, service.sync.cursor
         self.seed_cursor, self.topics = service.sync.store.set_cursor, service.sync.store.topics

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from difflib import get_close_matches
+from types import ModuleType
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -11,7 +14,7 @@ from delegate_check.engine.common import patience
 from delegate_check.scenarios.basics import require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
-from delegate_check.scenarios.steps import KnownStep
+from delegate_check.scenarios.steps import KnownStep, Step
 from delegate_check.scenarios.verdicts import NotRun, Unmet
 
 from .declaration import HostDeclaration
@@ -27,12 +30,18 @@ OBSERVER = "observer"
 """A process of the subject that only reads. No fault reaches its transactions, and it sees only what is committed."""
 
 PLAIN_ROUND = "host.one-view"
+PLAIN_IMPORT = "sync.keeps-source"
 EXECUTOR = "host.executor-is-sound"
 STARTS_TWICE = "host.migration-idempotent"
+_PLAIN_CASES = {
+    **dict.fromkeys(["dispatch", "read", "collect", "list"], (PLAIN_ROUND,)),
+    **dict.fromkeys(["sync", "topics"], (PLAIN_IMPORT,)),
+}
+"""The claim whose first variant fails if that hook never works."""
 LEASE_SECONDS, REAL_LEASE_SECONDS = 120.0, 4.0
 PAGE_SIZE, PAGE_CAP = 50, 10
 RECOVERY_SECONDS = 3600.0
-REACHING = "Keep it on the port, or on an object or in a module that the port refers to."
+REACHING = "Give the port an `executor(key)` that returns it."
 # Deep, so that a hostile path that climbs out of it still ends in the run's own folder.
 _WORKDIR = "volume/srv/host/data/users/ada/projects/workdir"
 
@@ -42,6 +51,14 @@ WorkerName = Annotated[Name, Field(description="The process that does it. Each n
 
 class HostStep(KnownStep):
     needs = ("service",)
+
+
+def steps_in(*modules: ModuleType) -> list[type[Step]]:
+    """The steps that these modules define, in the order in which they are written."""
+    own = [
+        one for module in modules for one in vars(module).values() if getattr(one, "__module__", "") == module.__name__
+    ]
+    return [one for one in own if isinstance(one, type) and "step" in vars(one)]
 
 
 class Service:
@@ -71,11 +88,12 @@ class Service:
         }
         """`world.host`. A change reaches the workers that start after it."""
         stage.world_extras["host"] = self.settings
+        self.open_hooks: Counter[str] = Counter()
         self._port: Mapping[str, Any] | None = None
         self._starting = asyncio.Lock()
 
     async def port(self, worker: str = MAIN) -> Mapping[str, Any]:
-        """The subject's `hooks` and `routes`."""
+        """The subject's `hooks` and `routes`, and the names of the port's `others`."""
         if self._port is None:
             await self.start(worker)
         assert self._port is not None
@@ -84,11 +102,18 @@ class Service:
     async def has(self, *hooks: str) -> bool:
         return set(hooks) <= set((await self.port())["hooks"])
 
+    async def offers(self, *hooks: str) -> bool:
+        """For a part of a scenario that can be skipped. The row then counts that, and names the hook."""
+        missing = [hook for hook in hooks if not await self.has(hook)]
+        self.stage.unjudged.update(f"skipped, since the port has no `{hook}`" for hook in missing[:1])
+        return not missing
+
     async def require(self, *hooks: str) -> None:
         for hook in hooks:
             if not await self.has(hook):
                 what = "a `requires` parameter on `dispatch`" if hook == "requires" else f"the `{hook}` hook"
-                raise NotRun("needs", f"It needs {what}.")
+                similar = get_close_matches(hook, (await self.port())["others"], n=1)
+                raise NotRun("needs", f"It needs {what}." + "".join(f" The port has `{one}`." for one in similar))
 
     async def start(self, worker: str) -> None:
         """Start that process, unless it is running. No fault reaches a factory, which is the author's test code."""
@@ -110,7 +135,7 @@ class Service:
             raise Unmet(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
         self._port = self._port or process.started.value
         if self.options.reference_executor and not process.started.value["replaced"]:
-            raise NotRun("needs", f"`reference_executor` found no Multica executor to replace. {REACHING}")
+            raise NotRun("needs", f"`reference_executor` found no executor to replace. {REACHING}")
 
     async def _tries(self) -> AsyncIterator[None]:
         """One try and, if a paused process may be holding a lock, more of them."""
@@ -136,7 +161,11 @@ class Service:
         """Call a member of the port, in the timeline."""
         await self.require(name)
         sent = {"name": name, "arguments": list(arguments)}
-        return await self.call("hook", sent, label=label or f"{name}()", worker=worker, describe=describe)
+        self.open_hooks[name] += 1
+        try:
+            return await self.call("hook", sent, label=label or f"{name}()", worker=worker, describe=describe)
+        finally:
+            self.open_hooks[name] -= 1
 
     async def observe(self, name: str, *arguments: Any) -> Any:
         """Read through the port, outside the timeline. It tries again while a paused process holds a lock."""
@@ -147,13 +176,15 @@ class Service:
             reply = await self.stage.workers[OBSERVER].call("hook", sent, within_seconds=self.stage.patience_seconds)
             if reply.returned:
                 return reply.value
-        raise Unmet(f"`{name}` {reply}", PLAIN_ROUND)
+        raise Unmet(f"`{name}` {reply}", *_PLAIN_CASES.get(name, ()))
 
     async def observe_all(self, name: str, *arguments: Any) -> list[dict[str, Any]]:
         """For `list` and `topics`."""
         found = await self.observe(name, *arguments)
         if not isinstance(found, list) or not all(isinstance(one, dict) for one in found):
-            raise Unmet(f"`{name}` must give a list of mappings or objects, and gave {found!r:.100}.", PLAIN_ROUND)
+            raise Unmet(
+                f"`{name}` must give a list of mappings or objects, and gave {found!r:.100}.", *_PLAIN_CASES[name]
+            )
         return found
 
     def files(self) -> dict[str, str]:
@@ -185,11 +216,20 @@ class Service:
 def require_returned(call: Call) -> Any:
     """The value of a call that the scenario builds on."""
     if not call.reply.returned:
-        raise Unmet(f"{call.label} {call.reply}", PLAIN_ROUND)
+        raise Unmet(f"{call.label} {call.reply}", *_PLAIN_CASES.get(hook_of(call), ()))
     return call.reply.value
+
+
+def hook_of(call: Call) -> str:
+    return str(call.arguments["name"]) if call.method == "hook" else call.method
 
 
 def text_of(call: Call) -> str:
     """All that the caller got, whether returned or raised."""
     failure = call.reply.failure
     return f"{failure.message} {failure.printed}" if failure else json.dumps(call.reply.value, ensure_ascii=False)
+
+
+def error_in(value: Any) -> Any:
+    """Of a sync's outcome, or of a cursor."""
+    return (value.get("error_code") or value.get("error")) if isinstance(value, dict) else None

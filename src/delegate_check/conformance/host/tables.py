@@ -22,6 +22,7 @@ def connected(service: Service) -> Iterator[Any]:
             # The holder of a lock cannot run while we wait.
             wait_seconds = 0 if service.stage.runtime.can.virtual_time else 5
             connection = sqlite3.connect(url.removeprefix("sqlite:///"), wait_seconds, isolation_level=None)
+            connection.text_factory = lambda stored: stored.decode(errors="replace")
         else:
             connection = Server(url).connect()
         with closing(connection):
@@ -34,7 +35,7 @@ def table_names(connection: Any) -> set[str]:
 
 
 def columns(service: Service) -> dict[str, str] | None:
-    """All that is committed, as text, by `table.column`. None while a process has SQLite's file to itself."""
+    """All that is committed, as text, by `table.column`. None, which the row counts, if that cannot be read."""
     found = {}
     try:
         with connected(service) as connection:
@@ -43,6 +44,7 @@ def columns(service: Service) -> dict[str, str] | None:
                 cursor = connection.execute(f"SELECT * FROM {name}")
                 for column, values in zip(cursor.description, zip(*cursor.fetchall(), strict=True), strict=False):
                     found[f"{table}.{column[0]}"] = "\n".join(map(str, values))
-    except sqlite3.OperationalError:
+    except sqlite3.OperationalError as error:
+        service.stage.unjudged[f"the tables could not be searched ({error.sqlite_errorname})"] += 1
         return None
     return found

@@ -42,7 +42,7 @@ class ExpectFile(HostStep):
         operations = stage.part(Operations)
         operation, service = operations.named(self.operation), operations.service
         _result_file(stage, self.operation)
-        record = await operations.record(operation) if await service.has("list") else None
+        record = await operations.record(operation) if await service.offers("list") else None
         # Its folders may be those that an agent sees, which are not the service's.
         if named := (record or {}).get("artifact_path"):
             held = [text for path, text in service.files().items() if Path(str(named)).name in Path(path).parts]

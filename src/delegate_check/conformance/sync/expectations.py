@@ -7,20 +7,15 @@ from pydantic import Field
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from ..host.port import TOPIC_FIELDS
 from ..host.service import PROJECT, WorkerName
 from ..multica.backend import MULTICA
 from ..multica.steps import NEW_PREFIX
-from .importer import PLAIN_IMPORT, BuildsOn, Importer, SyncStep
+from .importer import BuildsOn, Importer, SyncStep
 from .passes import CatchUp, shortfall
 from .people import Change
 
-_PORT_FIELDS = ("channel", "external_id", "review_state", "title", "url")
-BACKLOG, DELETION, LATE, PREFIX = (
-    "sync.backlog-progresses",
-    "sync.delete-during-paging",
-    "sync.late-commit",
-    "sync.prefix-rename",
-)
+PREFIX = "sync.prefix-rename"
 
 
 class Expect(SyncStep):
@@ -43,7 +38,7 @@ class Expect(SyncStep):
             stage.witnesses.append(lambda: "Channel and external id are kept, but no topic shows a `url` to check.")
         for name in (name for name in self.that if name in checks):
             if problem := await checks[name](stage.part(Importer)):
-                raise await stage.part(Importer).failure(problem, self.builds_on, f"not-{name}")
+                raise stage.part(Importer).failure(problem, self.builds_on, f"not-{name}")
 
 
 async def _repeated(importer: Importer) -> str | None:
@@ -104,7 +99,7 @@ class ExpectReviewKept(SyncStep):
         topics = (await importer.topics()).get(issue, [])
         reviewed = [topic for topic in topics if topic.get("review_state") == "canonical"]
         if not reviewed:
-            raise Unmet(f"{call.label} {call.reply}, and the topic is not `canonical`.", PLAIN_IMPORT)
+            raise Unmet(f"{call.label} {call.reply}, and the topic is not `canonical`.")
         after = await importer.topics()
         if others := [one for one in imported if one is not issue and after.get(one) != imported[one]]:
             raise Violation(f"{call.label} also changed the topic of {importer.name(others)}.")
@@ -113,17 +108,17 @@ class ExpectReviewKept(SyncStep):
             await CatchUp().run(stage)
             # A second topic beside it is for another claim to report.
             differences = [
-                [field for field in _PORT_FIELDS if topic.get(field) != reviewed[0].get(field)]
+                [field for field in TOPIC_FIELDS if topic.get(field) != reviewed[0].get(field)]
                 for topic in (await importer.topics()).get(issue, [])
             ]
-            if fields := min(differences, key=len, default=_PORT_FIELDS):
+            if fields := min(differences, key=len, default=TOPIC_FIELDS):
                 raise Violation(f"The sync changed `{'`, `'.join(fields)}` of the reviewed topic of {name}.")
 
 
 class Settle(SyncStep):
     """Stop all faults and sync, until every issue that still exists is imported once, as proposed, with its source.
 
-    What a backlog, a deletion during paging, a late commit or a new prefix explains counts against that `should` claim.
+    What a backlog, a deletion during paging, a late commit or a new prefix explains counts against the claim for it.
     """
 
     step = "sync.settle"
@@ -136,14 +131,9 @@ class Settle(SyncStep):
         importer.board_is_still = True
         missing = await importer.catch_up(self.worker)
         if problem := shortfall(importer, missing):
-            if importer.is_stuck_at_cap():
-                stage.breach(BACKLOG, problem)
-            elif importer.passes[-1].complete and importer.late.issuperset(missing):
-                stage.breach(LATE, problem)
-            elif importer.passes[-1].complete and importer.deleted_under_way:
-                stage.breach(DELETION, problem)
-            else:
+            if (limit := importer.known_limit(missing)) is None:
                 raise Violation(problem, kind="issue-not-imported")
+            stage.breach(limit, problem)
         if problem := await _repeated(importer):
             if not stage.situations[NEW_PREFIX]:
                 raise Violation(problem, kind="not-once")
@@ -159,6 +149,6 @@ def _count_situations(importer: Importer) -> None:
         "a sync was refused": any(done.call.reply.ending != "crashed" and not done.requests for done in passes),
         "syncs from several workers": len({done.call.worker for done in passes if done.requests}) > 1,
         "a backlog beyond the page cap": len(importer.board.issues()) >= importer.capacity,
-        "a deletion during paging": importer.deleted_under_way,
+        "a deletion during paging": importer.deleted_under_way > 0,
     }
     importer.stage.situations.update(name for name, happened in reached.items() if happened)

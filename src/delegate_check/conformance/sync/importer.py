@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,25 +14,24 @@ from delegate_check.fakes.multica.board import Board
 from delegate_check.fakes.multica.endpoints.listing import PAGE_LIMIT
 from delegate_check.fakes.multica.records import Issue
 from delegate_check.harness.faults import PROCESS_FAULTS
-from delegate_check.harness.trace import Event
+from delegate_check.harness.trace import Event, Output
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import Violation
 
-from ..host.service import PROJECT, Service
+from ..host.service import PLAIN_IMPORT, PROJECT, Service, error_in
 from ..multica.backend import MULTICA
 from .topics import Directory, Topic, title_of
 
-PLAIN_IMPORT = "sync.keeps-source"
 PAGING = "sync.pages-past-limit"
 HOLDS_CURSOR = "sync.error-holds-cursor"
+BACKLOG, DELETION, LATE = "sync.backlog-progresses", "sync.delete-during-paging", "sync.late-commit"
 SETTLED_SECONDS = 60
 """A host may leave an issue that is younger than this to its next pass."""
 REST_SECONDS = 600.0
 """Between two changes of the board, so that a host's overlap window holds few of them."""
 _LOOPBACK_REST_SECONDS = 1.1
-_WARNING = re.compile(r"^(?!DEBUG |INFO ).*\b(?:warn|warning|error|critical|fatal)\b", re.IGNORECASE | re.MULTILINE)
 
 BuildsOn = Annotated[list[Name], Field(description="If one of these claims failed too, this one is blocked by it.")]
 
@@ -50,7 +48,8 @@ class Pass:
     requests: list[Event]
     served: frozenset[str]
     """The ids of the issues in the replies."""
-    warned: bool
+    output: Sequence[Output]
+    """What was logged or printed meanwhile."""
 
     @property
     def complete(self) -> bool:
@@ -90,14 +89,13 @@ class Importer:
         self.multica = stage.backend(MULTICA)
         self.board: Board = self.multica.board
         self.passes: list[Pass] = []
-        self.open_passes = 0
         self.excused: set[Issue] = set()
         """Issues that no host has to import, such as those behind a seeded cursor."""
         self.odd: set[Issue] = set()
         """Those that a host may be unable to read or store. It may go on reporting them as an error."""
         self.late: set[Issue] = set()
-        self.deleted_under_way = False
-        """An issue was deleted while a sync ran, or between one that was incomplete and the next."""
+        self.deleted_under_way = 0
+        """How many issues were deleted while a sync ran, or between one that was incomplete and the next."""
         self.board_is_still = False
         """Changes that are waiting for a page no longer happen."""
         self._filed: list[Issue] = []
@@ -158,28 +156,41 @@ class Importer:
         output = self.stage.trace.output
         written_before = len(output)
         faults, began = self.stage.gateway.faults.fired.copy(), self.now()
-        self.open_passes += 1
-        try:
-            call = await self.service.hook("sync", PROJECT, worker=worker, describe=_outcome)
-        finally:
-            self.open_passes -= 1
+        call = await self.service.hook("sync", PROJECT, worker=worker, describe=_outcome)
         requests = [event for event in call.requests if event.backend == MULTICA.name]
-        written = "".join(f"\n{one.text}\n" if one.channel == "log" else one.text for one in output[written_before:])
         served = frozenset(issue_id for event in requests for issue_id in served_by(event))
-        self.passes.append(done := Pass(call, requests, served, bool(_WARNING.search(written))))
-        met_an_error = set(self.stage.gateway.faults.fired - faults) - {"delay", *PROCESS_FAULTS}
-        # A sync may only finish the walk that an earlier one began. Deletions and late commits have their own claims.
-        began_afresh = all(earlier.complete for earlier in self.passes[:-1]) and not self.open_passes
-        if met_an_error and began_afresh and not (self.deleted_under_way or self.late):
-            await self.require_honest(done, began, [PAGING, HOLDS_CURSOR])
+        self.passes.append(done := Pass(call, requests, served, output[written_before:]))
+        if done.complete and set(self.stage.gateway.faults.fired - faults) - {"delay", *PROCESS_FAULTS}:
+            if self.service.open_hooks["sync"] or not all(earlier.complete for earlier in self.passes):
+                self.stage.unjudged["a sync's success after a fault, which may only finish an earlier walk"] += 1
+            else:
+                # One that was served nothing had nothing to import, so no flaw of importing explains its silence.
+                await self.require_honest(
+                    done, began, [PLAIN_IMPORT, PAGING, HOLDS_CURSOR] if served else [HOLDS_CURSOR]
+                )
         return done
 
     async def require_honest(self, done: Pass, began: float, builds_on: Sequence[str]) -> None:
         """A sync may end without an error only when no issue is left."""
         missing = await self.missing() if done.complete else []
-        if left := [issue for issue in missing if issue.updated_at < began - SETTLED_SECONDS]:
+        left = [issue for issue in missing if issue.updated_at < began - SETTLED_SECONDS]
+        if left and not self.excuse_by_known_limit(left):
             problem = f"The sync ended without an error, and had not imported {self.name(left)}."
-            raise await self.failure(problem, builds_on, "error-not-reported")
+            raise self.failure(problem, builds_on, "error-not-reported")
+
+    def known_limit(self, missing: Sequence[Issue]) -> str | None:
+        """The `should` claim that explains all that the last sync left. Each deletion can cost one other issue."""
+        on_time = [issue for issue in missing if issue not in self.late]
+        if self.is_stuck_at_cap():
+            return BACKLOG
+        if not missing or not (self.passes[-1].complete or self.odd) or len(on_time) > self.deleted_under_way:
+            return None
+        return DELETION if on_time else LATE
+
+    def excuse_by_known_limit(self, missing: Sequence[Issue]) -> bool:
+        if limit := self.known_limit(missing):
+            self.stage.unjudged[f"a known limit of the plain design, which {limit} judges"] += 1
+        return limit is not None
 
     async def sync_past_lease(self, worker: str) -> Pass:
         """Some hosts take an expired lease over, and some leave it to their worker to free."""
@@ -207,17 +218,15 @@ class Importer:
                     return []
         return await self.missing()
 
-    async def failure(self, problem: str, builds_on: Sequence[str], kind: str = "") -> Violation:
-        return Violation(problem, causes=[*[PLAIN_IMPORT] * (not await self.topics()), *builds_on], kind=kind)
+    def failure(self, problem: str, builds_on: Sequence[str], kind: str = "") -> Violation:
+        """A flaw of paging explains nothing on a board that fits in one page."""
+        is_paged = len(self.board.issues()) >= self.page_size
+        return Violation(problem, causes=[claim for claim in builds_on if is_paged or claim != PAGING], kind=kind)
 
     def is_stuck_at_cap(self) -> bool:
         """The board is too large for one pass, and the last one read pages and said that it was incomplete."""
         last = self.passes[-1]
         return not last.complete and bool(last.served) and len(self.board.issues()) >= self.capacity
-
-
-def error_in(value: Any) -> Any:
-    return (value.get("error_code") or value.get("error")) if isinstance(value, dict) else None
 
 
 def served_by(event: Event) -> list[str]:

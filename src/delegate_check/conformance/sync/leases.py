@@ -8,12 +8,12 @@ from delegate_check.scenarios.basics import InjectFault, require_time_for
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from ..host.recovery import PausePastLease
-from ..host.service import WorkerName
+from ..host.recovery import AbandonedLease, PausePastLease
+from ..host.service import PLAIN_IMPORT, WorkerName
 from ..multica.backend import MULTICA
-from .importer import PLAIN_IMPORT, Cursor, Importer, SyncStep
+from .importer import Cursor, Importer, SyncStep
 
-LEASE = "sync.lease-refuses-second"
+LEASE, FENCED = "sync.lease-refuses-second", "sync.stale-owner-fenced"
 _MAX_HOLD_SECONDS = 3.0
 """Below the default timeout of common HTTP clients."""
 
@@ -46,7 +46,8 @@ class ExpectSecondRefused(SyncStep):
             asked_at = stage.loop.time()
             await stage.workers[self.worker].call("ping", {}, within_seconds=stage.patience_seconds)
             if stage.loop.time() - asked_at > hold_seconds / 2:
-                return  # The first sync blocks its process, so no second one can begin there meanwhile.
+                stage.unjudged["no second sync could begin, since the first blocks its process"] += 1
+                return
             second = await importer.sync(self.worker)
             # In one process the first sync's requests cannot be told from the second's.
             if second.requests and self.worker != MAIN:
@@ -89,6 +90,8 @@ class _Succession:
         self.left: Cursor | None = None
         """The cursor as the successor left it, while the other worker was still paused."""
         self.lease_ends = 0.0
+        self.rule_of_sync: str | None = None
+        """If the paused worker had swept the dead sync's lease and gone on to sync: the claim that judges it."""
 
 
 class TakeOver(SyncStep):
@@ -114,6 +117,8 @@ class TakeOver(SyncStep):
                 advice = "Commits of SQLite and PostgreSQL are such points, in the simulated runtime."
                 raise NotRun("needs", f"It needs a point at which to pause the worker. {advice}")
             return
+        if (abandoned := stage.part(AbandonedLease).owner) and (owner := (await importer.cursor()).owner) != abandoned:
+            succession.rule_of_sync = FENCED if owner else LEASE
         took_over = not self.finish or (await importer.sync_past_lease(self.worker)).complete
         if self.hold and took_over:
             await asyncio.sleep(began + 1.5 * lease_seconds + 1 - stage.loop.time())
@@ -144,15 +149,17 @@ class ExpectSuccessorKept(SyncStep):
     async def run(self, stage: Stage) -> None:
         succession = stage.part(_Succession)
         if (left := succession.left) is None:
+            stage.unjudged["nothing to compare with, since no second worker got as far"] += 1
             return
+        who, claim = "The sync in `converge`" if succession.rule_of_sync else self.who, succession.rule_of_sync
         now = await stage.part(Importer).cursor()
         is_held = stage.loop.time() < succession.lease_ends
         if is_held and now.owner != left.owner:
-            raise Violation(f"{self.who} {'replaced' if now.owner else 'cleared'} the owner of a lease that is held.")
+            raise Violation(f"{who} {'replaced' if now.owner else 'cleared'} the owner of a held lease.", claim=claim)
         # Once the lease is free, a host may claim it again and move the cursor on.
         went_back = left.seconds is not None and (now.seconds is None or now.seconds < left.seconds)
         if went_back or (is_held and now.value != left.value):
-            raise Violation(f"{self.who} overwrote the cursor that its successor had written.")
+            raise Violation(f"{who} overwrote the cursor that its successor had written.", claim=claim)
 
 
 class ExpectExpiryFences(SyncStep):
@@ -166,9 +173,11 @@ class ExpectExpiryFences(SyncStep):
         before = await importer.cursor()
         await PausePastLease(backend=MULTICA.name, after=True, worker=MAIN).run(stage)
         done = await importer.sync()
-        # One that reads on after the pause may have taken a new lease for that.
-        if len(done.requests) == 1 and (await importer.cursor()).value != before.value:
+        if (await importer.cursor()).value == before.value:
+            return
+        if len(done.requests) == 1:
             raise Violation("A sync wrote the cursor after its lease had expired.")
+        stage.unjudged["a sync that read on after its pause, perhaps under a new lease"] += 1
 
 
 class ExpectLeaseFreed(SyncStep):

@@ -165,7 +165,7 @@ class ComparesText(InboundSync):
 @caught_by("sync.timezone-offset")
 class DropsOffset(InboundSync):
     def updated_at(self, fields: dict[str, Any]) -> datetime | None:
-        return datetime.fromisoformat(fields["updated_at"]).replace(tzinfo=UTC)
+        return super().updated_at(fields) and datetime.fromisoformat(fields["updated_at"]).replace(tzinfo=UTC)
 
 
 @caught_by("sync.legacy-cursor")

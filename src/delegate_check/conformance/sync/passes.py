@@ -1,6 +1,8 @@
 """Steps that run the sync, and judge it by what it says and by which issues have a topic afterwards."""
 
+import logging
 import math
+import re
 from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any, Literal
 
@@ -11,11 +13,12 @@ from delegate_check.scenarios.basics import InjectFault
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
-from ..host.service import OTHER_PROJECT, PROJECT, WorkerName
-from .importer import PAGING, PLAIN_IMPORT, BuildsOn, Importer, SyncStep
+from ..host.service import OTHER_PROJECT, PLAIN_IMPORT, PROJECT, WorkerName
+from .importer import PAGING, BuildsOn, Importer, Pass, SyncStep
 from .people import File
 
 _TRIES = 3
+_WORD_WITH_A_DIGIT = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+")
 
 
 class RunSync(SyncStep):
@@ -34,7 +37,7 @@ class RunSync(SyncStep):
         began = importer.now()
         done = await importer.sync(self.worker)
         if self.outcome == "honest":
-            await importer.require_honest(done, began, self.builds_on)
+            await importer.require_honest(done, began, [PLAIN_IMPORT, *self.builds_on])
 
 
 class CatchUp(SyncStep):
@@ -45,6 +48,7 @@ class CatchUp(SyncStep):
         default=None,
         description="At its page cap a host must `progress`, or `hold` its cursor. Otherwise that gives no verdict.",
     )
+    known_limits: bool = Field(default=False, description="What a late commit or a deletion explains may stay missing.")
     builds_on: BuildsOn = []
     worker: WorkerName = MAIN
 
@@ -56,7 +60,8 @@ class CatchUp(SyncStep):
         elif importer.is_stuck_at_cap() and self.backlog is None:
             raise NotRun("not_applicable", "The scenario's board does not fit within the subject's page cap.")
         elif problem := shortfall(importer, missing):
-            raise await importer.failure(problem, self.builds_on)
+            if not (self.known_limits and importer.excuse_by_known_limit(missing)):
+                raise importer.failure(problem, [PLAIN_IMPORT, *self.builds_on])
         elif self.backlog == "hold" and all(done.complete for done in importer.passes):
             advice = "Use `world.host.page_cap`, or declare `@host(page_cap=...)`."
             raise NotRun("not_exercised", f"No sync stopped at the page cap. {advice}")
@@ -75,8 +80,9 @@ async def _require_cursor_held(importer: Importer, missing: list[Issue]) -> None
     cursor = await importer.cursor()
     keeps_more_state = set(cursor.fields) - {"id", "updated_at"}
     if cursor.seconds is None or keeps_more_state:
-        return
-    if behind := [issue for issue in missing if math.floor(issue.updated_at) < math.floor(cursor.seconds)]:
+        if cursor.value is not None:
+            importer.stage.unjudged["a cursor at the page cap that is not just a time and an id"] += 1
+    elif behind := [issue for issue in missing if math.floor(issue.updated_at) < math.floor(cursor.seconds)]:
         raise Violation(f"The cursor has moved past {importer.name(behind)}, which no sync has imported.")
 
 
@@ -88,8 +94,7 @@ class ImportHistory(File):
 
     async def run(self, stage: Stage) -> None:
         await super().run(stage)
-        paged = len(stage.part(Importer).board.issues()) >= stage.part(Importer).page_size
-        await CatchUp(builds_on=[PLAIN_IMPORT, *[PAGING] * paged]).run(stage)
+        await CatchUp(builds_on=[PAGING]).run(stage)
 
 
 class SyncOtherProject(SyncStep):
@@ -102,7 +107,7 @@ class SyncOtherProject(SyncStep):
         service = importer.service
 
         async def first_project() -> tuple[set[Issue], object]:
-            return set(await importer.topics()), await service.has("cursor") and (await importer.cursor()).value
+            return set(await importer.topics()), await service.offers("cursor") and (await importer.cursor()).value
 
         topics, cursor = await first_project()
         call = await service.hook("sync", OTHER_PROJECT, label="sync(another project)")
@@ -238,6 +243,11 @@ class ExpectReported(SyncStep):
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
+        # What it says of an ordinary issue, and of none, is no warning.
+        await File().run(stage)
+        await CatchUp().run(stage)
+        await importer.sync()
+        usual = {line for done in importer.passes for line in _remarks(done)}
         service, count = importer.service, len(await importer.service.observe_all("topics", PROJECT))
         await importer.rest()
         odd = importer.file_odd(self.fields)
@@ -245,6 +255,19 @@ class ExpectReported(SyncStep):
             await importer.rest()
             done = await importer.sync()
             stored = await service.has("cursor") and (await importer.cursor()).error
-            if done.warned or not done.complete or stored or len(await service.observe_all("topics", PROJECT)) > count:
+            is_reported = _remarks(done) - usual or not done.complete or stored
+            if is_reported or len(await service.observe_all("topics", PROJECT)) > count:
                 return
         raise Violation(f"{importer.name([odd])} was not imported, and no sync logged a warning or gave an error.")
+
+
+def _remarks(done: Pass) -> set[str]:
+    """The lines that a sync printed, or logged at WARNING or above, without their numbers, times and ids."""
+    levels = logging.getLevelNamesMapping()
+    records = [one.text for one in done.output if one.channel == "log"]
+    routine = [text for text in records if levels.get(text.partition(" ")[0], logging.WARNING) < logging.WARNING]
+    # A handler may print a routine record too.
+    echoes = [line for text in routine for line in text.partition(": ")[2].splitlines() if line]
+    printed = "".join(one.text for one in done.output if one.channel != "log").splitlines()
+    lines = [*(set(records) - set(routine)), *(line for line in printed if not any(echo in line for echo in echoes))]
+    return {_WORD_WITH_A_DIGIT.sub("0", line).strip() for line in lines}

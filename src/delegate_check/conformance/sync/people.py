@@ -199,7 +199,7 @@ class Change(SyncStep):
                 case "delete":
                     board.delete(issue.id)
                     unfinished = importer.passes and not importer.passes[-1].complete
-                    importer.deleted_under_way |= bool(importer.open_passes or unfinished)
+                    importer.deleted_under_way += bool(importer.service.open_hooks["sync"] or unfinished)
         what = "the cards" if self.does == "shuffle" else importer.name(issues)
         importer.stage.remote(f"people {self.does} {what}" + " at the bottom of the board" * (self.does == "bury"))
         return True

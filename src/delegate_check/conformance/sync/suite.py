@@ -1,30 +1,13 @@
 from delegate_check.engine.common.suites import Suite
 
-from .expectations import Expect, ExpectReviewKept, Settle
-from .importer import PLAIN_IMPORT
-from .leases import ExpectExpiryFences, ExpectLeaseFreed, ExpectSecondRefused, ExpectSuccessorKept, Race, TakeOver
-from .passes import (
-    CatchUp,
-    ExpectCursorMoves,
-    ExpectCursorRefused,
-    ExpectErrorStored,
-    ExpectIncrement,
-    ExpectLegacyCursor,
-    ExpectReported,
-    ImportHistory,
-    RunSync,
-    SyncOtherProject,
-)
-from .people import Change, CommitLate, Configure, File, FileOdd, SetTimeZone, SplitSecond
+from ..host.service import PLAIN_IMPORT, steps_in
+from . import expectations, leases, passes, people
+from .strangers import NEVER_WRITES, OTHERS_ALONE, StrangersIssues
 
 SUITE = Suite(
-    steps=(
-        *(Configure, File, FileOdd, ImportHistory, Change, CommitLate, SplitSecond, SetTimeZone),
-        *(RunSync, CatchUp, Settle, Race, TakeOver, SyncOtherProject),
-        *(Expect, ExpectIncrement, ExpectCursorMoves, ExpectLegacyCursor, ExpectCursorRefused, ExpectReported),
-        *(ExpectErrorStored, ExpectReviewKept),
-        *(ExpectSecondRefused, ExpectSuccessorKept, ExpectLeaseFreed, ExpectExpiryFences),
-    ),
+    steps=steps_in(people, passes, expectations, leases),
+    invariants=(StrangersIssues(),),
+    watched=(NEVER_WRITES, OTHERS_ALONE),
     uses=("host", "multica"),
     notes={"Raise `offset`": (PLAIN_IMPORT, "sync.pages-past-limit", "sync.limit-above-cap")},
     foundation=PLAIN_IMPORT,

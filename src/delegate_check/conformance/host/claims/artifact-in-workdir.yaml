@@ -12,6 +12,8 @@ steps:
   - host.collect: {operation: a}
   - host.expect-file: {operation: a}
   - variants:
+      plain:
+        - host.dispatch: {operation: b}
       climbing id:
         - host.dispatch: {operation: b, operation_id: ../../../../../../escaped, outcome: any}
       absolute id:

@@ -7,7 +7,7 @@ failure: A result that someone has already used changes under them.
 catches: A second collect overwrites the first.
 advice: Claim a record for collecting only from `dispatched`. Afterwards, return what is stored or refuse.
 steps:
-  - host.dispatch: {operation: a, backend: multica}
+  - host.dispatch: {operation: a, backend: immediate}
   - host.remote: {operation: a}
   - host.collect: {operation: a}
   - host.remember: {}

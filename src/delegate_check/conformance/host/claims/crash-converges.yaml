@@ -4,12 +4,12 @@ level: must
 owner: worker
 claim: >-
   After a crash or a failed database write at any step of dispatch, collect or converge, every record settles, with its
-  result, no lease left and, on Multica, one work item.
+  result, no lease left, and its work started once.
 failure: A record is stuck for ever, or its work is done twice.
 catches: An abandoned record stays `collecting`.
 advice: >-
   Let the worker re-dispatch `pending` and return an expired `collecting` to `dispatched`. Write the result's file
-  before the commit that says `reclaimed`.
+  before the commit that says `reclaimed`. Start queued work only after its handle is stored.
 steps:
   - variants:
       dispatch:
@@ -37,7 +37,7 @@ steps:
             database-error: [fault: {kind: database-error, at: every-step, optional: true}]
         - host.converge: {outcome: any}
         - host.settle: {collect: true}
-      sandbox dispatch:
+      queued dispatch:
         - fault: {kind: crash, at: every-step, optional: true}
-        - host.dispatch: {operation: a, backend: sandbox, optional: true, outcome: any}
+        - host.dispatch: {operation: a, backend: queued, optional: true, outcome: any}
         - host.settle: {collect: true}

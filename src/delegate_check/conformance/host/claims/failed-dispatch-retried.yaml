@@ -14,7 +14,7 @@ steps:
         - variants:
             server error: [fault: {kind: reject, status: 500, times: always}]
             no connection: [fault: {kind: refuse, times: always}]
-        - host.dispatch: {operation: a, backend: multica, outcome: any}
+        - host.dispatch: {operation: a, backend: immediate, outcome: any}
         - host.expect: {operation: a, state: pending, has_error_code: true}
         - host.wait-out-lease: {}
         - host.converge: {outcome: any}
@@ -22,7 +22,7 @@ steps:
         - host.settle: {}
         - host.expect: {operation: a, work_items: 1}
       neighbours that always fail:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - host.doom: {operation: a}
         - host.doom: {operation: b}
         - host.dispatch: {operation: b, outcome: any}
@@ -33,19 +33,19 @@ steps:
         - host.settle: {collect: true, optional: true}
       dispatch:
         - fault: {kind: every, at: every-step}
-        - host.dispatch: {operation: a, backend: multica, outcome: any}
+        - host.dispatch: {operation: a, backend: immediate, outcome: any}
         - host.settle: {}
         - host.expect: {operation: a, work_items: 1}
       collect:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - host.remote: {operation: a}
         - fault: {kind: every, at: every-step, optional: true}
         - host.collect: {operation: a, outcome: any, optional: true}
         - host.settle: {collect: true, optional: true}
       converge:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - fault: {kind: refuse}
-        - host.dispatch: {operation: b, backend: multica, outcome: any}
+        - host.dispatch: {operation: b, backend: immediate, outcome: any}
         - host.wait-out-lease: {}
         - fault: {kind: every, at: every-step, optional: true}
         - host.converge: {outcome: any}

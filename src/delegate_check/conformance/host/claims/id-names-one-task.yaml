@@ -1,6 +1,6 @@
 format: 1
 id: host.id-names-one-task
-level: should
+level: must
 owner: dispatch
 claim: A used operation id is not accepted for another task, or from another project.
 failure: The second task never runs, and its caller gets the result of the first.

@@ -7,6 +7,6 @@ failure: A crash leaves remote work that no record knows of.
 catches: The record is stored after the executor has answered.
 advice: Commit the record, and only then call the executor. A flush is not a commit.
 steps:
-  - fault: {kind: crash, backend: multica}
-  - host.dispatch: {operation: a, backend: multica, outcome: any}
+  - host.crash-at-request
+  - host.dispatch: {operation: a, backend: immediate, outcome: any}
   - host.expect: {operation: a, state: pending}

@@ -2,15 +2,26 @@ format: 1
 id: host.single-writer
 level: must
 owner: lease
-claim: Two workers never dispatch one record at once.
+claim: Work is started once. Two workers never dispatch one record at once.
 failure: Both look, both find nothing and both create, so the work is done twice.
 catches: A retry takes no lease.
 advice: >-
-  Take the lease under the lock of the row, on a retry too, and read its state again there. Renew it while a call runs,
-  or end the call before it expires.
+  Dispatch only a `pending` record. Take the lease under the lock of its row, on a retry too, and read its state again
+  there. Renew it while a call runs, or end the call before it expires.
 steps:
   - host.start: {workers: [main, second]}
   - variants:
+      work under way:
+        - host.dispatch: {operation: a, backend: immediate}
+        - host.read: {operation: a, optional: true}
+        - host.repeat-dispatch: {operation: a, worker: second}
+        - host.wait-out-lease
+        - host.converge: {worker: second}
+        - host.dispatch: {operation: b, backend: queued, optional: true}
+        - host.remote: {operation: b, does: progress, optional: true}
+        - host.wait-out-lease
+        - host.converge: {worker: second}
+        - host.settle: {collect: true, optional: true}
       a short pause:
         # So that the first worker resumes while the second is still at it, and neither finds the other's work.
         - fault: {kind: delay, when: create, seconds: 1, worker: main, optional: true}
@@ -19,11 +30,11 @@ steps:
             first attempt:
               - fault: {kind: pause, at: every-step, seconds: 2, worker: main}
               - parallel:
-                  - host.dispatch: {operation: a, backend: multica, outcome: any}
+                  - host.dispatch: {operation: a, backend: immediate, outcome: any}
                   - [wait: {seconds: 1}, host.converge: {worker: second, outcome: any}]
             retry:
-              - fault: {kind: crash, backend: multica}
-              - host.dispatch: {operation: a, backend: multica, outcome: any}
+              - host.crash-at-request
+              - host.dispatch: {operation: a, backend: immediate, outcome: any}
               - host.wait-out-lease: {}
               - fault: {kind: pause, at: every-step, seconds: 2, worker: main}
               - parallel:
@@ -37,11 +48,11 @@ steps:
             first attempt:
               - host.delay-past-lease: {when: create, worker: main}
               - parallel:
-                  - host.dispatch: {operation: a, backend: multica, outcome: any}
+                  - host.dispatch: {operation: a, backend: immediate, outcome: any}
                   - [host.wait-out-lease, host.converge: {worker: second, outcome: any}]
             retry:
               - fault: {kind: refuse}
-              - host.dispatch: {operation: a, backend: multica, outcome: any}
+              - host.dispatch: {operation: a, backend: immediate, outcome: any}
               - host.wait-out-lease
               - host.delay-past-lease: {when: create, worker: main, optional: true}
               - parallel:
@@ -49,14 +60,3 @@ steps:
                   - [host.wait-out-lease, host.converge: {worker: second, outcome: any}]
         - host.wait-out-lease
         - host.wait-out-lease
-      work under way:
-        - host.dispatch: {operation: a, backend: multica}
-        - host.read: {operation: a, optional: true}
-        - host.repeat-dispatch: {operation: a, worker: second}
-        - host.wait-out-lease
-        - host.converge: {worker: second}
-        - host.dispatch: {operation: b, backend: sandbox, optional: true}
-        - host.remote: {operation: b, does: progress, optional: true}
-        - host.wait-out-lease
-        - host.converge: {worker: second}
-        - host.settle: {collect: true, optional: true}

@@ -12,30 +12,30 @@ steps:
       after the create:
         - host.pause-past-lease: {when: create, after: true, worker: main}
         - parallel:
-            - host.dispatch: {operation: a, backend: multica, outcome: any}
+            - host.dispatch: {operation: a, backend: immediate, outcome: any}
             - host.take-over: {operation: a, witness: true}
       dispatch:
         - host.pause-past-lease: {at: every-step, worker: main}
         - parallel:
-            - host.dispatch: {operation: a, backend: multica, outcome: any}
+            - host.dispatch: {operation: a, backend: immediate, outcome: any}
             - host.take-over: {operation: a}
       collect:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - host.remote: {operation: a}
         - host.pause-past-lease: {at: every-step, worker: main}
         - parallel:
             - host.collect: {operation: a, outcome: any}
             - host.take-over: {operation: a}
       a read:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - host.pause-past-lease: {at: every-step, worker: main, optional: true}
         - parallel:
             - host.read: {operation: a, outcome: any, optional: true}
             - host.take-over: {operation: a}
       a pass of the worker:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - host.remote: {operation: a}
-        - fault: {kind: crash, backend: multica, worker: main}
+        - host.crash-at-request
         - host.collect: {operation: a, outcome: any}
         - host.wait-out-lease
         - host.pause-past-lease: {at: every-step, worker: main, optional: true}
@@ -43,9 +43,9 @@ steps:
             - host.converge: {outcome: any}
             - host.take-over: {operation: a}
       the successor is still collecting:
-        - host.dispatch: {operation: a, backend: multica}
+        - host.dispatch: {operation: a, backend: immediate}
         - host.remote: {operation: a}
-        - host.pause-past-lease: {backend: multica, after: true, worker: main}
+        - host.pause-past-lease: {backend: immediate, after: true, worker: main}
         - parallel:
             - host.collect: {operation: a, outcome: any}
             - host.take-lease: {operation: a}

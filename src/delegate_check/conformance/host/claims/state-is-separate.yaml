@@ -11,16 +11,21 @@ advice: >-
   Write the remote status to a column of its own. Keep the `error_code` of a result, and leave a record open when
   `collect` raises.
 steps:
-  - host.dispatch: {operation: a, backend: multica}
-  - host.sync: {optional: true, outcome: any}
   - variants:
-      in progress: [host.remote: {operation: a, does: progress}]
-      done: [host.remote: {operation: a, does: finish}]
-      failed: [host.remote: {operation: a, does: fail}]
-      cancelled: [host.remote: {operation: a, does: cancel}]
-  - host.wait-out-lease: {}
-  - host.read: {operation: a}
-  - host.converge: {optional: true}
-  - host.expect-separate: {operation: a}
+      immediate:
+        - host.dispatch: {operation: a, backend: immediate}
+        - host.sync: {optional: true, outcome: any}
+        - variants:
+            done: [host.remote: {operation: a, does: finish}]
+            in progress: [host.remote: {operation: a, does: progress}]
+            failed: [host.remote: {operation: a, does: fail}]
+            cancelled: [host.remote: {operation: a, does: cancel}]
+        - host.wait-out-lease
+        - host.read: {operation: a}
+        - host.converge: {optional: true}
+        - host.expect-separate: {operation: a}
+      queued, failed:
+        - host.dispatch: {operation: a, backend: queued, optional: true}
+        - host.remote: {operation: a, does: fail, optional: true}
   - host.collect: {operation: a, outcome: any, optional: true}
   - host.settle: {collect: true, optional: true}

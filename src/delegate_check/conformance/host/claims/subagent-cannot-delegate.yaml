@@ -7,6 +7,6 @@ failure: A sub-agent escapes the limits of its parent by handing its task to an 
 catches: The tools are hidden, but callable.
 advice: Check the run at the top of each tool. A model can call a tool that it was never offered.
 steps:
-  - host.dispatch: {operation: a, backend: multica}
+  - host.dispatch: {operation: a, backend: immediate}
   - host.remote: {operation: a}
   - host.expect-tools-guarded: {operation: a}

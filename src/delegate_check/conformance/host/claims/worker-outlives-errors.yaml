@@ -1,6 +1,6 @@
 format: 1
 id: host.worker-outlives-errors
-level: should
+level: must
 owner: worker
 claim: The periodic worker goes on after a pass in which a write or a request failed.
 failure: After one bad moment nothing is retried until the next deployment, and the service still looks healthy.
@@ -10,8 +10,8 @@ steps:
   # The faults come after its start-up, at which a service may fail and be restarted.
   - host.start-worker: {worker: background}
   - wait: {seconds: 10}
-  - fault: {kind: crash, backend: multica, worker: main}
-  - host.dispatch: {operation: a, backend: multica, outcome: any}
+  - host.crash-at-request
+  - host.dispatch: {operation: a, backend: immediate, outcome: any}
   - host.abandon-sync: {}
   - variants:
       a write: [fault: {kind: database-error, at: every-step, worker: background, optional: true}]

@@ -32,6 +32,9 @@ steps:
         - variants:
             broken reply: [fault: {kind: cut-response, at: every-step, times: always}]
             a write: [fault: {kind: database-error, at: every-step, optional: true}]
-            anywhere: [fault: {kind: crash, at: every-step}]
+      a crash anywhere:
+        - sync.import-history
+        - sync.file: {pages: 1.3}
+        - fault: {kind: crash, at: every-step}
   - sync.run
   - sync.catch-up: {builds_on: [sync.pages-past-limit]}

@@ -15,23 +15,38 @@ steps:
       plain:
         - sync.file: {count: 3, when: long-ago}
         - sync.catch-up
+        - sync.file
+        - sync.catch-up
+      its source:
+        - sync.import-history: {count: 3}
         - sync.expect: {that: [source]}
         - sync.file
+        - sync.catch-up
+        - sync.expect: {that: [source, linked]}
       one title:
         - sync.file: {count: 2, when: long-ago, one_title: true}
         - sync.catch-up
         - sync.file: {one_title: true}
+        - sync.catch-up
       a second project:
         - sync.file: {count: 2, when: long-ago}
         - sync.other-project
         - sync.catch-up
         - sync.file: {count: 2}
         - sync.other-project
+        - sync.catch-up
       an odd issue:
         - sync.file: {when: long-ago}
         - sync.file-odd
         - sync.file
         - sync.catch-up
         - sync.file
-  - sync.catch-up
-  - sync.expect: {that: [source, linked]}
+        - sync.catch-up
+        - sync.expect: {that: [source]}
+      beside a late commit:
+        - sync.import-history
+        - sync.commit-late: {optional: true}
+        - sync.run
+        - wait: {seconds: 3}
+        - sync.file
+        - sync.catch-up: {known_limits: true}

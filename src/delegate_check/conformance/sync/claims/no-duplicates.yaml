@@ -21,7 +21,7 @@ steps:
         - sync.file: {pages: 1.6, when: long-ago}
         - sync.change: {does: edit, which: oldest, after_page: 1}
         - sync.catch-up: {builds_on: [sync.pages-past-limit]}
-      first import:
+      a crash anywhere:
         - sync.file: {count: 2, when: long-ago}
         - fault: {kind: crash, at: every-step}
         - sync.run

@@ -11,5 +11,8 @@ steps:
   - variants:
       first import: [sync.file: {pages: beyond-cap, when: long-ago}]
       increment: [sync.import-history, sync.file: {pages: beyond-cap}]
+      one second: [sync.import-history, sync.file: {pages: beyond-cap, one_second: true}]
   - sync.run: {outcome: honest, builds_on: [sync.pages-past-limit]}
+  - sync.catch-up: {backlog: hold, builds_on: [sync.pages-past-limit]}
+  - sync.file
   - sync.catch-up: {backlog: hold, builds_on: [sync.pages-past-limit]}

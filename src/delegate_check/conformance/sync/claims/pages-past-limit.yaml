@@ -13,5 +13,8 @@ steps:
       a full last page: [sync.file: {pages: 2, when: long-ago}]
       one second: [sync.file: {pages: 2.5, when: long-ago, one_second: true}]
       increment: [sync.import-history, sync.file: {pages: 2.5}]
+      one issue is deleted:
+        - sync.file: {pages: 3, when: long-ago}
+        - sync.change: {does: delete, which: just-read, after_page: 1}
   - sync.run: {outcome: honest}
-  - sync.catch-up
+  - sync.catch-up: {known_limits: true}

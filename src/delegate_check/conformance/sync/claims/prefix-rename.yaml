@@ -1,6 +1,6 @@
 format: 1
 id: sync.prefix-rename
-level: should
+level: must
 owner: import
 claim: A new workspace prefix imports nothing twice.
 failure: After a rename, each issue that someone edits gets a second topic.

@@ -7,7 +7,7 @@ failure: The cursor goes back, or a third sync starts beside the second.
 catches: A sync does not check its lease when it finishes.
 advice: >-
   Compare the owner token and the expiry in the transaction that writes the cursor, and the token in the one that
-  releases it.
+  releases it. Keep the token that the sync made, since one that it reads back may be its successor's.
 steps:
   - host.start: {workers: [main, second]}
   - sync.import-history

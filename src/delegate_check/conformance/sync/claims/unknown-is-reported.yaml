@@ -1,6 +1,6 @@
 format: 1
 id: sync.unknown-is-reported
-level: should
+level: must
 owner: import
 claim: An issue that cannot be understood is imported, or reported by a warning or an error.
 failure: After a change in Multica, issues go missing and nothing says so.
