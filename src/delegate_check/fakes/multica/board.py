@@ -10,7 +10,7 @@ from .workspace import Workspace
 
 
 class Board:
-    """Issues are addressed by UUID, and times are seconds since the Unix epoch.
+    """Issues are addressed by UUID or by identifier, and times are seconds since the Unix epoch.
 
     An unknown issue raises KeyError. What Multica would refuse, such as a write to a deleted issue, raises ValueError.
     """
@@ -32,7 +32,11 @@ class Board:
     def issue(self, id: str) -> Issue:
         """Finds deleted issues too."""
         self._site.catch_up()
-        return self._workspace.issues[parse_uuid(id) or id]
+        issues = self._workspace.issues
+        by_identifier = (issue for issue in issues.values() if self.identifier(issue).lower() == str(id).lower())
+        if found := issues.get(parse_uuid(str(id)) or id) or next(by_identifier, None):
+            return found
+        raise KeyError(f"No issue has the id or identifier {id!r}.")
 
     def identifier(self, issue: Issue) -> str:
         return self._workspace.identifier(issue)
