@@ -1,4 +1,4 @@
-"""What the generators of `explore` share."""
+"""What the scenario generators share. A generator asks for each choice, from a seeded `Random` or from Hypothesis."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,19 +8,28 @@ from hypothesis import strategies
 Data = dict[str, Any]
 """A step, as a file has it."""
 Pick = Callable[[Sequence[Any]], Any]
-Scenarios = strategies.SearchStrategy[list[Data]]
+"""Chooses one item, as `Random.choice` does. Hypothesis shrinks towards the first."""
 
 _BIT = strategies.booleans()
 
 
-@strategies.composite
-def written_by(draw: strategies.DrawFn, write: Callable[[Pick], list[Data]]) -> list[Data]:
-    return write(lambda choices: choices[_index(draw, len(choices))])
+class Scenarios(strategies.SearchStrategy[list[Data]]):
+    """A generator. Call `write` with any source of choices, or use it as a Hypothesis strategy."""
+
+    def __init__(self, write: Callable[[Pick], list[Data]]) -> None:
+        super().__init__()
+        self.write = write
+
+    def do_draw(self, data: Any) -> list[Data]:
+        return self.write(lambda choices: choices[_index(data.draw, len(choices))])
 
 
-@strategies.composite
-def either(draw: strategies.DrawFn, options: Sequence[Scenarios]) -> list[Data]:
-    return draw(options[_index(draw, len(options))])
+def written_by(write: Callable[[Pick], list[Data]]) -> Scenarios:
+    return Scenarios(write)
+
+
+def either(options: Sequence[Scenarios]) -> Scenarios:
+    return Scenarios(lambda pick: pick(options).write(pick))
 
 
 def _index(draw: strategies.DrawFn, count: int) -> int:

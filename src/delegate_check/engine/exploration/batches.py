@@ -1,16 +1,10 @@
 """The jobs of an exploring worker. What they give depends only on their arguments."""
 
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from random import Random
-from typing import Any
-
-import hypothesis
-from hypothesis.configuration import set_hypothesis_home_dir
 
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario
@@ -22,7 +16,7 @@ from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import STUCK, Verdict
 
 from ..catalog.suites import invariants_of, part_of, vocabulary
-from ..common.generating import Data, either
+from ..common.generating import Data, Scenarios, either
 from ..verdicts.claims import Claim
 from ..verdicts.observing import Observer
 from ..verdicts.rows import Observation
@@ -152,27 +146,11 @@ def _compile(subject: Subject, data: list[Data]) -> Steps:
     return vocabulary(subject.suites).compile(Scenario.of({"format": 1, "id": "explore", "steps": data}))[0].steps
 
 
-def _generate(subject: Subject, seed: int, size: int) -> Iterator[list[Any]]:
-    """Drawn first and run afterwards, so that Hypothesis and the simulation never share the state of `random`."""
-    drawn: list[list[Any]] = []
-    written = [module.scenarios(subject) for suite in subject.suites if (module := part_of(suite, "generator"))]
-    strategies = [strategy for strategy in written if strategy is not None]
-    set_hypothesis_home_dir(os.path.join(tempfile.gettempdir(), f"delegate-check-{os.getuid()}"))
-    settings = hypothesis.settings(
-        hypothesis.settings.get_profile("default"),
-        max_examples=size,
-        phases=[hypothesis.Phase.generate],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
+def generator_of(subject: Subject) -> Scenarios:
+    generators = [module.scenarios(subject) for suite in subject.suites if (module := part_of(suite, "generator"))]
+    return either([generator for generator in generators if generator is not None])
 
-    @hypothesis.seed(seed)
-    @settings
-    @hypothesis.given(either(strategies))
-    def draw(steps: list[Any]) -> None:
-        drawn.append(steps)
 
-    draw()
-    return (drawn[index % len(drawn)] for index in range(size))
+def _generate(subject: Subject, seed: int, size: int) -> Iterator[list[Data]]:
+    generator, choices = generator_of(subject), Random(seed)
+    return (generator.write(choices.choice) for _ in range(size))
