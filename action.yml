@@ -9,8 +9,8 @@ inputs:
     description: A glob of evidence folders, such as `shards/*`. With it, the action runs `merge` in place of `run`.
     default: ""
   out:
-    description: The evidence folder.
-    default: evidence
+    description: The evidence folder. Without it, `--out` in the arguments, the setting `out`, or `evidence`.
+    default: ""
   artifact:
     description: The name to upload the evidence under. Empty for no upload.
     default: evidence
@@ -35,13 +35,14 @@ runs:
       env:
         EXTRAS: ${{ inputs.extras }}
       run: |
-        if ! version=$(python -c 'from importlib.metadata import version; print(version("delegate-check"))' 2>/dev/null); then
+        if ! version=$(python -P -c 'from importlib.metadata import version; print(version("delegate-check"))' 2>/dev/null); then
           python -m pip install "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
         elif [ -n "$EXTRAS" ]; then
           python -m pip install "delegate-check[$EXTRAS]==$version"
         fi
 
     # Inputs reach the script as variables, so none of them can become shell code.
+    # With -P, a project's own queue.py or glob.py does not take the place of Python's.
     - name: Check
       id: check
       shell: bash
@@ -52,18 +53,32 @@ runs:
         OUT: ${{ inputs.out }}
       run: |
         code=0
-        python - <<'PYTHON' || code=$?
-        import glob, os, shlex, sys
+        python -P - <<'PYTHON' || code=$?
+        import argparse, contextlib, glob, os, shlex, sys
         merge, arguments, out = (os.environ[name] for name in ("MERGE", "ARGUMENTS", "OUT"))
+        parser = argparse.ArgumentParser("the action", argparse.SUPPRESS, add_help=False, allow_abbrev=False)
+        parser.add_argument("--out")
+        try:
+            given, words = parser.parse_known_args(shlex.split(arguments))
+        except ValueError as error:
+            parser.error(f"`arguments` cannot be split into words: {error}.")
+        if out and given.out and os.path.realpath(out) != os.path.realpath(given.out):
+            parser.error("the input `out` and `--out` in `arguments` name different folders. Give one of them.")
+        if not (out := out or given.out):
+            out = "evidence"
+            with contextlib.suppress(Exception):  # The command itself explains bad settings.
+                from delegate_check.engine.gate.settings import load_settings
+                out = load_settings().out
+        with open(os.environ["GITHUB_OUTPUT"], "a") as outputs:
+            print(f"evidence={os.path.realpath(out)}", file=outputs)
         command = ["merge", *(sorted(glob.glob(merge)) or [merge])] if merge else ["run"]
-        os.execv(sys.executable, [sys.executable, "-m", "delegate_check", *command, *shlex.split(arguments), f"--out={out}"])
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "delegate_check", *command, f"--out={out}", *words])
         PYTHON
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
-        echo "evidence=$(realpath -- "$OUT")" >> "$GITHUB_OUTPUT"
         exit "$code"
 
     - name: Upload the evidence
-      if: ${{ !cancelled() && inputs.artifact != '' && steps.check.outputs.evidence != '' }}
+      if: ${{ !cancelled() && inputs.artifact != '' && steps.check.outputs.exit-code != '2' && steps.check.outputs.evidence != '' }}
       uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}

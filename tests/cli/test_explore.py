@@ -1,10 +1,14 @@
 import json
 import signal
 import time
+from concurrent.futures import Future
 
 import pytest
 
+from delegate_check.engine.exploration import campaign
+from delegate_check.engine.verdicts.checking import Order
 from delegate_check.scenarios.format import read_scenario
+from delegate_check.scenarios.stage import Options
 
 HIDES_CLOSED = "def search_parameters(self, id): return {'q': self.marker(id)}"
 FINDING = "explore.retry-creates-no-duplicate"
@@ -44,6 +48,25 @@ def test_a_later_run_keeps_the_findings_and_the_replays_that_it_did_not_judge(co
     assert {path.stem for path in replays.iterdir()} == {FINDING}
 
 
+@pytest.mark.slow
+def test_a_finding_stays_until_its_replay_passes(command_line, variation, tmp_path):
+    def search(runs, body):
+        code, _ = command_line("explore", variation(body), "--runs", runs, "--jobs", "1")
+        return code, list(explored(tmp_path / "evidence"))
+
+    assert search(100, HIDES_CLOSED) == search(1, HIDES_CLOSED) == (1, [FINDING])
+    assert search(1, HIDES_CLOSED + "  # Other code, with the same flaw.") == (1, [FINDING])
+    assert search(1, "pass") == (0, ["explore.invariants-hold"])
+
+
+def test_a_cluster_without_workers_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(campaign, "_POLL_SECONDS", 0)
+    search = campaign.Campaign(Order("adapter.py", Options()), "adapter", [], runs=500, seconds=None)
+    search.run(lambda *job: Future(), 1, bool, has_workers=lambda: False)
+    [row] = search.rows()
+    assert (row.status, row.message, search.lost_runs) == ("not_run", "Dask has no workers left.", 50)
+
+
 def test_exploring_does_not_turn_a_failed_gate_green(command_line, variation, tmp_path):
     selection = ("--claim", "executor.[hu]*", "--require", "executor.unconfigured-is-closed")
     assert command_line("run", variation(), *selection)[0] == 1
@@ -80,7 +103,7 @@ def test_a_worker_that_is_killed_once_costs_no_run(command_line, variation, tmp_
             os.kill(os.getpid(), 9)
         return await super().dispatch(request)
     """
-    command_line("explore", variation(body), "--runs", "5")
+    command_line("explore", variation(body), "--runs", "5", "--allow-write", "died")
     [exploration] = evidence(tmp_path / "evidence")["explorations"]
     assert (exploration["runs"], exploration["lost_runs"]) == (5, 0)
 
@@ -104,7 +127,7 @@ def test_ctrl_c_keeps_what_was_found(new_process, variation, tmp_path):
             calls.write(".")
         raise RuntimeError("Not today.")
     """
-    process = new_process("explore", variation(body), "--for", "1h")
+    process = new_process("explore", variation(body), "--for", "1h", "--jobs", "1", "--allow-write", "calls")
     while not (tmp_path / "calls").exists() or (tmp_path / "calls").stat().st_size < 1500:
         assert process.poll() is None
         time.sleep(0.1)

@@ -6,6 +6,7 @@ import urllib.request
 import pytest
 
 HIDES_CLOSED = "def search_parameters(self, id): return {'q': self.marker(id)}"
+ONLY_IF_GONE = "        try: return await super().status(handle)\n        except DelegationError: pass"
 CLAIM = "multica.retry-after-close"
 REPLAY = f"evidence/replays/{CLAIM}.yaml"
 
@@ -105,7 +106,7 @@ def test_only_our_own_stale_files_are_removed(failed_run, command_line, variatio
 def test_an_interrupted_run_leaves_earlier_evidence_whole(failed_run, new_process, variation, tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / "evidence").rglob("*.*")}
     subject = variation("async def collect(self, handle):\n    open('busy', 'w')\n    while True: pass", name="b.py")
-    process = new_process("run", subject, "--claim", "executor.collect-returns-result")
+    process = new_process("run", subject, "--claim", "executor.collect-returns-result", "--allow-write", "busy")
     while not (tmp_path / "busy").exists():
         assert process.poll() is None
         time.sleep(0.05)
@@ -113,6 +114,26 @@ def test_an_interrupted_run_leaves_earlier_evidence_whole(failed_run, new_proces
     assert "Traceback" not in process.communicate(timeout=120)[0]
     assert process.returncode == 130
     assert {path: path.read_bytes() for path in (tmp_path / "evidence").rglob("*.*")} == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_keeps_its_finished_rows_and_is_not_green(new_process, variation, tmp_path, stop):
+    subject = variation("async def status(self, handle):\n    open('busy', 'w')\n    while True: pass")
+    claims = ["--claim=executor.handle-binds-operation", "--claim=executor.missing-remote"]
+    flags = ["--jobs=1", "--allow-write=busy", "--baseline=known.yaml", "--write-baseline"]
+    subject.write_text(subject.read_text().replace("status(self, handle):", "status(self, handle):\n" + ONLY_IF_GONE))
+    process = new_process("run", subject, *claims, *flags)
+    while not (tmp_path / "busy").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(stop)
+    assert "the run was interrupted" in process.communicate(timeout=120)[0]
+    assert process.returncode in (130, -stop)
+    rows = {row["id"]: row for row in json.loads((tmp_path / "evidence/evidence.json").read_text())["claims"]}
+    assert [rows[claim.partition("=")[2]]["status"] for claim in claims] == ["passed", "not_run"]
+    assert "lightgrey" in (tmp_path / "evidence/badge.json").read_text()
+    assert "<error" in (tmp_path / "evidence/junit.xml").read_text()
+    assert not (tmp_path / "known.yaml").exists()
 
 
 @pytest.mark.parametrize(
@@ -154,6 +175,7 @@ def test_a_should_claim_fails_the_gate_only_under_strict(command_line, variation
 
 def test_the_shape_alone_is_inconclusive(command_line, variation):
     assert command_line("run", variation(), "--claim", "executor.shape")[0] == 3
+    assert command_line("run", variation(), "--claim", "executor.shape", "--repeat")[0] == 0
 
 
 def test_text_from_a_subject_cannot_drive_the_terminal(command_line, variation):

@@ -191,6 +191,11 @@ def test_coverage_names_what_no_claim_reached_in_jobs_threads_and_merged_runs(pr
     command_line("run", "checks/subject.py", "--claim", "executor.shape", "--coverage", "--out", "less")
     command_line("merge", "less", "evidence", "--out", "merged")
     assert (
+        "inherited from delegate_check.references.multica.MulticaExecutor" in printed and "deselected claims" in printed
+    )
+    assert "plain had no --coverage" in command_line("merge", "plain", "evidence", "--out", "mixed")[1]
+    assert project.evidence("mixed")["coverage"] == project.evidence()["coverage"]
+    assert (
         project.evidence("merged")["coverage"] == project.evidence()["coverage"] != project.evidence("less")["coverage"]
     )
 

@@ -24,7 +24,7 @@ LEAKS_EVERYWHERE = """
 def test_a_planted_token_is_in_no_output_and_a_subject_cannot_command_the_runner(cli, adapter, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
-    run = ["run", adapter("leaky.py", LEAKS_EVERYWHERE), "--claim", "executor.[cmnst]*"]
+    run = ["run", adapter("leaky.py", LEAKS_EVERYWHERE), "--claim", "executor.[cmnst]*", "--allow-write=token.txt"]
     output = cli(*run, "--shard", "1/1", "--out", "shard").output
     output += cli("merge", "shard", "--baseline", "known.yaml", "--write-baseline").output
     token = Path("token.txt").read_text()

@@ -42,8 +42,14 @@ def test_a_file_as_people_save_it(content):
         (CLEAN.replace("check", "chek"), ": Unknown table.*Did you mean"),
         (CLEAN.encode("utf-16"), ":1: This is not UTF-8"),
         (CLEAN + "claims = " + "[" * 5000, ":1: The file nests deeper"),
+        (CLEAN.replace("3", "0x" + "f" * 4000), ":6: `seed`.*far too large"),
+        (CLEAN + 'pass-env = "KEY=hunter2"', ":7: `pass_env` takes the name of one variable[^2]*$"),
+        (CLEAN + 'allow_connect = "postgres://me:hunter2@db:1"', ":7: `allow_connect` takes HOST:PORT.*not a URL"),
+        (CLEAN + 'allow_connect = "db:70000"', ":7: `allow_connect` takes HOST:PORT"),
+        (CLEAN + 'pass-env = "A"\npass_env = "B"', ":7: `pass_env` is given twice"),
+        (CLEAN + f'out = "{"x" * 300}"', ":7: `out`.*too long"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_a_mistake_is_named_with_its_line(content, message):
     with pytest.raises(BadInput, match=f"pyproject.toml{message}"):
@@ -72,6 +78,21 @@ def test_flags_override_settings(cli, adapter):
     assert cli("run", "--require", "no.such").code == 2
     other = cli("run", adapter("other.py"), "--claim", ONE, "--claim", "*.unconf*")
     assert other.code == 0 and "do not apply: claims, require" in other.output
+
+
+def test_openings_add_up_are_listed_and_keep_to_their_subject(cli, adapter, monkeypatch):
+    def listed():
+        used = json.loads(Path("evidence/evidence.json").read_text())["subjects"][0]["confinement"]
+        return [used[key] for key in ("pass_env", "allow_write", "allow_connect")]
+
+    monkeypatch.setenv("ACME_MODE", "on")
+    subject = adapter("logs.py", "    import os; os.environ['ACME_MODE']; open('app.log', 'a').close()")
+    assert cli("run", subject, "--claim", ONE).code == 2
+    load('[tool.delegate-check]\nsubject="logs.py"\npass-env="ACME_MODE"\nallow_write=["app.log"]')
+    assert cli("run", "--claim", ONE, "--pass-env=ACME_MORE", "--allow-connect=[::1]:5432").code == 0
+    assert listed() == [["ACME_MODE", "ACME_MORE"], ["app.log"], ["[::1]:5432"]]
+    assert "do not apply: pass_env, allow_write" in cli("run", adapter("other.py"), "--claim", ONE).output
+    assert listed() == [[], [], []]
 
 
 @pytest.mark.parametrize("backend", ["multica", "sandbox", "model"])

@@ -61,10 +61,22 @@ def test_the_action_runs_shards_and_merges_them_and_its_inputs_stay_text(tmp_pat
     assert bash(**check, ARGUMENTS="--shard 1/1 --claim 'multica.retry-after*'", MERGE="", OUT=out) == 1
     assert bash(**check, ARGUMENTS="--baseline known.yaml --write-baseline", MERGE="shards/*", OUT="all") == 0
     assert (tmp_path / "outputs").read_text().splitlines() == [
-        *("exit-code=1", f"evidence={tmp_path / out}"),
-        *("exit-code=0", f"evidence={tmp_path / 'all'}"),
+        *(f"evidence={tmp_path / out}", "exit-code=1"),
+        *(f"evidence={tmp_path / 'all'}", "exit-code=0"),
     ]
     assert not (tmp_path / "hit").exists()
+
+
+def test_the_action_overrides_no_folder_and_refuses_bad_arguments(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(SETTINGS + 'out = "set"')
+    for name in ("queue", "glob"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit(9)")
+    check = {"script": CHECK["run"], "folder": tmp_path, "GITHUB_OUTPUT": "outputs", "MERGE": ""}
+    for arguments, folder in (("", "set"), ("--out given", "given")):
+        assert bash(**check, ARGUMENTS=arguments, OUT="") == 1
+        assert (tmp_path / folder / "junit.xml").exists()
+        assert f"evidence={tmp_path / folder}\n" in (tmp_path / "outputs").read_text()
+    assert bash(**check, ARGUMENTS="--out given", OUT="other") == bash(**check, ARGUMENTS="'open", OUT="") == 2
 
 
 def test_the_action_adds_extras_to_the_version_that_is_installed(tmp_path):

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from delegate_check.engine.gate.decision import Policy
+from delegate_check.engine.gate.decision import Policy, decide
 from delegate_check.engine.gate.evidence import Evidence, Gate
 from delegate_check.reports.badge import render_badge
 from delegate_check.reports.diagram import lay_out
@@ -35,14 +35,28 @@ def test_junit_maps_each_result_and_counts_them():
         "a.passes": ["failure"],
         "a.fails": ["failure"],
         "a.blocked": ["skipped"],
-        "a.minor": ["failure"],
+        "a.minor": ["skipped"],
         "a.known": ["skipped"],
         "a.known (live)": ["skipped"],
         "a.bug": ["error"],
         "a.gone (line 7)": ["failure"],
     }
-    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["8", "4", "1", "3"]
+    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["8", "3", "1", None]
     assert all(one.get("message") and one.get("message") in one.text for one in root.iterfind(".//testcase/*"))
+
+
+@pytest.mark.parametrize(
+    ("result", "strict", "counts"),
+    [
+        ({"status": "failed", "level": "should"}, False, ["0", "0"]),
+        ({"status": "failed", "level": "should"}, True, ["1", "0"]),
+        ({"status": "not_run", "reason": "unsupported"}, False, ["0", "1"]),
+    ],
+)
+def test_junit_is_green_exactly_when_the_gate_holds(result, strict, counts):
+    rows = [row("a", "passed"), row("b", "passed").model_copy(update=result)]
+    root = ElementTree.fromstring(render_junit(Evidence(claims=rows, gate=decide(rows, Policy(strict)).to_gate())))
+    assert [root.get("failures"), root.get("errors")] == counts
 
 
 def test_hostile_text_stays_text():
@@ -91,7 +105,7 @@ def test_a_fault_stops_its_arrow_in_the_network():
 
 @pytest.mark.parametrize(
     ("code", "status", "color"),
-    [(0, "passed", "brightgreen"), (0, "failed", "yellow"), (1, "passed", "red"), (3, "passed", "lightgrey")],
+    [(0, "passed", "brightgreen"), (0, "failed", "green"), (1, "passed", "red"), (3, "passed", "lightgrey")],
 )
 def test_the_badge_shows_counts(code, status, color):
     rows = [row("a", status), row("b", "not_run", reason="needs")]

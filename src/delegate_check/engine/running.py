@@ -1,7 +1,7 @@
 """`run`: checks the subjects of a request, and decides the gate."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,7 +39,11 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
     shard = Shard(number=request.shard[0], count=request.shard[1]) if request.shard else None
     # Real processes may share ports and files, so they run side by side only when asked to.
     count = settings.jobs or (None if order.options.can.shares_interpreter else 1)
-    with measuring() if request.coverage else nullcontext("") as data, Jobs(count) as pool:
+    with ExitStack() as stack:
+        openings = order.options.openings
+        if data := stack.enter_context(measuring()) if request.coverage else "":
+            openings = replace(openings, allow_write=(*openings.allow_write, data))
+        pool = stack.enter_context(Jobs(count, openings))
         subjects, files = describe(order, out, pool)
         measured = MeasuredJobs(pool, files, data) if request.coverage else None
         matrices, others = matrices_of(order, measured or pool)
@@ -47,7 +51,7 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
         selected = matching(settings.claims, claim_ids, "--claim" if request.globs else "[tool.delegate-check] claims")
         policy = replace(request.policy(settings, claim_ids, selected, others), one_shard=bool(shard))
         if request.writes_evidence:
-            callbacks.require_writable(out)
+            callbacks.require_writable(out, bool(shard))
         live_rows = request.check_live(order, selected) if request.check_live else []
         evidence = new_evidence([], settings.seed, subjects)
         try:

@@ -9,10 +9,10 @@ from .text import tally
 
 
 def render_badge(evidence: Evidence) -> str:
-    """Green needs a gate that holds and no failure at all, so a baseline cannot buy it."""
+    """The colour is the gate's. Bright green also needs no failure at all, so a baseline cannot buy it."""
     code = evidence.gate.exit_code if evidence.gate else decide(evidence.claims).exit
     if code == Exit.HOLDS:
-        color = "yellow" if count_statuses(evidence.claims)["failed"] else "brightgreen"
+        color = "green" if count_statuses(evidence.claims)["failed"] else "brightgreen"
     else:
         color = "lightgrey" if code == Exit.INCONCLUSIVE else "red"
     badge = {"schemaVersion": 1, "label": "delegate-check", "message": tally(evidence.claims), "color": color}

@@ -1,9 +1,12 @@
 """What changed between two runs, for a terminal and for a pull request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from delegate_check.engine.gate.evidence import Evidence, Row
+from delegate_check.engine.gate.variants import failed_variants, is_known_not_to_fail, variants_of
+from delegate_check.engine.verdicts.rows import Key
 
 from .markdown import code, escaped, prose, table_row
 from .terminal import Terminal
@@ -34,7 +37,8 @@ class Diff:
         # A lone subject is the same one, also if its file or factory was renamed.
         self._several_subjects = len(old_names) > 1 or len(new_names) > 1
         earlier, later = ({row.key[not self._several_subjects :]: row for row in one.claims} for one in (old, new))
-        found = filter(None, (_change(earlier.get(key), later.get(key)) for key in later | earlier))
+        old_rows = {row.key: row for row in old.claims}
+        found = filter(None, (_change(earlier.get(key), later.get(key), old_rows) for key in later | earlier))
         self.changes = sorted(found, key=lambda change: get_args(Kind).index(change.kind))
         self.worse = sum(change.is_worse for change in self.changes)
         self._tested = [
@@ -85,13 +89,19 @@ def _fails(row: Row | None) -> bool:
     return row is not None and row.status in ("failed", "error")
 
 
-def _change(old: Row | None, new: Row | None) -> Change | None:
+def _change(old: Row | None, new: Row | None, old_rows: Mapping[Key, Row]) -> Change | None:
     kind, row = _kind(old, new), new or old
     if kind is None or row is None:
         return None
     before, after = (result_word(one) if one else "absent" for one in (old, new))
     is_worse = kind == "regressed" or (kind == "no longer run" and not _fails(old))
-    return Change(kind, row, before, after, new.message[:_MESSAGE_CHARACTERS] if new else "", is_worse)
+    seen = new.message if new else ""
+    if old and kind == "fails otherwise":
+        broken = [name for name in failed_variants(row) if is_known_not_to_fail(old, name, old_rows)]
+        if is_worse := bool(broken):
+            seen = f"It now also fails in {', '.join(f'`{name}`' for name in broken)}. "
+            seen += variants_of(row)[broken[0]].message
+    return Change(kind, row, before, after, seen[:_MESSAGE_CHARACTERS], is_worse)
 
 
 def _kind(old: Row | None, new: Row | None) -> Kind | None:
@@ -102,6 +112,8 @@ def _kind(old: Row | None, new: Row | None) -> Kind | None:
     if old is None or old.reason == "deselected":
         return "new"
     if _fails(new) and _fails(old):
+        if old.variants and new.variants:
+            return "fails otherwise" if set(failed_variants(new)) != set(failed_variants(old)) else None
         return "fails otherwise" if new.variant != old.variant else None
     if _fails(new):
         return "new" if old.reason == "blocked" else "regressed"

@@ -3,9 +3,8 @@
 import hashlib
 import os
 import re
-import signal
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from delegate_check.engine.gate.evidence import (
     earlier_evidence,
     read_evidence,
 )
+from delegate_check.engine.gate.files import write_files
 from delegate_check.engine.gate.merging import Part
 from delegate_check.engine.gate.sharding import SHARD_FILE, Shard
 from delegate_check.scenarios.documents import BadInput, read_bytes
@@ -37,9 +37,21 @@ REPORTS: Mapping[str, Callable[[Evidence], str]] = {
     EVIDENCE_FILE: Evidence.to_json,
 }
 _STAMP = "# Written by delegate-check, which removes this file once it is stale, unless you edit or move it. "
+_SIGNATURE = "<!-- Written by delegate-check, and replaced by its next run. -->"
+_SIGNS = {
+    # The second of each pair is how a report began before reports were signed.
+    "evidence.md": rf"{_SIGNATURE}\s*\Z|\A# Evidence\s+\d+ passed, \d+ failed, \d+ not run.*\. Seed \d",
+    "evidence.html": rf"{_SIGNATURE}\s*\Z|<title>Evidence: \d+ passed, \d+ failed, \d+ not run",
+    "junit.xml": r'\A(<\?xml[^>]*>)?\s*<testsuites name="delegate-check"',
+    "badge.json": r'"label":\s*"delegate-check"',
+    EVIDENCE_FILE: r'(?s)\A(?=\s*\{)(?=.*"format":\s*\d)(?=.*"seed":\s*\d)(?=.*"claims":\s*\[)',
+    SHARD_FILE: r'(?s)\A(?=\s*\{)(?=.*"selected":\s*\[)(?=.*"judged":\s*\[)',
+    ORIGIN_FILE: r'(?s)\A(?=\s*\{)(?=.*"folders":\s*\[)(?=.*"outside":\s*\{)',
+}
+"""What tells each of our files from another tool's file of the same name."""
 
 
-def require_writable(out: Path) -> None:
+def require_writable(out: Path, is_shard: bool = False) -> None:
     """Before the run, so that nobody waits for results that cannot be saved."""
     with _explained(out):
         out.mkdir(parents=True, exist_ok=True)
@@ -48,6 +60,22 @@ def require_writable(out: Path) -> None:
         raise BadInput(f"Cannot write the evidence to {out}: {blocked[0]} is a folder there.")
     if (out / "replays").is_file():
         raise BadInput(f"Cannot write the evidence to {out}: `replays` is a file there.")
+    _require_ours(out, [*REPORTS, ORIGIN_FILE, *([SHARD_FILE] if is_shard else [])])
+
+
+def _require_ours(out: Path, names: Iterable[str]) -> None:
+    if foreign := [str(out / name) for name in names if os.path.lexists(out / name) and not _is_our_report(out / name)]:
+        raise BadInput(
+            f"The evidence would replace {', '.join(foreign)}, which delegate-check did not write. "
+            "Give --out a folder of its own."
+        )
+
+
+def _is_our_report(path: Path) -> bool:
+    with suppress(BadInput):
+        content = read_bytes(path, MAX_EVIDENCE_BYTES) if os.path.isfile(path) else b""
+        return bool(re.search(_SIGNS[path.name], content.decode("utf-8-sig", "replace")))
+    return False
 
 
 def open_evidence(path: Path) -> tuple[Evidence, Path]:
@@ -100,22 +128,15 @@ def write_evidence(
     if where := origin and origin.to_json(out):
         files[ORIGIN_FILE] = where
     files |= {name: render(evidence) for name, render in REPORTS.items()}
+    for name in ("evidence.md", "evidence.html"):
+        files[name] += f"\n{_SIGNATURE}\n"
     earlier = earlier_evidence(out) or Evidence()
     stale = _stale_replays(earlier, evidence) - {os.path.relpath(path.resolve(), out.resolve()) for path in inputs}
-    with _explained(out), tempfile.TemporaryDirectory(dir=out, prefix=".new-") as staging:
-        for number, (name, text) in enumerate(files.items()):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            Path(staging, str(number)).write_text(text, encoding="utf-8", newline="")
-        with _uninterrupted():
-            for number, name in enumerate(files):
-                os.replace(Path(staging, str(number)), out / name)
-            for name in stale:
-                if _is_replay(out, name) and _is_ours(out / name):
-                    (out / name).unlink()
-            if not where:
-                (out / ORIGIN_FILE).unlink(missing_ok=True)
-            if earlier.shard and not shard:
-                (out / SHARD_FILE).unlink(missing_ok=True)
+    remove = [out / name for name in stale if _is_replay(out, name) and _is_ours(out / name)]
+    remove += [out / name for name in (ORIGIN_FILE, SHARD_FILE) if name not in files and _is_our_report(out / name)]
+    _require_ours(out, [name for name in _SIGNS if name in files])
+    with _explained(out):
+        write_files({out / name: text.encode() for name, text in files.items()}, remove)
 
 
 def _stale_replays(earlier: Evidence, evidence: Evidence) -> set[str]:
@@ -146,7 +167,7 @@ def _replay_files(evidence: Evidence, out: Path) -> dict[str, str]:
         if row.replay_text is None:
             continue
         name, copies = f"{stem}.yaml", 1
-        while name.lower() in taken or ((out / name).exists() and not _is_ours(out / name)):
+        while name.lower() in taken or (os.path.lexists(out / name) and not _is_ours(out / name)):
             copies += 1
             name = f"{stem}.{copies}.yaml"
         taken.add(name.lower())
@@ -177,12 +198,3 @@ def _explained(out: Path) -> Iterator[None]:
     except OSError as error:
         cause = "It is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise BadInput(f"Cannot write the evidence to {out}: {cause}.") from None
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from delegate_check.engine.gate.decision import Exit, Policy
@@ -29,11 +30,22 @@ def tell_github(evidence: Evidence, policy: Policy, out: Path) -> None:
             print(line, flush=True)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
-            with open(path, "ab") as file:
-                file.write(summary(evidence, MAX_SUMMARY_BYTES - os.fstat(file.fileno()).st_size).encode())
+            _append_summary(evidence, path)
         except OSError as error:
             # The verdict matters more than its decoration.
             print(one_line(f"Cannot write the step summary to {path}: {error.strerror}."), file=sys.stderr)
+
+
+def _append_summary(evidence: Evidence, path: str) -> None:
+    """All of it or nothing. Other steps write to the file too, so it is not replaced."""
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    try:
+        with open(path, "ab") as file:
+            file.write(summary(evidence, MAX_SUMMARY_BYTES - size).encode())
+    except OSError:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise
 
 
 def summary(evidence: Evidence, max_bytes: int) -> str:

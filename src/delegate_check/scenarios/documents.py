@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import Composer, ComposerError
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -19,6 +19,7 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_VALUES = 20_000
 MAX_CHARACTERS = 8 * MAX_FILE_BYTES
 MAX_DEPTH = 40
+MAX_NUMBER_CHARACTERS = 100
 
 Location = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -102,8 +103,15 @@ class Document:
             hint = did_you_mean(problem["input"], map(str, words)) if isinstance(problem["input"], str) else ""
             causes = [found["msg"].removeprefix("Value error, ") for found in problems if found["loc"][:1] == path[:1]]
             cause = causes[0] if len(causes) != 2 else f"{causes[0]}, or {causes[1].removeprefix('Input should be ')}"
-            message = f"`{path[0]}`{within}: {cause.rstrip('.')}, but it is {repr(problem['input'])[:80]}.{hint}"
+            message = f"`{path[0]}`{within}: {cause.rstrip('.')}, but it is {_shown(problem['input'])}.{hint}"
         raise self.error((*location, *path), message)
+
+
+def _shown(value: object) -> str:
+    try:
+        return repr(value)[:80]
+    except ValueError:  # Python refuses to print a number of thousands of digits, and TOML lets one through.
+        return "far too large"
 
 
 def _folded(location: Iterable[Any]) -> Location:
@@ -125,7 +133,10 @@ def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_document(path: Path) -> Document:
-    content, name = read_bytes(path), str(path)
+    return parse_document(read_bytes(path), str(path))
+
+
+def parse_document(content: bytes, name: str) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer, yaml.Constructor = _Composer, _Constructor
     try:
@@ -139,7 +150,7 @@ def read_document(path: Path) -> Document:
         raise BadInput(f"{name}:{over}") from None
     except YAMLError as error:
         raise _explain(error, name, content) from None
-    except (ValueError, KeyError, AssertionError) as error:
+    except (ValueError, KeyError, AssertionError, OverflowError) as error:
         raise BadInput(f"{name}:1: The file holds a value that is not valid YAML: {str(error)[:200]}") from None
 
 
@@ -188,7 +199,20 @@ class _Composer(Composer):
 
 
 class _Constructor(SafeConstructor):
-    """A date stays the text that it was written as."""
+    """A date stays the text that it was written as. A value that cannot be read is named with its line."""
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
+        if kind in ("int", "float") and len(node.value) > MAX_NUMBER_CHARACTERS:
+            problem = f"a number is longer than the limit of {MAX_NUMBER_CHARACTERS} characters"
+        elif kind in ("binary", "set", "omap", "pairs"):
+            problem = f"`!!{kind}` has no place in this file"
+        else:
+            try:
+                return super().construct_object(node, deep)
+            except (ValueError, LookupError, TypeError, ArithmeticError):
+                problem = f"`{str(node.value)[:80]}` is no {kind}"
+        raise ConstructorError(problem=problem, problem_mark=node.start_mark)
 
 
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
@@ -228,7 +252,7 @@ def _explain(error: Any, name: str, content: bytes) -> BadInput:
         hint = " YAML is indented with spaces, not tabs." if "'\\t'" in problem else ""
         if b"\xc2\xa0" in b"".join(content.splitlines()[max(mark.line - 1, 0) : mark.line + 1]):
             hint = " There is a no-break space here, as in text copied from a web page."
-        return BadInput(f"{name}:{mark.line + 1}: This is not valid YAML: {problem}.{hint}")
+        return BadInput(f"{name}:{mark.line + 1}: This is not valid YAML: {problem[:300]}.{hint}")
     line = content[: getattr(error, "position", 0)].count(b"\n") + 1
     reason = getattr(error, "reason", "it cannot be read")
     return BadInput(f"{name}:{line}: This is not UTF-8 text ({reason}). Save the file as UTF-8.")

@@ -27,6 +27,7 @@ subject = "{_SUBJECT_FILE}"
 )
 def command(kind: str, backend: str | None) -> int:
     """Write a subject file and settings in this folder. Nothing is overwritten."""
+    from delegate_check.engine.gate.files import write_files
     from delegate_check.engine.gate.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput, read_bytes
@@ -51,19 +52,18 @@ def command(kind: str, backend: str | None) -> int:
         parse_toml(content + addition, project)
     except BadInput:
         can_append = False  # As when `tool` is an inline table.
+    files = {} if os.path.lexists(_SUBJECT_FILE) else {_SUBJECT_FILE: template.read_bytes()}
     try:
-        if os.path.lexists(_SUBJECT_FILE):
-            terminal.line(f"Kept {_SUBJECT_FILE}, which was already there.")
-        else:
-            _SUBJECT_FILE.write_bytes(template.read_bytes())
-            terminal.line(f"Wrote {_SUBJECT_FILE}. It builds our reference: put your own in at the numbered marks.")
-        if can_append:
-            with project.open("ab") as file:
-                file.write(addition)
-            terminal.line(f"Added [tool.{TABLE}] to {project}.")
-        else:
-            terminal.line(f'Add this to [tool.{TABLE}] in {project}: subject = "{_SUBJECT_FILE}"')
+        write_files(files | ({project.resolve(): content + addition} if can_append else {}))
     except OSError as error:
-        raise BadInput(f"Cannot write {error.filename or project}: {error.strerror}.") from None
+        raise BadInput(f"Cannot write {Path(error.filename).name}: {error.strerror}. Nothing was changed.") from None
+    if files:
+        terminal.line(f"Wrote {_SUBJECT_FILE}. It builds our reference: put your own in at the numbered marks.")
+    else:
+        terminal.line(f"Kept {_SUBJECT_FILE}, which was already there.")
+    if can_append:
+        terminal.line(f"Added [tool.{TABLE}] to {project}.")
+    else:
+        terminal.line(f'Add this to [tool.{TABLE}] in {project}: subject = "{_SUBJECT_FILE}"')
     terminal.line("Then: ", ("delegate-check run", "bold"))
     return 0

@@ -25,6 +25,7 @@ def command(file: Path, subject: str | None, logs: bool, debug: bool, serve: boo
     from delegate_check.engine.gate.openings import read_openings
     from delegate_check.engine.gate.request import Request
     from delegate_check.engine.verdicts.replaying import Replay
+    from delegate_check.harness.confinement.inside import confine
     from delegate_check.reports.origin import enter_project
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput
@@ -38,6 +39,7 @@ def command(file: Path, subject: str | None, logs: bool, debug: bool, serve: boo
         driver = scenario.header.command
         request = Request(None if driver else scenario.header.subject, driver, **flags)
     how = request.options(request.settings())
+    confine(how.openings)
     try:
         replay = Replay(scenario, file, subject, how)
     except BadInput as error:

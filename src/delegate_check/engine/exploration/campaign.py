@@ -1,10 +1,11 @@
 """Hands out batches and merges them in order, so that the findings do not depend on the number of workers."""
 
+import os
 import shlex
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,9 @@ from .batches import CLAIM, Batch, Discovery, explore_batch, replay_finding, req
 BATCH_RUNS = 50
 MAX_DISCOVERIES = 20
 _MAX_REASONS = 5
+_POLL_SECONDS = 5
+_POLLS_WITHOUT_WORKERS = 3
+"""Dask would wait for ever. This leaves a worker the time to restart."""
 SUMMARY_CLAIM = "explore.invariants-hold"
 
 
@@ -63,26 +67,35 @@ class Campaign:
         self._handed_out = self._merged = 0
         self._finished: dict[int, tuple[int, Batch | None]] = {}
         self._open: dict[Future[Any], Callable[[Any], None]] = {}
-        self._spins = False
+        self._spins = self._ran_out_of_workers = False
 
-    def run(self, submit: Callable[..., Future[Any]], capacity: int, on_runs: Callable[[int], object]) -> None:
-        """On Ctrl-C it returns with what it has."""
-        self._start_job, started = submit, time.monotonic()
+    def run(
+        self,
+        submit: Callable[..., Future[Any]],
+        capacity: int,
+        on_runs: Callable[[int], object],
+        has_workers: Callable[[], bool] | None = None,
+    ) -> None:
+        """On Ctrl-C, or once a cluster has no workers left, it returns with what it has."""
+        self._start_job, started, idle_polls = submit, time.monotonic(), 0
         try:
-            while True:
+            while idle_polls < _POLLS_WITHOUT_WORKERS:
                 in_time = self._seconds is None or time.monotonic() - started < self._seconds
                 while in_time and not self._spins and len(self._open) < capacity and self._hand_out():
                     pass
                 if not self._open:
                     return
-                before = self.total.runs + self.lost_runs
-                for future in wait(self._open, return_when=FIRST_COMPLETED).done:
+                before, runs = self.total.runs + self.lost_runs, self.total.runs
+                for future in wait(self._open, _POLL_SECONDS, FIRST_COMPLETED).done:
                     self._open.pop(future)(_result(future))
+                idle_polls = idle_polls + 1 if has_workers and self.total.runs == runs and not has_workers() else 0
                 on_runs(self.total.runs + self.lost_runs - before)
         except KeyboardInterrupt:
             self.interrupted = True
-            for first_run in sorted(self._finished):
-                self._merge(*self._finished.pop(first_run))
+        for first_run in sorted(self._finished):
+            self._merge(*self._finished.pop(first_run))
+        if not self.interrupted:
+            self._ran_out_of_workers, self.lost_runs = True, self._handed_out - self.total.runs
 
     def exploration(self) -> Exploration:
         return Exploration(
@@ -104,9 +117,15 @@ class Campaign:
             evidence = f"found in run {found.run_number:,}; {len(found.steps)} step{'s' * (len(found.steps) != 1)}"
             observed.append(self._observed(found.seen, evidence, -(-found.run_number // BATCH_RUNS) * BATCH_RUNS))
         is_inconclusive = total.runs <= 2 * total.inconclusive_runs or self.lost_runs > total.runs
-        if is_inconclusive or not observed:
+        if is_inconclusive or self._ran_out_of_workers or not observed:
             row = Row(id=SUMMARY_CLAIM, subject=self.name, level="must", status="passed", claim=CLAIM, owner="adapter")
-            if is_inconclusive:
+            if self._ran_out_of_workers:
+                row.status, row.reason, row.message = (
+                    "not_run",
+                    "not_exercised",
+                    "The Dask cluster has no workers left.",
+                )
+            elif is_inconclusive:
                 row.status, row.reason = "not_run", "not_exercised"
                 row.message = " ".join(["Most runs gave no verdict.", *dict(total.why_inconclusive.most_common(1))])
             observed.append(self._observed(Observation(row=row), f"{total.runs:,} generated scenarios", total.runs))
@@ -154,17 +173,21 @@ class Campaign:
 
     def _observed(self, seen: Observation, evidence: str, runs: int) -> Observed:
         command = ["delegate-check", "explore", *self._arguments, "--runs", str(runs)]
+        openings = self.order.options.openings
+        command += [f"--pass-env={name}" for name in openings.pass_env]
+        command += [f"--allow-write={os.path.relpath(path)}" for path in openings.allow_write]
+        command += [f"--allow-connect={address}" for address in openings.allow_connect]
         seen.row.command = shlex.join([*command, "--seed", str(self.order.options.seed), "--repeat"])
         seen.row.evidence, seen.row.limits = evidence, sorted(self.total.limits)
         return Observed(own=seen)
 
 
 def _result(future: Future[Any]) -> Any:
-    """None if the worker died: our child, or Dask's own process."""
+    """None if the worker died: our child, or Dask's own process. Dask cancels a job if its scheduler is gone."""
     try:
         return future.result()
     except Exception as error:
-        if isinstance(error, JobDied) or type(error).__name__ == "KilledWorker":
+        if isinstance(error, JobDied | CancelledError) or type(error).__name__ == "KilledWorker":
             return None
         raise
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from delegate_check.scenarios.documents import BadInput
 
@@ -18,6 +20,7 @@ from ..verdicts.checking import Matrix, Order
 from .campaign import SUMMARY_CLAIM, Campaign, explorable, replay_findings
 
 DEFAULT_RUNS = 500
+_CONNECT_SECONDS = 10
 _WORST_LAST = (Exit.HOLDS, Exit.INCONCLUSIVE, Exit.FAILED, Exit.OUR_BUG)
 
 
@@ -37,7 +40,7 @@ def explore(request: ExploreRequest, callbacks: Callbacks) -> tuple[Outcome, Evi
     order, policy = Order(settings.subject, request.options(settings)), request.policy(settings, (), ())
     out, earlier = Path(settings.out), None
     if request.writes_evidence:
-        callbacks.require_writable(out)
+        callbacks.require_writable(out, False)
         earlier = earlier_evidence(out)
     new = _search(request, order, out, settings.jobs, earlier or Evidence(), callbacks)
     found = new.model_copy(update={"claims": [row for row in new.claims if row.is_explored]})
@@ -53,18 +56,20 @@ def _search(
     runs = DEFAULT_RUNS if request.runs is None and request.seconds is None else request.runs
     campaigns, rows = [], []
     with ExitStack() as stack:
-        pool = stack.enter_context(Jobs(1 if request.scheduler else jobs, fresh=True))
+        pool = stack.enter_context(Jobs(1 if request.scheduler else jobs, order.options.openings, fresh=True))
         submit, capacity = pool.submit, pool.count
+        has_workers: Callable[[], bool] | None = None
         subjects, (provenances, _) = submit(explorable, order).result(), describe(order, out, pool)
         orders = [replace(order, source=plan.source) for plan, _ in subjects]
         standing = [_standing_findings(earlier, out, *pair, pool) for pair in zip(orders, provenances, strict=True)]
         if request.scheduler:
-            submit, capacity = stack.enter_context(dask_jobs(request.scheduler))
+            submit, capacity = stack.enter_context(dask_jobs(request.scheduler, order.options.openings))
+            has_workers = partial(_has_workers, request.scheduler)
         for (plan, arguments), own, kept in zip(subjects, orders, standing, strict=True):
             share = request.seconds and request.seconds / len(subjects)
             campaigns.append(campaign := Campaign(own, plan.name, arguments, runs=runs, seconds=share))
             with callbacks.progress(f"Exploring {plan.name}", runs) as advance:
-                campaign.run(submit, capacity, lambda count: advance(steps=count))
+                campaign.run(submit, capacity, lambda count: advance(steps=count), has_workers)
             found = {row.id: row for row in (*kept, *campaign.rows())}
             if kept and SUMMARY_CLAIM in found and found[SUMMARY_CLAIM].status == "passed":
                 del found[SUMMARY_CLAIM]
@@ -74,6 +79,17 @@ def _search(
     evidence = new_evidence(rows, order.options.seed, provenances[: len(campaigns)])
     evidence.explorations = [campaign.exploration() for campaign in campaigns]
     return evidence
+
+
+def _has_workers(address: str) -> bool:
+    from distributed import Client
+
+    connect: Any = Client
+    try:
+        with connect(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+            return bool(client.nthreads())
+    except OSError:
+        return False
 
 
 def _standing_findings(earlier: Evidence, out: Path, order: Order, now: Provenance, jobs: Executor) -> list[Row]:

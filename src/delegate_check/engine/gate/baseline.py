@@ -1,6 +1,6 @@
 """The baseline: which results are known and why they are tolerated, and which claims passed."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field
 from delegate_check.scenarios.documents import BadInput, Document, Strict, read_document
 from delegate_check.scenarios.format import Name
 
-from ..verdicts.rows import is_explored
+from ..verdicts.rows import Key, is_explored
 from .evidence import Against, Row
+from .variants import failed_variants, is_known_not_to_fail
 
 FORMAT = 1
 Expected = Literal["passed", "failed", "not_run"]
@@ -31,6 +32,7 @@ class Excused(Passed):
 
     status: Literal["failed", "not_run"] = "failed"
     reason: str = Field(pattern=r"\S", description="Why it is tolerated.")
+    variants: list[str] = Field(default=[], description="The variants that may fail. Without it, all of them.")
 
 
 class BaselineFile(Strict):
@@ -48,6 +50,7 @@ class Entry:
     reason: str = ""
     subject: str | None = None
     against: Against | None = None
+    variants: tuple[str, ...] = ()
     index: int = 0
     """In its list."""
     line: int = 0
@@ -59,6 +62,14 @@ class Entry:
     def covers(self, subject: str, against: str) -> bool:
         same_runtime = against == self.against if self.against else against != "live"
         return same_runtime and (self.subject is None or self.subject.lower() == subject.lower())
+
+    def new_failures(self, row: Row) -> list[str]:
+        """The variants that fail, and that it does not excuse."""
+        named = {name.lower() for name in self.variants}
+        return [name for name in failed_variants(row) if named and name.lower() not in named]
+
+    def fixed_variants(self, row: Row, rows: Mapping[Key, Row]) -> list[str]:
+        return [name for name in self.variants if is_known_not_to_fail(row, name, rows)]
 
 
 class Baseline:
@@ -94,6 +105,10 @@ def read_baseline(path: Path, other_subjects: Collection[str] = (), *, to_write:
         document = read_document(path)
     except BadInput as error:
         raise BadInput(f"{error}{'' if path.exists() else ' --write-baseline creates it.'}") from None
+    return Baseline(path, entries_of(document), other_subjects)
+
+
+def entries_of(document: Document) -> list[Entry]:
     data = document.data if isinstance(document.data, dict) else {}
     if any(str(key).lower() == "format" and isinstance(value, int) and value > FORMAT for key, value in data.items()):
         raise document.error(["format"], f"This release reads baselines of format {FORMAT}. Upgrade delegate-check.")
@@ -105,7 +120,7 @@ def read_baseline(path: Path, other_subjects: Collection[str] = (), *, to_write:
             first = entries.setdefault((entry.claim.lower(), (entry.subject or "").lower(), entry.against), entry)
             if first is not entry:
                 raise document.error([section, index], f"`{entry.claim}` is also listed on line {first.line}.")
-    return Baseline(path, list(entries.values()), other_subjects)
+    return list(entries.values())
 
 
 def _entry(document: Document, section: str, index: int, item: Any) -> Entry:
@@ -118,10 +133,14 @@ def _entry(document: Document, section: str, index: int, item: Any) -> Entry:
             raise document.error([*location, name], "An entry names one claim, not a glob, so no new failure can hide.")
         if name == "reason" and not text:
             raise document.error([*location, name], "`reason` is empty. Say why this result is tolerated.")
+        if name == "variants" and not value:
+            raise document.error([*location, name], "`variants` is empty. Name some, or leave it out to excuse all.")
         if name == "status" and text == "error":
             raise document.error([*location, name], "An error is a bug in delegate-check, and is never excused.")
     if section == "passed":
         passed = document.validate(Passed, item, location, what="an entry of `passed`")
         return Entry(status="passed", index=index, line=line, **passed.model_dump())
     excused = document.validate(Excused, item, location, what="an entry of `excused`")
-    return Entry(index=index, line=line, **excused.model_dump())
+    if excused.variants and excused.status != "failed":
+        raise document.error([*location, "variants"], "`variants` goes only with `status: failed`.")
+    return Entry(index=index, line=line, variants=tuple(excused.variants), **excused.model_dump(exclude={"variants"}))

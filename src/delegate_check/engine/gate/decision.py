@@ -10,8 +10,10 @@ from delegate_check.scenarios.loading import portable
 from ..verdicts.rows import INCONCLUSIVE, Key
 from .baseline import Baseline, Entry
 from .evidence import Gate, Objection, Row
+from .variants import variants_of
 
 _MAX_HINTS = 20
+_UPDATE = "Update the entry, or pass --write-baseline."
 
 
 class Exit(IntEnum):
@@ -62,6 +64,10 @@ class Decision:
 def decide(rows: Sequence[Row], policy: Policy | None = None, *, interrupted: bool = False) -> Decision:
     policy = policy or Policy()
     excuses = {row.key: excuse for row in rows if (excuse := excuse_for(row, policy))}
+    unexcused = {row.key for row in rows if row.status == "failed" and row.key not in excuses}
+    for row in rows:  # A blocked claim is excused with its cause only while that is, in every variant.
+        if not policy.entry_for(row) and any((row.subject, one, row.against) in unexcused for one in row.blocked_by):
+            excuses.pop(row.key, None)
     open_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
     failed = [row for row in open_rows if row.status == "failed"]
     unjudged = [row for row in open_rows if row.reason in INCONCLUSIVE]
@@ -105,7 +111,7 @@ def excuse_for(row: Row, policy: Policy) -> str:
         return ""
     entry = policy.entry_for(row)
     if entry and entry.status == row.status:
-        return entry.reason
+        return "" if entry.new_failures(row) else entry.reason
     if (entry and entry.status == "passed") or policy.requires(row):
         return ""
     for claim_id in row.breaks if entry is None else ():
@@ -121,10 +127,20 @@ def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], poli
     """Where the baseline says something else than the matrix, and no other claim's failure explains it."""
     if (baseline := policy.baseline) is None:
         return
-    file = portable(str(baseline.path))
+    file, by_key = portable(str(baseline.path)), {row.key: row for row in rows}
     for row in rows:
         entry = baseline.entry_for(row)
-        if entry is None or entry.status == row.status or row.status == "error" or row.reason == "deselected":
+        if entry is None or row.status == "error" or row.reason == "deselected":
+            continue
+        if entry.variants and (row.status != "not_run" or row.blocked_by):
+            if new := entry.new_failures(row):
+                message = f"It now also fails in {_listed(new)}, which the baseline does not excuse."
+                yield _objection("regressed", row, f"{message} {variants_of(row)[new[0]].message}", file, entry.line)
+            if (fixed := entry.fixed_variants(row, by_key)) and not policy.one_shard:
+                message = f"It is excused as failed in {_listed(fixed)}, and now passes there, or has no such variant."
+                yield _objection("stale", row, f"{message} {_UPDATE}", file, entry.line)
+            continue
+        if entry.status == row.status:
             continue
         is_explained = any((row.subject, cause, row.against) in failing for cause in row.blocked_by)
         if is_explained or (row.key in failing and entry.status != "passed"):
@@ -135,7 +151,7 @@ def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], poli
             yield _objection("regressed", row, message, file, entry.line)
         elif entry.status == "not_run" or not (policy.one_shard or row.blocked_by):
             was = entry.status.replace("_", " ")
-            message = f"It is excused as {was}, and now {now}. Update the entry, or pass --write-baseline."
+            message = f"It is excused as {was}, and now {now}. {_UPDATE}"
             yield _objection("stale", row, message, file, entry.line)
     subjects = {row.subject.lower(): row.subject for row in rows}
     for number, entry in enumerate(baseline.unknown(rows)):
@@ -162,6 +178,10 @@ def _proves_nothing(rows: Sequence[Row], excuses: Collection[Key], policy: Polic
 def _objection(kind: str, row: Row, message: str, file: str = "", line: int | None = None) -> Objection:
     where = {"claim": row.id, "subject": row.subject, "against": row.against, "file": file, "line": line}
     return Objection.model_validate({"kind": kind, "message": message, **where})
+
+
+def _listed(variants: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in variants)
 
 
 def _named(rows: Sequence[Row]) -> str:

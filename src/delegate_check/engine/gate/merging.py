@@ -7,6 +7,7 @@ from pathlib import Path
 
 from delegate_check.scenarios.documents import BadInput
 
+from ..verdicts.rows import VariantResult
 from .covering import joined
 from .evidence import Evidence, Provenance, Row
 from .outcome import Outcome
@@ -32,7 +33,7 @@ def merge_and_decide(parts: Sequence[Part], request: Request, callbacks: Callbac
         callbacks.warn(f"The run in {part.path} had no --coverage, so what its claims reached is not counted.")
     selected = {row.id for row in evidence.claims if row.reason != "deselected"}
     policy = request.policy(settings, {row.id for row in evidence.claims}, selected)
-    callbacks.require_writable(out := Path(settings.out))
+    callbacks.require_writable(out := Path(settings.out), False)
     return Outcome(evidence, policy, out).conclude(update_baseline=request.write_baseline)
 
 
@@ -52,7 +53,7 @@ def merge(parts: Sequence[Part]) -> Evidence:
         runs.setdefault((part.shard.count, *part.shard.selected) if part.shard else number, []).append(part)
     rows: dict[tuple[str, str, str], Row] = {}
     for row in (row for run in runs.values() for row in _rows(run)):
-        rows[row.key] = max(rows.get(row.key, row), row, key=_precedence)
+        rows[row.key] = _worse(rows.get(row.key, row), row)
     # A subject's rows stay together, and so do a claim's.
     places: dict[object, int] = {}
     for subject, claim_id, _ in rows:
@@ -91,7 +92,15 @@ def _subjects(parts: Sequence[Part]) -> list[Provenance]:
     return [one for subject, (_, one) in known.items() if subject not in unknown]
 
 
-def _precedence(row: Row) -> tuple[bool, int]:
+def _worse(first: Row, second: Row) -> Row:
+    """With the worse result of each variant, so that one run's failure does not hide the other's."""
+    variants: dict[str, VariantResult] = {}
+    for one in (*first.variants, *second.variants):
+        variants[one.name] = max(variants.get(one.name, one), one, key=_precedence)
+    return max(first, second, key=_precedence).model_copy(update={"variants": list(variants.values())})
+
+
+def _precedence(row: Row | VariantResult) -> tuple[bool, int]:
     return row.reason != "deselected", _WORST_LAST.index("blocked" if row.reason == "blocked" else row.status)
 
 

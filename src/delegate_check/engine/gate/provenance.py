@@ -10,18 +10,20 @@ import tomllib
 from collections.abc import Collection, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
+from delegate_check.harness.confinement import inside
 from delegate_check.scenarios.backend import BackendKind, Fake
 from delegate_check.scenarios.subject import Subject
 
 from ..catalog.sources import require_sound_shape
 from ..verdicts.checking import Order, observers_of
 from .evidence import BackendUsed, Provenance
+from .openings import confinement_used
 from .own_files import imported_names, own_files
 
 _GIT_SECONDS = 30
@@ -34,6 +36,7 @@ class _Inspected:
     files: Collection[Path]
     checkout: Path | None
     """A folder of the repository whose commit is still to be asked for."""
+    missing_layers: list[str] = field(default_factory=inside.missing_layers)
 
 
 def describe(order: Order, out: Path, jobs: Executor | None = None) -> tuple[list[Provenance], dict[Path, str]]:
@@ -43,6 +46,7 @@ def describe(order: Order, out: Path, jobs: Executor | None = None) -> tuple[lis
     """
     subjects, names = jobs.submit(_inspect, order).result() if jobs else _inspect(order)
     for one in subjects:
+        one.provenance.confinement = confinement_used(order.options.openings, one.missing_layers)
         if one.checkout:
             one.provenance.commit, one.provenance.dirty = _checkout(one.checkout, one.files, out)
     return [one.provenance for one in subjects], names

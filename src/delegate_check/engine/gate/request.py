@@ -30,8 +30,8 @@ class Callbacks:
 
     warn: Callable[[str], object] = bool
     progress: Callable[[str, float | None], AbstractContextManager[Callable[..., None]]] = _no_progress
-    require_writable: Callable[[Path], object] = bool
-    """Called with the evidence folder before any claim runs."""
+    require_writable: Callable[[Path, bool], object] = lambda out, is_shard: None
+    """Called before any claim runs, with the evidence folder and whether it is a shard's."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from delegate_check.scenarios.documents import MAX_DEPTH, BadInput, Document, Location, Strict, did_you_mean, read_bytes
 from delegate_check.scenarios.loading import is_path, split_source
@@ -19,6 +19,7 @@ OPENINGS = ("pass_env", "allow_write", "allow_connect")
 
 _Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 _Texts = Annotated[list[_Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_MAX_NAME_BYTES, _MAX_PATH_BYTES = 255, 1024
 _HEADER = re.compile(r"\s*\[\s*['\"]?tool['\"]?\s*\.\s*['\"]?delegate[-_]check", re.IGNORECASE)
 _KEY = re.compile(r"\s*['\"]?([\w-]+)['\"]?\s*=")
 
@@ -41,6 +42,14 @@ class Settings(Strict):
     pass_env: _Texts = Field(default=[], description="The names of variables that the subject is given.")
     allow_write: _Texts = Field(default=[], description="Files and folders that the subject may change.")
     allow_connect: _Texts = Field(default=[], description="HOST:PORT, or a Unix socket, that the subject may reach.")
+
+    @field_validator("subject", "scenarios", "baseline", "out", "allow_write")
+    @classmethod
+    def _fits_a_path(cls, value: str | list[str]) -> str | list[str]:
+        for path in map(str.encode, [value] if isinstance(value, str) else value):
+            if len(path) > _MAX_PATH_BYTES or max(map(len, re.split(rb"[/\\]", path))) > _MAX_NAME_BYTES:
+                raise ValueError("A path must not be too long for a file system")
+        return value
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
