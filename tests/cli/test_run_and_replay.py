@@ -6,7 +6,16 @@ import urllib.request
 import pytest
 
 HIDES_CLOSED = "def search_parameters(self, id): return {'q': self.marker(id)}"
-ONLY_IF_GONE = "        try: return await super().status(handle)\n        except DelegationError: pass"
+THEN_ONE_THAT_SPINS = """
+@executor(backend="multica")
+def second(world):
+    async def spin(request):
+        open("busy", "w")
+        while True: pass
+    adapter = subject.factory(world)
+    adapter.dispatch = spin
+    return adapter
+"""
 CLAIM = "multica.retry-after-close"
 REPLAY = f"evidence/replays/{CLAIM}.yaml"
 
@@ -118,19 +127,18 @@ def test_an_interrupted_run_leaves_earlier_evidence_whole(failed_run, new_proces
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_its_finished_rows_and_is_not_green(new_process, variation, tmp_path, stop):
-    subject = variation("async def status(self, handle):\n    open('busy', 'w')\n    while True: pass")
-    claims = ["--claim=executor.handle-binds-operation", "--claim=executor.missing-remote"]
+    subject, claim = variation(), "executor.handle-binds-operation"
+    subject.write_text(subject.read_text() + THEN_ONE_THAT_SPINS)
     flags = ["--jobs=1", "--allow-write=busy", "--baseline=known.yaml", "--write-baseline"]
-    subject.write_text(subject.read_text().replace("status(self, handle):", "status(self, handle):\n" + ONLY_IF_GONE))
-    process = new_process("run", subject, *claims, *flags)
+    process = new_process("run", subject, "--claim", claim, *flags)
     while not (tmp_path / "busy").exists():
         assert process.poll() is None
         time.sleep(0.05)
     process.send_signal(stop)
     assert "the run was interrupted" in process.communicate(timeout=120)[0]
     assert process.returncode in (130, -stop)
-    rows = {row["id"]: row for row in json.loads((tmp_path / "evidence/evidence.json").read_text())["claims"]}
-    assert [rows[claim.partition("=")[2]]["status"] for claim in claims] == ["passed", "not_run"]
+    rows = json.loads((tmp_path / "evidence/evidence.json").read_text())["claims"]
+    assert [row["status"] for row in rows if row["id"] == claim] == ["passed", "not_run"]
     assert "lightgrey" in (tmp_path / "evidence/badge.json").read_text()
     assert "<error" in (tmp_path / "evidence/junit.xml").read_text()
     assert not (tmp_path / "known.yaml").exists()
