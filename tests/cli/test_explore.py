@@ -64,7 +64,7 @@ def test_a_cluster_without_workers_is_not_waited_for(monkeypatch):
     search = campaign.Campaign(Order("adapter.py", Options()), "adapter", [], runs=500, seconds=None)
     search.run(lambda *job: Future(), 1, bool, has_workers=lambda: False)
     [row] = search.rows()
-    assert (row.status, row.message, search.lost_runs) == ("not_run", "Dask has no workers left.", 50)
+    assert (row.status, row.message, search.lost_runs) == ("not_run", "The Dask cluster has no workers left.", 50)
 
 
 def test_exploring_does_not_turn_a_failed_gate_green(command_line, variation, tmp_path):

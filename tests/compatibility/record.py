@@ -1,4 +1,7 @@
-"""Writes released/stored. Run it with the Python of a checkout of the release: `python record.py THAT_CHECKOUT`."""
+"""Writes released/NAME, and released/surface.json.
+
+Run it with the Python of a checkout of the release: `python record.py THAT_CHECKOUT NAME`.
+"""
 
 import asyncio
 import json
@@ -11,13 +14,13 @@ import tempfile
 from pathlib import Path
 
 import time_machine
-from surface import surface
+from surface import documented, surface
 
 from delegate_check import DelegationError, DelegationHandle, DelegationRequest, DelegationResult
 from delegate_check.references.host import ReferenceHost, Run
 
 RELEASED = Path(__file__).resolve().parent / "released"
-STORED = RELEASED / "stored"
+STORED = RELEASED / sys.argv[2]
 CLAIMS = [
     "executor.retry-creates-no-duplicate",
     "executor.handle-survives-restart",
@@ -34,7 +37,7 @@ FAILURES = {
 
 def delegate_check(*arguments, claims=()):
     command = [sys.executable, "-m", "delegate_check", *arguments, *(f"--claim={claim}" for claim in claims)]
-    assert subprocess.run(command, check=False).returncode in (0, 1)
+    assert subprocess.run([*command, "--jobs=1"], check=False).returncode in (0, 1)
 
 
 def keep(folder, *patterns, to=None):
@@ -56,7 +59,7 @@ def record_files():
         delegate_check(*run, f"--shard={number}/2", f"--out=shard-{number}", claims=CLAIMS)
         keep(f"shard-{number}", "evidence.json", "shard.json", "replays/*")
     delegate_check(*run, "--out=whole", "--baseline=baseline.yaml", "--write-baseline", claims=CLAIMS)
-    keep("whole", "evidence.json", "replays/*")
+    keep("whole", "evidence.*", "junit.xml", "badge.json", "replays/*")
     keep(".", "baseline.yaml")
 
 
@@ -95,11 +98,12 @@ async def record_database():
 
 
 if __name__ == "__main__":
-    entries = surface(Path(sys.argv[1]).resolve())
+    checkout = Path(sys.argv[1]).resolve()
+    entries = documented(surface(checkout), checkout)
     shutil.rmtree(STORED, ignore_errors=True)
     STORED.mkdir()
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(words)}" for name, words in entries.items())
-    (STORED / "surface.json").write_text(f"{{\n{lines}\n}}\n")
+    (RELEASED / "surface.json").write_text(f"{{\n{lines}\n}}\n")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(shutil.copytree(RELEASED / "project", scratch, dirs_exist_ok=True))
         with time_machine.travel("2025-01-02T03:04:05Z"):

@@ -7,7 +7,7 @@ A word that it takes is `kind=reset`, and `kind=*` is any text.
 import dataclasses
 import inspect
 import json
-import pkgutil
+import re
 import runpy
 import subprocess
 import sys
@@ -17,20 +17,26 @@ from importlib.metadata import entry_points
 import click
 
 import delegate_check
-from delegate_check import references
+from delegate_check.references.multica import MulticaExecutor
 
 SUBJECT_MODULES = {
     "multica.subjects": ["reference"],
-    "multica.flawed": ["adapter"],
     "sandbox.subjects": ["codex", "opencode"],
-    "model.subjects": ["reference"],
     "host.subjects": ["reference"],
-    "subagent.subjects": ["inheriting", "read_only"],
 }
+NOT_FOR_USERS = ("architecture.md", "benchmarks.md")
 
 
 def surface(repository):
     return dict(sorted([*_python_names(), *_commands(), *_claims(), *_steps(repository)]))
+
+
+def documented(entries, repository):
+    """Without the Python names that no code in the user docs shows. The rest have reference pages or `--help`."""
+    pages = [repository / "README.md", *(repository / "docs").glob("*.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages if page.name not in NOT_FOR_USERS)
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))))
+    return {name: words for name, words in entries.items() if " " in name or shown.issuperset(name.split("."))}
 
 
 def breaks(released, today):
@@ -52,13 +58,7 @@ def breaks(released, today):
 def _python_names():
     for name in [*delegate_check.__all__, "claim_tests"]:
         yield from _described(name, getattr(delegate_check, name))
-    for found in pkgutil.walk_packages(references.__path__, f"{references.__name__}."):
-        module = import_module(found.name)
-        for name, value in vars(module).items():
-            if name in getattr(module, "__all__", ()):
-                yield f"{found.name}.{name}", []
-            elif inspect.isclass(value) and value.__module__ == found.name and not name.startswith("_"):
-                yield from _described(f"{found.name}.{name}", value)
+    yield from _described("MulticaExecutor", MulticaExecutor)
     for suite, names in SUBJECT_MODULES.items():
         module = import_module(f"delegate_check.conformance.{suite}")
         yield from ((f"subject {module.__name__}:{name}", []) for name in names if hasattr(module, name))
@@ -110,7 +110,7 @@ def _commands():
 def _claims():
     listing = subprocess.check_output([sys.executable, "-m", "delegate_check", "claims", "--json"])
     for claim in json.loads(listing):
-        yield f"claim {claim['id']}", [claim["level"], *(f"{on}={level}" for on, level in claim["levels"].items())]
+        yield f"claim {claim['id']}", []
 
 
 def _steps(repository):

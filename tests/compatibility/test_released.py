@@ -1,4 +1,4 @@
-"""What was written by or for the first release still works. `record.py` wrote released/stored; never edit it."""
+"""What was written by or for a release still works. `record.py` wrote the folders in STORED; never edit them."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ from delegate_check.references.host import ReferenceHost, Run
 from tests.compatibility.surface import breaks, surface
 
 RELEASED = Path(__file__).parent / "released"
-STORED = RELEASED / "stored"
+STORED = [RELEASED / "stored", RELEASED / "stored-ff69852"]
 SOUND = {
     "adapter.py": "delegate_check.conformance.multica.subjects",
     "turns.py": "delegate_check.conformance.sandbox.subjects:codex",
@@ -25,9 +25,14 @@ SOUND = {
 }
 
 
+@pytest.fixture(params=STORED, ids=lambda folder: folder.name)
+def stored(request):
+    return request.param
+
+
 @pytest.fixture
-def project(tmp_path, command_line):
-    for folder in (RELEASED / "project", STORED):
+def project(tmp_path, command_line, stored):
+    for folder in (RELEASED / "project", stored):
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     return command_line
 
@@ -53,7 +58,7 @@ def assert_holds_all_of(new, old):
 
 
 def test_the_surface_has_only_grown():
-    released = json.loads((STORED / "surface.json").read_text())
+    released = json.loads((RELEASED / "surface.json").read_text())
     assert list(breaks(released, surface(Path(__file__).parents[2]))) == []
 
 
@@ -65,7 +70,11 @@ def test_what_counts_as_a_break(today, count):
     assert len(list(breaks({"f": ["0:a!", "b"]}, {"f": today}))) == count
 
 
-@pytest.mark.parametrize("replay", sorted(path.name for path in (STORED / "replays").iterdir()))
+@pytest.mark.parametrize(
+    ("stored", "replay"),
+    [(folder, path.name) for folder in STORED for path in sorted((folder / "replays").iterdir())],
+    ids=lambda value: getattr(value, "name", value),
+)
 def test_a_replay_fails_for_its_flaw_and_passes_without_it(project, replay):
     file = Path("replays", replay)
     code, printed = project("replay", file)
@@ -94,6 +103,11 @@ def test_evidence_merges_to_the_rows_of_the_whole_run(project, parts):
     assert replays[0] == replays[1]
 
 
+def test_its_reports_are_ours_to_replace(project):
+    code, printed = project("merge", "shard-1", "shard-2", "--out=whole")
+    assert code == 1, printed
+
+
 def test_explored_evidence_opens_whole(project):
     code, printed = project("merge", "explored")
     assert code == 1, printed
@@ -101,6 +115,7 @@ def test_explored_evidence_opens_whole(project):
     assert_holds_all_of(evidence("evidence")["explorations"], evidence("explored")["explorations"])
 
 
+@pytest.mark.parametrize("stored", STORED[:1], ids=["any"])
 def test_a_driver_of_version_1(project):
     claims = ["executor.shape", "multica.prefix-rename"]
     command = shlex.join([sys.executable, "driver.py"])
@@ -134,16 +149,16 @@ class Remote:
         return DelegationResult(text=f"from {handle.external_ref}", remote_status="done")
 
 
-def test_the_reference_host_goes_on_from_its_database(tmp_path):
+def test_the_reference_host_goes_on_from_its_database(tmp_path, stored):
     with closing(sqlite3.connect(tmp_path / "host.db")) as connection:
-        connection.executescript((STORED / "host.sql").read_text(encoding="utf-8"))
-    stored, remote = json.loads((STORED / "host.json").read_text()), Remote()
+        connection.executescript((stored / "host.sql").read_text(encoding="utf-8"))
+    views, remote = json.loads((stored / "host.json").read_text()), Remote()
 
     async def go_on():
         url = f"sqlite:///{tmp_path}/host.db"
         async with ReferenceHost(database_url=url, workdir=tmp_path, executors=[remote]) as host:
-            assert_holds_all_of(await host.delegations.list("p"), stored["delegations"])
-            assert_holds_all_of(await host.sync.store.topics("p"), stored["topics"])
+            assert_holds_all_of(await host.delegations.list("p"), views["delegations"])
+            assert_holds_all_of(await host.sync.store.topics("p"), views["topics"])
             assert (await host.sync.store.cursor("p"))["value"] == "2025-01-02T03:04:05Z"
             assert await host.directory.runs("p") == [Run("run-1", "p")]
             assert await host.directory.can_see("member", "p")

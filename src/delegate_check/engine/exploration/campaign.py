@@ -85,10 +85,11 @@ class Campaign:
                     pass
                 if not self._open:
                     return
-                before, runs = self.total.runs + self.lost_runs, self.total.runs
+                before, has_answer = self.total.runs + self.lost_runs, False
                 for future in wait(self._open, _POLL_SECONDS, FIRST_COMPLETED).done:
-                    self._open.pop(future)(_result(future))
-                idle_polls = idle_polls + 1 if has_workers and self.total.runs == runs and not has_workers() else 0
+                    self._open.pop(future)(answer := _result(future))
+                    has_answer |= answer is not None
+                idle_polls = idle_polls + 1 if has_workers and not has_answer and not has_workers() else 0
                 on_runs(self.total.runs + self.lost_runs - before)
         except KeyboardInterrupt:
             self.interrupted = True
