@@ -18,7 +18,7 @@ _LINE_CHARACTERS = 240
 _TARGET_COLUMN = 60
 _TOLD_REASONS = ("unsupported", "not_exercised", "blocked")
 _NEXT_STEPS: Mapping[str, str] = {
-    "not_applicable": "Nothing to do: the claim is about another kind of subject.",
+    "not_applicable": "Nothing to do: the claim is not about this subject.",
     "not_promised": "If the subject does keep this claim, declare that in its decorator.",
     "needs": "Supply what the row names, and run again.",
     "blocked": "Fix the claim that blocks it, and run again.",
