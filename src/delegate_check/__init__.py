@@ -1,6 +1,8 @@
 """Deterministic simulation and conformance checks for agent delegation."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
     from .scenarios.verdicts import Violation as Violation
     from .scenarios.world import World as World
     from .testing.claims import claim_tests as claim_tests
+    from .testing.fakes import open_fake as open_fake
+    from .testing.properties import run_scenario as run_scenario
+    from .testing.properties import scenarios as scenarios
 
 # Loaded on first use, so that `--help` and the pytest plugin cost next to nothing.
 _HOMES = {
@@ -41,6 +46,9 @@ _HOMES = {
     "host": "conformance.host.decorator",
     "load_once": "harness.own_modules",
     "invariant": "engine.common.own_checks",
+    "open_fake": "testing.fakes",
+    "run_scenario": "testing.properties",
+    "scenarios": "scenarios",
     "step": "engine.common.own_checks",
     "subagents": "conformance.subagent.decorator",
 }
@@ -52,4 +60,21 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        home = import_module(f".{_HOMES[name]}", __name__)
+        return home if name == "scenarios" else getattr(home, name)
+
+    class _CallableScenarios(ModuleType):
+        """`scenarios` is both a subpackage and a strategy. So the subpackage stays what it is, and can be called."""
+
+        @property
+        def __call__(self) -> object:
+            return import_module(".testing.properties", __name__).scenarios
+
+    class _Package(ModuleType):
+        def __setattr__(self, name: str, value: object) -> None:
+            """Python calls this once it has imported a subpackage, whoever asked for it."""
+            if name == "scenarios" and type(value) is ModuleType:
+                value.__class__ = _CallableScenarios
+            super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package

@@ -2,32 +2,41 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import pytest
 
 _ON_A_PORT = "on a loopback port"
 _ON_RESPX = "mounted on respx"
+_OPENERS: dict[Any, Callable[[], Any]] = {}
+"""By the function of a fixture."""
+
+
+def _open(backend: str | type, place: str) -> Any:
+    from .scenarios.documents import BadInput
+    from .testing.fakes import open_fake
+
+    try:
+        return open_fake(backend, respx=place == _ON_RESPX)
+    except BadInput as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
 def _fixture(backend: str, place: str) -> Callable[..., Any]:
     def mounted() -> Iterator[Any]:
-        from .testing.fakes import mount_fake
+        with _open(backend, place) as fake:
+            yield fake
 
-        mount = mount_fake(backend, on_respx=place == _ON_RESPX)
-        yield mount
-        mount.close()
-
+    _OPENERS[mounted] = partial(_open, backend, place)
     mounted.__doc__ = f"delegate-check's fake {backend}, {place}: `url`, `token`, `fault(...)` and more."
     return pytest.fixture(name=f"{'respx' if place == _ON_RESPX else 'fake'}_{backend}")(mounted)
 
 
 def _own_fixture(place: str) -> Callable[..., Any]:
     def mounting(request: pytest.FixtureRequest) -> Callable[[type], Any]:
-        from .testing.fakes import mount_fake
-
         def mount(backend: type) -> Any:
-            mounted = mount_fake(backend, on_respx=place == _ON_RESPX)
+            mounted = _open(backend, place)
             request.addfinalizer(mounted.close)
             return mounted
 
@@ -44,6 +53,18 @@ fake_sandbox, respx_sandbox = _fixture("sandbox", _ON_A_PORT), _fixture("sandbox
 fake_model, respx_model = _fixture("model", _ON_A_PORT), _fixture("model", _ON_RESPX)
 
 
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # Before Hypothesis looks at the test's fixtures.
+def pytest_runtest_call(item: Any) -> Iterator[None]:
+    is_given = hasattr(getattr(getattr(item, "function", None), "hypothesis", None), "inner_test")
+    if is_given and f"{__package__}.testing.fakes" in sys.modules:
+        from .testing.examples import new_fakes_for_each_example
+
+        with new_fakes_for_each_example(item, _OPENERS):
+            yield
+    else:
+        yield
+
+
 def pytest_unconfigure() -> None:
-    if claims := sys.modules.get(f"{__package__}.testing.claims"):
-        claims.stop_judge()
+    if subjects := sys.modules.get(f"{__package__}.testing.subjects"):
+        subjects.stop_jobs()

@@ -3,12 +3,16 @@
 import asyncio
 import json
 import urllib.request
+from contextlib import ExitStack
 from datetime import timedelta
 
 import httpx
 import pytest
+import respx
 from freezegun import configure, freeze_time
+from hypothesis import given, settings, strategies
 
+from delegate_check import open_fake
 from delegate_check.fakes.model import Graph
 
 TASK = {"title": "Task", "allow_duplicate": True}
@@ -141,3 +145,54 @@ def test_the_model_plays_a_graph_whole_and_streamed(mounted):
 def test_the_sandbox_runs_a_command(mounted):
     with connect(mounted("sandbox")) as client:
         assert client.post("/v1/shell/exec", json={"command": "echo hi"}).json()["data"]["output"].strip() == "hi"
+
+
+def test_a_test_may_name_an_issue_by_its_identifier(respx_multica):
+    with connect(respx_multica) as client:
+        issue = client.post("/api/issues", json=TASK).json()
+        respx_multica.finish(issue["identifier"].lower(), "42")
+        assert client.get(f"/api/issues/{issue['id']}").json()["status"] == "done"
+    with pytest.raises(KeyError, match="No issue has the id or identifier 'ACME-2'"):
+        respx_multica.fail("ACME-2", "No.")
+
+
+@pytest.mark.parametrize("fake_is_first", [True, False])
+@pytest.mark.parametrize("assert_all_mocked", [True, False])
+def test_a_users_route_wins_and_the_fake_answers_the_rest(fake_is_first, assert_all_mocked):
+    async def ask_async(path):
+        async with connect(fake, httpx.AsyncClient) as client:
+            return await client.get(path)
+
+    with ExitStack() as stack:
+        router = respx.mock(assert_all_mocked=assert_all_mocked)
+        openers = [lambda: open_fake("multica", respx=True), lambda: router][:: 1 if fake_is_first else -1]
+        [fake] = {stack.enter_context(new()) for new in openers} - {router}
+        route = router.get(f"{fake.url}/api/issues/ACME-1").respond(418)
+        client = stack.enter_context(connect(fake))
+        for ask in (client.get, lambda path: asyncio.run(ask_async(path))):
+            assert [ask(f"/api/issues/ACME-{number}").status_code for number in (1, 2)] == [418, 404]
+        assert (route.call_count, len(fake.requests)) == (2, 2)
+
+
+def test_a_route_that_declines_or_passes_through_leaves_the_request_to_the_fake(respx_multica, respx_mock):
+    respx_mock.get(path="/health").mock(side_effect=lambda request: None)
+    respx_mock.get(path="/api/issues").pass_through()
+    with connect(respx_multica) as client:
+        assert [client.get(path).status_code for path in ("/health", "/api/issues")] == [200, 200]
+
+
+@settings(max_examples=4, database=None, deadline=None, derandomize=True)
+@given(strategies.text("ab", min_size=1))
+def test_each_example_gets_new_fakes(fake_multica, respx_multica, title):
+    for fake in (fake_multica, respx_multica):
+        with connect(fake) as client, respx.mock(assert_all_called=False) as router:
+            router.route().pass_through()
+            assert client.post("/api/issues", json={"title": title}).json()["identifier"] == "ACME-1"
+        assert len(fake.work_items()) == 1
+
+
+def test_a_closed_fake_can_be_read_and_closed_again():
+    with open_fake("Multica") as fake, connect(fake) as client:
+        client.post("/api/issues", json=TASK)
+    fake.close()
+    assert len(fake.work_items()) == 1

@@ -1,1 +1,1 @@
-"""What the pytest plugin and `claim_tests` do once they are used."""
+"""What users call from their own tests: `claim_tests`, the fakes, and scenarios for Hypothesis."""

@@ -1,33 +1,29 @@
-"""Builds the fake behind a fixture."""
+"""`open_fake`, which also builds the fake behind each fixture."""
 
 from functools import partial
 from importlib.util import find_spec
 from random import Random
-from typing import Any
-
-import pytest
 
 from delegate_check.engine.catalog.serving import build_served
 from delegate_check.engine.catalog.suites import find_backend
 from delegate_check.fakes.mounts.mount import Mount, UsersClock
 from delegate_check.fakes.mounts.port import PortMount
+from delegate_check.scenarios.documents import BadInput
 
 
-def mount_fake(backend: Any, *, on_respx: bool) -> Mount:
-    """`backend` is a name, or a vendor's class."""
-    if on_respx and find_spec("respx") is None:
-        pytest.fail("This fixture needs `respx`: pip install 'delegate-check[pytest]'.", pytrace=False)
-    if not isinstance(backend, str):
-        name, fake = find_backend(backend).name, backend(UsersClock(), Random(0))
-    elif (kind := find_backend(backend)).missing:
-        pytest.fail(f"The fake {backend} is not installed. {kind.missing}", pytrace=False)
-    else:  # In a test, work that can wait to be told does.
-        name, fake = (
-            kind.name,
-            (kind.build if kind.immediate else partial(build_served, kind, None))(UsersClock(), Random(0)),
-        )
-    if on_respx:
+def open_fake(backend: str | type, *, respx: bool = False) -> Mount:
+    """A new fake on a loopback port, or with `respx` for httpx alone. Use it in a `with` block, or call `close()`.
+
+    backend: a name such as "multica", or your own Backend class.
+    """
+    if respx and find_spec("respx") is None:
+        raise BadInput("This fake needs `respx`: pip install 'delegate-check[pytest]'.")
+    kind = find_backend(backend)
+    # In a test, work that can wait to be told does.
+    ours = kind.build if kind.immediate else partial(build_served, kind, None)
+    fake = (ours if isinstance(backend, str) else backend)(UsersClock(), Random(0))
+    if respx:
         from delegate_check.fakes.mounts.router import RouterMount
 
-        return RouterMount(name, fake)
-    return PortMount(name, fake)
+        return RouterMount(kind.name, fake)
+    return PortMount(kind.name, fake)

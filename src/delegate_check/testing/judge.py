@@ -1,78 +1,105 @@
-"""Judges claims for pytest, in a process of its own.
+"""Decides the gate over the claims that a pytest run has selected, and says what that means for each one's test."""
 
-There, no autouse fixture, frozen clock or module that another test imported can change a verdict.
-"""
-
-import io
-from contextlib import redirect_stdout
-from functools import cache
-from importlib.metadata import version
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from delegate_check.engine.catalog.sources import require_sound_shape
-from delegate_check.engine.gate.baseline import Baseline, read_baseline
-from delegate_check.engine.gate.decision import Policy, decide
-from delegate_check.engine.gate.evidence import Evidence, Row
+from delegate_check.engine.gate.baseline import read_baseline
+from delegate_check.engine.gate.decision import Decision, Exit, Policy, decide
+from delegate_check.engine.gate.evidence import Provenance, Row, new_evidence
 from delegate_check.engine.gate.provenance import describe
-from delegate_check.engine.verdicts.checking import Check, Order, observers_of
+from delegate_check.engine.verdicts.checking import Matrix, Order, matrices_of, observers_of
+from delegate_check.engine.verdicts.rows import INCONCLUSIVE, Observed
 from delegate_check.reports.folder import write_evidence
 from delegate_check.reports.origin import Origin
-from delegate_check.reports.terminal import Terminal
 from delegate_check.reports.text import one_line, result_word
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Options
 
-from .messages import Outcome, Wish
+from .sharing import each_once, file_name
+from .stories import story_of
+from .subjects import SubjectJob
+
+ClaimKey = tuple[str, str]
+"""The subject's name and the claim's id."""
 
 
-@cache
-def _checks(job: Wish) -> dict[str, Check]:
-    observers = observers_of(Order(job.source, Options(job.seed), job.scenarios))
-    return {one.subject.name: Check(one.subject, list(one.claims.values()), one.options) for one in observers}
+@dataclass(frozen=True)
+class Outcome:
+    kind: Literal["passed", "failed", "skipped", "xfailed"]
+    message: str
+    row: Row
 
 
-@cache
-def _baseline(job: Wish) -> Baseline | None:
-    return read_baseline(job.baseline) if job.baseline else None
+class Judge:
+    def __init__(
+        self, job: SubjectJob, scenarios: tuple[Path, ...], seed: int, strict: bool, baseline: Path | None
+    ) -> None:
+        self._job, self._order = job, Order(job.source, Options(seed, openings=job.openings), scenarios)
+        matrices, other_subjects = matrices_of(self._order, job)
+        self._plans = [matrix.plan for matrix in matrices]
+        self._policy = Policy(strict, baseline=read_baseline(baseline, other_subjects) if baseline else None)
+        self._provenance: list[Provenance] = []
+        rows = [row for plan in self._plans for row in plan.blanks.values()]
+        self.claims: list[ClaimKey] = [(row.subject, row.id) for row in rows]
+        if self._policy.baseline and (entry := next(self._policy.baseline.unknown(rows), None)):
+            raise BadInput(f"{baseline}:{entry.line}: No subject here has the claim `{entry.claim}`.")
+
+    def outcomes(self, selected: Collection[ClaimKey], shared_folder: Path) -> dict[ClaimKey, Outcome]:
+        """They are decided together, since one claim's scenario can break or explain another claim."""
+        rows = list(self._rows(selected, shared_folder))
+        decision = decide(rows, self._policy)
+        outcomes: dict[ClaimKey, Outcome] = {}
+        for row in (row for row in rows if row.reason != "deselected"):
+            outcome = self._outcome(row, decision)
+            if (row.subject, row.id) not in outcomes or outcome.kind == "failed":  # A live row follows the other.
+                outcomes[row.subject, row.id] = outcome
+        if decision.exit != Exit.HOLDS and all(outcome.kind != "failed" for outcome in outcomes.values()):
+            first = next(iter(outcomes))  # What the gate objects to lies in no one claim.
+            outcomes[first] = Outcome("failed", decision.explanation, outcomes[first].row)
+        return outcomes
+
+    def tell(self, row: Row, out: Path) -> str:
+        """Writes the row's evidence, which the confined job could not, and gives its story."""
+        with chdir(self._job.folder):
+            self._provenance = self._provenance or describe(self._order, out, self._job)[0]
+            evidence = new_evidence([row], self._order.options.seed, self._provenance)
+            write_evidence(evidence, out, Origin.here(self._order.source, None, self._order.scenarios))
+        return story_of(row, out)
+
+    def _rows(self, selected: Collection[ClaimKey], shared_folder: Path) -> Iterator[Row]:
+        for plan in self._plans:
+            if claim_ids := {claim_id for subject, claim_id in selected if subject == plan.name}:
+                order = replace(self._order, source=plan.source)
+                # `--dist each` may run the same tests on several interpreters.
+                folder = shared_folder / file_name(repr((order, sys.executable)))
+                matrix = Matrix(plan, partial(self._observe, order, folder))
+                # Any scenario can break a watched claim, so its test needs them all.
+                yield from matrix.run(claim_ids, share=list(plan.blanks) if claim_ids & {*plan.watched} else None)
+            else:
+                yield from Matrix(plan, lambda claim_ids: ()).run(())
+
+    def _observe(self, order: Order, folder: Path, claim_ids: list[str]) -> Iterator[Observed]:
+        results = each_once(folder, claim_ids, partial(self._job.call, _observe_in_job, order))
+        return map(Observed.model_validate_json, results)
+
+    def _outcome(self, row: Row, decision: Decision) -> Outcome:
+        objections = [one.sentence for one in decision.objections if one.key == row.key]
+        excuse, result = decision.excuses.get(row.key), f"{result_word(row)}: {row.message}"
+        is_unjudged = row.reason in INCONCLUSIVE and self._policy.gates(row) and not excuse
+        is_explained = any((row.subject, cause, row.against) in decision.failing for cause in row.blocked_by)
+        if objections or row.key in decision.failing or row.status == "error":
+            return Outcome("failed", one_line(" ".join(objections) or row.message), row)
+        if is_unjudged and not is_explained:
+            return Outcome("failed", one_line(f"Inconclusive, {result}"), row)
+        if row.status == "failed":
+            return Outcome("xfailed", one_line(excuse or f"A `should` claim: {row.message}"), row)
+        return Outcome("skipped" if row.status == "not_run" else "passed", one_line(result), row)
 
 
-def list_claims(job: Wish) -> list[tuple[str, str]]:
-    """Each subject's name with each of its claims."""
-    rows = [check.deselected(claim_id) for check in _checks(job).values() for claim_id in check.claims]
-    if (baseline := _baseline(job)) and (entry := next(baseline.unknown(rows), None)):
-        raise BadInput(f"{baseline.path}:{entry.line}: No subject here has the claim `{entry.claim}`.")
-    return [(row.subject, row.id) for row in rows]
-
-
-@cache
-def _sound(check: Check) -> Check:
-    require_sound_shape(check.observer.subject, check.observer.options)
-    return check
-
-
-def _row(check: Check, claim_id: str) -> Row:
-    """An invariant's claim can be broken in any scenario, so its test runs them all, whichever tests are selected."""
-    rows = check.run(check.claims if claim_id in check.plan.watched else {claim_id})
-    return next(row for row in rows if row.id == claim_id)
-
-
-def judge_claim(job: Wish, subject_name: str, claim_id: str, out: Path) -> Outcome:
-    row = _row(_sound(_checks(job)[subject_name]), claim_id)
-    policy = Policy(job.strict, baseline=_baseline(job))
-    decision = decide([row], policy)
-    objection = next((one for one in decision.objections if one.kind != "unknown"), None)
-    if objection and not (objection.kind == "regressed" and row.status == "failed"):
-        return Outcome("failed", one_line(f"{job.baseline}: {objection.message}"))
-    if row.status == "passed":
-        return Outcome("passed")
-    if row.status == "not_run":
-        return Outcome("skipped", one_line(f"{result_word(row)}: {row.message}"))
-    if row.status == "failed" and not objection and (row.key in decision.excuses or not policy.gates(row)):
-        return Outcome("xfailed", one_line(decision.excuses.get(row.key) or f"A `should` claim: {row.message}"))
-    check = _checks(job)[subject_name]
-    subjects, _ = describe(Order(check.plan.source, Options(job.seed), job.scenarios), out)
-    evidence = Evidence(version=version("delegate-check"), seed=job.seed, subjects=subjects, claims=[row])
-    write_evidence(evidence, out, Origin.here(job.source, None, job.scenarios))
-    with redirect_stdout(io.StringIO()) as story:
-        Terminal().story(row, out)
-    return Outcome("failed", f"{one_line(objection.message if objection else row.message)}\n{story.getvalue()}")
+def _observe_in_job(order: Order, claim_id: str) -> str:
+    return observers_of(order)[0].observe(claim_id).model_dump_json()

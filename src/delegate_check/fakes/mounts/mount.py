@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, TypeVar, get_args
+from typing import Any, Self, TypeVar, get_args
 
 from delegate_check.harness.faults import PROCESS_FAULTS, Fault, FaultKind, Faults
 from delegate_check.harness.service import Request
@@ -86,7 +86,16 @@ class Mount:
         said = [text for each in responses for text in (*each.notes, each.unsupported, each.unmatched) if text]
         return list(dict.fromkeys(said))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
     def close(self) -> None:
+        """Stop serving. What the fake holds can still be read."""
+        if self._loop.is_closed():
+            return
         try:
             self._wait(self._unmount())
         finally:
@@ -116,7 +125,7 @@ class Mount:
             await self._catch_up()
             return function(*arguments, **named)
 
-        return self._wait(called())
+        return function(*arguments, **named) if self._loop.is_closed() else self._wait(called())
 
     def _arm(self, fault: Fault) -> None:
         self._faults.arm(fault)

@@ -4,11 +4,14 @@ No fault takes real time: a timeout is raised at once, and a held request lands 
 """
 
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import httpx
 import respx
+from respx.mocks import Mocker
+from respx.models import AllMockedAssertionError
 
 from delegate_check.harness.faults import Fault, Faults
 from delegate_check.harness.gateway import error_reply, seconds_of
@@ -16,6 +19,44 @@ from delegate_check.harness.service import Request, Response
 from delegate_check.harness.trace import Event, Trace
 
 from .mount import Mount, UsersClock
+
+
+class _FallbackRouter(respx.MockRouter):
+    """Answers for one host, unless a route of the user's does.
+
+    respx asks its routers in order. This one goes first and asks the others itself, since a router with
+    `assert_all_mocked=False` would answer every request that came to it.
+    """
+
+    def start(self) -> None:
+        super().start()
+        self._all_routers().insert(0, self._all_routers().pop())
+
+    def handler(self, request: httpx.Request) -> httpx.Response:
+        for router in self._overriding(request):
+            with suppress(AllMockedAssertionError):  # The route's side effect declined.
+                return router.handler(request)
+        return super().handler(request)
+
+    async def async_handler(self, request: httpx.Request) -> httpx.Response:
+        for router in self._overriding(request):
+            with suppress(AllMockedAssertionError):
+                return await router.async_handler(request)
+        return await super().async_handler(request)
+
+    def _all_routers(self) -> list[respx.Router]:
+        return Mocker.registry[self.using or ""].routers
+
+    def _overriding(self, request: httpx.Request) -> Iterator[respx.Router]:
+        """A route that passes requests through overrides nothing: no real server has the fake's name."""
+        for router in self._all_routers() if _first_route(self, request) else ():
+            route = None if isinstance(router, _FallbackRouter) else _first_route(router, request)
+            if route and not route.is_pass_through:
+                yield router
+
+
+def _first_route(router: respx.Router, request: httpx.Request) -> respx.Route | None:
+    return next((route for route in router.routes if not route.pattern or route.pattern.match(request)), None)
 
 
 class RouterMount(Mount):
@@ -27,7 +68,7 @@ class RouterMount(Mount):
         self._partition_ends: list[tuple[float, Fault]] = []
         self.url = f"https://{name}.test"
         # A router of our own, so that the user's routes and their assertions stay as they are.
-        self._router = respx.mock(assert_all_called=False)
+        self._router = _FallbackRouter(assert_all_called=False)
         self._router.route(host=f"{name}.test").mock(side_effect=lambda request: self._wait(self._answer(request)))
         self._router.start()
 
