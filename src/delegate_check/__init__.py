@@ -66,9 +66,8 @@ if not TYPE_CHECKING:
     class _CallableScenarios(ModuleType):
         """`scenarios` is both a subpackage and a strategy. So the subpackage stays what it is, and can be called."""
 
-        @property
-        def __call__(self) -> object:
-            return import_module(".testing.properties", __name__).scenarios
+        def __call__(self, subject: object, **options: object) -> object:
+            return import_module(".testing.properties", __name__).scenarios(subject, **options)
 
     class _Package(ModuleType):
         def __setattr__(self, name: str, value: object) -> None:

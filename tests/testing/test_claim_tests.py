@@ -143,6 +143,7 @@ def excusing(claim, status="failed"):
         ("correct", [CLOSE, "acme.hook"], "passed: [acme.hook]", 1),
         ("duplicates", [CLOSE, READS], "", 1),
         ("duplicates", [CLOSE, READS], excusing(CLOSE), 0),
+        ("duplicates", [CLOSE], f"excused: [{{claim: {CLOSE}, variants: [another], reason: Known}}]", 1),
         ("refused", [CLOSE, "executor.shape"], "", 3),
         ("refused", [CLOSE], excusing(CLOSE, "not_run"), 0),
     ],

@@ -1,6 +1,5 @@
 """`claim_tests`: a subject as one pytest test for each claim."""
 
-import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -37,7 +36,7 @@ def claim_tests(
     """
     if is_inside_a_job():
         return lambda: None
-    caller = Caller(sys._getframe(1).f_globals)
+    caller = Caller()
     try:
         job = caller.job_for(subject, pass_env, allow_write, allow_connect)
         files = scenario_files(caller.all_located(scenarios))

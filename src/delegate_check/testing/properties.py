@@ -1,7 +1,6 @@
 """Generated scenarios for users' property tests. Hypothesis makes the choices here, and the subject stays in a job."""
 
 import os
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -49,7 +48,7 @@ def scenarios(
     """
     if is_inside_a_job():
         return strategies.nothing()
-    job = Caller(sys._getframe(1).f_globals).job_for(subject, pass_env, allow_write, allow_connect)
+    job = Caller().job_for(subject, pass_env, allow_write, allow_connect)
     _written(job, ())  # A bad subject is told now, and loading it counts against no example's deadline.
     return _generated(job)
 
@@ -71,7 +70,7 @@ def run_scenario(
     __tracebackhide__ = True
     if is_inside_a_job():
         return
-    caller = Caller(sys._getframe(1).f_globals)
+    caller = Caller()
     job = caller.job_for(subject, pass_env, allow_write, allow_connect)
     if not isinstance(scenario, Mapping | str | os.PathLike):
         raise BadInput(f"A scenario is a dict with `format`, `id` and `steps`, or a path, not {scenario!r:.100}.")

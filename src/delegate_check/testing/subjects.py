@@ -36,9 +36,12 @@ def is_inside_a_job() -> bool:
 class Caller:
     """The module that called one of our functions. What it names is looked for beside it first."""
 
-    def __init__(self, module_globals: Mapping[str, Any]) -> None:
-        self._globals = module_globals
-        self._folder = Path(module_globals.get("__file__") or ".").absolute().parent
+    def __init__(self) -> None:
+        frame = sys._getframe()
+        while frame.f_back and frame.f_globals.get("__package__") in ("delegate_check", __package__):
+            frame = frame.f_back
+        self._globals = frame.f_globals
+        self._folder = Path(self._globals.get("__file__") or ".").absolute().parent
 
     def located(self, path: AnyPath) -> Path:
         return self._folder / path if (self._folder / path).exists() else Path(path).absolute()
