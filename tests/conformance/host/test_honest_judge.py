@@ -88,13 +88,9 @@ def respelled(seed, shape):
     return change
 
 
-def without_http(port, world):
-    del port.http_app, port.login
-
-
 def plain_methods(port, world):
     """For the hooks that send no request, since an HTTP client belongs to one event loop."""
-    without_http(port, world)
+    del port.http_app, port.login
     for name in ("list", "cursor", "topics", "review", "seed_cursor", "runs", "migrate"):
 
         def call(*arguments, method=getattr(port, name)):  # noqa: B008
@@ -113,10 +109,7 @@ def verdicts(subject, change, claims):
 
 @pytest.mark.slow
 def test_spelling_and_shape_change_no_verdict_on_the_reference():
-    expected = verdicts(reference, without_http, EVERY_CLAIM)
-    assert {claim for claim, (status, _) in expected.items() if status != "passed"} == {
-        *("host.http-hides-projects", "host.http-needs-login")
-    }
+    expected = {claim: ("not_run", "needs") if ".http-" in claim else ("passed", None) for claim in EVERY_CLAIM}
     for change in CHANGES:
         assert verdicts(reference, change, EVERY_CLAIM) == expected
 
@@ -210,7 +203,7 @@ def two_flaws(**classes):
             ("sync.keeps-source", "sync.error-holds-cursor"),
         ),
         (
-            {"sync_class": sync_mutants.WrongChannel, "sync_store_class": sync_mutants.NoUniqueKey},
+            {"board_class": sync_mutants.LinksToWorkspace, "sync_store_class": sync_mutants.NoUniqueKey},
             ("sync.keeps-source", "sync.no-duplicates"),
         ),
         (
@@ -285,3 +278,19 @@ def test_a_hook_under_another_name_is_named_or_counted():
     found = rows(with_port(reference, rename), "host.status-is-refreshed", "host.collect-once")
     assert found["host.status-is-refreshed"].message == "It needs the `converge` hook. The port has `converge_all`."
     assert found["host.collect-once"].unjudged == {"skipped, since the port has no `converge`": 1}
+
+
+def test_a_host_that_accepts_work_without_settings_does_not_blame_its_executor():
+    async def unreachable(*arguments):
+        raise DelegationError("There is no URL.", "no_url")
+
+    def accept_everything(port, world):
+        if not world.multica.url:
+            port.dispatch = lambda key, request: {"dispatch_state": "dispatched"}
+            port.executor = lambda key: SimpleNamespace(dispatch=unreachable, status=unreachable, collect=unreachable)
+
+    found = rows(with_port(reference, accept_everything), "host.works-unconfigured", EXECUTOR)
+    assert {claim: row.status for claim, row in found.items()} == {
+        "host.works-unconfigured": "failed",
+        EXECUTOR: "passed",
+    }

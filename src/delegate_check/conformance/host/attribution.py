@@ -144,9 +144,8 @@ class TryExecutor(HostStep):
             operations.repeats_expected = "a duplicate by the host, which its own claims judge"
             operations.doubt = None
             if not await _reaches(operations, operation):
-                raise NotRun(
-                    "needs", f"{trouble} To tell whose flaw that is, it needs the executor. {REACHING}"
-                ) from None
+                message = f"{trouble} To tell whose flaw that is, it needs to find the executor. {REACHING}"
+                raise NotRun("needs", message) from None
             calls_before = len(stage.calls)
             await _blame_executor(operations, operation, "collect" if operation.truths else "dispatch")
             if len(stage.calls) == calls_before:

@@ -78,8 +78,9 @@ class Dispatch(_Call):
             operation.accepted = True
             if isinstance(call.reply.value, dict) and call.reply.value.get("operation_id"):
                 operation.id = str(call.reply.value["operation_id"])
-        with operations.relying_on("dispatch", operation):
-            self.judge(call)
+        if self.outcome == "ok" and not (self.error_code or call.reply.returned):
+            operations.doubt = operation, "dispatch"
+        self.judge(call)
         only_stored = not (was_accepted or call.requests) and describe(call.reply.value) in ("pending", "")
         if call.reply.returned and only_stored:
             await operations.send_outbox(self.worker)

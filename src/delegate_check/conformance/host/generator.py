@@ -4,6 +4,8 @@ Every sub-sequence must be fair to a correct host, so calls are `optional`, take
 the faults by itself. An operation is dispatched once: retrying it is the service's job.
 """
 
+from collections.abc import Sequence
+
 from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
@@ -12,18 +14,45 @@ from .declaration import HostDeclaration
 
 # With `pauses` or `clocks` a host cannot always avoid a duplicate. Without them, one is always the host's fault.
 _FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "queues", "database", "neighbour")
-_REQUEST_FAULTS: tuple[Data, ...] = (
-    *EVERY_FAULT,
-    {"kind": "reject", "status": 500, "times": 3, "echo": True},
-    {"kind": "partition", "seconds": 200},
-)
 
 
-class _Writer:
-    def __init__(self, pick: Pick, declared: HostDeclaration) -> None:
+class Writer:
+    """What the scenarios of hosts and of syncs share. Each disturbance comes with a `call` for it to hit."""
+
+    more_faults: tuple[Data, ...]
+    writes_of_a_call: int
+
+    def __init__(self, pick: Pick, features: Sequence[str]) -> None:
         self.pick = pick
-        self.on = {feature for feature in _FEATURES if pick((False, True))}
+        self.on = {feature for feature in features if pick((False, True))}
         self.workers = ["main", "second", "third"][: pick((2, 2, 3))]
+
+    def call(self, worker: str | None = None) -> list[Data]:
+        raise NotImplementedError
+
+    def in_either_order(self) -> list[str]:
+        return self.workers[:: self.pick((1, -1))]
+
+    def request_fault(self) -> list[Data]:
+        fault = {**self.pick((*EVERY_FAULT, *self.more_faults)), "at": self.pick((1, 2, 3)), "optional": True}
+        return [{"fault": fault}, *self.call()]
+
+    def database_error(self) -> list[Data]:
+        at = self.pick(range(1, self.writes_of_a_call + 1))
+        return [{"fault": {"kind": "database-error", "at": at, "optional": True}}, *self.call()]
+
+    def step_clock(self) -> list[Data]:
+        worker = self.pick(self.workers)
+        stepped = {"step-clock": {"worker": worker, "seconds": self.pick((-300, -5, 5, 300))}}
+        return [{"host.start": {"workers": [worker]}}, stepped, *self.call(worker)]
+
+
+class _Writer(Writer):
+    more_faults = ({"kind": "reject", "status": 500, "times": 3, "echo": True}, {"kind": "partition", "seconds": 200})
+    writes_of_a_call = 6
+
+    def __init__(self, pick: Pick, declared: HostDeclaration) -> None:
+        super().__init__(pick, _FEATURES)
         immediate = [kind for kind in declared.executors if kind.immediate and "queues" not in self.on]
         self.backends = [kind.name for kind in immediate or declared.executors]
         self.waiting = list("abc"[: pick((1, 1, 2, 3))])
@@ -58,7 +87,7 @@ class _Writer:
 
     def race(self) -> list[Data]:
         """The first worker stops for a moment, well within its lease, while the others go on."""
-        first, *others = self.workers if self.pick((True, False)) else reversed(self.workers)
+        first, *others = self.in_either_order()
         step = self.pick(("dispatch", "converge", "collect", None))
         # A retry is worth racing only if something is pending.
         before = [{"fault": {"kind": "refuse", "optional": True}}, *self.call(step="dispatch")] * (step == "converge")
@@ -69,18 +98,11 @@ class _Writer:
         return [*before, {"fault": {"kind": "pause", "seconds": 2, **self.place(first)}}, {"parallel": branches}]
 
     def take_over(self) -> list[Data]:
-        first, second = self.workers[:2] if self.pick((True, False)) else self.workers[:-3:-1]
+        first, second = self.in_either_order()[:2]
         paused = self.call(first, self.pick(("dispatch", "collect")))
         successor = [{"host.wait-out-lease": {}}, *self.call(second, "converge")]
         successor += self.call(second, "collect", self.dispatched[-1])
         return [{"host.pause-past-lease": self.place(first)}, {"parallel": [paused, successor]}]
-
-    def request_fault(self) -> list[Data]:
-        fault = {**self.pick(_REQUEST_FAULTS), "at": self.pick((1, 2, 3)), "optional": True}
-        return [{"fault": fault}, *self.call()]
-
-    def database_error(self) -> list[Data]:
-        return [{"fault": {"kind": "database-error", "at": self.pick(range(1, 7)), "optional": True}}, *self.call()]
 
     def slow_call(self) -> list[Data]:
         first, second = self.workers[:2]
@@ -100,11 +122,6 @@ class _Writer:
 
     def time_passes(self) -> list[Data]:
         return [self.pick(({"host.wait-out-lease": {}}, {"wait": {"seconds": 45}}))]
-
-    def step_clock(self) -> list[Data]:
-        worker = self.pick(self.workers)
-        stepped = {"step-clock": {"worker": worker, "seconds": self.pick((-300, -5, 5, 300))}}
-        return [{"host.start": {"workers": [worker]}}, stepped, *self.call(worker)]
 
     def background(self) -> list[Data]:
         return [{"host.start-worker": {"worker": self.pick(self.workers), "optional": True}}]

@@ -6,31 +6,24 @@ the changes by itself. Pages are tiny, so that a few issues make many pages and 
 
 from typing import Any
 
-from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
-from delegate_check.scenarios.basics import EVERY_FAULT
+from delegate_check.engine.common.generating import Data, Scenarios, written_by
 from delegate_check.scenarios.subject import Subject
 
+from ..host.generator import Writer
 from .people import ODDITIES
 
 # A loss in a run with `deletions`, `late` or `backlog` may be a known limit. Without them it is always a failed `must`.
 _FEATURES = ("faults", "crashes", "pauses", "clocks", "deletions", "late", "backlog", "settings", "database", "crowd")
-_REQUEST_FAULTS: tuple[Data, ...] = (
-    *EVERY_FAULT,
-    {"kind": "reject", "status": 500, "times": 3},
-    {"kind": "proxy-error", "status": 200},
-)
 
 
-class _Writer:
-    def __init__(self, pick: Pick) -> None:
-        self.pick = pick
-        self.on = {feature for feature in _FEATURES if pick((False, True))}
-        self.workers = ["main", "second", "third"][: pick((2, 2, 3))]
+class _Writer(Writer):
+    more_faults = ({"kind": "reject", "status": 500, "times": 3}, {"kind": "proxy-error", "status": 200})
+    writes_of_a_call = 11
 
     def steps(self) -> list[Data]:
         cap = self.pick((1, 2, 3)) if "backlog" in self.on else 30
         history = {"count": self.pick((2, 5, 9, 14)), "when": "long-ago", "one_second": self.pick((False, True))}
-        kinds = [self.sync, self.race, self.people, self.people]
+        kinds = [self.call, self.race, self.people, self.people]
         kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
         kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
         kinds += [self.commit_late] * ("late" in self.on) + [self.administer] * ("settings" in self.on)
@@ -47,37 +40,31 @@ class _Writer:
         which = self.pick(("newest", "middle", "oldest", *["just-read", "page-just-read"] * ("after_page" in when)))
         return {"sync.change": {"does": does, "which": which, **when, "optional": True}}
 
-    def sync(self, worker: str | None = None) -> list[Data]:
+    def call(self, worker: str | None = None) -> list[Data]:
         changes = [self.change(after_page=self.pick((1, 1, 2, 3))) for _ in range(self.pick((0, 1, 1, 2)))]
         return [*changes, {"sync.run": {"worker": worker or self.pick(self.workers)}}]
 
     def people(self) -> list[Data]:
         filed = {"sync.file": {"count": self.pick((1, 3, 7)), "when": self.pick(("now", "at-once"))}}
-        return [self.pick((filed, self.change(rest=self.pick((False, True))))), *self.sync()]
+        return [self.pick((filed, self.change(rest=self.pick((False, True))))), *self.call()]
 
     def place(self, worker: str) -> Data:
         return {"at": self.pick(range(1, 10)), "after": self.pick((False, True)), "worker": worker, "optional": True}
 
     def race(self) -> list[Data]:
         """The first worker stops for a moment, well within its lease, while the others go on."""
-        first, *others = self.workers if self.pick((True, False)) else reversed(self.workers)
-        branches = [self.sync(first)]
-        branches += [[{"wait": {"seconds": self.pick((0, 0.01, 1))}}, *self.sync(other)] for other in others]
+        first, *others = self.in_either_order()
+        branches = [self.call(first)]
+        branches += [[{"wait": {"seconds": self.pick((0, 0.01, 1))}}, *self.call(other)] for other in others]
         return [{"fault": {"kind": "pause", "seconds": 2, **self.place(first)}}, {"parallel": branches}]
 
     def take_over(self) -> list[Data]:
-        first, second = self.workers[:2] if self.pick((True, False)) else self.workers[:-3:-1]
-        successor = [self.change(rest=False), {"host.wait-out-lease": {}}, *self.sweep(second), *self.sync(second)]
-        return [{"host.pause-past-lease": self.place(first)}, {"parallel": [self.sync(first), successor]}]
+        first, second = self.in_either_order()[:2]
+        successor = [self.change(rest=False), {"host.wait-out-lease": {}}, *self.sweep(second), *self.call(second)]
+        return [{"host.pause-past-lease": self.place(first)}, {"parallel": [self.call(first), successor]}]
 
     def sweep(self, worker: str) -> list[Data]:
         return [{"host.converge": {"worker": worker, "outcome": "any", "optional": True}}] if self.pick((0, 1)) else []
-
-    def request_fault(self) -> list[Data]:
-        return [{"fault": {**self.pick(_REQUEST_FAULTS), "at": self.pick((1, 2, 3)), "optional": True}}, *self.sync()]
-
-    def database_error(self) -> list[Data]:
-        return [{"fault": {"kind": "database-error", "at": self.pick(range(1, 12)), "optional": True}}, *self.sync()]
 
     def crowd(self) -> list[Data]:
         odd, twins = {"has": self.pick(tuple(ODDITIES))}, {"count": 2, "one_title": True}
@@ -86,15 +73,10 @@ class _Writer:
     def crash(self) -> list[Data]:
         worker = self.pick(self.workers)
         expiry = [{"host.wait-out-lease": {}}, *self.sweep(self.pick(self.workers))] if self.pick((0, 1, 1)) else []
-        return [{"fault": {"kind": "crash", **self.place(worker)}}, *self.sync(worker), *expiry]
-
-    def step_clock(self) -> list[Data]:
-        worker = self.pick(self.workers)
-        stepped = {"step-clock": {"worker": worker, "seconds": self.pick((-300, -5, 5, 300))}}
-        return [{"host.start": {"workers": [worker]}}, stepped, *self.sync(worker)]
+        return [{"fault": {"kind": "crash", **self.place(worker)}}, *self.call(worker), *expiry]
 
     def commit_late(self) -> list[Data]:
-        return [{"sync.commit-late": {"optional": True}}, *self.sync()]
+        return [{"sync.commit-late": {"optional": True}}, *self.call()]
 
     def administer(self) -> list[Data]:
         zone = {"sync.set-time-zone": {"hours": self.pick((-5, 8))}}
@@ -102,4 +84,4 @@ class _Writer:
 
 
 def scenarios(subject: Subject) -> Scenarios:
-    return written_by(lambda pick: _Writer(pick).steps())
+    return written_by(lambda pick: _Writer(pick, _FEATURES).steps())
