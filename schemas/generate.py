@@ -12,6 +12,7 @@ from delegate_check.engine.catalog.suites import folders_with, vocabulary
 from delegate_check.engine.gate.baseline import BaselineFile, Excused, Passed
 from delegate_check.engine.gate.evidence import Evidence
 from delegate_check.engine.gate.settings import Settings
+from delegate_check.engine.matrix.format import MatrixFile, ResultWords, RowEntry
 from delegate_check.scenarios.format import Header
 from delegate_check.scenarios.steps import Parallel
 
@@ -92,9 +93,20 @@ def evidence() -> Schema:
     return _of(Evidence, mode="serialization") | {"required": ["format", "seed", "claims"]}
 
 
+def matrix() -> Schema:
+    schema, row = _of(MatrixFile), _of(RowEntry)
+    for key in row["properties"].values():
+        if "items" in key:  # One entry needs no list.
+            key["anyOf"] = [key["items"], {"type": key.pop("type"), "items": key.pop("items")}]
+    schema["properties"]["rows"]["items"] = row
+    schema["properties"]["results"]["anyOf"] = [_of(ResultWords), _list_of({"type": "string"}, minItems=3, maxItems=3)]
+    del schema["properties"]["results"]["default"], schema["properties"]["headers"]["default"]
+    return schema
+
+
 def files() -> dict[str, str]:
     texts = {}
-    for build in (scenario, baseline, settings, evidence):
+    for build in (scenario, baseline, settings, evidence, matrix):
         schema = {"$schema": GenerateJsonSchema.schema_dialect, **build(), "title": f"delegate-check {build.__name__}"}
         texts[f"{build.__name__}.schema.json"] = json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
     return texts

@@ -1,0 +1,98 @@
+"""`matrix`: reads the user's rows, decides them from evidence and tests, and proves their negative cases."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.format import read_scenario
+
+from ..gate.evidence import Provenance
+from ..gate.request import Callbacks, Request
+from ..verdicts.claims import scenario_files
+from .cited_claims import CitedClaims
+from .cited_tests import CitedTests
+from .deciding import conclude, decide_rows
+from .format import OwnMatrix
+from .junit import read_junit
+from .launches import Launch, inspect
+from .proving import Prover
+from .results import DecidedMatrix, Source
+from .sources import Checked, GivenEvidence, by_subject, compare, project_root, shown
+
+
+def build_matrix(
+    matrix: OwnMatrix,
+    evidence: Sequence[GivenEvidence],
+    junit_paths: Sequence[Path],
+    flags: Request,
+    callbacks: Callbacks,
+    *,
+    prove: bool,
+) -> DecidedMatrix:
+    folders = _project_folders(matrix.path.resolve().parent)
+    junit = {f"T{number}": read_junit(path) for number, path in enumerate(junit_paths, 1)}
+    tests, checked = CitedTests(junit, folders), by_subject(evidence, folders)
+    own_ids = [read_scenario(file).id for file in scenario_files(map(Path, flags.settings().scenarios))]
+    claims = CitedClaims(checked, own_ids)
+    # A misspelt name is told before any subject is loaded.
+    rows = decide_rows(matrix, claims, tests, ())
+    cited = {finding.name.lower() for row in rows for finding in row.findings}
+    _compare_with_checkout([one for one in checked if any(row.id.lower() in cited for row in one.rows)], flags, prove)
+    if prove:
+        with ExitStack() as cleanup:
+            prover = Prover(matrix, flags, callbacks, cleanup)
+            prover.prove(rows, [claims.launches(entry.claims) for entry in matrix.rows])
+        for failures in _failures_seen_now(prover, checked):
+            checked.append(failures)
+            claims.add(failures)
+    sources = [one.source for one in checked]
+    sources += [
+        Source(label=label, kind="junit", path=shown(path), date=file.timestamp)
+        for path, (label, file) in zip(junit_paths, junit.items(), strict=True)
+    ]
+    proof = {"negative", "negative_message", "caught_by", "proof_is_inconclusive"}
+    decided = zip(decide_rows(matrix, claims, tests, sources), rows, strict=True)
+    return conclude(matrix, [new.model_copy(update=old.model_dump(include=proof)) for new, old in decided], sources)
+
+
+def _project_folders(matrix_folder: Path) -> list[Path]:
+    folders = []
+    for start in (Path.cwd(), matrix_folder):
+        root = project_root(start) or start
+        folders += [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+    return list(dict.fromkeys(folders))
+
+
+def _compare_with_checkout(checked: Sequence[Checked], flags: Request, prove: bool) -> None:
+    settings = flags.settings()
+    present: dict[Launch, Provenance | str] = {}
+    for one in checked:
+        if not one.source.provenance or not one.launch:
+            one.source.code_note = "The evidence does not say what it tested."
+        elif one.launch.driver and not prove and one.launch.driver != settings.command:
+            one.source.code_note = "A driver is started only with --prove, or if it is the `command` of the settings."
+        else:
+            if (launch := replace(one.launch, scenarios=())) not in present:
+                allowed = launch.allowed(flags)
+                try:
+                    present[launch] = inspect(launch, allowed, Path(settings.out))[0]
+                except BadInput as error:
+                    present[launch] = f"The subject does not load here: {error}".replace(f"{launch.folder}/", "")
+            if isinstance(now := present[launch], str):
+                one.source.code_note = now
+            else:
+                compare(one.source, now)
+
+
+def _failures_seen_now(prover: Prover, checked: Sequence[Checked]) -> list[Checked]:
+    """A claim that fails now, in the run without the flaw, fails its rows whatever the evidence says."""
+    found: list[Checked] = []
+    for (launch, _), evidence in prover.unbroken.items():
+        if rows := [row for row in evidence.claims if row.status == "failed"]:
+            label, [provenance] = f"E{len(checked) + len(found) + 1}", evidence.subjects
+            source = Source(label=label, kind="evidence", path="--prove", subject=provenance.subject, code="present")
+            source.provenance = provenance
+            found.append(Checked(source, rows, launch, evidence))
+    return found

@@ -1,0 +1,158 @@
+"""What each cell says, as lines of plain text with code spans. The terminal, Markdown and HTML only lay them out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from delegate_check.engine.matrix.format import ResultWords
+from delegate_check.engine.matrix.results import Citation, DecidedMatrix, DecidedRow, Finding, Result, Source
+
+from ..text import facts
+
+# Terminals disagree on the width of some signs, but not of these.
+_MARKS = {"passed": "✓", "caught": "✓", "failed": "✗", "missed": "✗", "not_run": "⊘"}
+_USUAL_WORDS = ResultWords()
+_MAX_DETAILS = 5
+_MAX_MESSAGE_CHARACTERS = 400
+_OTHER_CODE = "Other code than the present checkout"
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    tone: str = ""
+    """`passed`, `failed` or `not_run` for an outcome, `warning`, or `detail`."""
+
+
+Cell = list[Line]
+
+
+def title_of(matrix: DecidedMatrix) -> str:
+    return matrix.title or "Evidence matrix"
+
+
+def tally(matrix: DecidedMatrix) -> str:
+    rows, negatives = Counter(row.status for row in matrix.rows), Counter(row.negative for row in matrix.rows)
+    counts = ", ".join(f"{_MARKS[one]} {rows[one]} {_plain(one)}" for one in ("passed", "failed", "not_run"))
+    if negatives["caught"] or negatives["missed"]:
+        return f"{counts}. Negative cases: {negatives['caught']} caught, {negatives['missed']} missed."
+    return f"{counts}."
+
+
+def cells_of(row: DecidedRow, matrix: DecidedMatrix) -> list[Cell]:
+    """One for each header."""
+    evidence = [line for citation in row.citations for line in _citation(citation)]
+    return [
+        _own(row.claim),
+        _own(row.failure),
+        _own(row.owner),
+        evidence or [Line("It cites no claim and no test.", "detail")],
+        [*_own(row.negative_case), *_negative(row, matrix.results)],
+        list(_result(row, matrix.results)),
+    ]
+
+
+def source_cells(matrix: DecidedMatrix) -> Iterator[tuple[Source, Line, list[Line]]]:
+    """For each source, a heading and what its results rest on."""
+    judged = defaultdict(list)
+    for finding in (finding for row in matrix.rows for finding in row.findings if finding.status != "not_run"):
+        judged[finding.source].append(finding)
+    for source in matrix.sources:
+        if source.kind == "junit":
+            date = f", run at {source.date}" if source.date else ""
+            details = [Line("A JUnit file does not say which code it tested, or what stood in for what.", "detail")]
+            yield source, Line(f"[{source.label}] `{source.path}`{date}"), details
+        else:
+            heading = Line(f"[{source.label}] `{source.subject}`, from `{source.path}`")
+            yield source, heading, list(_evidence(source, judged[source.label]))
+
+
+def _evidence(source: Source, judged: Sequence[Finding]) -> Iterator[Line]:
+    lead = {"present": "Of the present checkout", "other": _OTHER_CODE, "unknown": "Not compared with the checkout"}
+    yield Line(
+        f"{lead[source.code]}. {_short(source.code_note)}".strip(), "" if source.code == "present" else "warning"
+    )
+    told, runtimes = facts(source.provenance), {finding.against for finding in judged}
+    if "live" in runtimes and "Backend" in told:
+        told["Backend"] = "the real server" + (f" in live results, otherwise {told['Backend']}" * (len(runtimes) > 1))
+    told["Live"] = "; ".join(dict.fromkeys(_live(finding) for finding in judged if finding.against == "live"))
+    for label, text in told.items():
+        if text:
+            yield Line(f"{label}: `{text}`" if label in ("Digest", "Confinement opened by") else f"{label}: {text}")
+
+
+def _own(text: str) -> Cell:
+    return [Line(line) for line in re.split(r"\r?\n", text) if line.strip()]
+
+
+def _plain(outcome: str) -> str:
+    return outcome.replace("_", " ")
+
+
+def _word(outcome: str, words: ResultWords, qualifier: str = "") -> str:
+    """The user's word could be any, so ours follows it wherever the outcome is not a good one."""
+    word: str = getattr(words, outcome)
+    needs_ours = outcome not in ("passed", "caught") and word.lower() != getattr(_USUAL_WORDS, outcome).lower()
+    return word + (f" ({qualifier})" if qualifier else "") + (f" [{_plain(outcome)}]" if needs_ours else "")
+
+
+def _result(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
+    def told(result: Result) -> str:
+        return _word(result.status, words, result.against)
+
+    yield Line(f"{_MARKS[row.status]} {' / '.join(map(told, row.results))}", row.status)
+    yield from _own(row.not_run)
+    live = dict.fromkeys(_live(one) for one in row.findings if one.against == "live" and one.status != "not_run")
+    yield from (Line(f"Live: {text}", "detail") for text in live)
+    if row.other_code:
+        yield Line(f"{_OTHER_CODE}.", "warning")
+
+
+def _live(finding: Finding) -> str:
+    return f"`{finding.live.server}`, {finding.live.date}" if finding.live else "server and date not recorded"
+
+
+def _negative(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
+    if row.broken_by:
+        tone = {"caught": "passed", "missed": "failed"}.get(row.negative, "not_run")
+        yield Line(f"{_MARKS[row.negative]} {_word(row.negative, words)}: `{row.broken_by}`", tone)
+        yield Line(_short(row.negative_message, 3) or "`--prove` runs it.", "detail")
+    elif row.negative_case:
+        yield Line("Not proved.", "detail")
+
+
+def _citation(citation: Citation) -> Iterator[Line]:
+    findings = citation.findings
+    is_one = len({(one.name, one.subject) for one in findings}) == 1
+    has_subjects = len({one.subject for one in findings} - {""}) > 1
+    groups = Counter((_outcome(one), one.source) for one in findings)
+    parts = [
+        ("" if is_one else f"{count} ") + outcome + (f" [{source}]" if source else "")
+        for (outcome, source), count in groups.items()
+    ]
+    yield Line(f"`{citation.name}`: {', '.join(parts)}")
+    details = []
+    for one in sorted(findings, key=lambda one: one.status != "failed"):
+        name = f"`{one.name}`" + (f" of `{one.subject}`" if has_subjects and one.subject else "")
+        if one.status != "passed" and (one.message or not is_one):
+            details.append(one.message if is_one else f"{name} {_outcome(one)}. {one.message}".strip())
+        details += [note if is_one else f"{name}: {note}" for note in one.notes]
+    details = list(dict.fromkeys(details))
+    yield from (Line(_short(text), "detail") for text in details[:_MAX_DETAILS])
+    if len(details) > _MAX_DETAILS:
+        yield Line(f"matrix.json has {len(details) - _MAX_DETAILS} more.", "detail")
+    if left_out := citation.not_applicable:
+        names = ", ".join(f"`{name}`" for name in left_out[:_MAX_DETAILS])
+        more = f" and {len(left_out) - _MAX_DETAILS} more" if len(left_out) > _MAX_DETAILS else ""
+        yield Line(f"Not applicable to the subject, and not counted: {names}{more}.", "detail")
+
+
+def _outcome(finding: Finding) -> str:
+    qualifiers = [finding.against * (finding.against != "simulated"), _plain(finding.reason)]
+    return _plain(finding.status) + (f" ({', '.join(filter(None, qualifiers))})" if any(qualifiers) else "")
+
+
+def _short(text: str, messages: int = 1) -> str:
+    text, limit = " ".join(text.split()), messages * _MAX_MESSAGE_CHARACTERS
+    return text if len(text) <= limit else f"{text[:limit]}..."
