@@ -41,6 +41,7 @@ def test_a_diff_of_two_files_makes_the_second_of_the_first(project, context):
         EDIT.format("a.py").encode("utf-16"),
         f"Subject: Break it\n\n- why\n---\ndiff --git a/a.py b/a.py\nindex 1..2\n{EDIT.format('a.py')}-- \n2.39\n",
         "--- a.py.orig\t2026-01-01\n+++ a.py\t2026-01-01\n@@ -40 +40 @@\n-two\n+2",
+        "--- a.py\n+++ /elsewhere/broken.py\n@@ -2 +2 @@\n-two\n+2\n",
         EDIT.format("a.py") + "\\ No newline at end of file\n",
     ],
 )
@@ -63,7 +64,7 @@ def test_files_are_added_and_deleted(project):
 @pytest.mark.parametrize(
     ("patch", "message"),
     [
-        (EDIT.format("a.py").replace("-two", "-zwei"), "3: The patch does not apply: b/a.py no longer has"),
+        (EDIT.format("a.py").replace("-two", "-zwei"), "3: The patch does not apply: a/a.py no longer has"),
         (EDIT.format("b.py"), "1: The patch does not apply: there is no file"),
         ("--- /dev/null\n+++ b/a.py\n@@ -0,0 +1 @@\n+new\n", "1: The patch does not apply: b/a.py is there already"),
         (EDIT.format("../outside.py"), "1: The patch leaves the project"),

@@ -1,14 +1,13 @@
 """`matrix`: reads the user's rows, decides them from evidence and tests, and proves their negative cases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import read_scenario
 
-from ..gate.evidence import Provenance
 from ..gate.request import Callbacks, Request
 from ..verdicts.claims import scenario_files
 from .cited_claims import CitedClaims
@@ -16,7 +15,7 @@ from .cited_tests import CitedTests
 from .deciding import conclude, decide_rows
 from .format import OwnMatrix
 from .junit import read_junit
-from .launches import Launch, inspect
+from .launches import Inspected, Launch, inspect
 from .proving import Prover
 from .results import DecidedMatrix, Source
 from .sources import Checked, GivenEvidence, by_subject, compare, project_root, shown
@@ -31,18 +30,22 @@ def build_matrix(
     *,
     prove: bool,
 ) -> DecidedMatrix:
+    settings = flags.settings()
+    flags.options(settings)  # A bad opening is bad input, and no reason why a subject does not load.
     folders = _project_folders(matrix.path.resolve().parent)
     junit = {f"T{number}": read_junit(path) for number, path in enumerate(junit_paths, 1)}
     tests, checked = CitedTests(junit, folders), by_subject(evidence, folders)
-    own_ids = [read_scenario(file).id for file in scenario_files(map(Path, flags.settings().scenarios))]
+    own_ids = [read_scenario(file).id for file in scenario_files(map(Path, settings.scenarios))]
     claims = CitedClaims(checked, own_ids)
     # A misspelt name is told before any subject is loaded.
     rows = decide_rows(matrix, claims, tests, ())
     cited = {finding.name.lower() for row in rows for finding in row.findings}
-    _compare_with_checkout([one for one in checked if any(row.id.lower() in cited for row in one.rows)], flags, prove)
+    present = cache(lambda launch: inspect(launch, launch.allowed(flags), Path(settings.out)))
+    for one in (one for one in checked if any(row.id.lower() in cited for row in one.rows)):
+        _compare_with_checkout(one, present, prove or (one.launch and one.launch.driver) == settings.command)
     if prove:
         with ExitStack() as cleanup:
-            prover = Prover(matrix, flags, callbacks, cleanup)
+            prover = Prover(matrix, flags, callbacks, cleanup, present)
             prover.prove(rows, [claims.launches(entry.claims) for entry in matrix.rows])
         for failures in _failures_seen_now(prover, checked):
             checked.append(failures)
@@ -65,25 +68,16 @@ def _project_folders(matrix_folder: Path) -> list[Path]:
     return list(dict.fromkeys(folders))
 
 
-def _compare_with_checkout(checked: Sequence[Checked], flags: Request, prove: bool) -> None:
-    settings = flags.settings()
-    present: dict[Launch, Provenance | str] = {}
-    for one in checked:
-        if not one.source.provenance or not one.launch:
-            one.source.code_note = "The evidence does not say what it tested."
-        elif one.launch.driver and not prove and one.launch.driver != settings.command:
-            one.source.code_note = "A driver is started only with --prove, or if it is the `command` of the settings."
-        else:
-            if (launch := replace(one.launch, scenarios=())) not in present:
-                allowed = launch.allowed(flags)
-                try:
-                    present[launch] = inspect(launch, allowed, Path(settings.out))[0]
-                except BadInput as error:
-                    present[launch] = f"The subject does not load here: {error}".replace(f"{launch.folder}/", "")
-            if isinstance(now := present[launch], str):
-                one.source.code_note = now
-            else:
-                compare(one.source, now)
+def _compare_with_checkout(one: Checked, present: Callable[[Launch], Inspected], may_start_driver: bool) -> None:
+    if not one.source.provenance or not one.launch:
+        one.source.code_note = "The evidence does not say what it tested."
+    elif one.launch.driver and not may_start_driver:
+        one.source.code_note = "A driver is started only with --prove, or if it is the `command` of the settings."
+    else:
+        try:
+            compare(one.source, present(one.launch.plain)[0])
+        except BadInput as error:
+            one.source.code_note = f"The subject does not load here: {error}".replace(f"{one.launch.folder}/", "")
 
 
 def _failures_seen_now(prover: Prover, checked: Sequence[Checked]) -> list[Checked]:

@@ -115,8 +115,9 @@ class CitedTests:
         else:
             nearby = self._index.selected_by(Pattern.parse(pattern.file)) if pattern.file else []
             nearby += [one for module, path in modules.items() for one in _functions_in(path, module)]
-            if not nearby and (last := name.rpartition("::")[2].partition("[")[0]):
-                nearby = [one for one in self._outcomes if matches(one.name, last)]
+            last = pattern.head.rpartition("::")[2]
+            if same_name := [one for one in nearby or self._outcomes if matches(one.name, last)]:
+                return f" Did you mean `{_display_name(same_name[0], pattern)}`?"
             known = [_display_name(one, pattern) for one in nearby or self._outcomes]
             known += [] if "::" in name or pattern.file else [one.name for one in self._outcomes]
         # Comparing is slow, so of very many names only those that share most with this one are tried.

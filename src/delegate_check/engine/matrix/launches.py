@@ -1,9 +1,10 @@
 """How to load a subject again, as the commands in its evidence tell it."""
 
+import gc
 import os
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import chdir
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -19,6 +20,9 @@ from ..gate.request import Request
 from ..jobs import Jobs
 from ..running import RunRequest
 from ..verdicts.checking import Order, observers_of
+
+Inspected = tuple[Provenance, dict[str, Path]]
+"""What a subject is now, and its files by their names below a folder of `sys.path`."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Launch:
     def file(self) -> Path | None:
         target = split_source(self.subject or "")[0]
         return Path(target) if is_path(target) else None
+
+    @property
+    def plain(self) -> "Launch":
+        """Without what bears only on how its claims are run."""
+        return Launch(self.folder, self.subject, self.driver)
 
     def moved(self, place: Callable[[Path], Path]) -> "Launch":
         """The same subject in a copy of its project. The scenarios stay, so that a patch cannot change a claim."""
@@ -97,14 +106,24 @@ def as_run_for(launch: Launch, row: Row) -> Launch:
     return replace(launch, seed=seed, runtime=runtime, slow="--slow" in words)
 
 
-def inspect(launch: Launch, allowed: Mapping[str, Any], out: Path) -> tuple[Provenance, dict[str, Path]]:
-    """Loads the subject in a confined job. Gives what it is now, and its files by their names for an import."""
+def inspect(launch: Launch, allowed: Mapping[str, Any], out: Path) -> Inspected:
+    """Loads the subject in a confined job."""
     request = launch.request(allowed)
     options = request.options(request.settings())
     options = replace(options, runtime="loopback") if launch.driver else options
     order, out = Order(launch.subject or driver_source(launch.driver or ""), options), out.resolve()
-    with chdir(launch.folder), Jobs(1, options.openings) as pool:
+    with starting_in(launch.folder), Jobs(1, options.openings) as pool:
         return describe(order, out, pool)[0][0], pool.submit(_files_of, order).result()
+
+
+@contextmanager
+def starting_in(folder: Path) -> Iterator[None]:
+    """For one of the several pools of jobs that this process forks."""
+    # A job drops our exit handlers. If it so freed the stack that holds the shared PostgreSQL, it would stop that.
+    held = [one for one in gc.get_objects() if type(one) is ExitStack]
+    with chdir(folder):
+        yield
+    held.clear()
 
 
 def _files_of(order: Order) -> dict[str, Path]:

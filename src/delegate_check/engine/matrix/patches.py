@@ -33,8 +33,10 @@ class _Hunk:
 @dataclass
 class _FilePatch:
     line: int
-    old_name: str | None
-    new_name: str | None
+    names: list[str]
+    """The old name and the new, of which the first that exists is patched."""
+    creates: bool
+    deletes: bool
     hunks: list[_Hunk] = field(default_factory=list)
 
 
@@ -42,11 +44,15 @@ def changes_of(patch: Path, bases: Sequence[Path], root: Path) -> Changes:
     """Its paths start from the first of `bases` where it applies. Raises BadInput unless all stay within `root`."""
     files = _parse(patch)
     for file in files:
-        for name in filter(None, (file.old_name, file.new_name)):
-            if ".." in name.split("/") or (os.path.isabs(name) and not Path(name).is_relative_to(root)):
-                raise BadInput(f"{patch}:{file.line}: The patch leaves the project, to {name}.")
-    # First without the leading `a/` and `b/`, as `patch -p1` reads the names, and then with.
-    readings = [[_place(file, base, strip) for file in files] for strip in (1, 0) for base in bases]
+        # `diff -u subject.py /tmp/broken.py` is about the one name that is in the project.
+        inside = [name for name in file.names if not os.path.isabs(name) or Path(name).is_relative_to(root)]
+        if not inside or any(".." in name.split("/") for name in file.names):
+            raise BadInput(f"{patch}:{file.line}: The patch leaves the project: {', '.join(file.names)}.")
+        file.names = inside
+    # Names are read without their first folder, as by `patch -p1`. Unless git wrote them, they may have none to lose.
+    is_gits = all(name.startswith(("a/", "b/")) for file in files for name in file.names)
+    strips = (1,) if is_gits else (1, 0)
+    readings = [[_place(file, base, strip) for file in files] for strip in strips for base in bases]
     errors = []
     for paths in sorted(readings, key=lambda paths: paths.count(None)):
         try:
@@ -57,26 +63,25 @@ def changes_of(patch: Path, bases: Sequence[Path], root: Path) -> Changes:
 
 
 def _place(file: _FilePatch, base: Path, strip: int) -> Path | None:
-    names = [name for name in (file.new_name, file.old_name) if name]
-    paths = [base / (name if os.path.isabs(name) else "/".join(name.split("/")[strip:])) for name in names]
-    return next((path for path in paths if file.old_name is None or os.path.isfile(path)), None)
+    paths = [base / (name if os.path.isabs(name) else "/".join(name.split("/")[strip:])) for name in file.names]
+    return next((path for path in paths if file.creates or os.path.isfile(path)), None)
 
 
 def _changes(patch: Path, files: Sequence[_FilePatch], paths: Sequence[Path | None], root: Path) -> Changes:
     changes: Changes = {}
     before: Changes = {}
     for file, path in zip(files, paths, strict=True):
-        name = file.new_name or file.old_name
+        name = file.names[0]
         if path is None:
             raise BadInput(f"{patch}:{file.line}: The patch does not apply: there is no file {name} in the project.")
         if not (target := Path(os.path.realpath(path))).is_relative_to(root):
             raise BadInput(f"{patch}:{file.line}: The patch leaves the project, since {name} leads through a link.")
         if target not in changes:
             before[target] = changes[target] = read_bytes(target, _MAX_SOURCE_BYTES) if os.path.isfile(target) else None
-        if file.old_name is None and (changes[target] is not None or os.path.isdir(target)):
+        if file.creates and (changes[target] is not None or os.path.isdir(target)):
             raise BadInput(f"{patch}:{file.line}: The patch does not apply: {name} is there already.")
         content = _patched(patch, file, changes[target] or b"")
-        changes[target] = None if file.new_name is None else content
+        changes[target] = None if file.deletes else content
     changes = {target: content for target, content in changes.items() if content != before[target]}
     if not changes:
         raise BadInput(f"{patch}:{files[0].line}: The patch changes nothing.")
@@ -98,7 +103,9 @@ def _parse(patch: Path) -> list[_FilePatch]:
         if line.startswith(_UNSUPPORTED):
             raise BadInput(f"{patch}:{at}: A patch may edit, add and delete text files, and do nothing else.")
         if line.startswith(b"--- ") and b"".join(lines[at : at + 1]).startswith(b"+++ "):
-            files.append(_FilePatch(at, _name(line), _name(lines[at])))
+            old, new = _name(line), _name(lines[at])
+            is_backup = old and new and old.startswith(new)  # As `subject.py.orig` is.
+            files.append(_FilePatch(at, list(filter(None, [new] if is_backup else [old, new])), not old, not new))
             at += 1
         elif files and (header := _HUNK.match(line)):
             at = _read_hunk(patch, lines, at, header, files[-1])
@@ -139,7 +146,7 @@ def _patched(patch: Path, file: _FilePatch, content: bytes) -> bytes:
         fitting = (at for at in places if all(old[at + offset] == line for offset, line in enumerate(hunk.old)))
         if (start := next(fitting, None)) is None:
             raise BadInput(
-                f"{patch}:{hunk.line}: The patch does not apply: {file.new_name or file.old_name} no longer has the "
+                f"{patch}:{hunk.line}: The patch does not apply: {file.names[0]} no longer has the "
                 "lines of this hunk. Make it again from the present code."
             )
         new += [*old[done:start], *hunk.new]

@@ -4,8 +4,8 @@ import os
 import re
 import site
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..gate.evidence import Evidence, Row
 from ..gate.request import Callbacks, Request
 from ..running import run
 from .format import OwnMatrix
-from .launches import Launch, inspect
+from .launches import Inspected, Launch, inspect, starting_in
 from .patches import Changes, changes_of
 from .results import DecidedRow
 from .scratch import Scratch, scratch_copy
@@ -31,9 +31,16 @@ _NO_SUCH_SUBJECT = re.compile(r": (No such module|There is no subject|`\w+` is n
 
 
 class Prover:
-    def __init__(self, matrix: OwnMatrix, flags: Request, callbacks: Callbacks, cleanup: ExitStack) -> None:
+    def __init__(
+        self,
+        matrix: OwnMatrix,
+        flags: Request,
+        callbacks: Callbacks,
+        cleanup: ExitStack,
+        present: Callable[[Launch], Inspected],
+    ) -> None:
         self._matrix, self._flags, self._callbacks, self._cleanup = matrix, flags, callbacks, cleanup
-        self._folder = matrix.path.resolve().parent
+        self._folder, self._present = matrix.path.resolve().parent, present
         self._patches: dict[int, dict[Launch, Changes]] = {}
         self._flawed: dict[int, str] = {}
         self._copies: dict[Path, Scratch] = {}
@@ -157,7 +164,7 @@ class Prover:
             launch, allowed = self._in_copy(launch, allowed)
         elif flawed:
             launch = replace(launch, subject=flawed, driver=None)
-        with _importing_from(import_path), chdir(launch.folder):
+        with _importing_from(import_path), starting_in(launch.folder):
             evidence = run(launch.request(allowed, claim_ids), self._callbacks).evidence
         if evidence.interrupted:
             raise KeyboardInterrupt
@@ -178,7 +185,7 @@ class Prover:
         if launch not in self._imports:
             scratch, allowed = self._copy_for(launch), launch.allowed(self._flags)
             patched = {file for patches in self._patches.values() for file in patches.get(launch, ())}
-            files = {} if launch.driver else inspect(launch, allowed, scratch.copy)[1]
+            files = {} if launch.driver else self._present(launch.plain)[1]
             import_path = _import_path(scratch, files, patched)
             with _importing_from(import_path):
                 files = inspect(*self._in_copy(launch, allowed), scratch.copy)[1]
