@@ -29,9 +29,10 @@ class CitedTests:
                 is_cut_short = file.is_interrupted and outcome == "passed"
                 self._outcomes[function][parameters].append((label, "interrupted" if is_cut_short else outcome))
         self._index = FunctionIndex(self._outcomes)
+        self.cite = cache(self._cite)
         self._written_in = cache(lambda path, module: FunctionIndex(_functions_in(path, module)))
 
-    def cite(self, name: str) -> Citation:
+    def _cite(self, name: str) -> Citation:
         """Raises BadInput if it matches nothing."""
         pattern = Pattern.parse(name)
         functions = self._index.selected_by(pattern)
