@@ -143,6 +143,7 @@ def test_a_claim_that_fails_without_the_patch_catches_nothing_and_fails_its_row(
     (tmp_path / "subject.py").write_text(SUBJECT + "\nAdapter.marker = lambda *_: 'same'\n")
     decided = matrix(rows, "--prove", "--jobs=1")
     assert (decided.code, decided.statuses, negatives(decided)) == (1, ["failed"], ["missed"])
+    assert decided.rows[0]["negative_sources"] == ["E2"] and "E2: `subject:subject`, from `--prove`" in decided.output
 
 
 def test_a_row_of_tests_alone_cannot_be_proved(matrix, junit, tmp_path):

@@ -59,7 +59,7 @@ def test_a_pass_says_what_it_left_out_and_what_stood_in(matrix, evidence):
     subject = {"subject": "s:one", "substitutions": ["Ours stood in."], "confinement": {"allow_connect": ["db:5432"]}}
     markdown = matrix([{"claims": "a.x"}], evidence(("a.x passed", row), subjects=[subject])).read("md")
     for text in (
-        "passed \\[E1\\]",
+        "passed in E1",
         "a crash",
         "(2): a race",
         "write /etc/x",

@@ -80,8 +80,8 @@ def test_words_cannot_swap_outcomes(matrix, evidence):
     rows, words = [{"claims": "a.x"}, {"not_run": "Later."}], {"failed": "Passed", "not_run": "Passed"}
     decided = matrix(rows, evidence("a.x failed"), results=words)
     assert (decided.statuses, decided.code) == (["failed", "not_run"], 1)
-    for text in (decided.output, decided.read("md").replace("\\", ""), decided.read("html")):
-        assert "✗ Passed (simulated) [failed]" in text and "⊘ Passed [not run]" in text
+    for text in (decided.output, decided.read("md"), decided.read("html")):
+        assert "✗ Passed (simulated) = failed" in text and "⊘ Passed = not run" in text
 
 
 def test_a_glob_names_what_does_not_apply_and_counts_the_rest(matrix, evidence):

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import read_scenario
 
+from ..gate.evidence import Evidence, Provenance
 from ..gate.request import Callbacks, Request
 from ..verdicts.claims import scenario_files
 from .cited_claims import CitedClaims
@@ -44,18 +46,23 @@ def build_matrix(
     for one in (one for one in checked if any(row.id.lower() in cited for row in one.rows)):
         _compare_with_checkout(one, present, prove or (one.launch and one.launch.driver) == settings.command)
     if prove:
+        targets = [claims.launches(entry.claims) if entry.broken_by else {} for entry in matrix.rows]
         with ExitStack() as cleanup:
             prover = Prover(matrix, flags, callbacks, cleanup, present)
-            prover.prove(rows, [claims.launches(entry.claims) for entry in matrix.rows])
-        for failures in _failures_seen_now(prover, checked):
-            checked.append(failures)
-            claims.add(failures)
+            prover.prove(rows, targets)
+        labels = {}
+        for (launch, _), unbroken in prover.unbroken.items():
+            seen_now = _seen_now(launch, unbroken, present(launch.plain)[0], checked)
+            labels[launch] = seen_now.source.label
+            claims.add(seen_now)
+        for row, launches in zip(rows, targets, strict=True):
+            row.negative_sources = list(dict.fromkeys(labels[launch] for launch in launches if launch in labels))
     sources = [one.source for one in checked]
     sources += [
         Source(label=label, kind="junit", path=shown(path), date=file.timestamp)
         for path, (label, file) in zip(junit_paths, junit.items(), strict=True)
     ]
-    proof = {"negative", "negative_message", "caught_by", "proof_is_inconclusive"}
+    proof = {"negative", "negative_message", "negative_sources", "caught_by", "proof_is_inconclusive"}
     decided = zip(decide_rows(matrix, claims, tests, sources), rows, strict=True)
     return conclude(matrix, [new.model_copy(update=old.model_dump(include=proof)) for new, old in decided], sources)
 
@@ -80,13 +87,15 @@ def _compare_with_checkout(one: Checked, present: Callable[[Launch], Inspected],
             one.source.code_note = f"The subject does not load here: {error}".replace(f"{one.launch.folder}/", "")
 
 
-def _failures_seen_now(prover: Prover, checked: Sequence[Checked]) -> list[Checked]:
-    """A claim that fails now, in the run without the flaw, fails its rows whatever the evidence says."""
-    found: list[Checked] = []
-    for (launch, _), evidence in prover.unbroken.items():
-        if rows := [row for row in evidence.claims if row.status == "failed"]:
-            label, [provenance] = f"E{len(checked) + len(found) + 1}", evidence.subjects
-            source = Source(label=label, kind="evidence", path="--prove", subject=provenance.subject, code="present")
-            source.provenance = provenance
-            found.append(Checked(source, rows, launch, evidence))
-    return found
+def _seen_now(launch: Launch, unbroken: Evidence, provenance: Provenance, checked: list[Checked]) -> Checked:
+    """A claim that fails in the run without the flaw fails its rows, whatever the given evidence says.
+
+    The run is added to `checked`, unless it has nothing to add to what is there.
+    """
+    failures = [row for row in unbroken.claims if row.status == "failed"]
+    if not failures and (same := next((one for one in checked if one.source.provenance == provenance), None)):
+        return replace(same, rows=[])
+    source = Source(label=f"E{len(checked) + 1}", kind="evidence", path="--prove", subject=provenance.subject)
+    source.provenance, source.code = provenance, "present"
+    checked.append(Checked(source, failures, launch, unbroken))
+    return checked[-1]

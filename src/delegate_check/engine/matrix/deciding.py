@@ -91,6 +91,7 @@ def conclude(matrix: OwnMatrix, rows: Sequence[DecidedRow], sources: Sequence[So
     if outdated := numbers(lambda row: row.other_code):
         explanation += f" The evidence of {outdated} is of other code than the present checkout."
     cited = {finding.source for row in rows for finding in row.findings}
+    cited |= {label for row in rows for label in row.negative_sources}
     return DecidedMatrix(
         version=version("delegate-check"),
         title=matrix.title,

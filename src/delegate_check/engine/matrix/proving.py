@@ -115,7 +115,7 @@ class Prover:
         for launch in patches or targets:
             before = _rows(self.unbroken[launch, bool(patches)], targets[launch])
             passing = [one.id for one in before if one.status == "passed"]
-            has_run |= any(one.status != "not_run" or one.reason == "blocked" for one in before)
+            has_run |= any(one.status in ("passed", "failed") or one.reason == "blocked" for one in before)
             reasons += [f"Without it, {_told(one)}" for one in before if one.status != "passed"]
             if not passing:
                 continue

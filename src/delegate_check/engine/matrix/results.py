@@ -97,6 +97,8 @@ class DecidedRow(BaseModel):
     """It rests on evidence of other code than the present checkout."""
     negative: NegativeOutcome = "not_run"
     negative_message: str = ""
+    negative_sources: list[str] = []
+    """The labels of the code that `--prove` ran on."""
     caught_by: list[str] = []
     """The claims that pass on the present code, and fail with `broken_by`."""
     proof_is_inconclusive: bool = False

@@ -62,9 +62,9 @@ def source_cells(matrix: DecidedMatrix) -> Iterator[tuple[Source, Line, list[Lin
         if source.kind == "junit":
             date = f", run at {source.date}" if source.date else ""
             details = [Line("A JUnit file does not say which code it tested, or what stood in for what.", "detail")]
-            yield source, Line(f"[{source.label}] `{source.path}`{date}"), details
+            yield source, Line(f"{source.label}: `{source.path}`{date}"), details
         else:
-            heading = Line(f"[{source.label}] `{source.subject}`, from `{source.path}`")
+            heading = Line(f"{source.label}: `{source.subject}`, from `{source.path}`")
             yield source, heading, list(_evidence(source, judged[source.label]))
 
 
@@ -79,7 +79,7 @@ def _evidence(source: Source, judged: Sequence[Finding]) -> Iterator[Line]:
     told["Live"] = "; ".join(dict.fromkeys(_live(finding) for finding in judged if finding.against == "live"))
     for label, text in told.items():
         if text:
-            yield Line(f"{label}: `{text}`" if label in ("Digest", "Confinement opened by") else f"{label}: {text}")
+            yield Line(f"{label}: `{text}`" if label == "Confinement opened by" else f"{label}: {text}")
 
 
 def _own(text: str) -> Cell:
@@ -94,7 +94,7 @@ def _word(outcome: str, words: ResultWords, qualifier: str = "") -> str:
     """The user's word could be any, so ours follows it wherever the outcome is not a good one."""
     word: str = getattr(words, outcome)
     needs_ours = outcome not in ("passed", "caught") and word.lower() != getattr(_USUAL_WORDS, outcome).lower()
-    return word + (f" ({qualifier})" if qualifier else "") + (f" [{_plain(outcome)}]" if needs_ours else "")
+    return word + (f" ({qualifier})" if qualifier else "") + (f" = {_plain(outcome)}" if needs_ours else "")
 
 
 def _result(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
@@ -116,7 +116,8 @@ def _live(finding: Finding) -> str:
 def _negative(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
     if row.broken_by:
         tone = {"caught": "passed", "missed": "failed"}.get(row.negative, "not_run")
-        yield Line(f"{_MARKS[row.negative]} {_word(row.negative, words)}: `{row.broken_by}`", tone)
+        where = f" in {', '.join(row.negative_sources)}" if row.negative_sources else ""
+        yield Line(f"{_MARKS[row.negative]} {_word(row.negative, words)}: `{row.broken_by}`{where}", tone)
         yield Line(_short(row.negative_message, 3) or "`--prove` runs it.", "detail")
     elif row.negative_case:
         yield Line("Not proved.", "detail")
@@ -128,7 +129,7 @@ def _citation(citation: Citation) -> Iterator[Line]:
     has_subjects = len({one.subject for one in findings} - {""}) > 1
     groups = Counter((_outcome(one), one.source) for one in findings)
     parts = [
-        ("" if is_one else f"{count} ") + outcome + (f" [{source}]" if source else "")
+        ("" if is_one else f"{count} ") + outcome + (f" in {source}" if source else "")
         for (outcome, source), count in groups.items()
     ]
     yield Line(f"`{citation.name}`: {', '.join(parts)}")
