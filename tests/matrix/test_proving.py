@@ -119,7 +119,8 @@ def test_a_subject_that_insists_on_the_original_is_not_called_a_miss(matrix, pro
     assert decided.code == 2 and "still imports this original" in decided.output
 
 
-@pytest.mark.parametrize("runtime", ["simulated", pytest.param("loopback", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runtime", ["simulated", "loopback"])
+@pytest.mark.slow
 def test_an_own_scenario_catches_a_patch(matrix, project, tmp_path, monkeypatch, runtime):
     monkeypatch.syspath_prepend(tmp_path / "src")
     steps = "[{dispatch: {operation: a}}, {dispatch: {operation: b}}, {expect: {work_items: 2}}]"
@@ -129,6 +130,7 @@ def test_an_own_scenario_catches_a_patch(matrix, project, tmp_path, monkeypatch,
     assert negatives(decided) == ["caught"] and f"Passed ({runtime})" in decided.output
 
 
+@pytest.mark.slow
 def test_a_flawed_subject_is_caught_and_a_misspelt_one_refused(matrix, project, tmp_path):
     project()
     (tmp_path / "flawed.py").write_text(ONE_MARKER + SUBJECT.partition("\n")[2])
@@ -158,6 +160,7 @@ def test_a_proof_that_cannot_run_is_inconclusive(matrix, evidence, tmp_path):
     assert (decided.code, negatives(decided)) == (3, ["not_run"])
 
 
+@pytest.mark.slow
 def test_the_subject_gets_only_what_this_command_allows(matrix, project, monkeypatch):
     monkeypatch.setenv("ACME_MODE", "on")
     row = project(

@@ -77,3 +77,11 @@ def test_only_our_own_files_are_replaced(matrix, tmp_path, name):
     decided = matrix([{"not_run": "Never."}])
     assert decided.code == 2 and name in decided.output
     assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
+
+
+def test_a_document_into_which_the_table_was_pasted_is_the_users(matrix, tmp_path):
+    written, file = matrix([{"not_run": "Later."}]).read("md"), tmp_path / "out/matrix.md"
+    file.write_text(written, newline="\r\n")
+    assert matrix([{"not_run": "Later."}]).code == 0
+    file.write_text(f"# My design\n\n{written}")
+    assert matrix([{"not_run": "Later."}]).code == 2 and file.read_text().startswith("# My design")

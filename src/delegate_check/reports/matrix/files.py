@@ -1,21 +1,29 @@
 """Opens the evidence that a matrix cites, and writes the matrix's three files."""
 
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
+from delegate_check.engine.gate.evidence import MAX_EVIDENCE_BYTES
+from delegate_check.engine.gate.files import write_files
 from delegate_check.engine.gate.merging import Part
 from delegate_check.engine.matrix.results import DecidedMatrix
 from delegate_check.engine.matrix.sources import GivenEvidence
-from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.documents import BadInput, read_bytes
 
 from ..folder import open_evidence, read_part
 from ..origin import Origin
-from . import html, markdown
+from .html import SIGNATURE, render_html
+from .markdown import is_unedited, render_markdown
 
-_SIGNATURES = {
-    "matrix.md": markdown.SIGNATURE,
-    "matrix.html": html.SIGNATURE,
-    "matrix.json": '"generator": "delegate-check matrix"',
+_FILES: Mapping[str, tuple[Callable[[DecidedMatrix], str], Callable[[str], bool]]] = {
+    "matrix.md": (render_markdown, is_unedited),
+    "matrix.html": (render_html, lambda text: SIGNATURE in text),
+    "matrix.json": (DecidedMatrix.to_json, lambda text: '"generator": "delegate-check matrix"' in text),
 }
+"""How each is made, and how it is told from the user's own file of that name."""
 
 
 def open_given_evidence(path: Path) -> GivenEvidence:
@@ -25,13 +33,30 @@ def open_given_evidence(path: Path) -> GivenEvidence:
 
 
 def require_matrix_writable(out: Path) -> None:
-    for name, signature in _SIGNATURES.items():
-        if (out / name).exists() and signature.encode() not in (out / name).read_bytes()[:200]:
-            raise BadInput(f"{out / name} was not written by delegate-check. Move it, or choose another --out.")
+    """Also before any proof, so that nobody waits for results that cannot be saved."""
+    with _explained(out):
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    for name, (_, is_ours) in _FILES.items():
+        content = read_bytes(out / name, MAX_EVIDENCE_BYTES) if os.path.isfile(out / name) else b""
+        if os.path.lexists(out / name) and not is_ours(content.decode("utf-8-sig", "replace")):
+            raise BadInput(
+                f"The matrix would replace {out / name}, which delegate-check did not write, or which was edited. "
+                "Move it, or give --out a folder of its own."
+            )
 
 
 def write_matrix(matrix: DecidedMatrix, out: Path) -> None:
-    texts = (markdown.render_markdown(matrix), html.render_html(matrix), matrix.to_json())
-    out.mkdir(parents=True, exist_ok=True)
-    for name, text in zip(_SIGNATURES, texts, strict=True):
-        (out / name).write_text(text, encoding="utf-8")
+    contents = {out / name: render(matrix).encode() for name, (render, _) in _FILES.items()}
+    require_matrix_writable(out)
+    with _explained(out):
+        write_files(contents)
+
+
+@contextmanager
+def _explained(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "It is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise BadInput(f"Cannot write the matrix to {out}: {cause}.") from None
