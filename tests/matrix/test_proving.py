@@ -190,6 +190,11 @@ def test_evidence_of_other_code_is_marked_in_every_output(matrix, project, comma
     decided = matrix(rows)
     assert decided.rows[0]["other_code"]
     assert all("Other code than" in text for text in (decided.output, decided.read("md"), decided.read("html")))
+    (tmp_path / "acme_adapter/core.py").unlink()
+    decided = matrix(rows)
+    assert decided.rows[0]["unknown_code"] and "(simulated)<br>**Not compared with the checkout.**" in decided.read(
+        "md"
+    )
 
 
 def test_evidence_from_another_checkout_is_held_against_this_one(matrix, project, tmp_path, monkeypatch):

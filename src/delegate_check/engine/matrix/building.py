@@ -17,7 +17,7 @@ from .cited_tests import CitedTests
 from .deciding import conclude, decide_rows
 from .format import OwnMatrix
 from .junit import read_junit
-from .launches import Inspected, Launch, inspect
+from .launches import Inspected, Launch, as_run_for, inspect
 from .proving import Prover
 from .results import DecidedMatrix, Source
 from .sources import Checked, GivenEvidence, by_subject, compare, project_root, shown
@@ -82,7 +82,7 @@ def _compare_with_checkout(one: Checked, present: Callable[[Launch], Inspected],
         one.source.code_note = "A driver is started only with --prove, or if it is the `command` of the settings."
     else:
         try:
-            compare(one.source, present(one.launch.plain)[0])
+            compare(one.source, present(as_run_for(one.launch, one.rows[0]).plain)[0])
         except BadInput as error:
             one.source.code_note = f"The subject does not load here: {error}".replace(f"{one.launch.folder}/", "")
 

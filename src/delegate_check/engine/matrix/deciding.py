@@ -17,7 +17,7 @@ def decide_rows(
     matrix: OwnMatrix, claims: CitedClaims, tests: CitedTests, sources: Sequence[Source]
 ) -> list[DecidedRow]:
     """Raises BadInput for a name that matches nothing."""
-    of_other_code = {source.label for source in sources if source.code == "other"}
+    codes = {source.label: source.code for source in sources if source.kind == "evidence"}
     rows = []
     for index, entry in enumerate(matrix.rows):
         citations = _cited(matrix, index, "claims", partial(claims.cite, against=entry.against))
@@ -31,7 +31,8 @@ def decide_rows(
                 results=results,
                 citations=citations,
                 not_run=entry.not_run if any(result.status == "not_run" for result in results) else "",
-                other_code=any(finding.source in of_other_code for finding in findings),
+                other_code=any(codes.get(finding.source) == "other" for finding in findings),
+                unknown_code=any(codes.get(finding.source) == "unknown" for finding in findings),
             )
         )
     return rows

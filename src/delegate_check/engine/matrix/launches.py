@@ -44,8 +44,8 @@ class Launch:
 
     @property
     def plain(self) -> "Launch":
-        """Without what bears only on how its claims are run."""
-        return Launch(self.folder, self.subject, self.driver)
+        """Without what has no bearing on how it loads."""
+        return Launch(self.folder, self.subject, self.driver, runtime=self.runtime)
 
     def moved(self, place: Callable[[Path], Path]) -> "Launch":
         """The same subject in a copy of its project. The scenarios stay, so that a patch cannot change a claim."""

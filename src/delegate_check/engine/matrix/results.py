@@ -95,6 +95,8 @@ class DecidedRow(BaseModel):
     """The user's reason, if a part of the row did not run."""
     other_code: bool = False
     """It rests on evidence of other code than the present checkout."""
+    unknown_code: bool = False
+    """It rests on evidence that could not be compared with the checkout."""
     negative: NegativeOutcome = "not_run"
     negative_message: str = ""
     negative_sources: list[str] = []

@@ -15,7 +15,11 @@ _MARKS = {"passed": "✓", "caught": "✓", "failed": "✗", "missed": "✗", "n
 _USUAL_WORDS = ResultWords()
 _MAX_DETAILS = 5
 _MAX_MESSAGE_CHARACTERS = 400
-_OTHER_CODE = "Other code than the present checkout"
+_CODES = {
+    "present": "Of the present checkout.",
+    "other": "Other code than the present checkout.",
+    "unknown": "Not compared with the checkout.",
+}
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,8 @@ def source_cells(matrix: DecidedMatrix) -> Iterator[tuple[Source, Line, list[Lin
 
 
 def _evidence(source: Source, judged: Sequence[Finding]) -> Iterator[Line]:
-    lead = {"present": "Of the present checkout", "other": _OTHER_CODE, "unknown": "Not compared with the checkout"}
     yield Line(
-        f"{lead[source.code]}. {_short(source.code_note)}".strip(), "" if source.code == "present" else "warning"
+        f"{_CODES[source.code]} {_short(source.code_note)}".strip(), "" if source.code == "present" else "warning"
     )
     told, runtimes = facts(source.provenance), {finding.against for finding in judged}
     if "live" in runtimes and "Backend" in told:
@@ -105,8 +108,8 @@ def _result(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
     yield from _own(row.not_run)
     live = dict.fromkeys(_live(one) for one in row.findings if one.against == "live" and one.status != "not_run")
     yield from (Line(f"Live: {text}", "detail") for text in live)
-    if row.other_code:
-        yield Line(f"{_OTHER_CODE}.", "warning")
+    if row.other_code or row.unknown_code:
+        yield Line(_CODES["other" if row.other_code else "unknown"], "warning")
 
 
 def _live(finding: Finding) -> str:
