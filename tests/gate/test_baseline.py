@@ -38,7 +38,7 @@ def test_a_baseline_holds_until_a_flaw_is_fixed_and_rewriting_keeps_what_people_
 
     stale = cli("run", better, *FEW)
     assert stale.code == 1
-    assert re.search(r"STALE multica.retry-after-close: .* now passes.*known.yaml:9", stale.output)
+    assert re.search(r"STALE multica.retry-after-close: .* now passes.*known.yaml:11", stale.output)
 
     assert "No longer excused: multica.retry-after-close" in cli("run", better, *FEW, "--write-baseline").output
     assert "# Ours\n" in file.read_text() and ours in file.read_text()

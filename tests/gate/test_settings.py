@@ -48,8 +48,9 @@ def test_a_file_as_people_save_it(content):
         (CLEAN + 'allow_connect = "db:70000"', ":7: `allow_connect` takes HOST:PORT"),
         (CLEAN + 'pass-env = "A"\npass_env = "B"', ":7: `pass_env` is given twice"),
         (CLEAN + f'out = "{"x" * 300}"', ":7: `out`.*too long"),
+        (CLEAN.replace("3", "9" * 5000) + "\n\n", ":6: This number is far too large"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_mistake_is_named_with_its_line(content, message):
     with pytest.raises(BadInput, match=f"pyproject.toml{message}"):

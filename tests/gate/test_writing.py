@@ -69,7 +69,7 @@ def test_merge_takes_the_files_of_a_lone_artifact(cli, adapter):
 
 
 @pytest.mark.parametrize(
-    "value", ["0x" + "f" * 4000, "9" * 5000, "!!int x", "!!bool x", "!!float ''", "!!binary eA=="], ids=range(6)
+    "value", ["0x" + "f" * 4000, "9" * 5000, "!!int x", '"\\UFFFFFFFF"', "!!float ''", "!!binary eA=="], ids=range(6)
 )
 @pytest.mark.parametrize(
     ("flag", "text"),

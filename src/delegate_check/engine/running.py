@@ -56,7 +56,7 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
         evidence = new_evidence([], settings.seed, subjects)
         try:
             rows = fill(matrices, selected, callbacks, shard)
-            evidence.coverage = measured.results(order) if measured else None
+            evidence.coverage = measured.results() if measured else None
         except KeyboardInterrupt:
             rows = [row for matrix in matrices for row in matrix.finished_rows(selected)]
             if not live_rows and all(row.reason == "deselected" for row in rows):

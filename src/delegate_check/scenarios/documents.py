@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -76,6 +77,7 @@ class Document:
         path = _folded(location)
         while path and path not in self.lines:
             path = path[:-1]
+        message = re.sub(r"([^`]{600})[^`]+", r"\1…", message) if len(message) > 2000 else message  # A huge value.
         return BadInput(f"{self.name}:{self.lines.get(path, 1)}: {message}")
 
     def validate(self, model: type[_Model], data: Any, location: Location = (), *, what: str = "") -> _Model:
@@ -188,7 +190,12 @@ class _Composer(Composer):
         self._nesting += 1
         if self._nodes > 2 * MAX_VALUES or self._nesting > MAX_DEPTH:
             raise _OverLimit(self.parser.peek_event().start_mark.line + 1, too_deep=self._nesting > MAX_DEPTH)
-        node = super().compose_node(parent, index)
+        try:
+            node = super().compose_node(parent, index)
+        except (ValueError, OverflowError):
+            raise ComposerError(
+                problem="an escape is no character", problem_mark=self.loader.reader.get_mark()
+            ) from None
         self._nesting -= 1
         if isinstance(node, ScalarNode) and not node.value.isascii():
             try:  # JSON writes an emoji as two escapes.

@@ -1,5 +1,6 @@
 """`run --coverage`: what no claim reached of the subject, measured by coverage.py in each job."""
 
+import ast
 import hashlib
 import json
 import sys
@@ -12,14 +13,12 @@ from glob import escape
 from importlib.util import decode_source, find_spec
 from itertools import pairwise
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from delegate_check.harness.simulation import environment
 from delegate_check.harness.watchdog import watchdog_seconds
 from delegate_check.scenarios.documents import BadInput
 
-from ..verdicts.checking import Order, observers_of
 from .evidence import FileCoverage, Gap
 
 if TYPE_CHECKING:
@@ -38,9 +37,9 @@ class MeasuredJobs(Executor):
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         return self._jobs.submit(_measured, self._folder, tuple(self._files), function, *arguments, **named)
 
-    def results(self, order: Order) -> list[FileCoverage]:
+    def results(self) -> list[FileCoverage]:
         """Of the files that ran at all. For one that did not, the line that would import it is the gap."""
-        inherits = self._jobs.submit(_inherited_classes, order, set(self._files)).result()
+        modules = {part for name in self._files.values() for part in name.removesuffix(".py").split("/")}
         coverage = _coverage(self._folder, tuple(self._files))
         coverage.combine([self._folder])
         ran = {Path(file) for file in coverage.get_data().measured_files() if coverage.get_data().lines(file)}
@@ -48,8 +47,9 @@ class MeasuredJobs(Executor):
         for file in filter(ran.__contains__, self._files):
             coverage.json_report([str(file)], outfile=str(report))
             [measured] = json.loads(report.read_bytes())["files"].values()
-            found.append(_file_coverage(self._files[file], decode_source(file.read_bytes()), measured["functions"]))
-            found[-1].inherits = sorted(inherits.get(file, ()))
+            source = decode_source(file.read_bytes())
+            found.append(_file_coverage(self._files[file], source, measured["functions"]))
+            found[-1].inherits = _inherited_classes(source, modules)
         return sorted((one for one in found if one.statements or one.inherits), key=lambda one: one.file)
 
 
@@ -73,22 +73,18 @@ def joined(files: Iterable[FileCoverage]) -> list[FileCoverage]:
     return [by_code[key] for key in sorted(by_code)]
 
 
-def _inherited_classes(order: Order, files: set[Path]) -> dict[Path, set[str]]:
-    """A job. For each file, the classes that its classes inherit methods from, and that lie in no measured file."""
-
-    def file_of(one: type) -> Path:
-        return Path(getattr(sys.modules.get(one.__module__), "__file__", None) or "").resolve()
-
-    observers_of(order)
-    modules = [one for one in list(sys.modules.values()) if type(one) is ModuleType and vars(one).get("__file__")]
-    own = [module for module in modules if Path(str(module.__file__)).resolve() in files]
-    found: dict[Path, set[str]] = {}
-    for one in (value for module in own for value in vars(module).values() if isinstance(value, type)):
-        for base in one.__bases__ if file_of(one) in files else ():
-            is_standard = base.__module__.partition(".")[0] in sys.stdlib_module_names
-            if not is_standard and not issubclass(base, BaseException) and file_of(base) not in files:
-                found.setdefault(file_of(one), set()).add(f"{base.__module__}.{base.__qualname__}")
-    return found
+def _inherited_classes(source: str, measured_modules: set[str]) -> list[str]:
+    """The base classes that a file imports from a library."""
+    nodes, imported = list(ast.walk(ast.parse(source))), {}
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            imported |= {(one.asname or one.name.split(".")[0]): one.asname and one.name for one in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            imported |= {one.asname or one.name: f"{node.module}.{one.name}" for one in node.names}
+    bases = [ast.unparse(base) for node in nodes if isinstance(node, ast.ClassDef) for base in node.bases]
+    parts = [base.partition("[")[0].partition(".") for base in bases]
+    names = {f"{imported[first] or first}{dot}{rest}" for first, dot, rest in parts if first in imported}
+    return sorted(name for name in names if name.split(".")[0] not in measured_modules | sys.stdlib_module_names)
 
 
 def _measured(folder: str, files: tuple[Path, ...], function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:

@@ -103,6 +103,9 @@ def parse_toml(content: bytes, path: Path) -> tuple[str, dict[str, Any]]:
     except RecursionError:
         raise BadInput(f"{path}:1: The file nests deeper than the limit of {MAX_DEPTH} levels.") from None
     except ValueError as error:
+        if not isinstance(error, tomllib.TOMLDecodeError) and (number := re.search(r"[\d_]{640}", text)):
+            line = text.count("\n", 0, number.start()) + 1
+            raise BadInput(f"{path}:{line}: This number is far too large.") from None
         found = re.search(r"at line (\d+)", str(error))
         line = int(found[1]) if found else len(content.splitlines())
         raise BadInput(f"{path}:{line}: This is not valid TOML: {str(error)[:200]}.") from None
