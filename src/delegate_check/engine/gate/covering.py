@@ -75,7 +75,8 @@ def joined(files: Iterable[FileCoverage]) -> list[FileCoverage]:
 
 def _inherited_classes(source: str, measured_modules: set[str]) -> list[str]:
     """The base classes that a file imports from a library."""
-    nodes, imported = list(ast.walk(ast.parse(source))), {}
+    nodes = list(ast.walk(ast.parse(source)))
+    imported: dict[str, str | None] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
             imported |= {(one.asname or one.name.split(".")[0]): one.asname and one.name for one in node.names}
