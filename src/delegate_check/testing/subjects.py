@@ -11,6 +11,7 @@ from concurrent.futures import Executor, Future
 from contextlib import chdir, contextmanager
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 
 from delegate_check.engine.gate.openings import read_openings
@@ -63,7 +64,8 @@ class Caller:
             is_file = is_path(target) or self.located(target).is_file()
             return f"{self.located(target) if is_file else target}{f':{name}' if name else ''}"
         if isinstance(subject, Subject):
-            for module in (getattr(subject.factory, "__globals__", {}), self._globals):
+            imported = [vars(value) for value in self._globals.values() if isinstance(value, ModuleType)]
+            for module in (getattr(subject.factory, "__globals__", {}), *imported, self._globals):
                 for name, value in module.items():
                     if value is subject and module.get("__file__"):
                         return f"{Path(module['__file__']).absolute()}:{name}"
