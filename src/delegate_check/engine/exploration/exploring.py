@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -93,12 +94,12 @@ def _has_workers(address: str) -> bool:
 
 
 def _standing_findings(earlier: Evidence, out: Path, order: Order, now: Provenance, jobs: Executor) -> list[Row]:
-    """A search may miss what an earlier one found. So a finding stays until the code changes and its replay passes."""
+    """A search may miss what an earlier one found. So a finding stays until its replay passes on changed code."""
     own = [row for row in earlier.claims if row.subject == now.subject and row.is_explored]
     findings, then = [row for row in own if row.status != "passed" and row.timeline], earlier.provenance(now.subject)
     for row in findings:
         row.replay = row.replay if row.replay and (out / row.replay).is_file() else None
-    if then and not then.difference(now):
+    if then and not then.difference(now) and earlier.version == version("delegate-check"):
         return findings
     return jobs.submit(replay_findings, order, [out / row.replay for row in findings if row.replay]).result()
 
