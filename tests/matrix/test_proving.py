@@ -148,6 +148,18 @@ def test_a_claim_that_fails_without_the_patch_catches_nothing_and_fails_its_row(
     assert decided.rows[0]["negative_sources"] == ["E2"] and "E2: `subject:subject`, from `--prove`" in decided.output
 
 
+@pytest.mark.slow
+def test_a_patch_to_a_driver_is_caught(matrix, command_line, tmp_path):
+    driver = (Path(__file__).parents[1] / "compatibility/released/project/driver.py").read_text()
+    broken = driver.replace("class Driver:", "MulticaExecutor.marker = lambda *_: 'same'\nclass Driver:")
+    (tmp_path / "driver.py").write_text(driver)
+    diff = difflib.unified_diff(driver.splitlines(True), broken.splitlines(True), "driver.py", "driver.py")
+    (tmp_path / "x.patch").write_text("".join(diff))
+    assert command_line("run", "--command", f"{sys.executable} driver.py", "--claim", CLAIM)[0] == 0
+    decided = matrix([{"claims": CLAIM, "broken_by": "x.patch"}], "--prove")
+    assert negatives(decided) == ["caught"] and not decided.rows[0]["unknown_code"]
+
+
 def test_a_row_of_tests_alone_cannot_be_proved(matrix, junit, tmp_path):
     (tmp_path / "x.patch").touch()
     decided = matrix([{"tests": "test_a", "broken_by": "x.patch"}], junit(("t", "test_a")), "--prove")
