@@ -1,6 +1,6 @@
 """`run`: checks the subjects of a request, and decides the gate."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,7 +25,7 @@ class RunRequest(Request):
     shard: tuple[int, int] | None = None
     """Its number, and how many there are."""
     coverage: bool = False
-    check_live: Callable[[Order, set[str]], Sequence[Row]] | None = None
+    check_live: Callable[[Order, set[str]], Iterable[Row]] | None = None
     """Runs the selected claims against the real backend."""
 
 
@@ -52,14 +52,16 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
         policy = replace(request.policy(settings, claim_ids, selected, others), one_shard=bool(shard))
         if request.writes_evidence:
             callbacks.require_writable(out, bool(shard))
-        live_rows = request.check_live(order, selected) if request.check_live else []
+        live_rows: list[Row] = []
         evidence = new_evidence([], settings.seed, subjects)
         try:
+            for row in request.check_live(order, selected) if request.check_live else ():
+                live_rows.append(row)
             rows = fill(matrices, selected, callbacks, shard)
             evidence.coverage = measured.results() if measured else None
         except KeyboardInterrupt:
             rows = [row for matrix in matrices for row in matrix.finished_rows(selected)]
-            if not live_rows and all(row.reason == "deselected" for row in rows):
+            if all(row.reason == "deselected" for row in (*rows, *live_rows)):
                 raise
             evidence.interrupted = True
         evidence.claims = _side_by_side(rows, live_rows)
@@ -97,7 +99,6 @@ def _order(request: RunRequest, settings: Settings) -> Order:
 
 
 def _side_by_side(rows: Sequence[Row], live_rows: Sequence[Row]) -> list[Row]:
-    """Each live row follows the other row of its claim, and replaces one that says it cannot run live."""
+    """Each live row follows the other row of its claim."""
     live = {(row.subject, row.id): row for row in live_rows}
-    others = [row for row in rows if row.against != "live" or (row.subject, row.id) not in live]
-    return [each for row in others for each in (row, live.get((row.subject, row.id))) if each]
+    return [each for row in rows for each in (row, live.get((row.subject, row.id))) if each]
