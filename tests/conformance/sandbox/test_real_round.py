@@ -54,12 +54,11 @@ def install_cli(tmp_path, monkeypatch):
     return install
 
 
-def test_without_the_option_both_rows_are_not_run_and_say_why():
-    loopback, live = rows()
-    assert [(row.against, row.reason) for row in (loopback, live)] == [("loopback", "needs"), ("live", "needs")]
+def test_without_the_option_it_is_not_run_and_says_why():
+    [loopback] = rows()
+    assert (loopback.against, loopback.reason) == ("loopback", "needs")
     assert "--real-clis" in loopback.command
     assert "npm install --global @openai/codex" in loopback.message
-    assert "real sandbox service" in live.message
 
 
 def test_without_the_cli_it_says_what_to_install(install_cli):
@@ -126,7 +125,7 @@ def test_on_loopback_a_real_claude_is_kept_from_the_users_account(tmp_path, monk
     monkeypatch.setenv("ANTHROPIC_API_KEY", "the user's")
     (tmp_path / "bundled.py").write_text(BUNDLED)
     [subject] = load_subjects(str(tmp_path / "bundled.py"))
-    [row, _] = [
+    [row] = [
         row for row in Check(subject, claims_for(subject), Options(real_clis=True)).run({CLAIM}) if row.id == CLAIM
     ]
     assert row.reason == "unsupported"

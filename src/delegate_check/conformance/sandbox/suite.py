@@ -47,5 +47,4 @@ SUITE = Suite(
         "executor.follow-up-continues": "sandbox.follow-up-works",
     },
     on_loopback={"sandbox.real-round": "--real-clis"},
-    never_live={"sandbox.real-round": "It needs a real sandbox service, and delegate-check cannot drive one."},
 )

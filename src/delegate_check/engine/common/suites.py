@@ -32,8 +32,6 @@ class Suite:
     """Words of the notes that its fake gives in most runs, and the only claims whose failure they explain."""
     on_loopback: Mapping[str, str] = field(default_factory=dict)
     """Claims that run real programs, so on loopback whatever `--runtime` says, and the option that lets them."""
-    never_live: Mapping[str, str] = field(default_factory=dict)
-    """Claims that also have a `live` row, and why it is not run."""
 
 
 @dataclass(frozen=True)

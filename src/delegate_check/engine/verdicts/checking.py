@@ -58,14 +58,10 @@ class Matrix:
     def _rows(self, selected: Collection[str], wanted: Collection[str]) -> list[Row]:
         shown = {blank.key for claim_id, blank in self.claims.items() if claim_id in selected}
         decided = rows_of(self.observations(), shown)
-        rows = []
-        for claim_id, blank in self.claims.items():
-            is_judged = claim_id in selected and claim_id in wanted
-            rows.append(decided[blank.key] if is_judged else self.deselected(claim_id))
-            if why := self.plan.never_live.get(claim_id):
-                verdict = {"reason": "needs", "message": why} if is_judged else {}
-                rows.append(self.deselected(claim_id).model_copy(update={"against": "live", "command": "", **verdict}))
-        return rows
+        return [
+            decided[blank.key] if claim_id in selected and claim_id in wanted else self.deselected(claim_id)
+            for claim_id, blank in self.claims.items()
+        ]
 
     def row(self, claim_id: str) -> Row:
         return next(row for row in self.run({claim_id}) if row.id == claim_id)

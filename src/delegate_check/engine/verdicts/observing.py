@@ -48,7 +48,6 @@ class Plan:
     watched: Sequence[str]
     """The claims that any scenario can see broken."""
     own_invariants: Sequence[str]
-    never_live: Mapping[str, str]
     sweeping: Sequence[str]
     """The claims that try a fault at every step, and so take longest."""
 
@@ -76,7 +75,6 @@ class Observer:
             [suite.foundation for suite in self._suites if suite.foundation in self.claims],
             [claim_id for suite in self._suites for claim_id in suite.watched],
             own_invariants(self.subject),
-            {claim_id: why for suite in self._suites for claim_id, why in suite.never_live.items()},
             [claim.id for claim in self.claims.values() if "every-step" in str(claim.scenario.header.steps)],
         )
 
