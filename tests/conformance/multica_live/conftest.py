@@ -3,9 +3,8 @@ from random import Random
 
 import pytest
 
-from delegate_check.conformance.multica.live.connection import STAND_IN_TOKEN
-from delegate_check.conformance.multica.live.gateway import Gateway
-from delegate_check.conformance.multica.live.settings import LiveSettings
+from delegate_check.conformance.multica.live.gateway import MulticaGateway
+from delegate_check.conformance.multica.live.settings import WIRE, MulticaSettings
 from delegate_check.fakes.multica import FakeMultica
 
 
@@ -14,7 +13,7 @@ class Server:
 
     def __init__(self):
         self.fake = FakeMultica(self, Random(7))
-        self.fake.token = STAND_IN_TOKEN
+        self.fake.token = WIRE.stand_in_token
         self.theirs = self.fake.board.add_issue("Somebody's work", "Confidential")
         self.received = []
         self.tamper = lambda request, response: response
@@ -22,14 +21,13 @@ class Server:
     def now(self):
         return time.time()
 
-    def send(self, request):
+    def send(self, request, timeout_seconds):
         self.received.append(request)
         return self.tamper(request, self.fake.handle(request))
 
     def gateway(self, **options):
         options.setdefault("max_requests", 500)
-        settings = LiveSettings(url="http://127.0.0.1", token="unused", workspace_id=self.fake.workspace_id, **options)
-        return Gateway(settings, self.send)
+        return MulticaGateway(self.send, MulticaSettings(workspace_id=self.fake.workspace_id, **options))
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from datetime import date
 
 import httpx
 import pytest
@@ -53,6 +54,12 @@ class Credulous:
         return DelegationHandle(request.operation_id, self.key, external_ref=issue["id"])
 
 subject = executor(backend="multica")(lambda world: Credulous(world.multica))
+"""
+WORKSPACE_IN_THE_BODY = """
+from delegate_check.conformance.multica.mutants import PutsTheWorkspaceInTheBody
+from delegate_check.conformance.multica.subjects import declare
+
+subject = declare(lambda world: PutsTheWorkspaceInTheBody.from_environment())
 """
 MIXED = """
 format: 1
@@ -146,8 +153,8 @@ def test_a_flawed_adapter_fails_live_and_the_evidence_holds_nothing_private(run,
     (tmp_path / "forgetful.py").write_text(FORGETFUL)
     done = run("run", "forgetful.py", "--live", "--allow-writes", "--claim", "*.retry-creates-no-duplicate")
     assert (done.returncode, set(results(tmp_path).values())) == (1, {"failed"})
-    assert [issue["status"] for issue in served.issues()] == ["cancelled"] * 2
-    assert done.stdout.count("Operation a has 2 work items") == 2
+    assert {issue["status"] for issue in served.issues()} == {"cancelled"}
+    assert "Operation a has 2 work items" in live_row(tmp_path, "executor.retry-creates-no-duplicate")["message"]
     written = [path.read_text() for path in (tmp_path / "evidence").rglob("*") if path.is_file()]
     assert not any(served.settings["token"] in text for text in (done.stdout, done.stderr, *written))
     rows = json.loads((tmp_path / "evidence/evidence.json").read_text())["claims"]
@@ -191,11 +198,30 @@ def test_variants_that_cannot_be_played_are_named_and_make_no_issue(run, served,
     row = live_row(tmp_path, "acme.mixed")
     assert (row["status"], len(served.issues())) == ("passed", 3)
     assert row["left_out"] == [
-        "renamed (its step `multica.rename-prefix` needs a fake)",
-        "flooded (its step `multica.add-issues` needs a fake)",
-        "halfway (its step `progress` needs a fake)",
+        "renamed (its step `multica.rename-prefix` cannot be played on a real server)",
+        "flooded (its step `multica.add-issues` cannot be played on a real server)",
+        "halfway (its step `progress` cannot be played on a real server)",
         "finished (needs --agent --slow)",
     ]
+
+
+@pytest.mark.slow
+def test_the_workspace_claims_run_without_an_agent(run, served, tmp_path):
+    done = run("run", REFERENCE, "--live", "--allow-writes", "--claim", "multica.workspace-*")
+    assert (done.returncode, set(results(tmp_path).values()), served.runs()) == (0, {"passed"}, [])
+    row = live_row(tmp_path, "multica.workspace-on-create")
+    assert row["live"]["server"] == served.settings["url"]
+    assert abs(date.fromisoformat(row["live"]["date"]) - date.today()).days <= 1
+    assert "made real issues, and started no agent" in row["evidence"]
+    assert row["left_out"] == ["finished work (needs --agent --slow)"]
+
+
+@pytest.mark.slow
+def test_a_workspace_in_the_body_fails_without_an_agent(run, served, tmp_path):
+    (tmp_path / "flawed.py").write_text(WORKSPACE_IN_THE_BODY)
+    run("run", "flawed.py", "--live", "--allow-writes", "--claim", "multica.workspace-on-create")
+    row = live_row(tmp_path, "multica.workspace-on-create")
+    assert (row["status"], "missing or invalid workspace" in row["message"]) == ("failed", True)
 
 
 def test_the_limit_on_requests_gives_no_verdict(run, served, tmp_path):
@@ -204,7 +230,7 @@ def test_the_limit_on_requests_gives_no_verdict(run, served, tmp_path):
     assert {issue["status"] for issue in served.issues()} == {"cancelled"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_cancels_its_issue_and_its_run(served, tmp_path, number):
     steps = "[{dispatch: {operation: a}}, {wait: {seconds: 600}}]"
     (tmp_path / "long.yaml").write_text(f"format: 1\nid: acme.long\nsteps: {steps}\n")

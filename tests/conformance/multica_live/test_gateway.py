@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from delegate_check.conformance.multica.live import rules
-from delegate_check.conformance.multica.live.connection import NoAnswer
+from delegate_check.engine.common.live.connection import NoAnswer
 from delegate_check.harness.service import Response
 from delegate_check.scenarios.documents import BadInput
 
@@ -114,7 +114,7 @@ def test_requests_and_issues_are_bounded_and_cancelling_still_happens(server, mo
 def test_an_issue_reopened_after_it_was_cancelled_is_cancelled_again(server):
     gateway = server.gateway(allow_writes=True)
     issue = create(gateway)
-    gateway.cancel_issues()
+    gateway.tidy()
     send(gateway, "PUT /api/issues/ACME-2", {"status": "todo"})
     assert gateway.close() == []
     assert server.fake.board.issue(issue["id"]).status == "cancelled"
@@ -149,7 +149,7 @@ def test_ctrl_c_while_cancelling_gives_up_and_lists_the_rest(server, monkeypatch
     def interrupted():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(gateway, "cancel_issues", interrupted)
+    monkeypatch.setattr(gateway, "tidy", interrupted)
     assert gateway.close() == [f"ACME-2 ({issue['id']}) was not cancelled."]
 
 

@@ -16,16 +16,18 @@ def command(allow_writes: bool, max_requests: int | None) -> int:
     The real one is named by DELEGATE_CHECK_MULTICA_URL, DELEGATE_CHECK_MULTICA_TOKEN and
     DELEGATE_CHECK_MULTICA_WORKSPACE_ID. Exits 1 if a reply differs, and 3 if a probe got no answer.
     """
+    from delegate_check.conformance.multica.live import LIVE
     from delegate_check.conformance.multica.live.fidelity import compare
     from delegate_check.engine.gate.decision import Exit
+    from delegate_check.engine.verdicts.live import connected
     from delegate_check.reports.terminal import Terminal
 
-    settings = live.read_settings(True, allow_writes, None, max_requests)
-    assert settings is not None
+    request = live.read_settings(True, allow_writes, None, max_requests)
+    assert request is not None
     terminal = Terminal()
     outcomes: Counter[str] = Counter()
     not_compared: Counter[str] = Counter()
-    with live.connected(settings) as gateway:
+    with connected(LIVE, request) as gateway:
         for finding in compare(gateway):
             outcomes[finding.outcome] += 1
             if finding.outcome != "different":

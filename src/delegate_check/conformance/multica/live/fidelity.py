@@ -11,12 +11,13 @@ from string import Template
 from typing import Any, Literal
 from urllib.parse import urlencode
 
+from delegate_check.engine.common.live.gateway import json_of, text_field
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.harness.service import Request, Response
 
-from .connection import STAND_IN_TOKEN
-from .gateway import Gateway, json_of, text_field
+from .gateway import MulticaGateway
 from .probes import READS, WRITES, Probe
+from .settings import WIRE
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(?:Z|[+-]\d\d:\d\d)")
@@ -48,7 +49,7 @@ class _WallClock:
 class _Side:
     """One of the two servers, and the ids that it has handed out."""
 
-    def __init__(self, gateway: Gateway, tag: str) -> None:
+    def __init__(self, gateway: MulticaGateway, tag: str) -> None:
         self._gateway = gateway
         self._values = {"tag": tag, "workspace": gateway.rules.workspace_id, "slug": gateway.rules.workspace_slug}
 
@@ -130,14 +131,14 @@ def _compare(probe: Probe, fake_side: _Side, real_side: _Side) -> Finding:
     return Finding(probe, "different" if lines else "same", lines)
 
 
-def compare(real: Gateway) -> Iterator[Finding]:
+def compare(real: MulticaGateway) -> Iterator[Finding]:
     """One finding for each probe. The fake sits behind a gateway too, so both get exactly the same requests."""
     fake = FakeMultica(_WallClock(), Random(0))
-    fake.token = STAND_IN_TOKEN
+    fake.token = WIRE.stand_in_token
     for number in range(101):
         fake.board.add_issue(f"Issue {number}")
     settings = replace(real.settings, workspace_id=fake.workspace_id, agent_id=None, project_id=None)
-    gateway = Gateway(settings, fake.handle)
+    gateway = MulticaGateway(lambda request, timeout_seconds: fake.handle(request), settings)
     tag = f"probe{secrets.token_hex(6)}"
     sides = _Side(gateway, tag), _Side(real, tag)
     try:

@@ -1,81 +1,91 @@
-"""A real Multica behind the port that the `executor` claims use. Each run of a scenario gets a new one."""
+"""A real Multica behind the port that the `executor` claims use."""
 
 import asyncio
-import json
-import secrets
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from delegate_check.engine.common.backends import WorkBackend
+from delegate_check.engine.common.live.gateway import held_back, json_of, text_field
+from delegate_check.engine.common.live.service import LiveBackend, ask, exchange
+from delegate_check.engine.common.live.settings import LiveFlags
 from delegate_check.fakes.multica import FakeMultica
+from delegate_check.fakes.multica.wire import parse_uuid
 from delegate_check.harness.service import Request, Response
 from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun
 
-from .connection import STAND_IN_TOKEN
-from .gateway import Gateway, json_of, text_field
-from .rules import STAND_IN_AGENT, STAND_IN_PROJECT, OwnIssue
+from .client import comments, rows, send
+from .existing_issue import ExistingIssue
+from .gateway import MulticaGateway
+from .replies import show_as_stored
+from .rules import OwnIssue, changes_issues
 
 AGENT_PATIENCE_SECONDS = 600
 _MAX_POLL_SECONDS = 15
 _FRESH_SECONDS = 1
 _ENDED = ("completed", "failed", "cancelled")
 _WORKSPACE_ERRORS = ("workspace_id or workspace_slug is required", "invalid workspace_id", "workspace not found")
+_SHOWN_AS_STORED = ("title", "description", "assignee_type", "assignee_id")
 
 
 def _cannot(what: str) -> NoReturn:
     raise NotRun("needs", f"On a real Multica, we cannot {what}.")
 
 
-class LiveBackend(WorkBackend):
+def _names(issue: OwnIssue | ExistingIssue) -> frozenset[str]:
+    return frozenset((issue.id, issue.id.replace("-", ""), issue.identifier, issue.identifier.rpartition("-")[2]))
+
+
+class RealMultica(LiveBackend):
     """It is its own `board` as well, for the few steps of a person that a token can take."""
 
     label = staticmethod(FakeMultica.label)
 
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway, self._settings = gateway, gateway.settings
-        self._earlier_issue_count = len(gateway.rules.issues)
+    def __init__(self, flags: LiveFlags) -> None:
+        super().__init__(flags)
+        self._agent_id, self._world = parse_uuid(flags.agent), ask(MulticaGateway.world)
+        self._earlier_issue_count = len(self.issues())
         self._items: dict[str, WorkItem] = {}
-        self._bystanders: list[OwnIssue] = []
+        self._bystanders: set[str] = set()
         self._fresh_until = 0.0
         self.workspace_refusals: list[str] = []
         self.board = self
-        self.works_unbidden = bool(self._settings.agent_id)
-        self.operation_prefix = f"dc{secrets.token_hex(5)}-"
+        self.existing: ExistingIssue | None = None
+        """It stands for the operation's issue. While there is one, no write of the subject's is sent."""
+        self.open_call = ""
+        """The subject's method that is being called about that issue."""
+        self.refused_writes: list[Request] = []
+        self._unsent_fields: dict[str, Any] = {}
 
     def attach(self, stage: Stage) -> None:
         self._stage = stage
-        stage.on_exit.callback(self._gateway.cancel_issues)
+        stage.on_exit.callback(self._tidy)
 
     def settings(self) -> Mapping[str, str]:
-        return {
-            "token": STAND_IN_TOKEN,
-            "workspace_id": self._settings.workspace_id,
-            "workspace_slug": self._gateway.rules.workspace_slug,
-            "project_id": self._settings.project_id or STAND_IN_PROJECT,
-            "agent_id": self._settings.agent_id or STAND_IN_AGENT,
-        }
+        return self._world
 
     async def handle(self, request: Request) -> Response:
         if self.label(request) != "read":
+            if self.existing:
+                return self._in_place_of_write(request, self.existing)
             self._fresh_until = 0.0
-        response = await asyncio.wrap_future(self._gateway.submit(request))
+        response = await exchange(request)
         if text_field(response.body, "error") in _WORKSPACE_ERRORS:
             self.workspace_refusals.append(self.label(request))
-        self._show_withheld_assignees(response)
+        if self.existing:
+            response.body = show_as_stored(response.body, {self.existing.id: self._unsent_fields})
         return response
 
     def work_items(self) -> Sequence[WorkItem]:
         """Invariants ask after every step, so the server is read again only when something may have changed."""
-        if time.monotonic() >= self._fresh_until:
-            self._gateway.wait_until_idle()
-            for issue in self._gateway.rules.issues[self._earlier_issue_count :]:
-                if issue not in self._bystanders:
+        if not self.existing and time.monotonic() >= self._fresh_until:
+            for issue in self.issues()[self._earlier_issue_count :]:
+                if issue.id not in self._bystanders:
                     self._items[issue.id] = self._work_item(issue)
-            self._fresh_until = time.monotonic() + (_FRESH_SECONDS if self._settings.agent_id else float("inf"))
+            self._fresh_until = time.monotonic() + (_FRESH_SECONDS if self._agent_id else float("inf"))
         return list(self._items.values())
 
     def progress(self, item_id: str, note: str) -> None:
@@ -87,19 +97,25 @@ class LiveBackend(WorkBackend):
     async def deliver(self, item_id: str, result: str) -> str:
         """The named agent does the work, and then we set `done` as a person would."""
         path = f"/api/issues/{item_id}"
-        if not self._settings.agent_id:
+        if self.existing and self.existing.answer:
+            issue = send("GET", path).body
+            statuses = {text_field(issue, "status"), text_field(issue, "status_category"), "completed"} - {""}
+            self._items[item_id] = replace(self._items[item_id], statuses=frozenset(statuses))
+            return self.existing.answer
+        if not self._agent_id:
             _cannot("finish work without --agent")
-        if not self._rows(f"{path}/task-runs"):
-            self.update(item_id, assignee_type="agent", assignee_id=self._settings.agent_id)
+        if not rows(f"{path}/task-runs"):
+            self.update(item_id, assignee_type="agent", assignee_id=self._agent_id)
         deadline, pause_seconds = time.monotonic() + AGENT_PATIENCE_SECONDS, 0.25
-        while any(run.get("status") not in _ENDED for run in self._rows(f"{path}/task-runs")):
+        while any(run.get("status") not in _ENDED for run in rows(f"{path}/task-runs")):
             if time.monotonic() > deadline:
                 raise NotRun("not_exercised", f"The agent did not finish within {AGENT_PATIENCE_SECONDS} s.")
             await asyncio.sleep(pause_seconds := min(pause_seconds * 1.5, _MAX_POLL_SECONDS))
-        answers = self._comments(path, "agent")
-        if not answers or [run.get("status") for run in self._rows(f"{path}/task-runs")[:1]] != ["completed"]:
+        answers = comments(path, "agent")
+        if not answers or [run.get("status") for run in rows(f"{path}/task-runs")[:1]] != ["completed"]:
             raise NotRun("not_exercised", "The agent ended without delivering a result.")
         self.update(item_id, status="done")
+        self.tried.append("the named agent did the work")
         return answers[-1]
 
     def fail(self, item_id: str, message: str) -> None:
@@ -108,10 +124,10 @@ class LiveBackend(WorkBackend):
     def cancel(self, item_id: str) -> None:
         path = f"/api/issues/{item_id}"
         self.update(item_id, status="cancelled")
-        for run in self._rows(f"{path}/task-runs"):
+        for run in rows(f"{path}/task-runs"):
             if run.get("status") not in _ENDED:
                 self._write("POST", f"{path}/tasks/{run.get('id')}/cancel")
-        if any(run.get("status") == "completed" for run in self._rows(f"{path}/task-runs")):
+        if any(run.get("status") == "completed" for run in rows(f"{path}/task-runs")):
             raise NotRun("not_exercised", "The agent had finished before its work could be cancelled.")
 
     def crowd(self, item_id: str | None) -> str | None:
@@ -126,17 +142,17 @@ class LiveBackend(WorkBackend):
     def add_issue(self, title: str, description: str, *, status: str = "todo") -> OwnIssue:
         """Unassigned, so that no agent starts."""
         body = {"title": title, "description": description, "status": status, "allow_duplicate": True}
-        issue = self._gateway.rules.own(text_field(self._send("POST", "/api/issues", body).body, "id"))
-        if issue is None:
+        issue_id = text_field(send("POST", "/api/issues", body).body, "id")
+        if (issue := next((one for one in self.issues() if one.id == issue_id), None)) is None:
             raise NotRun("unsupported", "The real Multica did not answer POST /api/issues with an issue.")
-        self._bystanders.append(issue)
+        self._bystanders.add(issue.id)
         return issue
 
     def issues(self) -> Sequence[OwnIssue]:
-        return self._gateway.rules.issues
+        return ask(MulticaGateway.own_issues)
 
     def issue(self, item_id: str) -> SimpleNamespace:
-        return SimpleNamespace(description=text_field(self._send("GET", f"/api/issues/{item_id}").body, "description"))
+        return SimpleNamespace(description=text_field(send("GET", f"/api/issues/{item_id}").body, "description"))
 
     def identifier(self, issue: OwnIssue) -> str:
         return issue.identifier
@@ -152,53 +168,39 @@ class LiveBackend(WorkBackend):
             _cannot("comment as the agent or the server")
         self._write("POST", f"/api/issues/{item_id}/comments", {"content": text, "type": type})
 
-    def _show_withheld_assignees(self, response: Response) -> None:
-        """An adapter that checks its own assignment must not fail because we took the assignee out."""
-        body = json_of(response.body)
-        if self._settings.agent_id or not isinstance(body, dict):
-            return
-        listed = body["issues"] if isinstance(body.get("issues"), list) else []
-        for row in (body, body.get("issue"), *listed):
-            own = isinstance(row, dict) and self._gateway.rules.own(row.get("id"))
-            if own and own.withheld_assignee and isinstance(row, dict):
-                row.update(own.withheld_assignee)
-                response.body = json.dumps(body).encode()
+    def _in_place_of_write(self, request: Request, issue: ExistingIssue) -> Response:
+        """Only the subject knows what its handles hold, so its dispatch is told that it has made the issue."""
+        if not (self.open_call and changes_issues(request)):
+            return held_back("Multica", "it writes, and this claim is tried on an issue that the run did not make")
+        if self.open_call != "dispatch":
+            self.refused_writes.append(request)
+            return Response.json(403, {"error": "this run only reads"}, summary="refused by us, and not sent")
+        sent = json_of(request.body)
+        sent = sent if isinstance(sent, dict) else {}
+        self._unsent_fields |= {name: sent[name] for name in _SHOWN_AS_STORED if name in sent}
+        text = "\n".join(str(self._unsent_fields.get(name) or "") for name in ("title", "description"))
+        self._items[issue.id] = WorkItem(issue.id, text, _names(issue), starts=1, label=issue.identifier)
+        status, summary = 201 if request.method == "POST" else 200, f"not sent; {issue.identifier} stands in"
+        return Response.json(status, sent | issue.record | self._unsent_fields, summary=summary)
 
     def _work_item(self, own: OwnIssue) -> WorkItem:
         path = f"/api/issues/{own.id}"
-        names = frozenset((own.id, own.id.replace("-", ""), own.identifier, own.identifier.rpartition("-")[2]))
-        response = self._send("GET", path, gone_is_fine=True)
+        response = send("GET", path, gone_is_fine=True)
         issue = json_of(response.body)
         if response.status == 404 or not isinstance(issue, dict):
-            return self._items.get(own.id) or WorkItem(own.id, "", names, label=own.identifier)
-        runs = self._rows(f"{path}/task-runs") if self._settings.agent_id else []
-        told = [issue.get("title"), issue.get("description"), *self._comments(path, "member")]
+            return self._items.get(own.id) or WorkItem(own.id, "", _names(own), label=own.identifier)
+        runs = rows(f"{path}/task-runs") if self._agent_id else []
+        told = [issue.get("title"), issue.get("description"), *comments(path, "member")]
         statuses = [issue.get("status"), issue.get("status_category"), *(run.get("status") for run in runs[:1])]
         starts = len(runs) or int(own.withheld_assignee.get("assignee_type") == "agent")
         text = "\n".join(str(part or "") for part in told)
-        return WorkItem(own.id, text, names, frozenset(map(str, filter(None, statuses))), starts, own.identifier)
-
-    def _comments(self, path: str, author_type: str) -> list[str]:
-        rows = self._rows(f"{path}/comments")
-        wanted = (author_type, "comment")
-        return [str(row.get("content")) for row in rows if (row.get("author_type"), row.get("type")) == wanted]
-
-    def _rows(self, path: str) -> list[dict[str, Any]]:
-        rows = json_of(self._send("GET", path).body)
-        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-            raise NotRun("unsupported", f"The real Multica did not answer GET {path} with a list of records.")
-        return rows
+        return WorkItem(own.id, text, _names(own), frozenset(map(str, filter(None, statuses))), starts, own.identifier)
 
     def _write(self, method: str, path: str, body: Any = None) -> None:
         self._fresh_until = 0.0
-        self._send(method, path, body)
+        send(method, path, body)
 
-    def _send(self, method: str, path: str, body: Any = None, *, gone_is_fine: bool = False) -> Response:
-        """A request of the scenario's own. If it fails, that says nothing about the subject."""
-        response = self._gateway.submit(self._gateway.request(method, path, body)).result()
-        if response.unsupported:
-            raise NotRun("unsupported", response.unsupported)
-        if response.status >= 300 and not (gone_is_fine and response.summary == "issue not found"):
-            answer = f"{response.status} {response.summary}".strip()
-            raise NotRun("not_exercised", f"The real Multica answered the scenario's own {method} {path}: {answer}.")
-        return response
+    def _tidy(self) -> None:
+        if len(self.issues()) > self._earlier_issue_count:
+            self.tried.append("made real issues" + ("" if self._agent_id else ", and started no agent"))
+            ask(MulticaGateway.tidy)

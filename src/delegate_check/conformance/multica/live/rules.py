@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl
 
+from delegate_check.engine.common.live.gateway import HeldBack
 from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.wire import Refusal, decode_object, parse_uuid
 from delegate_check.harness.service import Request
@@ -31,8 +32,12 @@ _MENTION = re.compile(r"mention://(?!issue/)", re.IGNORECASE)
 _ASSIGNEE_KEYS = ("assignee_type", "assignee_id")
 
 
-class HeldBack(Exception):
-    """The message completes "The request was not sent, because"."""
+def changes_issues(request: Request) -> bool:
+    """It is known to be a write, which a route that we have never seen need not be."""
+    label, path = FakeMultica.label(request), request.path
+    return label == "create" or (
+        label == "write" and any(one.fullmatch(path) for one in (_ISSUE_WRITE, _COMMENT_WRITE))
+    )
 
 
 @dataclass

@@ -1,67 +1,62 @@
-"""Which real server to use, and what may be done there."""
+"""Which real Multica to use, and what may be done there."""
 
-import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Self
 
-import httpx
-
+from delegate_check.engine.common.live.connection import Wire
+from delegate_check.engine.common.live.settings import LiveFlags, Server, read_server
 from delegate_check.fakes.multica.wire import parse_uuid
 from delegate_check.scenarios.documents import BadInput
 
-# Not the names that adapters commonly read, or one could find the server by itself and get around the gateway.
-URL_VARIABLE = "DELEGATE_CHECK_MULTICA_URL"
-TOKEN_VARIABLE = "DELEGATE_CHECK_MULTICA_TOKEN"
-WORKSPACE_VARIABLE = "DELEGATE_CHECK_MULTICA_WORKSPACE_ID"
-PROJECT_VARIABLE = "DELEGATE_CHECK_MULTICA_PROJECT_ID"
+_PREFIX = "DELEGATE_CHECK_MULTICA_"
+URL_VARIABLE = f"{_PREFIX}URL"
+TOKEN_VARIABLE = f"{_PREFIX}TOKEN"
+WORKSPACE_VARIABLE = f"{_PREFIX}WORKSPACE_ID"
+PROJECT_VARIABLE = f"{_PREFIX}PROJECT_ID"
+
+WIRE = Wire(
+    stand_in_token="mul_" + "5717d1f0" * 5,
+    token_headers=("authorization",),
+    sent_headers=("accept", "content-type", "idempotency-key", "x-workspace-id", "x-workspace-slug"),
+    returned_headers=("content-type", "allow", "retry-after", "x-total-count", "x-comments-", "x-multica-"),
+)
+
+
+def read_multica(variables: Mapping[str, str]) -> Server:
+    return read_server(variables, _PREFIX, "Multica", WORKSPACE_VARIABLE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class LiveSettings:
-    url: str
-    token: str = field(repr=False)
+class MulticaSettings:
     workspace_id: str
     max_requests: int
     allow_writes: bool = False
     agent_id: str | None = None
     project_id: str | None = None
+    issue: str | None = None
 
     @classmethod
-    def take_from_environment(cls, *, allow_writes: bool, max_requests: int, agent_id: str | None = None) -> Self:
-        """The token leaves the environment. No message repeats a value, which could be a misplaced token."""
-        values = {name: os.environ.get(name, "").strip() for name in (URL_VARIABLE, TOKEN_VARIABLE, WORKSPACE_VARIABLE)}
-        os.environ.pop(TOKEN_VARIABLE, None)
-        if missing := [name for name, value in values.items() if not value]:
-            raise BadInput(f"To reach a real Multica, set {', '.join(missing)}.")
-        url, token, workspace = values.values()
-        if not _is_base_url(url):
-            raise BadInput(f"{URL_VARIABLE} must look like https://host or http://host:8080, with no login or query.")
-        if not re.fullmatch(r"[!-~]+", token):
-            raise BadInput(f"{TOKEN_VARIABLE} must hold the token alone, with no `Bearer` and no spaces.")
-        if not (workspace_id := parse_uuid(workspace)):
+    def read(cls, flags: LiveFlags, variables: Mapping[str, str]) -> Self:
+        """No message repeats a value, which could be a misplaced token."""
+        if not (workspace_id := parse_uuid(variables[WORKSPACE_VARIABLE])):
             raise BadInput(f"{WORKSPACE_VARIABLE} must be the workspace's UUID, which GET /api/workspaces lists.")
-        if (project := os.environ.get(PROJECT_VARIABLE, "").strip()) and not parse_uuid(project):
+        if (project := variables.get(PROJECT_VARIABLE, "")) and not parse_uuid(project):
             raise BadInput(f"{PROJECT_VARIABLE} must be a project's UUID, which GET /api/projects lists.")
-        if agent_id is not None and not parse_uuid(agent_id):
+        if flags.agent is not None and not parse_uuid(flags.agent):
             raise BadInput("--agent takes the agent's UUID, which GET /api/agents lists.")
-        if agent_id and not allow_writes:
+        if flags.agent and not flags.allow_writes:
             raise BadInput("--agent needs --allow-writes, as an agent works only on an issue that was created.")
+        if flags.issue is not None and not (
+            parse_uuid(flags.issue) or re.fullmatch(r"[A-Za-z0-9]+-[0-9]+", flags.issue)
+        ):
+            raise BadInput("--issue takes an issue's identifier, such as ACME-12, or its UUID.")
         return cls(
-            url=url.rstrip("/"),
-            token=token,
             workspace_id=workspace_id,
-            allow_writes=allow_writes,
-            agent_id=parse_uuid(agent_id),
+            max_requests=flags.max_requests,
+            allow_writes=flags.allow_writes,
+            agent_id=parse_uuid(flags.agent),
             project_id=parse_uuid(project),
-            max_requests=max_requests,
+            issue=flags.issue,
         )
-
-
-def _is_base_url(text: str) -> bool:
-    try:
-        url = httpx.URL(text)
-    except httpx.InvalidURL:
-        return False
-    has_extras = bool(url.userinfo) or "?" in text or "#" in text
-    return url.scheme in ("http", "https") and bool(url.host) and (url.port or 0) < 2**16 and not has_extras

@@ -1,0 +1,155 @@
+"""The one way to a real server: it counts requests, applies a backend's rules, and tidies up whatever happens."""
+
+import json
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, ClassVar, TypeVar
+
+from delegate_check.harness.service import Request, Response
+from delegate_check.scenarios.documents import BadInput
+
+from .connection import NoAnswer
+
+Send = Callable[[Request, float], Response]
+"""Takes the timeout in seconds too, and raises NoAnswer."""
+TIMEOUT_SECONDS = 20
+TIDY_ATTEMPTS = 3
+_TROUBLE_STATUSES = (429, 502, 503, 504)
+_POLL_SECONDS = 0.02
+_Result = TypeVar("_Result")
+
+
+class HeldBack(Exception):
+    """The message completes "The request was not sent, because"."""
+
+
+def json_of(body: bytes | str) -> Any:
+    """None where the body is not JSON."""
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+
+
+def text_field(body: bytes, name: str) -> str:
+    value = json_of(body)
+    return value[name] if isinstance(value, dict) and isinstance(value.get(name), str) else ""
+
+
+class Gateway(ABC):
+    """Requests take turns, and none is sent by the main thread.
+
+    Ctrl-C reaches only that thread, so it cannot come between a create and our record of what was made.
+    """
+
+    name: ClassVar[str]
+    """As in "the real Multica"."""
+
+    def __init__(self, send: Send, max_requests: int) -> None:
+        self._send, self._max_requests = send, max_requests
+        self.request_count = 0
+        self._turn = threading.Lock()
+        self._begun: list[Future[Response] | None] = []
+        self._closed = self._abandoned = False
+
+    @abstractmethod
+    def summary(self) -> str:
+        """What the whole run did on the server, in a few words."""
+
+    @abstractmethod
+    def _pass_on(self, request: Request) -> Response:
+        """Apply the rules, count the request, and send it. Raises HeldBack or NoAnswer."""
+
+    @abstractmethod
+    def _tidy(self) -> None:
+        """Undo what was made so far, with `_send`, for which no limit holds. Stop once `_abandoned` is set."""
+
+    @abstractmethod
+    def _leftovers(self) -> list[str]:
+        """A sentence for each thing that was not undone."""
+
+    def _for_subject(self, request: Request, response: Response) -> Response:
+        """The reply as a job may see it."""
+        return response
+
+    def submit(self, request: Request) -> Future[Response]:
+        """The answer is marked `unsupported` if the request was held back or the server was in trouble."""
+        return self._in_turn(lambda: self._forward(request))
+
+    def begin(self, request: Request) -> int:
+        """For a job, which must stay free to play faults meanwhile. Gives the number to `poll`."""
+        self._begun.append(self._in_turn(lambda: self._for_subject(request, self._forward(request))))
+        return len(self._begun) - 1
+
+    def poll(self, number: int) -> Response | None:
+        if (future := self._begun[number]) and wait([future], _POLL_SECONDS).done:
+            self._begun[number] = None
+            return future.result()
+        return None
+
+    def wait_until_idle(self) -> None:
+        wait(list(filter(None, self._begun)))
+
+    def tidy(self) -> None:
+        self._in_turn(self._tidy).result()
+
+    def close(self) -> list[str]:
+        """Tidy up, and return a line for each thing that is left. A further Ctrl-C gives up on the rest."""
+        self._closed = True
+        try:
+            self.tidy()
+        except KeyboardInterrupt:
+            self._abandoned = True
+        return self._leftovers()
+
+    def _in_turn(self, work: Callable[[], _Result]) -> Future[_Result]:
+        future: Future[_Result] = Future()
+
+        def run() -> None:
+            try:
+                with self._turn:
+                    future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        # A daemon, so that a request that was given up cannot keep the command from ending.
+        threading.Thread(target=run, name="live-gateway", daemon=True).start()
+        return future
+
+    def _greet(self, request: Request, url_variable: str) -> Response:
+        """A first read, which shows whether the settings are right."""
+        self.request_count += 1
+        try:
+            return self._send(request, TIMEOUT_SECONDS)
+        except NoAnswer as error:
+            raise BadInput(f"The server at {url_variable} did not answer ({error}).") from None
+
+    def _count_request(self) -> None:
+        if self.request_count >= self._max_requests:
+            raise HeldBack(f"this run has used the {self._max_requests} that --max-requests allows")
+        self.request_count += 1
+
+    def _forward(self, request: Request) -> Response:
+        try:
+            if self._closed:
+                raise HeldBack("the run is over")
+            response = self._pass_on(request)
+        except HeldBack as reason:
+            return held_back(self.name, str(reason))
+        except NoAnswer as error:
+            return _no_verdict(502, "no answer", f"The real {self.name} did not answer ({error}).")
+        if response.status in _TROUBLE_STATUSES:
+            response.unsupported = f"The real {self.name}, or a proxy in front of it, answered {response.status}."
+        elif 300 <= response.status < 400:
+            response.unsupported = f"The real {self.name} answered {response.status}, and redirects are not followed."
+        return response
+
+
+def held_back(name: str, reason: str) -> Response:
+    return _no_verdict(501, "held back", f"The request was not sent to the real {name}, because {reason}.")
+
+
+def _no_verdict(status: int, summary: str, sentence: str) -> Response:
+    return Response.json(status, {"error": sentence}, summary=summary, unsupported=sentence)
