@@ -22,7 +22,8 @@ from ..backend import SANDBOX
 from ..real_round import RealRound
 from .gateway import ROUND_SECONDS, WIRE, SandboxGateway, data_of
 
-_AFTER_ANSWER_SECONDS = 15
+_GRACE_SECONDS = 15
+"""How long collect may still fail once there is nothing left to wait for."""
 _MAX_POLL_SECONDS = 5
 _OUTPUT_FIELDS = ("content", "output", "stdout")
 _REFUSALS = (401, 403, 405, 422)
@@ -105,15 +106,16 @@ class LiveRound(RealRound):
     async def _collect(self, stage: Stage, sandbox: RealSandbox, handle: dict[str, object], deadline: float) -> Call:
         """The first success, or the last call before time is up."""
         pause_seconds, label = 0.25, f"collect({self.operation})"
+        has_queue = not stage.subject.lacks("worker")
         while True:
             await asyncio.sleep(pause_seconds := min(pause_seconds * 1.5, _MAX_POLL_SECONDS))
-            within_seconds = max(deadline - stage.loop.time(), _AFTER_ANSWER_SECONDS)
+            within_seconds = max(deadline - stage.loop.time(), _GRACE_SECONDS)
             call = await stage.call("collect", {"handle": handle}, label=label, within_seconds=within_seconds)
             was_held_back = any(event.response and event.response.unsupported for event in stage.trace.requests)
             if (call.reply.returned and not call.reply.code) or was_held_back or stage.loop.time() > deadline:
                 return call
-            if _cli_answer(stage, sandbox)[1]:
-                deadline = min(deadline, stage.loop.time() + _AFTER_ANSWER_SECONDS)
+            if _cli_answer(stage, sandbox)[1] or not (stage.trace.requests or has_queue):
+                deadline = min(deadline, stage.loop.time() + _GRACE_SECONDS)
 
 
 def _cli_answer(stage: Stage, sandbox: RealSandbox) -> tuple[str, str]:
