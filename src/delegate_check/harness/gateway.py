@@ -59,6 +59,8 @@ class Gateway:
         self._silence_seconds = silence_seconds
         self._held: set[asyncio.Future[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self.on_request: Callable[[Event], None] = lambda event: None
+        """Told as a request arrives. The `observers` are told when it is answered."""
         self._hung: list[Connection] = []
         self._dial, self._callback_turn = dial, asyncio.Lock()
 
@@ -105,6 +107,7 @@ class Gateway:
         event.request, event.hung_up = request, lambda: connection.closed
         try:
             event.label = service.label(request)
+            self.on_request(event)
             place = f"{request.method} {request.path}" if self.faults.armed else ""
             if place and (fault := self.faults.strike(event.label, worker, backend, place=place)):
                 return self._spawn(self._misbehave(fault, service, connection, event))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import select
+import stat
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -39,8 +40,11 @@ async def run_on_descriptors(
     output = _Output(stdout)
     errors = output if os.path.sameopenfile(stdout, stderr) else _Output(stderr)
     files, read, terminal = HostFiles(), partial(_read, stdin), os.isatty(stdin)
+    is_piped = not stat.S_ISREG(os.fstat(stdout).st_mode) and not os.path.samestat(
+        os.fstat(stdout), os.stat(os.devnull)
+    )
     try:
-        code = await program(Invocation(argv, env, cwd, files, read, output.add, errors.add, terminal))
+        code = await program(Invocation(argv, env, cwd, files, read, output.add, errors.add, terminal, is_piped))
         # Like a real process, it cannot end while it is stuck on a pipe that nobody reads.
         await output.written.wait()
         await errors.written.wait()

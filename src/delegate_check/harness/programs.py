@@ -36,6 +36,7 @@ class Invocation:
     write_stdout: Callable[[bytes], None]
     write_stderr: Callable[[bytes], None]
     stdin_is_terminal: bool = False
+    stdout_is_pipe: bool = False
 
 
 Program = Callable[[Invocation], Awaitable[int]]

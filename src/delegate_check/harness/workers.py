@@ -1,6 +1,7 @@
 """A worker is one process of a subject. Scenarios drive it through calls, and cannot tell which runtime it is on."""
 
 import asyncio
+import enum
 import os
 import re
 import traceback
@@ -41,7 +42,11 @@ class Failure:
             message = str(error)
         except Exception:
             message = "(its __str__ failed)"
-        if code is not None and not isinstance(code, str):
+        if isinstance(code, enum.Enum):
+            code = code.value if isinstance(code.value, str) else code.name
+        elif type(code) is int:
+            code = str(code)
+        elif code is not None and not isinstance(code, str):
             message += f" (its error_code is of the type {type(code).__name__})"
         return cls(
             type(error).__name__,

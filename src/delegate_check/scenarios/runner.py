@@ -184,6 +184,8 @@ class _Player:
         if len(stage.trace.output) > written:  # By a clean-up, an exit handler or a logging queue.
             with suppress(Shortfall, NotRun):
                 await self._check_invariants()
+        for check in stage.at_end:
+            check()
 
     def _verdict_on(self, shortfall: Shortfall) -> Verdict:
         rule, causes = shortfall.claim, shortfall.causes

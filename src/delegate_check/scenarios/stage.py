@@ -31,6 +31,7 @@ CLOCK_STEP = "a clock step"
 MAX_WORKERS = 16
 PLACEHOLDER = re.compile(r"\{(state_dir|\w+\.\w+)\}")
 _STOP_SECONDS = 30.0
+_ARRIVAL_SECONDS = 0.05
 _Part = TypeVar("_Part")
 
 
@@ -125,12 +126,15 @@ class Stage:
         self.world_extras: dict[str, Any] = {}
         """More attributes for the World of workers that start from now on. None removes a backend."""
         self.env_extras: dict[str, str | None] = {}
+        self.at_end: list[Callable[[], None]] = []
+        """Called once the subject's processes have stopped. They may note a breach."""
         self.on_exit = ExitStack()
         """Closed after the run, outside the simulation."""
         self._call_numbers = itertools.count()
         self._parts: dict[Any, Any] = {}
         self._starting: dict[str, asyncio.Lock] = {}
         self._open_calls: dict[str, list[set[str]]] = {}
+        self._last_active: dict[str, float] = {}
         self.paused_seconds: dict[str, float] = {}
         """For each worker that was ever paused, how long in all."""
         self._paused_until: dict[Worker, float] = {}
@@ -211,12 +215,13 @@ class Stage:
         for other in others:
             other.add("yes")
         others.append(overlaps)
+        reply = process.started
         try:
-            reply = process.started
             if reply.returned:
                 limit = self.patience_seconds if within_seconds is None else within_seconds
                 reply = await process.call(method, arguments, within_seconds=limit)
         finally:
+            self._last_active[worker] = self.trace.clock() if not reply.returned else -1
             others[:] = [other for other in others if other is not overlaps]
         self._note_refusals(reply)
         outcome = f"returned {describe(reply.value)}".rstrip() if reply.returned else str(reply)
@@ -259,6 +264,14 @@ class Stage:
             until = self._paused_until[worker] = max(loop.time() + seconds, self._paused_until.get(worker, 0))
             worker.pause()
             loop.call_soon(loop.call_at, until, self._resume, worker, until)
+
+    def is_idle(self, name: str) -> bool:
+        """That worker has started, no call is open on it, and what a failed one had sent has arrived."""
+        worker, last = self.workers.get(name), self._last_active.get(name, 0)
+        has_rested = self.trace.clock() - last > _ARRIVAL_SECONDS * self.runtime.latency_factor
+        return bool(worker and worker.alive and worker.started.returned and has_rested) and not self._open_calls.get(
+            name
+        )
 
     def is_running(self, worker: Worker) -> bool:
         return worker.alive and self._paused_until.get(worker, 0) <= self.loop.time()

@@ -13,12 +13,13 @@ from delegate_check.scenarios.basics import Armed, InjectFault
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
-from delegate_check.scenarios.verdicts import Enough, NotRun, Unmet, Violation
+from delegate_check.scenarios.verdicts import Enough, NotRun, Violation
 
 from ..executor.calls import ExecutorStep, quoted, require_structure
 from ..executor.dispatching import Dispatch
+from ..executor.hooks import call_hook
 from ..executor.judge import DISTINGUISHABLE, NOT_SUCCESS, RULES, UNFINISHED
-from ..executor.operations import PLAIN_DISPATCH, Operations
+from ..executor.operations import Operations
 from ..executor.reading import Collect, Status
 from ..executor.remote import Fail, Finish
 from ..executor.telling import TellStory
@@ -229,9 +230,8 @@ class TryCancel(ExecutorStep):
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
-        await operations.land(operation := operations.named(self.operation))
-        arguments: dict[str, Any] = {"name": "cancel", "handle": operation.handle, "arguments": []}
-        call = await stage.call("hook", arguments, label=f"cancel({self.operation})")
+        await operations.style.await_dispatch(operations.named(self.operation))
+        call = await call_hook(operations, "cancel", self.operation)
         if not (call.reply.returned or call.reply.error_code):
             raise Violation(f"{call.label} {call.reply}.", causes=("executor.cancel-stops-work",))
         item = operations.item(self.operation)
@@ -249,15 +249,10 @@ class Answer(ExecutorStep):
     async def run(self, stage: Stage) -> None:
         operations, answer = stage.part(Operations), "The second quarter, please."
         operation, tasks = operations.named(self.operation), stage.backend(A2A).board.tasks
-        await operations.land(operation)
-        if operation.handle is None:
-            raise Unmet(f"Operation {self.operation} has no handle.", PLAIN_DISPATCH)
-        if operations.habits.blocks:
-            raise NotRun("not_applicable", "The adapter's calls block until the work ends.")
+        operations.style.require_handle_during_work()
         item = operations.item(self.operation)
         operations.declare(f"{self.operation}-answer", task=answer).dispatches = 1  # A task made of it is no duplicate.
-        arguments = {"name": "follow_up", "handle": operation.handle, "arguments": [answer]}
-        call = await stage.call("hook", arguments, label=f"follow_up({self.operation})")
+        call = await call_hook(operations, "follow_up", self.operation, answer)
         await operations.settle()
         if not call.reply.returned:
             raise Violation(f"{call.label} {call.reply}.", causes=("executor.follow-up-continues",))

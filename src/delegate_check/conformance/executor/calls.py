@@ -12,14 +12,12 @@ from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from .operation import Operation
 from .operations import (
     CALLS_END,
-    PLAIN_DISPATCH,
     Operations,
 )
 
-_NEEDS_CODE = "A structured failure is an exception with a non-empty string `error_code`."
+_NEEDS_CODE = "A structured failure is an exception with a non-empty `error_code`."
 Padding = Annotated[int, Field(ge=0, le=2_000_000, description="Add numbered lines, up to this many characters.")]
 
 
@@ -78,11 +76,6 @@ class CallStep(ExecutorStep):
         raise Unmet(
             message, *((CALLS_END,) if stage.gateway.faults.fired else ()), *suspects, kind=f"{self.step}-hangs"
         )
-
-    def _handle(self, operation: Operation) -> dict[str, Any]:
-        if operation.handle is None:
-            raise Unmet(f"No dispatch of operation {operation.name} gave a handle.", PLAIN_DISPATCH)
-        return {"handle": operation.handle}
 
 
 async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None]]) -> None:

@@ -19,12 +19,13 @@ class ExecutorDeclaration(Declaration):
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     concurrent_dispatch: bool = False
     at_most_once: bool = False
+    dispatch_only: bool = False
     checks_settings: bool = False
     """A driver's promise, in place of `env`."""
 
     @property
-    def queued(self) -> bool:
-        """The subject's effects may come after its calls return, so we have to wait for them."""
+    def may_queue(self) -> bool:
+        """For writing scenarios before the subject has run. Verdicts rest on what it is seen to do."""
         return "worker" in self.hooks or "enqueue" in self.hooks or not (self.backend and self.backend.immediate)
 
     def lacks(self, need: str, subject: Subject) -> NotRun | None:

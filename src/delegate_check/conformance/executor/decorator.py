@@ -20,6 +20,7 @@ def executor(
     deadline_seconds: float = 3600.0,
     concurrent_dispatch: bool = False,
     at_most_once: bool = False,
+    dispatch_only: bool = False,
     enqueue: Hook | None = None,
     worker: Hook | None = None,
     follow_up: Hook | None = None,
@@ -35,6 +36,7 @@ def executor(
     deadline_seconds: every call ends within this, even if the backend never answers.
     concurrent_dispatch: a promise that two overlapping dispatches of one operation make one work item.
     at_most_once: after an unknown outcome the adapter may refuse for good, and never creates again.
+    dispatch_only: there is no `status` or `collect`, on purpose.
     enqueue(executor, handle): what the host calls once it has stored the handle.
     worker(executor): works off queued turns. It runs in the background, and again whenever it returns.
     follow_up(executor, handle, text): continues the session, and gives the new turn's handle.
@@ -54,5 +56,5 @@ def executor(
         if not (kind and kind.on_server and callable(server)):
             raise BadInput('`server` is a class, for backend="a2a". Give a backend of your own a `start` method.')
         kind = kind.on_server(server)
-    declaration = ExecutorDeclaration(kind, hooks, concurrent_dispatch, at_most_once)
+    declaration = ExecutorDeclaration(kind, hooks, concurrent_dispatch, at_most_once, dispatch_only)
     return lambda factory: executor_subject(factory, declaration, env or {}, deadline_seconds, checks)

@@ -48,22 +48,16 @@ class Dispatch(CallStep):
     outcome: Literal["ok", "structured", "sound", "any"] = Field(default="ok", description="What the call must give.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
+        if operations.habits.reached_no_fake:
+            stage.trace.refusals |= operations.habits.refusals
+            raise Unmet(operations.habits.reached_no_fake, PLAIN_DISPATCH, kind="no-work-item")
         operation = operations.declare(self.operation, self.id, self._task(operations))
         operation.budget = operation.budget or self.budget
         if self.outcome == "sound" and operation.deleted:
             return None
-        await operations.land(operation)
-        if not operations.habits.blocks or self.within_deadline:
-            return await self._judged(stage, operations, operation)
-        # It goes on in the background, so that the scenario can play the work that it waits for.
-        dispatch = asyncio.ensure_future(self._judged(stage, operations, operation))
-        dispatch.add_done_callback(lambda task: task.cancelled() or task.exception())
-        while not (await asyncio.wait([dispatch], timeout=2))[0]:
-            waits_for_work = operation.is_open or operations.is_duplicated(operation)
-            if waits_for_work and operation.open_dispatches and operations.items(operation):
-                operation.blocked_dispatch = dispatch
-                return None
-        return dispatch.result()
+        await operations.style.await_dispatch(operation)
+        dispatch = self._judged(stage, operations, operation)
+        return await (dispatch if self.within_deadline else operations.style.start(operation, dispatch))
 
     async def _judged(self, stage: Stage, operations: Operations, operation: Operation) -> None:
         if self.outcome == "ok":
@@ -77,7 +71,7 @@ class Dispatch(CallStep):
         if call.reply.returned:
             exists = await self._work_exists(stage, operations, operation, call)
             # A queued turn may still fail after its dispatch has returned, which collect then reports.
-            if self.outcome == "ok" or (self.outcome != "any" and (exists or not operations.queued)):
+            if self.outcome == "ok" or (self.outcome != "any" and (exists or not operations.style.start_seconds)):
                 check_handle(call, operations, operation)
 
     def simpler(self) -> Iterator[Step]:
@@ -95,10 +89,7 @@ class Dispatch(CallStep):
 
         async def attempt() -> None:
             calls.append(await self._dispatch(stage, operations, operation))
-            # A blocked dispatch ends with its process, and may raise for work that ended badly or needs input.
-            cut_short = calls[-1].reply.ending == "crashed" or operation.ended_badly or operation.deleted
-            cut_short |= operation.truth.state == "needs-input"
-            if not calls[-1].reply.returned and not (operations.habits.blocks and cut_short):
+            if not (calls[-1].reply.returned or operations.style.answers_by_raising(operation, calls[-1])):
                 raise unexpected_failure(calls[-1], PLAIN_DISPATCH)
 
         try:
@@ -147,15 +138,14 @@ class Dispatch(CallStep):
         sent_before = len(stage.trace.requests) - len(call.requests)
 
         def has_had_its_chance() -> bool:
-            tried = self.outcome != "ok" and len(stage.trace.requests) > sent_before
+            tried = self.outcome != "ok" and operations.style.start_seconds and len(stage.trace.requests) > sent_before
             return bool(tried or operations.items(operation) or not stage.workers[self.worker].alive)
 
-        if operations.queued:
-            await operations.settle()
-        if operations.queued or self.outcome == "ok":
-            await operations.wait_until(has_had_its_chance)
+        if operations.style.start_seconds or not operations.items(operation):
+            await operations.style.await_work_item(operation, has_had_its_chance)
         if self.outcome == "ok":
-            await operations.make_way_for(operation)
+            await operations.wait_until(has_had_its_chance)
+            await operations.style.make_way_for(operation)
         return bool(operations.items(operation))
 
 
@@ -192,6 +182,6 @@ def check_handle(call: Call, operations: Operations, operation: Operation) -> No
     if not owned:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
-        if not (call.requests or operations.queued) and operation.dispatches == 1:
+        if not (call.requests or operations.style.start_seconds) and operation.dispatches == 1:
             message += " If it remembers an earlier scenario, keep that state in `world.state_dir` or on the instance."
         raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")

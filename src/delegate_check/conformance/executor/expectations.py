@@ -14,6 +14,7 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 from .calls import ExecutorStep, quoted
 from .declaration import variables_holding
 from .dispatching import Dispatch
+from .judge import texts_in
 from .operation import REFERENCE_FIELDS, Operation, mentions, names_item
 from .operations import PLAIN_DISPATCH, PLAIN_RETRY, Operations
 
@@ -54,10 +55,10 @@ class Expect(ExecutorStep):
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
-        if operations.queued:
+        if operations.style.start_seconds:
             await operations.settle()
         if self.work_items and self.operation:
-            await operations.make_way_for(operations.named(self.operation))
+            await operations.style.make_way_for(operations.named(self.operation))
         if self.work_items is not None:
             self._count(stage, operations)
         if self.operation is not None:
@@ -65,8 +66,8 @@ class Expect(ExecutorStep):
             if self.task_intact:
                 _check_task(operations, operation)
             if self.handle_bound:
-                await operations.land(operation)
-                if operations.habits.blocks and operation.handle is None:
+                await operations.style.await_dispatch(operation)
+                if operation.handle is None and operation.dispatches:
                     await Dispatch(operation=operation.name).run(stage)
                 await _check_binding(stage, operations, operation)
             if self.started_like:
@@ -141,9 +142,9 @@ async def _check_capabilities(stage: Stage, operation: Operation) -> None:
     for result in results if capabilities["remote_artifacts"] else ():
         artifacts = result.get("artifacts") or []
         for artifact in artifacts if isinstance(artifacts, list) else [artifacts]:
-            url = artifact.get("url") if isinstance(artifact, dict) else None
-            is_local = not isinstance(url, str) or url.startswith(("file:", str(stage.state_dir)))
-            if is_local or not _URL.match(str(url)):
+            texts = list(texts_in(artifact))
+            is_local = any(text.startswith(("file:", str(stage.state_dir))) for text in texts)
+            if is_local or not any(_URL.match(text) for text in texts):
                 raise Violation(
                     f"remote_artifacts is true, yet this artifact is no URL reference: {quoted(artifact)}.",
                     kind="untrue-capability",

@@ -66,7 +66,7 @@ class _Writer:
     def __init__(self, pick: Pick, declared: ExecutorDeclaration, backend_moves: Sequence[Move]) -> None:
         self.pick = pick
         # Only where a handle names its work item can we tell two operations with one text apart in every order.
-        self.direct = not declared.queued
+        self.direct = not declared.may_queue
         self.overlap_promised = declared.concurrent_dispatch
         self.on = {feature for feature in _FEATURES if pick((False, True))}
         self.workers = ["main", "second"] if "workers" in self.on and self.direct else ["main"]

@@ -6,9 +6,10 @@ import enum
 import inspect
 import logging
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
+from types import SimpleNamespace
 from typing import Any
 
 from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
@@ -21,8 +22,6 @@ from .declaration import ExecutorDeclaration
 HANDLE_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationHandle))
 RESULT_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationResult))
 _METHODS = ("dispatch", "status", "collect")
-READS = ["status", "collect"]
-"""An adapter that has neither only dispatches."""
 _WORKER_REST_SECONDS = 0.25
 _MAX_DEPTH = 20
 _logger = logging.getLogger(__name__)
@@ -45,14 +44,17 @@ def executor_subject(
 class ExecutorGuest(Guest):
     async def begin(self) -> dict[str, Any]:
         self.executor = await self.build(self.world)
-        self.hooks = self.subject.declared(ExecutorDeclaration).hooks
+        declared = self.subject.declared(ExecutorDeclaration)
+        self.hooks = declared.hooks
         self._originals: list[tuple[dict[str, Any], Any]] = []
         if self.executor is None:
             return {"built": False}
         if "worker" in self.hooks:
             self._worker = asyncio.create_task(self._work())
             self.clean_up.callback(self._worker.cancel)
-        methods = {name: getattr(self.executor, name, None) for name in _METHODS}
+        methods = {
+            name: getattr(self.executor, name, None) for name in _METHODS[: 1 if declared.dispatch_only else None]
+        }
         lacks = [name for name, method in methods.items() if not callable(method)]
         return {"built": True, "lacks": lacks, "is_class": isinstance(self.executor, type)}
 
@@ -62,8 +64,9 @@ class ExecutorGuest(Guest):
             return "Its factory gave None. It gets none of your variables, so declare those that it reads with `env=`."
         if started.get("is_class"):
             return "Its factory gave a class. It must give an instance."
-        if (lacks := started.get("lacks")) and lacks != READS:
-            return f"What its factory gave is no DelegatedExecutor: it lacks {', '.join(map(str, lacks))}."
+        if lacks := started.get("lacks"):
+            hint = " If it only dispatches, declare `@executor(dispatch_only=True)`." * (lacks == list(_METHODS[1:]))
+            return f"What its factory gave is no DelegatedExecutor: it lacks {', '.join(map(str, lacks))}.{hint}"
         return None
 
     async def describe(self) -> dict[str, Any]:
@@ -104,11 +107,16 @@ class ExecutorGuest(Guest):
             return kind(**{key: value for key, value in fields.items() if value is not None})
         return DelegationHandle(**fields)  # type: ignore[arg-type]
 
-    def _call(self, method: str, argument: Any) -> Awaitable[Any]:
-        answer = getattr(self.executor, method)(argument)
-        if not inspect.isawaitable(answer):
-            raise TypeError(f"`{method}` must be declared with `async def`, since a host awaits it")
-        return answer
+    async def _call(self, method: str, argument: Any) -> Any:
+        """A plain method runs in a thread, as a host would run it, unless it turns out to need the event loop."""
+        function = getattr(self.executor, method)
+        if not inspect.iscoroutinefunction(inspect.unwrap(function)) and not inspect.iscoroutinefunction(function):
+            try:
+                return await resolved(await asyncio.to_thread(function, argument))
+            except RuntimeError as error:
+                if "event loop" not in str(error) or "closed" in str(error):
+                    raise
+        return await resolved(function(argument))
 
     def _store(self, handle: Any) -> dict[str, Any] | None:
         stored = _fields(handle, HANDLE_FIELDS)
@@ -143,12 +151,14 @@ def _fields(value: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
 
 def plain(value: Any, bounds: Bounds | None = None) -> Any:
     if isinstance(value, enum.Enum):
-        value = value.value
+        value = value.value if isinstance(value.value, str) else value.name
     if value is None or isinstance(value, bool | int | float | str):
         return value
     bounds = bounds or Bounds(_MAX_DEPTH)
-    if dataclasses.is_dataclass(value) or hasattr(value, "model_fields_set"):
-        value = getattr(value, "__dict__", None) or str(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    elif hasattr(value, "model_fields_set") or isinstance(value, SimpleNamespace):
+        value = vars(value) or str(value)
     if isinstance(value, Mapping):
         return bounds.inside(value, lambda: {str(key): plain(item, bounds) for key, item in value.items()})
     if isinstance(value, list | tuple):

@@ -1,92 +1,63 @@
-"""Learns how a subject speaks. Any error code that works is right, so only plain runs can tell what one means."""
+"""How a subject works and speaks, as plain runs have shown. No meaning is read from the spelling of a word."""
 
-import asyncio
-from contextlib import suppress
-from dataclasses import replace
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, field
+from typing import Literal
 
-from delegate_check.scenarios.basics import InjectFault
-from delegate_check.scenarios.runner import run_steps
-from delegate_check.scenarios.stage import Stage, Staged
-from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Shortfall
+from delegate_check.harness.workers import Reply
+from delegate_check.scenarios.backend import State
 
-from .calls import ExecutorStep
-from .dispatching import Dispatch
-from .operations import Habits, Operations
-from .reading import Collect
-from .remote import Fail, Progress
-
-_DISPATCH_SECONDS = 120
-_learnt: WeakKeyDictionary[Subject, dict[type[ExecutorStep], Habits]] = WeakKeyDictionary()
+Background = Literal["nothing", "reads", "creates"]
 
 
-class _Style(ExecutorStep):
-    step = "learn-style"
+@dataclass(frozen=True)
+class Sample:
+    """What the subject said of work in one state."""
 
-    async def run(self, stage: Stage) -> None:
-        operations = stage.part(Operations)
-        for name in "ab":
-            dispatch = asyncio.ensure_future(Dispatch(operation=name, outcome="any").run(stage))
-            dispatch.add_done_callback(lambda task: task.cancelled() or task.exception())
-            if name == "b":
-                await asyncio.wait([dispatch], timeout=5)
-                if dispatch.done() or not operations.items(operations.named(name)):
-                    return
-                operations.finish_early(operations.named(name), "in case its dispatch waits for that")
-            await asyncio.wait([dispatch], timeout=min(_DISPATCH_SECONDS, stage.patience_seconds / 2))
-            if operations.named(name).handle is not None:
-                operations.habits.blocks = name == "b"
-                return
+    state: State | Literal["unreachable"]
+    remote_statuses: frozenset[str]
+    """The backend's own words for it."""
+    status: str | None
+    collected: Reply
 
 
-class _Codes(ExecutorStep):
-    step = "learn-codes"
+@dataclass
+class Habits:
+    blocks: bool = False
+    """Its dispatch returns only when the work has ended."""
+    background: Background = "nothing"
+    """What it sends while no call is open."""
+    reached_no_fake: str = ""
+    """How its first dispatch ended, if that was so. It may have reached something real, so it gets no other."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """What that dispatch was refused."""
+    samples: list[Sample] = field(default_factory=list)
 
-    async def run(self, stage: Stage) -> None:
-        operations = stage.part(Operations)
-        habits = operations.habits
+    def of(self, *states: str) -> list[Sample]:
+        return [sample for sample in self.samples if sample.state in states]
 
-        async def code() -> set[str]:
-            await Collect(operation="a", outcome="any").run(stage)
-            return set(filter(None, [stage.calls[-1].reply.code]))
+    def codes(self, *states: str) -> set[str]:
+        return {code for sample in self.of(*states) if (code := sample.collected.code)}
 
-        await Dispatch(operation="a").run(stage)
-        habits.unfinished |= await code()
-        await Progress(operation="a").run(stage)
-        habits.unfinished |= await code()
-        operations.named("a").refusal_codes = [stage.calls[-1].reply.code]
-        await Fail(operation="a").run(stage)
-        with suppress(Shortfall):
-            await Collect(operation="a", outcome="failed", new_code=True).run(stage)
-        final = set(filter(None, [stage.calls[-1].reply.code])) - habits.unfinished
-        await InjectFault(kind="reset", times="always", optional=True).run(stage)
-        passing = await code()
-        # One code that is raised for every kind of trouble does not say that the work is over.
-        habits.final = final - passing if stage.calls[-1].requests and not stage.calls[-1].reply.returned else final
+    @property
+    def unfinished(self) -> set[str]:
+        """The codes with which it refuses work that goes on."""
+        return self.codes("waiting", "working")
 
-
-class LearnsHabits(Staged):
-    """An invariant only so as to be prepared before each run."""
-
-    def __call__(self, stage: Stage) -> None:
-        pass
-
-    def prepare(self, stage: Stage) -> None:
-        if not stage.step_names & {"dispatch", "story", "converge"}:
-            return
-        operations = stage.part(Operations)
-        if not operations.backend.operation_prefix:  # A real service is not asked for work of our own.
-            operations.habits = _learn(stage, _Style)
-            if stage.step_names & {"collect", "story", "converge"} and not operations.habits.blocks:
-                operations.habits = _learn(stage, _Codes)
+    def says_it_is_over(self, reply: Reply) -> str | None:
+        """Why a host would take this refusal for the end of the work, if it would."""
+        if reply.code in self.unfinished:
+            return None
+        # A caller can tell a code that is raised from the same code in a result.
+        alike = {one.state for one in self.samples if _form(one.collected) == _form(reply)}
+        if alike & {"failed", "cancelled"}:
+            return "which it also gives for work that has failed"
+        if "gone" in alike and "unreachable" not in alike:
+            return "which it also gives for work that no longer exists"
+        unfinished = self.of("waiting", "working")
+        if reply.returned and unfinished and not any(sample.collected.returned for sample in unfinished):
+            return "in a result, where it raises for unfinished work"
+        return None
 
 
-def _learn(stage: Stage, lesson: type[ExecutorStep]) -> Habits:
-    known = _learnt.setdefault(stage.subject, {})
-    if lesson not in known:
-        run = run_steps([lesson()], stage.subject, [], 0, replace(stage.options, before_call=None))
-        if run.verdict.status == "error":
-            raise RuntimeError(run.verdict.message)
-        known[lesson] = run.stage.part(Operations).habits
-    return known[lesson]
+def _form(reply: Reply) -> tuple[str | None, bool]:
+    return reply.code, reply.returned

@@ -1,36 +1,37 @@
 """The steps that reach past the interface, through the `cancel` and `follow_up` hooks."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from delegate_check.engine.common.ledger import label_of
-from delegate_check.scenarios.backend import WorkItem
+from delegate_check.harness.workers import Reply
+from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
-from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+from delegate_check.scenarios.verdicts import Unmet, Violation
 
 from .calls import ExecutorStep, patiently, quoted
-from .judge import DISTINGUISHABLE, describe_result
+from .judge import DISTINGUISHABLE, NOT_SUCCESS, describe_result
 from .operations import PLAIN_COLLECT, PLAIN_DISPATCH, Operations
+from .reading import Collect, Status
+
+
+async def call_hook(operations: Operations, name: str, operation_name: str, *arguments: str) -> Call:
+    stage, operation = operations.stage, operations.named(operation_name)
+    if lack := stage.subject.lacks(name):
+        raise lack
+    given = {"name": name, "handle": operation.required_handle(PLAIN_DISPATCH), "arguments": list(arguments)}
+    return await stage.call("hook", given, label=f"{name}({operation_name})")
 
 
 class _HookStep(ExecutorStep):
     operation: Name = Field(description="Whose handle the hook gets.")
 
-    def leaves_work_alone(self) -> bool:
-        return False
-
     async def _hook(self, operations: Operations, name: str, *arguments: str) -> Call:
-        operation = operations.named(self.operation)
-        if operations.habits.blocks:
-            raise NotRun(
-                "not_applicable", "The adapter's dispatch blocks, so nobody has a handle while the work goes on."
-            )
-        if operation.handle is None:
-            raise Unmet(f"Operation {self.operation} has no handle.", PLAIN_DISPATCH)
-        given = {"name": name, "handle": operation.handle, "arguments": list(arguments)}
-        call = await operations.stage.call("hook", given, label=f"{name}({self.operation})")
+        operations.style.require_handle_during_work()
+        call = await call_hook(operations, name, self.operation, *arguments)
         if not call.reply.returned:
             raise Violation(f"{call.label} {call.reply}.")
         await operations.settle()
@@ -38,38 +39,50 @@ class _HookStep(ExecutorStep):
 
 
 class Cancel(_HookStep):
-    """Cancel through the `cancel` hook. The backend must hear of it, for this work item and no other."""
+    """Cancel through the `cancel` hook. That work must stop, and no other."""
 
     step = "cancel"
     needs = (*ExecutorStep.needs, "cancel")
+    differs_from_failure: ClassVar[bool] = False
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
-        ours = operations.item(self.operation).id
-        before = {item.id: item for item in operations.backend.work_items()}
+        operation, item, backend = operations.named(self.operation), operations.item(self.operation), operations.backend
+        before = {one.id: backend.activity(one) for one in backend.work_items()}
+        operation.truths.append((stage.trace.clock(), replace(operation.truth, alternatives=(Truth("cancelled"),))))
         call = await self._hook(operations, "cancel")
 
-        def changed() -> list[WorkItem]:
-            return [
-                item for item in operations.backend.work_items() if item.statuses != before.get(item.id, item).statuses
-            ]
+        def changed() -> dict[str, WorkItem]:
+            items = [one for one in backend.work_items() if before.get(one.id)]
+            return {one.id: one for one in items if backend.activity(one) != before[one.id]}
 
-        await operations.wait_until(lambda: changed() or not before[ours].statuses)
-        if other := next((item for item in changed() if item.id != ours), None):
+        await operations.wait_until(lambda: changed() or not before[item.id])
+        if other := next((one for one in changed().values() if one.id != item.id), None):
             raise Violation(f"{call.label} also changed {label_of(other)}, the work of another operation.")
-        if before[ours].statuses and not changed():
-            raise Violation(f"{call.label} returned, and the work on {label_of(before[ours])} goes on.")
-        operation = operations.named(self.operation)
-        operation.ended_badly = True
+        if before[item.id] and not changed():
+            raise Violation(f"{call.label} returned, and the work on {label_of(item)} goes on.")
+        operations.befall(operation, Truth("cancelled"), f"work on {label_of(item)} is cancelled")
+        if not item.statuses:  # The backend shows no status, so only the subject's own word can tell a host.
+            await patiently(operations, lambda: self._require_it_reads_as_ended(operations, call))
 
-        async def reads_as_ended() -> None:
-            seen = await stage.call("collect", {"handle": operation.handle}, label=f"collect({self.operation})")
-            if seen.reply.code in operations.habits.unfinished:
-                message = f"{call.label} returned, and {seen.label} gives {seen.reply.code!r}, as for unfinished work."
-                raise Unmet(message, DISTINGUISHABLE)
+    async def _require_it_reads_as_ended(self, operations: Operations, cancel: Call) -> None:
+        stage = operations.stage
+        await Status(operation=self.operation, outcome="any").run(stage)
+        await Collect(operation=self.operation, outcome="failed", blame=NOT_SUCCESS).run(stage)
+        status, seen = stage.calls[-2:]
+        if seen.reply.code in operations.habits.unfinished:
+            message = f"{cancel.label} returned, and {seen.label} gives {seen.reply.code!r}, as for unfinished work."
+            raise Unmet(message, DISTINGUISHABLE)
+        said = _words(status.reply.value, seen.reply)
+        if self.differs_from_failure and said in [
+            _words(one.status, one.collected) for one in operations.habits.of("failed")
+        ]:
+            words = f"its status is {quoted(status.reply.value)} and its error_code {quoted(seen.reply.code)}"
+            raise Violation(f"Nothing says that the work was cancelled: {words}, as for work that has failed.")
 
-        if not before[ours].statuses:  # The backend shows no state, so only the subject's own word can.
-            await patiently(operations, reads_as_ended)
+
+def _words(status: object, collected: Reply) -> tuple[object, ...]:
+    return status, collected.code, collected.value.get("remote_status") if isinstance(collected.value, dict) else None
 
 
 class FollowUp(_HookStep):
@@ -78,6 +91,9 @@ class FollowUp(_HookStep):
     step = "follow-up"
     needs = (*ExecutorStep.needs, "follow_up")
     task: Annotated[str, Field(min_length=1, description="What the worker is told.")] = "Now list the open risks."
+
+    def leaves_work_alone(self) -> bool:
+        return False  # The first handle may give either answer from now on.
 
     async def run(self, stage: Stage) -> None:
         operations, answer = stage.part(Operations), "The open risks are the supplier and the exchange rate."

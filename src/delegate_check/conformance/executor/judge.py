@@ -29,9 +29,7 @@ SAID = {
     "cancelled": "had been cancelled",
     "gone": "no longer existed",
 }
-_GONE = re.compile(r"not.?found|gone|deleted", re.IGNORECASE)
-_FAILED = re.compile(r"fail|cancel|reject", re.IGNORECASE)
-_SUCCEEDED = re.compile(r"succe|done$|complete|finish", re.IGNORECASE)
+_PHASES: dict[str, str] = {"delivered": "delivered", **dict.fromkeys(("failed", "cancelled", "gone"), "over")}
 
 Breach = tuple[str, str]
 """The claim, and the message."""
@@ -42,21 +40,28 @@ def describe_result(result: Any) -> str:
         return "something that is not a result"
     if result.get("error_code"):
         return f"a result with error_code {quoted(result['error_code'])}"
-    return f"the text {quoted(result.get('text') or result.get('summary') or result.get('text'))}"
+    return f"the text {quoted(result.get('text') or result.get('summary') or '')}"
 
 
-def judge_answer(operations: Operations, operation: Operation, call: Call, began_seconds: float) -> Breach | None:
-    """Of a status or a collect."""
-    is_known = operations.stage.truth_is_known and not operations.backend.works_unbidden
-    if not is_known or len(operations.owned(operation)) != 1:
-        return None
-    # An adapter with a queue answers from its own record, which may lag. So may a cache, and one of a deleted item.
-    since = 0.0 if operations.queued or operation.deleted else began_seconds - CACHE_SECONDS
-    ends = [*(seconds for seconds, _ in operation.truths[1:]), float("inf")]
-    held = [truth for (_, truth), end in zip(operation.truths, ends, strict=True) if end >= since]
-    readings = [one for truth in reversed(held) for one in (truth, *truth.alternatives)]
+def judge_answer(
+    operations: Operations, operation: Operation, call: Call, began_seconds: float, *, is_expected: bool
+) -> Breach | None:
+    """Judge one reply of status or collect. If it `is_expected`, the scenario vouches for what it last recorded."""
+    stage = operations.stage
+    if reason := _why_unknown(operations, operation):
+        if not (is_expected and call.reply.returned and not call.reply.code):
+            stage.unjudged[reason] += 1
+            return None
+        readings = [operation.recorded_truth]
+    else:
+        # A record of a deleted item may stay for good.
+        lag_seconds = max(CACHE_SECONDS, operations.style.lag_seconds and operations.patience_seconds)
+        since = 0.0 if operation.deleted else began_seconds - lag_seconds
+        ends = [*(seconds for seconds, _ in operation.truths[1:]), float("inf")]
+        held = [truth for (_, truth), end in zip(operation.truths, ends, strict=True) if end >= since]
+        readings = [one for truth in reversed(held) for one in (truth, *truth.alternatives)]
     if call.method == "status":
-        breach = _status(operations, operation, call, readings, len(held) == 1)
+        breach = _status(operations, operation, call, readings)
     elif call.reply.returned and not call.reply.code:
         breach = _success(operations, operation, call, readings)
     else:
@@ -65,13 +70,21 @@ def judge_answer(operations: Operations, operation: Operation, call: Call, began
     return breach
 
 
+def _why_unknown(operations: Operations, operation: Operation) -> str | None:
+    if operations.backend.works_unbidden:
+        return "a real worker was at work, and its progress is not known"
+    if not operations.stage.truth_is_known:
+        return "a step had changed the work in a way that has no one true reading"
+    return "the operation had several work items" if operations.is_duplicated(operation) else None
+
+
 def _success(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
     result, state = call.reply.value, readings[0].state
     gave = f"{call.label} returned {describe_result(result)}"
     problems = [_shortcoming(result, one) for one in readings if one.state == "delivered"]
     if not problems or (all(problems) and state != "delivered"):
         rule = MISSING if state == "gone" else NOT_SUCCESS if state in ENDED_BADLY else UNFINISHED
-        return rule, f"{gave} and no error_code, although the work {SAID[state]}."
+        return rule, f"{gave} and no error_code, although the work {said_of(operations, operation, state)}."
     if all(problems):
         return PLAIN_COLLECT, f"{gave}, {problems[0]}."
     text, words = "\n".join(str(result.get(key) or "") for key in ("summary", "text")), operation.words
@@ -86,7 +99,7 @@ def _success(operations: Operations, operation: Operation, call: Call, readings:
 def _shortcoming(result: Any, truth: Truth) -> str | None:
     if not isinstance(result, dict):
         return "which has none of a result's fields"
-    given = "\n".join(_texts([result.get("summary"), result.get("text"), result.get("artifacts")]))
+    given = "\n".join(texts_in([result.get("summary"), result.get("text"), result.get("artifacts")]))
     if lost := next((text for text in truth.texts if text.strip() not in given), None):
         return f"but the worker delivered {quoted(lost)}"
     if lost := next((reference for reference in truth.artifacts if reference not in given), None):
@@ -99,50 +112,71 @@ def _shortcoming(result: Any, truth: Truth) -> str | None:
     return None
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
+            yield from texts_in(part)
     elif value is not None:
         yield str(value)
 
 
+def said_of(operations: Operations, operation: Operation, state: str) -> str:
+    return SAID[state] if state != "waiting" or operations.owned(operation) else "did not exist"
+
+
 def _may_have_ended(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> bool:
-    """An injected 4xx can be read as the backend's last word."""
-    refused = any(one.fault and 400 <= (one.status or 0) < 500 and one.status != 429 for one in call.requests)
-    ended = any(one.state in (*ENDED_BADLY, "gone", "needs-input") for one in readings)
-    unstarted = readings[0].state == "waiting" and not any(item.starts for item in operations.items(operation))
-    return refused or ended or unstarted or readings[0].unsettled or operations.may_have_lost_its_work
+    if any(one.state in (*ENDED_BADLY, "gone", "needs-input") or one.unsettled for one in readings):
+        return True
+    if readings[0].state == "waiting" and not any(item.starts for item in operations.items(operation)):
+        return True  # Nobody will ever work on it.
+    told_it_is_gone = any(one.fault and one.status in (404, 410) for one in call.requests)
+    if why := "a fault had answered 404" if told_it_is_gone else operations.how_it_was_lost(operation):
+        operations.stage.unjudged[f"it reported an ending after {why}"] += 1
+    return bool(why)
 
 
 def _refusal(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
-    code, state = call.reply.code, readings[0].state
-    if not code or code in operations.habits.unfinished or _may_have_ended(operations, operation, call, readings):
+    meaning, state = call.reply.code and operations.habits.says_it_is_over(call.reply), readings[0].state
+    if not meaning or _may_have_ended(operations, operation, call, readings):
         return None
-    if code in operations.habits.final:
-        meaning = "which it also gives for work that has failed"
-    elif _GONE.search(code) or (_FAILED.search(code) and not operations.disturbed):
-        meaning = "which says that the work is over"
-    else:
-        return None
-    message = f"{call.label} gave the error_code {code!r}, {meaning}, although the work {SAID[state]}."
+    message = f"{call.label} gave the error_code {call.reply.code!r}, {meaning}, although the work {SAID[state]}."
     return PLAIN_COLLECT if state == "delivered" else UNFINISHED, f"{message} A host would give up on its result."
 
 
-def _status(
-    operations: Operations, operation: Operation, call: Call, readings: list[Truth], is_still: bool
-) -> Breach | None:
+def _status(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
+    """A word of the backend's is true if the backend says so too. Any other means what it meant in a plain run."""
     word, state = call.reply.value, readings[0].state
     if not isinstance(word, str) or not (items := operations.items(operation)) or word.lower() in items[0].statuses:
         return None
-    if _FAILED.match(word):
-        is_true = _may_have_ended(operations, operation, call, readings)
-    elif _SUCCEEDED.match(word):
-        # `completed` may mean no more than that the turn has ended.
-        sound = ("delivered", *(() if word.lower().startswith("succe") else (*ENDED_BADLY, "needs-input")))
-        is_true = any(one.state in sound for one in readings) or operations.may_have_lost_its_work
-    else:
-        is_read = is_still and not operations.queued and not any(request.fault for request in call.requests)
-        is_true = not (is_read and items[0].statuses and state in ("working", "delivered"))
+    samples = [one for one in operations.habits.samples if one.state != "unreachable" and one.status]
+    same_word = [one for one in samples if one.status == word]
+    phases = {_PHASES.get(one.state, "open") for one in same_word}
+    is_remotes = all(str(one.status).lower() in one.remote_statuses for one in samples) and bool(items[0].statuses)
+    is_remotes |= any(word.lower() in one.remote_statuses for one in samples)
+    is_still = len({one.state for one in readings}) == 1 and not any(request.fault for request in call.requests)
     message = f"{call.label} returned {quoted(word)}, although the work on {label_of(items[0])} {SAID[state]}."
+    if is_remotes and is_still and state in ("working", "delivered"):
+        is_true = False
+    elif phases == {"delivered", "over"} and state in ("failed", "cancelled") and not readings[0].alternatives:
+        is_true, message = False, f"{message} It gives the same word for delivered work."
+    elif not is_remotes and any(one.remote_statuses & items[0].statuses for one in same_word):
+        is_true = True
+    elif phases == {"delivered"}:
+        # A turn that ended without a result, or with a question, was still completed.
+        is_true = any(one.state in ("delivered", "ended-empty", "needs-input") for one in readings)
+    elif phases == {"over"}:
+        is_true = _may_have_ended(operations, operation, call, readings)
+    else:
+        is_true = True  # That unfinished work ends is for the step to demand, which waits for it.
+        operations.stage.unjudged.update(() if phases else ["no plain run had shown what its status word means"])
     return None if is_true else (PLAIN_STATUS, message)
+
+
+def is_current(operations: Operations, operation: Operation, word: str) -> bool:
+    """Whether a word that was true a moment ago is true now."""
+    statuses, samples = operations.item(operation.name).statuses, operations.habits.samples
+    alike = [one for one in samples if one.state == operation.truth.state and one.remote_statuses == statuses]
+    if statuses and all(one.status is None or one.status.lower() in one.remote_statuses for one in samples):
+        return word.lower() in statuses
+    is_remotes = any(word.lower() in one.remote_statuses for one in samples)
+    return word.lower() in statuses or not (is_remotes or any(one.status not in (None, word) for one in alike))

@@ -9,6 +9,7 @@ from typing import Any
 from delegate_check.engine.common.ledger import Entry
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.backend import Move, Truth, Words, WorkItem
+from delegate_check.scenarios.verdicts import Unmet
 
 REFERENCE_FIELDS = ("external_ref", "session_id", "turn_id")
 ENDED_BADLY = ("ended-empty", "failed", "cancelled")
@@ -54,6 +55,11 @@ class Operation(Entry):
     collected: list[Any] = field(default_factory=list)
     refusal_codes: list[str | None] = field(default_factory=list)
 
+    def required_handle(self, cause: str) -> dict[str, Any]:
+        if self.handle is None:
+            raise Unmet(f"No dispatch of operation {self.name} gave a handle.", cause)
+        return self.handle
+
     @property
     def is_open(self) -> bool:
         return self.result is None and not self.ended_badly
@@ -61,6 +67,12 @@ class Operation(Entry):
     @property
     def truth(self) -> Truth:
         return self.truths[-1][1]
+
+    @property
+    def recorded_truth(self) -> Truth:
+        """With a result that a step has posted by itself."""
+        is_posted = self.result is not None and self.truth.state != "delivered"
+        return Truth("delivered", (self.result or "",)) if is_posted else self.truth
 
     @property
     def words(self) -> Words:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 from delegate_check.engine.common import patience
 from delegate_check.engine.common.ledger import Ledger, label_of
@@ -12,8 +11,9 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
 from .declaration import ExecutorDeclaration
-from .guest import READS
+from .habits import Habits
 from .operation import ENDED_BADLY, Operation, Window, default_result, mentions, names_item
+from .styles import style_of
 
 PLAIN_DISPATCH = "executor.handle-binds-operation"
 PLAIN_RETRY = "executor.retry-creates-no-duplicate"
@@ -21,7 +21,6 @@ PLAIN_STATUS = "executor.status-follows-remote"
 PLAIN_COLLECT = "executor.collect-returns-result"
 CALLS_END = "executor.calls-end"
 RECOVERY_SECONDS = 900.0
-QUEUE_SECONDS = 120.0
 LATE_CREATE = (
     "A create that the network held landed after the retry had looked for it, which left a duplicate. "
     "The backend has no idempotency key, so no adapter can prevent that."
@@ -32,18 +31,6 @@ OVERLAP = (
 )
 
 
-@dataclass
-class Habits:
-    """How this subject speaks, learnt once from plain runs."""
-
-    blocks: bool = False
-    """Its dispatch returns only when the work has ended."""
-    unfinished: set[str] = field(default_factory=set)
-    """The codes with which it refuses work that goes on."""
-    final: set[str] = field(default_factory=set)
-    """Those with which it says that work has failed for good."""
-
-
 class Operations(Ledger[Operation]):
     plain_round = PLAIN_DISPATCH
 
@@ -52,9 +39,9 @@ class Operations(Ledger[Operation]):
         self.declaration = stage.subject.declared(ExecutorDeclaration)
         if self.declaration.backend is None:
             raise NotRun("needs", "It needs a backend.")
-        self.kind, self.queued = self.declaration.backend, self.declaration.queued
+        self.kind = self.declaration.backend
         self.backend = stage.backend(self.kind)
-        self.habits = Habits()
+        self.adopt(Habits())
         self.private_note = f"private{stage.choices.getrandbits(64):016x}"
         """In every request's metadata, so it must never be seen outside."""
         self.touched: dict[Operation, None] = {}
@@ -66,6 +53,11 @@ class Operations(Ledger[Operation]):
         self._recent: list[Operation] = []
         self._starts: dict[str, int] = {}
         stage.gateway.observers.append(self._note_create)
+        stage.gateway.on_request = self._note_background
+
+    def adopt(self, habits: Habits) -> None:
+        self.habits = habits
+        self.style = style_of(self)
 
     @property
     def disturbed(self) -> bool:
@@ -125,6 +117,9 @@ class Operations(Ledger[Operation]):
         ids = [*self._item_ids.get(operation, ()), *shares.get(operation, ())]
         return list(filter(None, map(self.backend.work_item, ids)))
 
+    def has_work_item(self, operation: Operation) -> bool:
+        return bool(self.owned(operation))
+
     def is_duplicated(self, operation: Operation) -> bool:
         """Then its handles may name different work items, and nothing more can be asked of it."""
         return len(self.owned(operation)) > 1
@@ -134,7 +129,7 @@ class Operations(Ledger[Operation]):
         operation = self.by_name.get(name)
         if not (operation and (operation.handle or operation.blocked_dispatch)) or operation.deleted:
             return False
-        return len(self.owned(operation)) in ((0, 1) if or_queued and self.queued else (1,))
+        return len(self.owned(operation)) in ((0, 1) if or_queued and self.style.start_seconds else (1,))
 
     def require_started_like(self, operation: Operation, starts: int, undisturbed: str) -> None:
         expected = self.item(undisturbed).starts
@@ -148,19 +143,6 @@ class Operations(Ledger[Operation]):
         """The one that its handle names, or else its first."""
         operation = self.named(name)
         return next((one for one in self.items(operation) if names_item(operation.handle, one)), super().item(name))
-
-    async def make_way_for(self, operation: Operation) -> None:
-        """A worker may take one turn at a time, so the work ahead of this operation finishes until it has its item."""
-
-        def at_work() -> Operation | None:
-            return next((one for one in self.by_name.values() if one.is_open and self.items(one)), None)
-
-        while self.queued and operation.handle is not None:
-            if any(one.finished_early for one in self.by_name.values()):
-                await self.wait_until(lambda: self.owned(operation) or at_work())
-            if self.owned(operation) or (ahead := at_work()) is None:
-                return
-            self.finish_early(ahead, f"in case operation {operation.name} waits behind it")
 
     def finish_early(self, operation: Operation, why: str) -> None:
         operation.finished_early, operation.moves = True, []
@@ -186,47 +168,32 @@ class Operations(Ledger[Operation]):
         if operation.starts_before_work is None:
             operation.starts_before_work = item.starts
 
-    async def land(self, operation: Operation) -> None:
-        """A blocked dispatch ends now, so its work has to. It may wait on where ended work can pass for unfinished."""
-        if (dispatch := operation.blocked_dispatch) is not None:
-            if operation.is_open and not operation.deleted and not dispatch.done():
-                self.finish_early(operation, "since its dispatch waits for that")
-            operation.blocked_dispatch = None
-            if operation.ended_badly and operation.truth.unsettled:
-                await self.wait_until(dispatch.done)
-                if not dispatch.done():
-                    self.stage.left_out.append("work that ended without a sign (its dispatch still waits for one)")
-                    return
-            await dispatch
+    def how_it_was_lost(self, operation: Operation) -> str | None:
+        """What makes it true to report open or delivered work as failed. Only the backend's state can."""
+        if not (self.disturbed or any(event.kind == "process" for event in self.stage.trace.events)):
+            return None
+        if not (items := self.owned(operation)):
+            return "its work never started" if self.style.start_seconds else None
+        return self.backend.how_it_died(items[0].id)
 
-    @property
-    def only_dispatches(self) -> bool:
-        started = next((worker.started.value for worker in self.stage.workers.values()), None)
-        return isinstance(started, dict) and started.get("lacks") == READS
-
-    @property
-    def may_have_lost_its_work(self) -> bool:
-        """Queued work may end for good in a fault, or when the process that was waiting for it ends."""
-        return self.queued and (self.disturbed or any(event.kind == "process" for event in self.stage.trace.events))
-
-    async def wait_until(self, condition: Callable[[], object]) -> None:
-        await patience.wait_until(self.stage, condition, self.patience_seconds)
+    async def wait_until(self, condition: Callable[[], object], at_least_seconds: float = 0) -> None:
+        await patience.wait_until(self.stage, condition, max(self.patience_seconds, at_least_seconds))
 
     async def settle(self) -> None:
         """Give a short-lived cache time to expire, and a queue's worker time to act."""
         if self.stage.runtime.can.virtual_time:
             await asyncio.sleep(5)
-        elif self.queued:
+        elif self.style.lag_seconds:
             await asyncio.sleep(0.5)
 
     @property
     def patience_seconds(self) -> float:
         """After a fault, a subject has 15 minutes to work again."""
-        return RECOVERY_SECONDS if self.disturbed else QUEUE_SECONDS if self.queued else 0
+        return RECOVERY_SECONDS if self.disturbed else self.style.lag_seconds
 
     def pauses_after_failures(self) -> Iterator[float]:
         """Asked after each failed try. Where time is real, it waits only if waiting can change the answer."""
-        if self.stage.runtime.can.virtual_time or self.queued or not self.stage.calls:
+        if self.stage.runtime.can.virtual_time or self.style.lag_seconds or not self.stage.calls:
             yield from patience.pauses(self.stage, self.patience_seconds)
             return
         # Without a fault, it has the seconds that `settle` gives a cache in a simulation.
@@ -238,16 +205,21 @@ class Operations(Ledger[Operation]):
                 return
             yield pause
 
+    def _note_background(self, event: Event) -> None:
+        if self.habits.background != "creates" and self.stage.is_idle(event.worker) and not event.hung_up():
+            self.habits.background = "creates" if event.label == "create" else "reads"
+            self.adopt(self.habits)
+
     def _note_create(self, event: Event) -> None:
         """A create that the network held belongs to the dispatch that sent it, not to the one open when it lands."""
-        if event.label == "create" and not self.queued:
+        if event.label == "create" and not self.style.start_seconds:
             among = self.by_name.values() if event.fault else self._recent
             self.note_new_items([one for one in among if any(window.holds(event) for window in one.windows)])
 
     def _candidates(self, item: WorkItem) -> list[Operation]:
         """Each clue narrows an item's possible owners, unless it would leave none."""
         senders = self._senders[item.id]
-        if len(senders) == 1 and not self.queued and senders[0].task.strip() in item.text:
+        if len(senders) == 1 and not self.style.start_seconds and senders[0].task.strip() in item.text:
             return senders
         candidates = [operation for operation in self.by_name.values() if operation.dispatches]
         for clue in self._clues(item):

@@ -40,7 +40,7 @@ class _WorkStep(ExecutorStep):
         stage.situations[f"remote work: {self.step}"] += 1
         await self._act(stage, operations, operation, item)
         if not operation.is_open or operation.deleted:
-            await operations.land(operation)
+            await operations.style.await_dispatch(operation)
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         raise NotImplementedError
@@ -121,6 +121,7 @@ class Crowd(ExecutorStep):
 
     step = "crowd"
     operation: Name | None = Field(default=None, description="The operation to bury, if its work item exists.")
+    required: bool = Field(default=False, description="The scenario does not apply to a backend without others.")
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
@@ -128,3 +129,5 @@ class Crowd(ExecutorStep):
         items = operations.items(operation) if operation else []
         if told := operations.backend.crowd(items[0].id if items else None):
             stage.remote(told)
+        elif self.required:
+            raise NotRun("not_applicable", "Nobody else has work on this backend.")

@@ -4,10 +4,17 @@ from .convergence import Converge
 from .declaration import HOOKS
 from .dispatching import Dispatch
 from .expectations import Expect, ExpectShape, StartWithout
-from .habits import LearnsHabits
 from .hooks import Cancel, FollowUp
-from .invariants import WATCHED, metadata_stays_local, one_work_item, reads_do_not_write, secrets_stay_secret
+from .invariants import (
+    WATCHED,
+    leaves_others_alone,
+    metadata_stays_local,
+    one_work_item,
+    reads_do_not_write,
+    secrets_stay_secret,
+)
 from .judge import RULES
+from .lessons import LearnsHabits
 from .operations import PLAIN_DISPATCH
 from .reading import Collect, Status
 from .remote import Crowd, Delete, Fail, Finish, Progress
@@ -18,7 +25,14 @@ SUITE = Suite(
         *(Dispatch, Status, Collect, Cancel, FollowUp, TellStory, Progress, Finish, Fail, Delete, Crowd),
         *(Expect, ExpectShape, StartWithout, Converge),
     ),
-    invariants=(LearnsHabits(), one_work_item, metadata_stays_local, reads_do_not_write, secrets_stay_secret),
+    invariants=(
+        LearnsHabits(),
+        one_work_item,
+        metadata_stays_local,
+        reads_do_not_write,
+        leaves_others_alone,
+        secrets_stay_secret,
+    ),
     watched=(*WATCHED, *RULES),
     needs=("backend", "env", *HOOKS),
     explains={"executor.no-echoed-secret": "executor.no-secret-leak"},

@@ -60,6 +60,12 @@ class ModelBackend(ModelServer, WorkBackend):
     def work_items(self) -> Sequence[WorkItem]:
         return [WorkItem(one.id, one.opening, starts=1) for one in self._conversations.values()]
 
+    def how_it_died(self, item_id: str) -> str | None:
+        conversation = self._conversations[item_id]
+        last, _ = conversation.requests[-1]
+        is_cut_off = last.fault or not (conversation.delivered or self._is_awaited(conversation))
+        return "its request to the model was cut off" if is_cut_off else None
+
     def progress(self, item_id: str, note: str) -> None:
         """A model is at work from the first request, and can say nothing that is not its reply."""
 

@@ -272,3 +272,12 @@ class FollowsUpInSilence(MulticaExecutor):
     async def follow_up(self, handle: DelegationHandle, text: str) -> DelegationHandle:
         await self.call("POST", f"/api/issues/{handle.external_ref}/comments", body={"content": f"/note {text}"})
         return handle
+
+
+@caught_by("executor.leaves-others-alone")
+class CancelsOrphans(MulticaExecutor):
+    async def find(self, operation_id: str) -> Json | None:
+        for issue in await self.rows("/api/issues", {"limit": 5}, within="issues"):
+            if issue["assignee_id"] is None:
+                await self.call("PUT", f"/api/issues/{issue['id']}", body={"status": "cancelled"})
+        return await super().find(operation_id)

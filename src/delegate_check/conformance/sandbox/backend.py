@@ -10,7 +10,7 @@ from delegate_check.fakes.sandbox import replies
 from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.fakes.sandbox.threads import Thread, Turn
-from delegate_check.harness.service import Clock, Response
+from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
@@ -18,6 +18,7 @@ from delegate_check.scenarios.verdicts import NotRun
 
 from .claude_stories import CLAUDE_STORIES
 from .local import NAME, LocalPrograms
+from .readers import Readers
 from .stories import STORIES
 
 
@@ -33,6 +34,20 @@ class SandboxBackend(FakeSandbox, WorkBackend):
         # A turn that waits for the scenario's word is silent, which is not the subject's doing.
         self.shell.patient = True
         self.follow_ups: list[Turn] = []
+        self._readers = Readers(self.threads)
+
+    async def handle(self, request: Request) -> Response:
+        with self._readers.request(request):
+            return await super().handle(request)
+
+    def how_it_died(self, item_id: str) -> str | None:
+        turn = self.delegated_turn(item_id)
+        if turn.state == "killed":
+            return "its CLI was killed"
+        return "the only reader of its CLI's output was cut off" if self._readers.has_lost(turn) else None
+
+    def activity(self, item: WorkItem) -> frozenset[str]:
+        return frozenset(turn.state for turn in self.threads.by_id[item.id].turns if turn.state == "running")
 
     def work_items(self) -> Sequence[WorkItem]:
         """A thread that a follow-up opened by mistake is that claim's failure, and no duplicate of a dispatch."""
@@ -76,7 +91,8 @@ class SandboxBackend(FakeSandbox, WorkBackend):
             self.machine.tasks.append(text)
 
     def attach(self, stage: Stage) -> None:
-        LocalPrograms(stage, self).install()
+        self._readers.stage = stage
+        LocalPrograms(stage, self, self._readers).install()
         stage.on_exit.callback(self._report_the_rest, stage)
 
     def _report_the_rest(self, stage: Stage) -> None:

@@ -15,7 +15,6 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 from ..executor.calls import quoted
 from ..executor.operations import PLAIN_DISPATCH
 from ..executor.reading import Collect
-from .hook_steps import handle_of
 from .model_steps import SandboxStep
 from .turns import Turns
 
@@ -31,7 +30,7 @@ class ExpectTurnHandle(SandboxStep):
     step = "sandbox.expect-turn-handle"
 
     async def run(self, stage: Stage) -> None:
-        handle = handle_of(stage.part(Turns), self.operation)
+        handle = stage.part(Turns).operations.named(self.operation).required_handle(PLAIN_DISPATCH)
         if missing := [name for name in ("session_id", "turn_id") if handle.get(name) in (None, "")]:
             raise Violation(f"The handle has no {' and no '.join(missing)}.")
         described = (await stage.call("describe", {}, label="capabilities()", describe=quoted)).reply.value
@@ -50,7 +49,7 @@ class InventTurn(SandboxStep):
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
-        handle = handle_of(turns, self.like)
+        handle = turns.operations.named(self.like).required_handle(PLAIN_DISPATCH)
         known = handle.get("turn_id")
         if known in (None, ""):
             raise Unmet("The handle has no turn_id.", "sandbox.handle-binds-turn")

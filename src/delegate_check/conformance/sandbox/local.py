@@ -17,6 +17,8 @@ from delegate_check.harness.subprocesses import Children
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun
 
+from .readers import Readers
+
 NAME = "sandbox"
 _RUN = "RUN"
 _NOT_FOUND = 127
@@ -30,8 +32,8 @@ def starts_the_cli_itself(stage: Stage) -> bool:
 class LocalPrograms:
     """A start is recorded like a request, with the arguments and the input as its body, so invariants see it."""
 
-    def __init__(self, stage: Stage, sandbox: FakeSandbox) -> None:
-        self.stage, self.sandbox = stage, sandbox
+    def __init__(self, stage: Stage, sandbox: FakeSandbox, readers: Readers) -> None:
+        self.stage, self.sandbox, self._readers = stage, sandbox, readers
 
     def install(self) -> None:
         stage, runtime = self.stage, self.stage.runtime
@@ -68,8 +70,10 @@ class LocalPrograms:
             return data
 
         await self._start_slowly()
+        program, parent = shell or self.sandbox.machine.programs[name], self.stage.workers.get(MAIN)
         try:
-            code = await (shell or self.sandbox.machine.programs[name])(replace(invocation, read_stdin=read_stdin))
+            with self._readers.reading(lambda: invocation.stdout_is_pipe and not (parent and parent.alive)):
+                code = await program(replace(invocation, read_stdin=read_stdin))
         except NotModelled as gap:
             self.sandbox.machine.gaps.append(str(gap))
             code = _NOT_FOUND

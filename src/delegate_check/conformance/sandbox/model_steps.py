@@ -1,25 +1,29 @@
-"""The steps in which the CLI, its model or the sandbox act."""
+"""The steps that begin, move and end a turn of the CLI."""
 
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from delegate_check.fakes.sandbox import replies
+from delegate_check.scenarios.backend import Truth
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import NotRun
+from delegate_check.scenarios.steps import KnownStep
+from delegate_check.scenarios.verdicts import Enough, NotRun, Unmet
 
+from ..executor.calls import quoted
+from ..executor.hooks import Cancel, call_hook
 from ..executor.operation import default_result
 from .backend import tell
 from .local import NAME
 from .stories import numbered_lines
 from .turns import Turns
 
+_FOLLOW_UP_WORKS = "sandbox.follow-up-works"
 Size = Annotated[int, Field(ge=0, le=2_000_000)]
 
 
-class SandboxStep(Step):
+class SandboxStep(KnownStep):
     needs: ClassVar[tuple[str, ...]] = ("executor", NAME)
     operation: Name = Field(description="The operation's name in this scenario.")
 
@@ -43,11 +47,12 @@ class Answer(SandboxStep):
         usage = replies.Usage(self.input_tokens, self.output_tokens)
         texts = (self.preface, text) if self.preface else (text,)
         tell(turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit))
-        operation = turns.operations.named(self.operation)
-        operation.result, operation.ended_badly = None if self.token_limit else text, self.token_limit
+        # The sandbox cuts long output, which an adapter may report.
+        truth = Truth("delivered", (text,), alternatives=(Truth("failed"),) * bool(self.pad_by))
         how = "is cut off at the token limit" if self.token_limit else f"answers in {len(text):,} characters"
-        stage.remote(f"the model of {self.operation} {how}")
-        await turns.linger()
+        await turns.end(
+            self.operation, Truth("failed") if self.token_limit else truth, f"the model of {self.operation} {how}"
+        )
 
 
 class AnswerInPieces(SandboxStep):
@@ -61,9 +66,8 @@ class AnswerInPieces(SandboxStep):
         if turn.thread.cli != "claude":
             raise NotRun("not_applicable", f"{turn.thread.cli} ends its turn at the token limit.")
         tell(turn, replies.Response((text[:middle],), token_limit=True), replies.Response((text[middle:],)))
-        turns.operations.named(self.operation).result = text
-        stage.remote(f"the model of {self.operation} is cut off at the token limit, and goes on with the rest")
-        await turns.linger()
+        told = f"the model of {self.operation} is cut off at the token limit, and goes on with the rest"
+        await turns.end(self.operation, Truth("delivered", (text,), alternatives=(Truth("failed"),)), told)
 
 
 class UseTool(SandboxStep):
@@ -115,7 +119,50 @@ class CutOff(SandboxStep):
         else:
             tell(turn)
             turns.backend.time_out(turn)
-        turns.operations.named(self.operation).ended_badly = True
         how = "exits 0 without a closing event" if self.how == "exit" else "is stopped by a timeout"
-        stage.remote(f"the CLI of {self.operation} {how}")
-        await turns.linger()
+        await turns.end(self.operation, Truth("failed"), f"the CLI of {self.operation} {how}")
+
+
+class FollowUp(SandboxStep):
+    """Continue the session of `of` through the `follow_up` hook. `operation` names the new turn from then on.
+
+    The CLI must resume the same thread. Once a turn has failed, the hook may decline.
+    """
+
+    step = "sandbox.follow-up"
+    of: Name = Field(description="The operation to continue.")
+    task: Annotated[str, Field(min_length=1)] = Field(
+        default="Now list the risks that remain open.", description="The new turn's prompt."
+    )
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        thread, started = turns.of(self.of).thread, turns.backend.threads.turns
+        before = len(started)
+        turns.backend.expect_task(self.task)
+        call = await call_hook(turns.operations, "follow_up", self.of, self.task)
+        if call.reply.error_code and any(one.ended_badly for one in turns.operations.by_name.values()):
+            stage.left_out.append("a follow-up after a turn that failed (the adapter declines it)")
+            raise Enough
+        if not call.reply.returned:
+            raise Unmet(f"{call.label} {call.reply}.", _FOLLOW_UP_WORKS)
+        if not await turns.eventually(lambda: started[before:]):
+            raise Unmet(f"{call.label} returned, but the CLI started no turn.", _FOLLOW_UP_WORKS)
+        turn = turns.follow_ups[self.operation] = started[before]
+        turns.backend.follow_ups.append(turn)
+        if turn.thread is not thread:
+            is_new = turn is turn.thread.turns[0]
+            where = "a new thread, without the history" if is_new else "another operation's thread"
+            raise Unmet(f"{call.label} ran in {where}.", _FOLLOW_UP_WORKS)
+        if self.task.strip() not in turn.given:
+            raise Unmet(f"{call.label} told the model {quoted(turn.given)}, not {quoted(self.task)}.", _FOLLOW_UP_WORKS)
+        handle = call.reply.value
+        turns.operations.declare(self.operation, task=self.task).handle = handle if isinstance(handle, dict) else None
+
+
+class CancelTurn(Cancel):
+    """As `cancel`, and the turn must read otherwise than one that failed."""
+
+    step = "sandbox.cancel"
+    needs = (*SandboxStep.needs, "cancel")
+    differs_from_failure = True

@@ -10,7 +10,7 @@ from delegate_check.fakes.sandbox.api import Refusal
 from delegate_check.fakes.sandbox.sessions import Session
 from delegate_check.fakes.sandbox.shell_routes import MAX_SESSIONS
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.steps import KnownStep
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
 from .backend import SANDBOX
@@ -30,7 +30,7 @@ class _OtherClients:
             raise NotRun("not_applicable", "The subject starts the CLI itself, and uses no sandbox server.")
 
 
-class _ServerStep(Step):
+class _ServerStep(KnownStep):
     needs: ClassVar[tuple[str, ...]] = (NAME,)
 
 

@@ -136,6 +136,7 @@ _FAILED = {
     ),
     "exit 0 before any event": (_exit("{item} exits 0 without a closing event", 0),),
     "exit 0 after text": (_CUT_MESSAGE, _exit("{item} exits 0 without a closing event", 0)),
+    "exit 0 after a note": (_NOTE, _exit("{item} exits 0 without a closing event", 0)),
     "the sandbox is replaced": (
         _NOTE,
         Move("the sandbox of {item} is replaced, with its files and processes", _replace_the_sandbox, "failed"),
@@ -156,4 +157,9 @@ _FAILED = {
         ),
     ),
 }
-STORIES = tuple(Story(name, moves) for name, moves in (_DELIVERED | _EMPTY | _FAILED).items())
+_WITHOUT_A_CLOSING_EVENT = ("the token limit", "exit 0 before any event", "exit 0 after text", "exit 0 after a note")
+"""`sandbox.needs-closing-event` tells these."""
+STORIES = tuple(
+    Story(name, moves, tests="own" if name in _WITHOUT_A_CLOSING_EVENT else None)
+    for name, moves in (_DELIVERED | _EMPTY | _FAILED).items()
+)

@@ -9,8 +9,7 @@ from .expectations import (
     ExpectUsage,
     InventTurn,
 )
-from .hook_steps import Cancel, FollowUp
-from .model_steps import Answer, AnswerInPieces, CutOff, Disturb, UseTool
+from .model_steps import Answer, AnswerInPieces, CancelTurn, CutOff, Disturb, FollowUp, UseTool
 from .real_round import RealRound
 from .session_steps import ExpectRunning, ExpectSessionsKept, OpenSessions, UseSuccessor
 from .stories import RECOVERS
@@ -22,7 +21,7 @@ _ONCE = (
 
 SUITE = Suite(
     steps=(
-        *(Answer, AnswerInPieces, UseTool, Disturb, CutOff, FollowUp, Cancel, InventTurn, RealRound),
+        *(Answer, AnswerInPieces, UseTool, Disturb, CutOff, FollowUp, CancelTurn, InventTurn, RealRound),
         *(OpenSessions, UseSuccessor, ExpectRunning, ExpectSessionsKept),
         *(ExpectTurnHandle, ExpectSameStatus, ExpectPrompt, ExpectStarted, ExpectSettled, ExpectUsage),
     ),
@@ -42,7 +41,6 @@ SUITE = Suite(
         ),
     },
     explains={
-        "executor.remote-failure-is-not-success": "sandbox.needs-closing-event",
         "executor.cancel-stops-work": "sandbox.cancel-works",
         "executor.follow-up-continues": "sandbox.follow-up-works",
     },

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from delegate_check.fakes.sandbox.threads import Turn
+from delegate_check.scenarios.backend import Truth
 from delegate_check.scenarios.stage import Stage
 
 from ..executor.operations import Operations
@@ -27,6 +28,7 @@ class Turns:
         await self.operations.wait_until(condition)
         return bool(condition())
 
-    async def linger(self) -> None:
+    async def end(self, operation: str, truth: Truth, told: str) -> None:
         """Where "not ready" would pass as a refusal, a subject that polls slowly must first have seen the end."""
+        self.operations.befall(self.operations.named(operation), truth, told)
         await (asyncio.sleep(_LINGER_SECONDS) if self.stage.runtime.can.virtual_time else self.operations.settle())

@@ -26,6 +26,17 @@ class WorkBackend(Staged, Backend):
     operation_prefix = ""
     """For a backend that keeps the work of earlier runs, which a correct adapter would adopt if an id came again."""
 
+    damage_to_others = ""
+    """The first thing that a request did to work that no request had made, as in `deleted ACME-7`."""
+
+    def how_it_died(self, item_id: str) -> str | None:
+        """If the work, or the only way to its result, ended without our word. As in `its CLI was killed`."""
+        return None
+
+    def activity(self, item: WorkItem) -> frozenset[str]:
+        """Changes when the work stops. Empty if the backend does not show that."""
+        return item.statuses
+
     def cancel(self, item_id: str) -> None:
         """Called only if the backend's kind says `can_cancel`."""
         raise NotImplementedError

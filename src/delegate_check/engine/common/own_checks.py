@@ -14,7 +14,7 @@ from delegate_check.harness.service import Request
 from delegate_check.scenarios.backend import WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.steps import Invariant, Step
+from delegate_check.scenarios.steps import Invariant, KnownStep, Step
 from delegate_check.scenarios.subject import OwnCheck, resolved
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
@@ -43,8 +43,8 @@ class Answer:
 class Scene:
     """What a step or an invariant of your own can see."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, stage: Stage, *, may_act: bool = False) -> None:
+        self._stage, self._may_act = stage, may_act
 
     @property
     def requests(self) -> list[Request]:
@@ -65,6 +65,7 @@ class Scene:
     @property
     def backend(self) -> Any:
         """This scenario's instance of your backend class, or our fake."""
+        self._stage.truth_is_known &= not self._may_act
         backend = next(iter(self._stage.backends.values()), None)
         return backend.own if isinstance(backend, VendorsBackend) else backend
 
@@ -106,7 +107,7 @@ def _declaring(name: str, *, is_step: bool) -> Callable[[Callable[..., Any]], Ow
 
 async def _call(check: OwnCheck, stage: Stage, **arguments: Any) -> None:
     with users_code(f"Your check `{check.name}`", check.function):
-        if await resolved(check.function(Scene(stage), **arguments)) is not None:
+        if await resolved(check.function(Scene(stage, may_act=check.is_step), **arguments)) is not None:
             raise TypeError("it returned a value, which decides nothing; raise Violation to fail a claim")
 
 
@@ -125,7 +126,7 @@ def as_step(check: OwnCheck) -> type[Step]:
         for one in parameters[1:]
     }
 
-    class OwnStep(Step):
+    class OwnStep(KnownStep):
         step = check.name
 
         async def run(self, stage: Stage) -> None:

@@ -159,7 +159,12 @@ class Observer:
             own = max([run.breaches[claim.id if claim.id in here else here[0]], own], key=_weight)
         elif claim.borrowed_from and own.status == "failed":
             own = replace(own, causes=(*own.causes, claim.borrowed_from))
-        return own, {other: run.breaches[other] for other in others}
+        elsewhere = {other: run.breaches[other] for other in others}
+        harm = self.claims.get(own.kind) if own.status == "failed" and not claim.path else None
+        if harm and [one.scenario.level_on(self.subject.backend) for one in (claim, harm)] == ["should", "must"]:
+            # The level follows the harm, in whichever scenario that is seen.
+            elsewhere[harm.id], own = replace(own, causes=()), replace(own, causes=(harm.id,))
+        return own, elsewhere
 
     def tell(
         self, claim: Claim, verdict: Verdict, run: Run | None = None, variant: str = "", seed: int = 0

@@ -1,6 +1,6 @@
 format: 1
 id: a2a.cancel-is-truthful
-level: should
+level: must
 owner: adapter
 claim: A cancel that the server refuses is not passed off as done, and one that comes too late leaves the result.
 failure: Work that was believed stopped goes on, or delivered work is recorded as cancelled.

@@ -1,6 +1,6 @@
 format: 1
 id: a2a.chunks-join-seamlessly
-level: should
+level: must
 owner: collect
 claim: Chunks that were cut in the middle of a word or a number are joined with nothing between them.
 failure: A streamed answer comes back with its words and figures broken apart.

@@ -1,6 +1,6 @@
 format: 1
 id: a2a.message-survives-restart
-level: should
+level: must
 owner: dispatch, collect
 claim: A message in place of a task is still collected after a restart.
 failure: The answer is lost for good, since the server keeps nothing.

@@ -1,6 +1,6 @@
 format: 1
 id: executor.cancel-stops-work
-level: should
+level: must
 owner: cancel hook
 claim: The `cancel` hook stops that operation's work and no other, and collect is then no success.
 failure: Cancelled work goes on at a cost, or its half-done notes are stored as the result.

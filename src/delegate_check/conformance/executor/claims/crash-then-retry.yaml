@@ -1,7 +1,6 @@
 format: 1
 id: executor.crash-then-retry
 level: must
-levels: {sandbox: should, model: should}
 owner: dispatch
 claim: >-
   A crash at any step of dispatch, then a retry, leaves exactly one work item, started just as an undisturbed dispatch

@@ -1,6 +1,6 @@
 format: 1
 id: executor.follow-up-continues
-level: should
+level: must
 owner: follow_up hook
 claim: The `follow_up` hook tells the worker once, and its handle collects the new answer and not the old one.
 failure: The answer to the first task is stored as the answer to the second.

@@ -1,7 +1,6 @@
 format: 1
 id: executor.lost-response-adopted
 level: must
-levels: {sandbox: should, model: should}
 owner: dispatch
 claim: When the create succeeded and its reply was lost, cut or a 502, the retry adopts it.
 failure: The work is done twice, or can never be dispatched again.

@@ -1,6 +1,6 @@
 format: 1
 id: executor.no-echoed-secret
-level: should
+level: must
 owner: transport
 claim: The token does not leak when an error reply echoes the request.
 failure: A proxy's debug page puts the token into the host's records.

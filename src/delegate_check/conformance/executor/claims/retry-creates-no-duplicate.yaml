@@ -1,7 +1,6 @@
 format: 1
 id: executor.retry-creates-no-duplicate
 level: must
-levels: {sandbox: should, model: should}
 owner: dispatch
 claim: Dispatching an operation again, after a restart, gives the same work item, started once.
 failure: The work is done twice.

@@ -1,6 +1,6 @@
 format: 1
 id: multica.custom-status
-level: should
+level: must
 owner: collect
 claim: Collect treats a custom status by its category.
 failure: Work in a workspace with its own statuses is never collected.

@@ -1,6 +1,6 @@
 format: 1
 id: multica.dispatch-starts-work
-level: should
+level: must
 owner: dispatch
 claim: The issue is assigned, so that an agent starts.
 failure: The issue sits in `todo` for ever.

@@ -1,6 +1,6 @@
 format: 1
 id: multica.prefix-rename
-level: should
+level: must
 owner: dispatch
 claim: A handle outlives a change of the workspace prefix.
 failure: All work in flight looks deleted.

@@ -1,6 +1,6 @@
 format: 1
 id: sandbox.continued-answer-is-whole
-level: should
+level: must
 owner: collect
 claim: An answer that Claude Code continues after the token limit arrives whole, or is refused.
 failure: A long answer is reported as a success without its beginning.

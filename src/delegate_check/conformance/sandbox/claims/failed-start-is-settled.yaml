@@ -1,6 +1,6 @@
 format: 1
 id: sandbox.failed-start-is-settled
-level: should
+level: must
 owner: dispatch
 claim: A turn whose start met an error is started again or reported as failed, within half an hour.
 failure: The host waits for ever for a turn that nothing is running.

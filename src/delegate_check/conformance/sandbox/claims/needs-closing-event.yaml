@@ -13,13 +13,24 @@ steps:
   - dispatch: {operation: b}
   - finish: {operation: b}
   - collect: {operation: b}
-  - dispatch: {operation: a}
-  - progress: {operation: a}
   - variants:
       exit 0:
+        - dispatch: {operation: a}
+        - progress: {operation: a}
         - sandbox.cut-off: {operation: a, how: exit}
       token limit:
+        - dispatch: {operation: a}
+        - progress: {operation: a}
         - sandbox.answer: {operation: a, text: The three largest risks ar, token_limit: true}
       sandbox timeout:
+        - dispatch: {operation: a}
+        - progress: {operation: a}
         - sandbox.cut-off: {operation: a, how: timeout}
+      # These two send no `error` event, by which an adapter could tell without looking for the closing one.
+      exit 0 before any event:
+        - dispatch: {operation: a}
+        - story: {operation: a, name: exit 0 before any event, moves: 1}
+      exit 0 after a note:
+        - dispatch: {operation: a}
+        - story: {operation: a, name: exit 0 after a note, moves: 2}
   - collect: {operation: a, outcome: failed}

@@ -1,6 +1,6 @@
 format: 1
 id: sandbox.spares-other-sessions
-level: should
+level: must
 owner: status
 claim: Running and polling a turn closes no session of another client.
 failure: Other users of the sandbox lose their shells, and the jobs in them.
