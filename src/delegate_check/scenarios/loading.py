@@ -18,13 +18,18 @@ from delegate_check.harness.confinement import inside
 from delegate_check.harness.first_import import importing_subject
 from delegate_check.harness.kernel import current_process
 from delegate_check.harness.locations import is_library
+from delegate_check.harness.simulation import environment
 from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.documents import BadInput, did_you_mean
+from delegate_check.scenarios.first_variables import first_variables
 from delegate_check.scenarios.story import Scrubber
 from delegate_check.scenarios.subject import Subject
 
 _DECORATORS = "@executor(...), @host(...) or @subagents(...)"
-_ENV_COMES_LATER = "\n`env=` is not set yet when this file is first read. Import what needs it inside the factory."
+_ENV_COMES_LATER = (
+    "\nWhen this file is first read, only an `env={...}` that is written out in its decorator is set. "
+    "Declare the variable there, or import what needs it inside the factory."
+)
 _OS = os.getenv.__code__.co_filename
 _PACKAGE = str(Path(__file__).parent.parent)
 
@@ -122,7 +127,10 @@ def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Appl
     folder_before = os.getcwd()
     try:
         with nullcontext() if as_worker else importing_subject():
-            module = _import_file(Path(resolved), application) if is_path(target) else importlib.import_module(target)
+            if is_path(target):
+                module = _first_import(Path(resolved), application) if not as_worker else _import_file(Path(resolved), application)
+            else:
+                module = importlib.import_module(target)
             own_modules.adopt(module.__name__)
     except KeyboardInterrupt:
         raise
@@ -132,6 +140,20 @@ def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Appl
     if not as_worker:
         os.chdir(folder_before)  # Each of its processes imports it again, and changes folder for itself.
     return module, application if own_modules.is_own(module.__name__, vars(module)) else None
+
+
+def _first_import(path: Path, application: Application) -> ModuleType:
+    variables = first_variables(path)
+    try:
+        with environment(variables):
+            return _import_file(path, application)
+    except Exception as error:
+        if not variables:
+            raise
+        try:  # A module may do without a setting, and fail on a stand-in.
+            return _import_file(path, application)
+        except Exception:
+            raise error from None
 
 
 def _import_file(path: Path, application: Application) -> ModuleType:

@@ -125,7 +125,8 @@ def full_folder_error(error: Exception | None = None) -> BadInput | None:
 
 
 def _after_refusal(run: Run, message: str, refusals: Sequence[str]) -> NotRun:
-    return NotRun("unsupported", run.scrubber()(f"{refusals[0]} Then: {message}", _MESSAGE_CHARACTERS))
+    """The last refusal is the likeliest cause."""
+    return NotRun("unsupported", run.scrubber()(f"{refusals[-1]} Then: {message}", _MESSAGE_CHARACTERS))
 
 
 def _staged(candidates: Sequence[object]) -> list[Staged]:

@@ -10,7 +10,7 @@ from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import Unmet, Violation
 
 from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
-from .judge import DISTINGUISHABLE, SAID, UNFINISHED, Breach, describe_result, is_current, judge_answer, said_of
+from .judge import DISTINGUISHABLE, NOT_SUCCESS, RULES, SAID, UNFINISHED, Breach, describe_result, is_current, judge_answer, said_of
 from .operation import ENDED_BADLY, Operation
 from .operations import PLAIN_COLLECT, PLAIN_DISPATCH, PLAIN_STATUS, Operations
 
@@ -43,9 +43,9 @@ class _Read(CallStep):
 
         await (patiently(operations, attempt) if waits else attempt())
         for rule, message in filter(None, breaches):
-            if rule != PLAIN_STATUS:  # One wrong belief shows in both calls, and what collect does with it is worse.
-                stage.breaches.pop(PLAIN_STATUS, None)
             stage.breach(rule, message)
+            if len(stage.breaches.keys() & RULES) > 1:  # One wrong belief shows in both calls, and worse in collect.
+                stage.breaches.pop(PLAIN_STATUS, None)
 
     def _expect(self, call: Call, operations: Operations, operation: Operation, breach: Breach | None) -> None:
         raise NotImplementedError
@@ -99,7 +99,7 @@ class Status(_Read):
         if not isinstance(word, str) or not word:
             raise _untrue(f"{call.label} returned {quoted(word)} for a work item that exists.")
         if self.outcome == "current" and breach:
-            raise _untrue(breach[1])
+            raise _untrue(breach[1], (PLAIN_STATUS, NOT_SUCCESS) if operation.ended_badly else (PLAIN_STATUS,))
         if self.outcome == "current" and not is_current(operations, operation, word):
             item = operations.item(operation.name)
             truth = (

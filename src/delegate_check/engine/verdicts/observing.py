@@ -257,10 +257,10 @@ class _Tally:
         self.left_out += run.stage.left_out
 
     def write(self, row: Row) -> None:
-        fired = ", ".join(f"{kind} x{count}" if count > 1 else kind for kind, count in sorted(self.faults.items()))
         row.evidence = f"{self.runs} run{'s' * (self.runs != 1)}, {self.requests} request{'s' * (self.requests != 1)}"
-        row.evidence += f"; fired: {fired}" if fired else ""
-        row.evidence += f"; {count} unjudged" if (count := self.unjudged.total()) else ""
+        if faults := self.faults.total():
+            row.evidence += f"; {faults} fault{'s' * (faults != 1)} fired ({', '.join(sorted(self.faults))})"
+        row.evidence += f"; {count} answer{'s' * (count != 1)} unjudged" if (count := self.unjudged.total()) else ""
         row.variants = self.variants
         row.unjudged = dict(sorted(self.unjudged.items()))
         row.refusals = list(dict.fromkeys(self.refusals))[:_MAX_REFUSALS]
