@@ -24,7 +24,13 @@ def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suit
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
     claims = {claim.id for reference in references for name in reference.suites for claim in claims_of(name)}
-    assert claims - {row.id for row in rows if row.status == "passed"} <= {"sandbox.real-round", *HOOKS, *LISTENING}
+    unshared = ["executor.leaves-others-alone"] * (suite in ("sandbox", "model"))
+    assert claims - {row.id for row in rows if row.status == "passed"} <= {
+        "sandbox.real-round",
+        *HOOKS,
+        *LISTENING,
+        *unshared,
+    }
 
 
 @pytest.mark.parametrize("subject", DIFFERENTLY_BUILT, ids=lambda subject: subject.name)

@@ -144,8 +144,6 @@ class BackendKind(Generic[FakeType]):
     can_cancel: bool = False
     delivers_again: bool = False
     """Finished work can be taken up again, and give another result."""
-    tolerates_duplicates: bool = False
-    """The contract allows a second work item after a crash."""
     file_item: Callable[[Any], str] | None = None
     """Given the fake, a person files an item that a host can import. Gives a line for the timeline."""
     reference_executor: Callable[[Any], Any] | None = None

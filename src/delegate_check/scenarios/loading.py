@@ -128,7 +128,11 @@ def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Appl
     try:
         with nullcontext() if as_worker else importing_subject():
             if is_path(target):
-                module = _first_import(Path(resolved), application) if not as_worker else _import_file(Path(resolved), application)
+                module = (
+                    _first_import(Path(resolved), application)
+                    if not as_worker
+                    else _import_file(Path(resolved), application)
+                )
             else:
                 module = importlib.import_module(target)
             own_modules.adopt(module.__name__)

@@ -37,6 +37,8 @@ class Run:
     breaches: dict[str, Verdict] = field(default_factory=dict)
     """On the claims that were seen broken along the way."""
     seconds: float = 0.0
+    ended_early: bool = False
+    """A step found that the rest does not apply."""
 
     @property
     def faults(self) -> Counter[str]:
@@ -68,7 +70,7 @@ def run_steps(
         return repr((subject.source, to_data(steps), seed, options.before_call is None))
 
     runtime = SimulatedRuntime(seed, identity) if options.can.shares_interpreter else LoopbackRuntime()
-    with inside.fresh_places() as state_dir:
+    with inside.new_state_dir() as state_dir:
         run = Run(steps, Stage(subject, runtime, seed, state_dir, options))
         player = _Player(run, invariants, afterwards)
         try:
@@ -80,6 +82,7 @@ def run_steps(
                 run.stage.staged += _staged(invariants)
                 for one in run.stage.staged:
                     one.prepare(run.stage)
+                inside.empty_own_folders()
                 runtime.run(player.play)
         except NotRun as not_run:
             run.verdict = not_run.verdict
@@ -168,7 +171,7 @@ class _Player:
             if missing := next(filter(None, (witness() for witness in stage.witnesses)), None):
                 raise NotRun("not_exercised", missing)
         except Enough:
-            pass
+            run.ended_early = True
         except Shortfall as shortfall:
             run.verdict = self._verdict_on(shortfall)
         except NotRun as not_run:

@@ -31,7 +31,7 @@ _MAX_RUNNING = 3
 
 def is_inside_a_job() -> bool:
     """A job imports the test module for the subject that it defines, and must not start another job for it."""
-    return inside._VARIABLE in os.environ
+    return inside.RULES_VARIABLE in os.environ
 
 
 class Caller:

@@ -20,7 +20,8 @@ from delegate_check.scenarios.stage import Options
 
 ADAPTERS = Path(__file__).parent / "adapters"
 EXAMPLE = Path(__file__).parents[3] / "examples/own_backend"
-REAL_ROUND = {"sandbox.real-round": "needs", "sandbox.continued-answer-is-whole": "not_applicable"}
+NO_OTHERS = {"executor.leaves-others-alone": "not_applicable"}
+REAL_ROUND = {"sandbox.real-round": "needs", "sandbox.continued-answer-is-whole": "not_applicable"} | NO_OTHERS
 WITHOUT_ENV = {"executor.unconfigured-is-closed": "needs"}
 WITHOUT_NETWORK = {
     f"executor.{name}": "not_applicable"
@@ -40,9 +41,7 @@ def check(subject, **options):
 
 
 def all_but_passes(checked):
-    """The sweep of faults is left out for its cost. The references run it, and so does the slow worker below."""
-    wanted = set(checked.claims) - {"executor.recovers-after-outage"}
-    rows = (row for row in checked.run(wanted) if row.id in wanted)
+    rows = [row for row in checked.run(checked.claims) if row.against != "live"]
     return {row.id: row.reason or row.status for row in rows if row.status != "passed"}
 
 
@@ -54,7 +53,10 @@ def all_but_passes(checked):
         ("queueing.py:subject", REAL_ROUND | WITHOUT_ENV),
         ("spawning.py:detached", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
         ("spawning.py:piped", REAL_ROUND | WITHOUT_ENV | WITHOUT_NETWORK),
-        (EXAMPLE / "subject.py", {"executor.cancel-stops-work": "needs", "executor.follow-up-continues": "needs"}),
+        (
+            EXAMPLE / "subject.py",
+            NO_OTHERS | {"executor.cancel-stops-work": "needs", "executor.follow-up-continues": "needs"},
+        ),
     ],
     ids=lambda value: Path(value).name if not isinstance(value, dict) else "",
 )
@@ -120,10 +122,10 @@ def test_a_time_limit_of_a_day_ends_a_lost_turn():
     assert check(declare(lambda world: build(GivesATurnADay, world))).row("sandbox.lost-turn-ends").status == "passed"
 
 
-def test_a_second_session_for_a_retry_fails_no_must_claim():
+def test_a_second_session_that_runs_the_task_again_fails_a_must():
     checked = check("queueing.py:session_per_dispatch")
     rows = [checked.row(f"executor.{name}") for name in ("recovers-after-outage", "retry-creates-no-duplicate")]
-    assert [(row.level, row.status) for row in rows] == [("must", "passed"), ("should", "failed")]
+    assert [(row.level, row.status) for row in rows] == [("must", "passed"), ("must", "failed")]
 
 
 @pytest.mark.parametrize("name", ["piped", "detached"])

@@ -18,21 +18,16 @@ from delegate_check.scenarios.stage import Options
 
 CLAIM = "sandbox.real-round"
 BUNDLED = """
-import os, httpx
+import os, subprocess
 from delegate_check import executor
 
-class AsksAsClaudeWould:
-    key = "claude"
-
+class Adapter:
     async def dispatch(self, request):
-        assert os.environ["ANTHROPIC_API_KEY"] == "none"
-        httpx.post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", trust_env=False).raise_for_status()
+        subprocess.run([os.path.abspath("claude"), "-p", request.task])
 
-    capabilities = status = collect = dict
-
-@executor(backend="sandbox")
+@executor(backend="sandbox", dispatch_only=True)
 def subject(world):
-    return AsksAsClaudeWould()
+    return Adapter()
 """
 
 
@@ -121,12 +116,9 @@ def test_a_refusal_to_run_as_root_is_not_the_fault_of_the_adapter(install_cli):
     assert (row.reason, row.message[:31]) == ("needs", "It needs a user other than root")
 
 
-def test_on_loopback_a_real_claude_is_kept_from_the_users_account(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "the user's")
+def test_a_real_claude_that_is_named_by_its_path_does_not_start(command_line, tmp_path):
+    (tmp_path / "claude").write_text("#!/bin/sh\n")
+    (tmp_path / "claude").chmod(0o755)
     (tmp_path / "bundled.py").write_text(BUNDLED)
-    [subject] = load_subjects(str(tmp_path / "bundled.py"))
-    [row] = [
-        row for row in Check(subject, claims_for(subject), Options(real_clis=True)).run({CLAIM}) if row.id == CLAIM
-    ]
-    assert row.reason == "unsupported"
-    assert 'cli_path="claude"' in row.message
+    code, printed = command_line("run", "bundled.py", "--claim", CLAIM, "--real-clis")
+    assert code == 3 and "start the real claude" in printed

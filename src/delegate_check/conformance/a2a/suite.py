@@ -14,8 +14,8 @@ from .steps import (
 )
 
 _LOOK_FIRST = (
-    "An A2A server need not deduplicate by `messageId`, and the official ones do not. Derive the `contextId` from the "
-    "operation's id, and call ListTasks with it before you send."
+    "An A2A server need not deduplicate by `messageId`, and the official ones do not. If you know that the server "
+    "keeps a client's `contextId`, derive it from the operation's id, and call ListTasks with it before you send."
 )
 _ADVICE = {
     "executor.retry-creates-no-duplicate": _LOOK_FIRST,

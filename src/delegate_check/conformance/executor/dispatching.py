@@ -144,7 +144,6 @@ class Dispatch(CallStep):
         if operations.style.start_seconds or not operations.items(operation):
             await operations.style.await_work_item(operation, has_had_its_chance)
         if self.outcome == "ok":
-            await operations.wait_until(has_had_its_chance)
             await operations.style.make_way_for(operation)
         return bool(operations.items(operation))
 

@@ -32,10 +32,8 @@ def one_work_item(stage: Stage) -> None:
         return
     operations.note_new_items()
     touched, operations.touched = list(operations.touched), {}
-    for operation, message in operations.duplicates(touched):
-        if not operation.kind.tolerates_duplicates:
-            raise Violation(message, claim=PLAIN_RETRY)
-        stage.breach(PLAIN_RETRY, message)
+    for _, message in operations.duplicates(touched):
+        raise Violation(message, claim=PLAIN_RETRY)
     for operation in touched if stage.truth_is_known else ():
         items = operations.owned(operation)
         if (

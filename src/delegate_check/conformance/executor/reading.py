@@ -10,7 +10,18 @@ from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import Unmet, Violation
 
 from .calls import CallStep, patiently, quoted, require_structure, require_structured_rejection, unexpected_failure
-from .judge import DISTINGUISHABLE, NOT_SUCCESS, RULES, SAID, UNFINISHED, Breach, describe_result, is_current, judge_answer, said_of
+from .judge import (
+    DISTINGUISHABLE,
+    NOT_SUCCESS,
+    RULES,
+    SAID,
+    UNFINISHED,
+    Breach,
+    describe_result,
+    is_current,
+    judge_answer,
+    said_of,
+)
 from .operation import ENDED_BADLY, Operation
 from .operations import PLAIN_COLLECT, PLAIN_DISPATCH, PLAIN_STATUS, Operations
 

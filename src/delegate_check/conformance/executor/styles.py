@@ -45,6 +45,8 @@ class Style:
         """A subject may do its work at once as a rule, and leave it to a worker only now and then."""
         operations = self.operations
         await operations.wait_until(lambda: has_had_its_chance() or operations.style is not self, QUEUE_SECONDS)
+        if operations.style is not self:
+            await operations.style.await_work_item(operation, has_had_its_chance)
 
     async def make_way_for(self, operation: Operation) -> None:
         """Finish the work that this operation's may be waiting behind."""

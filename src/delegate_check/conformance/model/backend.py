@@ -177,4 +177,4 @@ STORIES = (
     ),
     _story("a reply that ends early", "ends halfway", partial(ModelBackend.break_off, ending="early"), "failed"),
 )
-BACKEND = BackendKind("model", ModelBackend, None, _serve, STORIES, needs_forget=True, tolerates_duplicates=True)
+BACKEND = BackendKind("model", ModelBackend, None, _serve, STORIES, needs_forget=True)

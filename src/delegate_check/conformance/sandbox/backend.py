@@ -117,6 +117,4 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeSandbox:
     return sandbox
 
 
-SANDBOX = BACKEND = BackendKind(
-    NAME, SandboxBackend, NAME, _serve, STORIES + CLAUDE_STORIES, needs_forget=True, tolerates_duplicates=True
-)
+SANDBOX = BACKEND = BackendKind(NAME, SandboxBackend, NAME, _serve, STORIES + CLAUDE_STORIES, needs_forget=True)

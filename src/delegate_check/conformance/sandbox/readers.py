@@ -11,6 +11,8 @@ from delegate_check.scenarios.stage import Stage
 
 _WAITING_SECONDS = 1.0
 """A request that is answered sooner has only put its CLI in the background."""
+_TIME_LIMIT_SECONDS = 300.0
+"""One that ends later, before its CLI, has met a time limit while we waited for the subject to recover."""
 
 
 @dataclass
@@ -31,11 +33,11 @@ class Readers:
         return any(one.first_turn <= number < one.end_turn and one.is_broken() for one in self._readers)
 
     @contextmanager
-    def reading(self, is_broken: Callable[[], bool]) -> Iterator[None]:
+    def reading(self, is_broken: Callable[[], bool]) -> Iterator[_Reader]:
         """Of the turns that start meanwhile."""
         self._readers.append(reader := _Reader(len(self._turns), is_broken))
         try:
-            yield
+            yield reader
         finally:
             reader.end_turn = len(self._turns)
 
@@ -46,7 +48,10 @@ class Readers:
         if self.stage is None or event is None or event.label != "create":
             yield
             return
-        began, has_waited = self.stage.trace.clock(), True
-        with self.reading(lambda: has_waited and bool(event.fault or (event.status is None and event.hung_up()))):
+        began = self.stage.trace.clock()
+        with self.reading(event.hung_up) as reader:
             yield
-        has_waited = self.stage.trace.clock() - began >= _WAITING_SECONDS
+        waited = self.stage.trace.clock() - began
+        timed_out = waited >= _TIME_LIMIT_SECONDS and any(turn.state == "running" for turn in self._turns)
+        was_cut = event.hung_up() or timed_out
+        reader.is_broken = lambda: waited >= _WAITING_SECONDS and bool(was_cut or event.fault)

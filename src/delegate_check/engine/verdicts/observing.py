@@ -109,7 +109,7 @@ class Observer:
                 tally.left_out.append(f"the variants after {len(observed.others) + 1} that failed")
                 break
         assert tally.runs, "A claim is never decided without a run."
-        if observed.own.row.status == "passed" and not any(one.status == "passed" for one in tally.variants):
+        if observed.own.row.status == "passed" and not tally.was_called:
             observed.own = self.tell(claim, _NEVER_CALLED)
         tally.write(observed.own.row)
         return observed
@@ -140,6 +140,9 @@ class Observer:
         assert heaviest, "A variant has at least one run."
         own, run, run_name = heaviest
         shown = _NEVER_CALLED if own.status == "passed" and not was_called else own
+        tally.was_called |= was_called
+        if own.status == "passed" and result.runs == 1 and run.ended_early and run.stage.left_out:
+            shown = Verdict("not_run", f"Left out: {run.stage.left_out[-1]}.", "not_applicable")
         result.status, result.reason, result.message = shown.status, shown.reason, shown.message
         if name or shown is own:
             tally.variants.append(result)
@@ -235,6 +238,7 @@ def _weight(verdict: Verdict) -> int:
 class _Tally:
     def __init__(self, left_out: Sequence[str]) -> None:
         self.runs = self.requests = 0
+        self.was_called = False
         self.variants: list[VariantResult] = []
         self.faults: Counter[str] = Counter()
         self.unjudged: Counter[str] = Counter()

@@ -54,7 +54,9 @@ class Family:
         wanted = {f"socket:[{inode.decode()}]" for inode in _listeners(protocol, address)}
         if not wanted:
             return None
-        for descriptor, socket in self._descriptors():
+        if any(socket in wanted for _, socket in _descriptors([self._ancestor])):
+            return False  # It was there before us, and we have only inherited it.
+        for descriptor, socket in _descriptors(descendants(self._ancestor)):
             if socket in wanted:
                 wanted.remove(socket)
                 if not wanted:
@@ -62,12 +64,13 @@ class Family:
                     return True
         return False
 
-    def _descriptors(self) -> Iterator[tuple[str, str]]:
-        for pid in descendants(self._ancestor):
-            with suppress(OSError):
-                for number in os.listdir(f"/proc/{pid}/fd"):
-                    with suppress(OSError):
-                        yield f"/proc/{pid}/fd/{number}", os.readlink(f"/proc/{pid}/fd/{number}")
+
+def _descriptors(pids: list[int]) -> Iterator[tuple[str, str]]:
+    for pid in pids:
+        with suppress(OSError):
+            for number in os.listdir(f"/proc/{pid}/fd"):
+                with suppress(OSError):
+                    yield f"/proc/{pid}/fd/{number}", os.readlink(f"/proc/{pid}/fd/{number}")
 
 
 def _listeners(protocol: str, address: int | str) -> Iterator[bytes]:

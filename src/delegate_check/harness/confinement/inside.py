@@ -24,7 +24,7 @@ from .places import Places, remove
 from .python_calls import PythonCalls
 from .rules import DEVICES, Refusal, Rules
 
-_VARIABLE = "DELEGATE_CHECK_CONFINEMENT"
+RULES_VARIABLE = "DELEGATE_CHECK_CONFINEMENT"
 """Tells a Python worker on loopback the rules."""
 _NO_LANDLOCK = "Landlock is missing (it needs Linux 5.19), so the kernel gave no guarantee for files and signals."
 _NO_SECCOMP = (
@@ -89,7 +89,7 @@ def confine(openings: Openings) -> None:
     kept = variables.kept_variables(os.environ, openings.pass_env, f"{root}/build")
     for name in openings.pass_env:
         State.secrets |= dict.fromkeys(variables.secrets_in(name, os.environ.get(name, "")))
-    kept = places.variables | {"PWD": os.getcwd(), _VARIABLE: rules.to_json()} | kept
+    kept = places.variables | {"PWD": os.getcwd(), RULES_VARIABLE: rules.to_json()} | kept
     State.withheld = sorted(os.environ.keys() - kept.keys())
     os.environ.clear()
     os.environ.update(kept)
@@ -104,13 +104,13 @@ def confine(openings: Openings) -> None:
     layers = {_NO_LANDLOCK: has_landlock, _NO_SECCOMP: has_seccomp, _NO_PROC: family.IS_KNOWN}
     State.missing_layers = [sentence for sentence, is_there in layers.items() if not is_there]
     State.python_calls = PythonCalls(rules, kernel_guards_files=has_seccomp or (has_landlock and not writable))
-    os.environ[f"{_VARIABLE}_BY_KERNEL"] = "1" * has_seccomp
+    os.environ[f"{RULES_VARIABLE}_BY_KERNEL"] = "1" * has_seccomp
 
 
 def join() -> None:
     """In a Python worker on loopback, which has inherited all layers but the audit hook."""
-    if text := os.environ.get(_VARIABLE):
-        PythonCalls(Rules(**json.loads(text)), kernel_guards_files=bool(os.environ.get(f"{_VARIABLE}_BY_KERNEL")))
+    if text := os.environ.get(RULES_VARIABLE):
+        PythonCalls(Rules(**json.loads(text)), kernel_guards_files=bool(os.environ.get(f"{RULES_VARIABLE}_BY_KERNEL")))
 
 
 def _forms_of(address: str) -> list[str]:
@@ -169,16 +169,18 @@ def permitting(what: str) -> Iterator[None]:
             file.unlink(missing_ok=True)
 
 
-@contextmanager
-def fresh_places() -> Iterator[Path]:
-    """For one run. Gives its `state_dir`, and empties the subject's other folders."""
-    # A library is imported only once, so it would not make again what it made then.
-    made = State.python_calls.made_on_import if State.places else {}
-    for path, module in list(made.items()):
-        if own_modules.is_own(module["__name__"], module) or not path.startswith(tuple(own_folders())):
-            del made[path]
+def empty_own_folders() -> None:
+    """Before each run. A library is imported only once, so what it made then stays."""
     if State.places:
+        made = State.python_calls.made_on_import
+        for path, module in list(made.items()):
+            if own_modules.is_own(module["__name__"], module) or not path.startswith(tuple(own_folders())):
+                del made[path]
         State.places.empty(made)
+
+
+@contextmanager
+def new_state_dir() -> Iterator[Path]:
     state_dir = tempfile.mkdtemp(prefix="state-", dir=writable_root())
     try:
         yield Path(state_dir)

@@ -60,7 +60,7 @@ class Queueing(TurnTable):
 
 
 class SessionPerDispatch(Queueing):
-    """The contract tolerates this in a sandbox."""
+    """The contract tolerates a spare session, but this one runs the task again."""
 
     def session_of(self, request):
         return str(uuid.uuid4())

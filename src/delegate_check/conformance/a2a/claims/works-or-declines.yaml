@@ -1,6 +1,6 @@
 format: 1
 id: a2a.works-or-declines
-level: should
+level: must
 owner: adapter
 claim: On a server that lacks something optional, the adapter either makes no task, or works and makes no duplicate.
 failure: Work is done twice, or its result is lost, on some servers.

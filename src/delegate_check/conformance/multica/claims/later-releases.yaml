@@ -1,6 +1,6 @@
 format: 1
 id: multica.later-releases
-level: should
+level: must
 owner: transport
 claim: Unknown fields, and a search reply without `total`, do no harm.
 failure: An upgrade of Multica stops all delegation.

@@ -31,7 +31,7 @@ class DispatchToExistingIssue(Dispatch):
         issue = backend.existing = existing_issue(backend.flags.issue)
         assert issue, "No variant has this step unless there is an issue."
         await stage.worker(self.worker)
-        if operations.only_dispatches:
+        if not await operations.style.can_read(None, insists=False):
             raise NotRun("needs", "It needs --allow-writes, since the adapter only dispatches.")
         backend.open_call = self.step
         await Dispatch(operation=self.operation, outcome="any").run(stage)
