@@ -25,7 +25,7 @@ from .workers import answer_call
 def serve_calls(build_guest: Callable[[], Any]) -> None:
     # The protocol keeps the real streams, and whatever the subject prints goes to standard error.
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(os.pipe()[0], 0)  # A child that inherits it finds it open, as it would in life.
     os.dup2(2, 1)
     faulthandler.enable(2, all_threads=True)
     output = sys.stdout = sys.stderr
@@ -36,6 +36,8 @@ def serve_calls(build_guest: Callable[[], Any]) -> None:
 
     async def respond(call: dict[str, Any]) -> None:
         reply = await answer_call(guest, call["method"], call["params"])
+        if reply.ending == "crashed":
+            return
         if call["method"] == "stop":
             await asyncio.to_thread(atexit._run_exitfuncs)
         outcome = {"error": asdict(reply.failure)} if reply.failure else {"result": reply.value}

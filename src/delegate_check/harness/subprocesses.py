@@ -151,9 +151,13 @@ def _execute_child(strand: Strand, popen: Any, *values: Any) -> None:
     _check_as_exec_would(argv, cwd)
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in _environment(given["env"]).items()}
     checkpoint(PROGRAM_START, f"starting {os.path.basename(argv[0])}")
-    # What a child would inherit is taken to be /dev/null, as it is for a service.
+    # An inherited output leads nowhere. An inherited input stays open, as under a terminal or an MCP client.
     ends = [given[name] for name in ("p2cread", "c2pwrite", "errwrite")]
     descriptors = [os.dup(end) if end > 2 else os.open(os.devnull, os.O_RDWR) for end in ends]
+    if ends[0] <= 0:
+        os.close(descriptors[0])
+        descriptors[0], never_written = os.pipe()
+        strand.kernel.harness.on_crash(lambda: os.close(never_written))
     popen._close_pipe_fds(
         *(given[name] for name in ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite"))
     )

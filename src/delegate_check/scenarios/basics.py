@@ -132,7 +132,10 @@ class Heal(KnownStep):
 
 
 class Restart(KnownStep):
-    """Stop a worker in good order. Its next call starts a new process, which has only `state_dir`."""
+    """Stop a worker in good order: its tasks are cancelled, and may clean up.
+
+    Its next call starts a new process, which has only its folders.
+    """
 
     step = "restart"
     worker: Name = Field(default=MAIN, description="The process to stop.")

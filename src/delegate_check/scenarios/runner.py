@@ -196,7 +196,7 @@ class _Player:
         if rule and rule not in self._tested_rules:
             self.stage.breach(rule, str(shortfall))
             causes = (rule, *causes)
-        return Verdict("failed", str(shortfall), causes=causes, kind=rule or shortfall.kind)
+        return Verdict("failed", str(shortfall), causes=causes, kind=rule or shortfall.kind, advice=shortfall.advice)
 
     async def _sequence(self, steps: Steps) -> None:
         for step in steps:

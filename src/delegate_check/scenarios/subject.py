@@ -1,5 +1,6 @@
 """A subject, as the runner sees it. The decorators of each suite make these."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -12,6 +13,7 @@ from .backend import BackendKind, Fake
 from .verdicts import NotRun
 from .world import World
 
+_CLEAN_UP_SECONDS = 10.0
 _Declared = TypeVar("_Declared", bound="Declaration")
 
 
@@ -100,9 +102,12 @@ class Guest:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.clean_up = AsyncExitStack()
+        self.open_calls: dict[asyncio.Task[Any], None] = {}
+        self.is_stopping = False
+        self._our_tasks: set[asyncio.Task[Any]] = set()
 
     async def start(self, *, protocol: int, world: Mapping[str, Any]) -> Any:
-        self.world = World._from_json(world)
+        self.world, self._our_tasks = World._from_json(world), asyncio.all_tasks()
         return await self.begin()
 
     async def begin(self) -> Any:
@@ -115,7 +120,14 @@ class Guest:
         return None
 
     async def stop(self) -> None:
-        await self.clean_up.aclose()
+        """As a server shuts down: its open calls are cancelled, it cleans up, and its other tasks are cancelled."""
+        self.is_stopping = True
+        await _cancel(list(self.open_calls))
+        try:
+            await self.clean_up.aclose()
+        finally:
+            others = asyncio.all_tasks() - self._our_tasks
+            await _cancel(sorted(others, key=lambda task: (len(task.get_name()), task.get_name())))
 
     async def build(self, *arguments: Any) -> Any:
         """Call the factory, which may be a function, a coroutine or a generator that cleans up after its `yield`."""
@@ -125,6 +137,14 @@ class Guest:
         if inspect.isgenerator(made):
             return self.clean_up.enter_context(contextmanager(lambda: made)())
         return await resolved(made)
+
+
+async def _cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
+    tasks = [task for task in tasks if task is not asyncio.current_task()]
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=_CLEAN_UP_SECONDS)
 
 
 async def resolved(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 STUCK = "stuck"
 """The kind of a failure after which nothing more could run."""
@@ -21,6 +21,8 @@ class Verdict:
     """The claim is `blocked` if one of these failed too."""
     kind: str = ""
     """What `explore` tells failures apart by: a few hyphenated words, or the id of the claim that names the harm."""
+    advice: str | None = None
+    """In place of the claim's usual advice, which is for another cause."""
 
 
 class Shortfall(Exception):
@@ -29,6 +31,12 @@ class Shortfall(Exception):
     claim: str | None = None
     causes: tuple[str, ...] = ()
     kind = ""
+    advice: str | None = None
+
+    def advising(self, advice: str | None) -> Self:
+        """In place of the claim's usual advice. With "", none is given."""
+        self.advice = advice
+        return self
 
 
 class Violation(Shortfall):

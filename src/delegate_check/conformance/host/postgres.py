@@ -32,7 +32,7 @@ SCRATCH_SETTINGS = {"fsync": "off", "synchronous_commit": "off", "full_page_writ
 _CLEAN_UP = 'read line; "$0" stop --pgdata="$1/data" --mode=immediate; rm -rf "$1"'
 
 
-_starting = threading.Lock()
+_starting, _started = threading.Lock(), ExitStack()
 
 
 class NoPostgres(Exception):
@@ -107,10 +107,9 @@ def _start_once(url: str | None) -> Server | NoPostgres:
 
 @cache
 def _start(url: str | None) -> Server | NoPostgres:
-    stack = ExitStack()
-    atexit.register(stack.close)
+    atexit.register(_started.close)
     try:
-        return stack.enter_context(provide_server(url))
+        return _started.enter_context(provide_server(url))
     except NoPostgres as missing:
         return missing
 

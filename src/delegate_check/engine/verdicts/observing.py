@@ -179,7 +179,8 @@ class Observer:
         row.status, row.reason, row.message, row.variant = verdict.status, verdict.reason, verdict.message, variant
         if run and row.status == "failed" and verdict.kind != STUCK:
             hints = [suite.advice.get(claim.id) for suite in self._suites]
-            row.advice = " ".join(filter(None, [scenario.header.advice, *hints]))
+            usual = " ".join(filter(None, [scenario.header.advice, *hints]))
+            row.advice = usual if verdict.advice is None else verdict.advice
         if run:
             row.timeline = run.timeline()
             about = {claim.id, verdict.kind, *verdict.causes}
