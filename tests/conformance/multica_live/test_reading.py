@@ -80,6 +80,31 @@ def test_an_adapter_with_handles_and_checks_of_its_own_passes(real):
     assert [row["status"] for row in live_rows(methods, "collect-repeatable")] == ["passed"]
 
 
+@pytest.mark.parametrize(
+    ("word", "passes"),
+    [('"work-" + await super().status(handle)', True), ('await super().status(handle) and "todo"', False)],
+)
+def test_a_status_may_be_the_adapters_own_word_but_not_a_wrong_one(real, word, passes):
+    [row] = live_rows(f"    async def status(self, handle): return {word}", "status-follows-remote")
+    assert (row["status"] == "passed") == passes, row["message"]
+
+
+def test_a_wrong_result_does_not_pass(real):
+    methods = "    def result(self, issue, comment): return DelegationResult(text=issue['description'])"
+    assert [row["status"] for row in live_rows(methods, "collect-returns-result")] == ["failed"]
+
+
+@pytest.mark.parametrize(("reader", "status"), [("call", "passed"), ("send", "failed")])
+def test_faults_are_tried_on_an_issue_whose_result_we_do_not_know(real, reader, status):
+    methods = f"""
+    async def collect(self, handle):
+        await self.{reader}("GET", "/api/issues/" + handle.external_ref, None, body=None)
+        return await super().collect(handle)
+    """
+    [row] = live_rows(methods, "transport-errors-are-structured", flags=["--issue", "ACME-1"])
+    assert row["status"] == status
+
+
 def test_a_write_is_refused_and_fails_the_claim_about_writes(real):
     methods = """
     async def collect(self, handle):

@@ -177,6 +177,8 @@ def _is_possible(step: Step, later: Sequence[Step]) -> bool:
             return step.count <= MAX_FILED_AT_ONCE
         case InjectFault():
             return step.kind != "every"  # That sweep would start the agent about a hundred times.
+        case Crowd():
+            return not step.required  # The rules keep a subject from other people's issues, so no harm could show.
         case SkipUnless():
             return step.need != "simulated"
     return type(step) in _POSSIBLE

@@ -14,9 +14,17 @@ from delegate_check.fakes.multica import FakeMultica
 from delegate_check.fakes.multica.wire import parse_uuid
 from delegate_check.harness.service import Request, Response
 from delegate_check.scenarios.backend import WorkItem
+from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.steps import Steps
 from delegate_check.scenarios.verdicts import NotRun
 
+from ...executor.dispatching import Dispatch
+from ...executor.habits import Habits
+from ...executor.lessons import LearnsHabits
+from ...executor.operations import Operations
+from ...executor.reading import Status
+from ..backend import MULTICA
 from .client import comments, rows, send
 from .existing_issue import ExistingIssue
 from .gateway import MulticaGateway
@@ -29,10 +37,21 @@ _FRESH_SECONDS = 1
 _ENDED = ("completed", "failed", "cancelled")
 _WORKSPACE_ERRORS = ("workspace_id or workspace_slug is required", "invalid workspace_id", "workspace not found")
 _SHOWN_AS_STORED = ("title", "description", "assignee_type", "assignee_id")
+_habits: dict[str, Habits] = {}
 
 
 def _cannot(what: str) -> NoReturn:
     raise NotRun("needs", f"On a real Multica, we cannot {what}.")
+
+
+def _habits_of(stage: Stage) -> Habits:
+    """The subject's style and words are learnt on the fake, which can play every ending."""
+    if stage.subject.source not in _habits:
+        subject, options = replace(stage.subject, backends=(MULTICA,)), replace(stage.options, slow=False)
+        steps: Steps = [Dispatch(operation="a", outcome="any"), Status(operation="a", outcome="any")]
+        run = run_steps(steps, subject, [LearnsHabits()], 0, options)
+        _habits[subject.source] = run.stage.part(Operations).habits
+    return _habits[stage.subject.source]
 
 
 def _names(issue: OwnIssue | ExistingIssue) -> frozenset[str]:
@@ -59,6 +78,10 @@ class RealMultica(LiveBackend):
         """The subject's method that is being called about that issue."""
         self.refused_writes: list[Request] = []
         self._unsent_fields: dict[str, Any] = {}
+
+    def prepare(self, stage: Stage) -> None:
+        if "dispatch" in stage.step_names:
+            stage.part(Operations).adopt(replace(_habits_of(stage)))
 
     def attach(self, stage: Stage) -> None:
         self._stage = stage

@@ -6,6 +6,7 @@ from typing import cast
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
+from ...executor.calls import require_structure
 from ...executor.dispatching import Dispatch
 from ...executor.invariants import READS
 from ...executor.operation import mentions
@@ -73,7 +74,12 @@ class StatusOfExistingIssue(Status):
 
 class CollectOfExistingIssue(Collect):
     async def run(self, stage: Stage) -> None:
-        await _without_writes(stage, self, super().run(stage))
+        if self.outcome == "safe" and stage.part(Operations).named(self.operation).result is None:
+            # The issue may well have a result, though we do not know it, so only a failure can be judged.
+            await self.model_copy(update={"outcome": "any"}).run(stage)
+            require_structure(stage.calls[-1])
+        else:
+            await _without_writes(stage, self, super().run(stage))
 
 
 class NobodyFinishes(Finish):
