@@ -175,19 +175,19 @@ def settle(answer: asyncio.Future[Reply], reply: Reply) -> None:
 
 async def answer_call(guest: Any, method: str, arguments: Mapping[str, Any]) -> Reply:
     """A call that an orderly stop has cancelled ends with its process, as `crashed`."""
-    task = asyncio.current_task()
-    guest.open_calls[task] = None
+    task, open_calls = asyncio.current_task(), getattr(guest, "open_calls", {})
+    open_calls[task] = None
     try:
         return Reply("returned", await getattr(guest, method)(**arguments))
     except GeneratorExit:
         raise
     except BaseException as error:
-        if guest.is_stopping and method != "stop":
+        if getattr(guest, "is_stopping", False) and method != "stop":
             return Reply("crashed")
         # A stray CancelledError or a sys.exit() is an outcome of the call like any other.
         return Reply("raised", failure=Failure.of(error))
     finally:
-        guest.open_calls.pop(task, None)
+        del open_calls[task]
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """How to load a subject again, as the commands in its evidence tell it."""
 
-import gc
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -112,18 +111,8 @@ def inspect(launch: Launch, allowed: Mapping[str, Any], out: Path) -> Inspected:
     options = request.options(request.settings())
     options = replace(options, runtime="loopback") if launch.driver else options
     order, out = Order(launch.subject or driver_source(launch.driver or ""), options), out.resolve()
-    with starting_in(launch.folder), Jobs(1, options.openings) as pool:
+    with chdir(launch.folder), Jobs(1, options.openings) as pool:
         return describe(order, out, pool)[0][0], pool.submit(_files_of, order).result()
-
-
-@contextmanager
-def starting_in(folder: Path) -> Iterator[None]:
-    """For one of the several pools of jobs that this process forks."""
-    # A job drops our exit handlers. If it so freed the stack that holds the shared PostgreSQL, it would stop that.
-    held = [one for one in gc.get_objects() if type(one) is ExitStack]
-    with chdir(folder):
-        yield
-    held.clear()
 
 
 def _files_of(order: Order) -> dict[str, Path]:

@@ -5,7 +5,7 @@ import re
 import site
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..gate.evidence import Evidence, Row
 from ..gate.request import Callbacks, Request
 from ..running import run
 from .format import OwnMatrix
-from .launches import Inspected, Launch, inspect, starting_in
+from .launches import Inspected, Launch, inspect
 from .patches import Changes, changes_of
 from .results import DecidedRow
 from .scratch import Scratch, scratch_copy
@@ -164,7 +164,7 @@ class Prover:
             launch, allowed = self._in_copy(launch, allowed)
         elif flawed:
             launch = replace(launch, subject=flawed, driver=None)
-        with _importing_from(import_path), starting_in(launch.folder):
+        with _importing_from(import_path), chdir(launch.folder):
             evidence = run(launch.request(allowed, claim_ids), self._callbacks).evidence
         if evidence.interrupted:
             raise KeyboardInterrupt
