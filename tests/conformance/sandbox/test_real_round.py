@@ -67,16 +67,18 @@ def test_a_cli_that_refuses_its_arguments_fails_the_claim(install_cli):
     assert (row.status, row.message) == ("failed", "The real codex exited 1: 'error: unexpected argument'.")
 
 
-def run_real(tmp_path, *arguments, name="codex"):
+def run_real(tmp_path, *arguments, name="codex", terminal=False):
     output, files = bytearray(), MemoryFiles()
     files.write("/role.txt", b"Be brief.")
+    files.make_directories("/.git")
     pieces = iter([b"the ", b"prompt", b""])
 
     async def read_stdin(size):
         return next(pieces)
 
     cli = RealCli(name, tmp_path / "scratch", "http://127.0.0.1:1/v1", "key")
-    invocation = Invocation([name, *arguments], {"OWN": "x"}, "/", files, read_stdin, output.extend, output.extend)
+    streams = (read_stdin, output.extend, output.extend)
+    invocation = Invocation([name, *arguments], {"OWN": "x"}, "/", files, *streams, stdin_is_terminal=terminal)
     asyncio.run(cli(invocation))
     return cli, json.loads(output), files
 
@@ -122,3 +124,24 @@ def test_a_real_claude_that_is_named_by_its_path_does_not_start(command_line, tm
     (tmp_path / "bundled.py").write_text(BUNDLED)
     code, printed = command_line("run", "bundled.py", "--claim", CLAIM, "--real-clis")
     assert code == 3 and "start the real claude" in printed
+
+
+@pytest.mark.parametrize(
+    ("given", "passed"),
+    [
+        (["-s", "workspace-write"], ["-s", "danger-full-access"]),
+        (["--sandbox=workspace-write"], ["--sandbox=danger-full-access"]),
+        (["-c", 'sandbox_mode="workspace-write"'], ["-c", 'sandbox_mode="danger-full-access"']),
+        (["-s", "read-only", "workspace-write"], ["-s", "read-only", "workspace-write"]),
+        (["x"], ["x"]),
+    ],
+)
+def test_codex_does_without_its_own_sandbox_only_where_it_may_write(install_cli, tmp_path, given, passed):
+    install_cli("print(json.dumps(sys.argv[2:]))")
+    assert run_real(tmp_path, "exec", *given)[1] == passed
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_the_cli_gets_a_terminal_and_a_repository_as_from_the_adapter(install_cli, tmp_path, terminal):
+    install_cli("print(json.dumps([os.isatty(0), os.path.isfile('.git/HEAD')]))")
+    assert run_real(tmp_path, "exec", terminal=terminal)[1] == [terminal, True]

@@ -13,18 +13,21 @@ from contextlib import suppress
 from pathlib import Path
 from signal import SIGKILL
 
-from delegate_check.fakes.sandbox import claude_arguments
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import PIECE_BYTES, Invocation
 
 PACKAGES = {"codex": "@openai/codex", "opencode": "opencode-ai", "claude": "@anthropic-ai/claude-code"}
-_DIRECTORY_OPTIONS = ("-C", "--cd", "--add-dir", "--dir")
+_DIRECTORY_OPTIONS = ("-C", "--cd", "--add-dir", "--dir", "--project-config-root")
 _OUTPUT_OPTIONS = ("-o", "--output-last-message")
 _INPUT_OPTIONS = ("--system-prompt-file", "--append-system-prompt-file")
 _ELSEWHERE_OPTIONS = {
     "codex": {"-p", "--profile", "--ignore-user-config", "--oss", "--cloud", "--remote"},
     "opencode": {"-p", "--attach", "--share"},
-    "claude": {"-d", "-w", *claude_arguments.NOT_MODELLED},
+    "claude": {
+        *("-d", "-w", "--background", "--bg", "--chrome", "--cloud", "--debug", "--debug-file", "--desktop"),
+        *("--environment", "--file", "--from-pr", "--ide", "--managed-settings", "--mcp-config", "--plugin-dir"),
+        *("--plugin-url", "--remote-control", "--sdk-url", "--settings", "--teleport", "--tmux", "--worktree"),
+    },
 }
 _HARMLESS_SETTINGS = ("model", "model_reasoning_effort", "approval_policy", "sandbox_mode")
 _CODEX_SETTINGS = """\
@@ -82,23 +85,36 @@ class RealCli:
 
     async def __call__(self, invocation: Invocation) -> int:
         arguments, values = self._confined(list(invocation.argv[1:]))
-        self._configure(values.get("-m") or values.get("--model") or "fake/fake-model")
+        self.configure(values.get("-m") or values.get("--model") or "fake/fake-model")
         for option in values.keys() & _INPUT_OPTIONS:
             with suppress(OSError):  # The CLI will say that the file is missing.
                 self._paths[option].write_bytes(invocation.files.read(posixpath.join(invocation.cwd, values[option])))
         if invocation.files.exists(posixpath.join(invocation.cwd, ".git")):
             (self.workspace / ".git").mkdir(exist_ok=True)
+            (self.workspace / ".git/HEAD").write_text("ref: refs/heads/main\n", encoding="utf-8")  # codex looks for it.
+        terminal = os.openpty() if invocation.stdin_is_terminal else ()
+        try:
+            code = await self._run(arguments, invocation, terminal[1] if terminal else asyncio.subprocess.PIPE)
+        finally:
+            for descriptor in terminal:
+                os.close(descriptor)
+        last_message = self.scratch / "last-message"
+        if last_message.exists() and (wanted := values.get("-o") or values.get("--output-last-message")):
+            invocation.files.write(posixpath.join(invocation.cwd, wanted), last_message.read_bytes())
+        return code
+
+    async def _run(self, arguments: list[str], invocation: Invocation, stdin: int) -> int:
         process = await asyncio.create_subprocess_exec(
             shutil.which(self.name) or self.name,
             *arguments,
-            stdin=asyncio.subprocess.PIPE,
+            stdin=stdin,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             cwd=self.workspace,
-            env=self._variables(),
+            env=self.variables(),
             start_new_session=True,
         )
-        assert process.stdin and process.stdout and process.stderr
+        assert process.stdout and process.stderr
         self.running += 1
         feeding = asyncio.ensure_future(_feed(invocation, process.stdin))
         try:
@@ -113,9 +129,6 @@ class RealCli:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, SIGKILL)
             await process.wait()
-        last_message = self.scratch / "last-message"
-        if last_message.exists() and (wanted := values.get("-o") or values.get("--output-last-message")):
-            invocation.files.write(posixpath.join(invocation.cwd, wanted), last_message.read_bytes())
         return self.exit_codes[-1]
 
     def _confined(self, words: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -130,14 +143,26 @@ class RealCli:
             harmful = setting and value.partition("=")[0].strip() not in _HARMLESS_SETTINGS
             if harmful or name in _ELSEWHERE_OPTIONS[self.name]:
                 raise NotModelled(f"a real round with {name}, which could take {self.name} off the scripted model")
-            if path := self._paths.get(name):
+            if name in ("--approve-for-me", "--not-so-yolo"):
+                raise NotModelled(f"a real round with {name}, since the scripted model reviews no request")
+            if replacement := self._paths.get(name) or self._without_own_sandbox(name, value):
                 if attached:
-                    words[index] = f"{name}={path}"
+                    words[index] = f"{name}={replacement}"
                 elif value:
-                    words[index + 1] = str(path)
+                    words[index + 1] = str(replacement)
         return words, values
 
-    def _configure(self, model: str) -> None:
+    def _without_own_sandbox(self, name: str, value: str) -> str | None:
+        """codex's sandbox needs mounts, which our confinement forbids. So where it may write, ours takes its place.
+
+        A codex that the adapter left read-only stays so. It needs no sandbox to reject the scripted patch.
+        """
+        chooses_mode = name in ("-s", "--sandbox") or (name in ("-c", "--config") and "sandbox_mode" in value)
+        if self.name == "codex" and chooses_mode and "workspace-write" in value:
+            return value.replace("workspace-write", "danger-full-access")
+        return None
+
+    def configure(self, model: str) -> None:
         """Whichever model the adapter names is the scripted one."""
         (self.home / ".codex/config.toml").write_text(_CODEX_SETTINGS.format(url=self.model_url), encoding="utf-8")
         provider, _, name = model.partition("/")
@@ -151,7 +176,7 @@ class RealCli:
         }
         (self.home / ".config/opencode/opencode.json").write_text(json.dumps(settings), encoding="utf-8")
 
-    def _variables(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         return {
             "HOME": str(self.home),
             "PATH": os.environ.get("PATH", os.defpath),
@@ -171,10 +196,12 @@ class RealCli:
         }
 
 
-async def _feed(invocation: Invocation, stdin: asyncio.StreamWriter) -> None:
-    while not invocation.stdin_is_terminal and (piece := await invocation.read_stdin(PIECE_BYTES)):
-        stdin.write(piece)
-    stdin.close()
+async def _feed(invocation: Invocation, stdin: asyncio.StreamWriter | None) -> None:
+    """There is no pipe where the input is a terminal."""
+    if stdin:
+        while piece := await invocation.read_stdin(PIECE_BYTES):
+            stdin.write(piece)
+        stdin.close()
 
 
 async def _copy(source: asyncio.StreamReader, *outputs: Callable[[bytes], None]) -> None:
