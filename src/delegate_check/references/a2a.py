@@ -87,9 +87,10 @@ class A2AExecutor:
         task = await self.fetch(handle)
         state = self.state(task)
         if error_code := self.failure(state):
-            return DelegationResult(remote_status=state, error_code=error_code)
+            return DelegationResult(summary=self.reason(task) or None, remote_status=state, error_code=error_code)
         if not self.is_finished(state):
-            raise DelegationError(f"The task is {state}.", "delegation_not_ready")
+            question = f" It says: {self.reason(task)}" if state in _INTERRUPTED else ""
+            raise DelegationError(f"The task is {state}.{question}", "delegation_not_ready")
         result = self.result(self.delivery(task))
         is_empty = not (result.text or result.artifacts)
         return replace(result, remote_status=state, error_code="a2a_no_result" if is_empty else None)
@@ -172,6 +173,10 @@ class A2AExecutor:
     def is_finished(self, state: str) -> bool:
         """A task that waits for input or authorization is not: its status message is a question."""
         return state == "completed"
+
+    def reason(self, task: Json) -> str:
+        """What the agent said of its state: why it failed, or what it asks."""
+        return "".join(map(self.text_of, _rows(task["status"].get("message") or {}, "parts")))
 
     def delivery(self, task: Json) -> list[list[Json]]:
         """The parts of each artifact. Some agents make none, and answer in the last status message."""

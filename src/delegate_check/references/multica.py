@@ -21,6 +21,7 @@ Json = dict[str, Any]
 _SEARCH_PAGE_SIZE = 50
 _MAX_SEARCH_PAGES = 20
 _TITLE_CHARACTERS = 120
+_REASON_CHARACTERS = 2000
 _SUMMARY_CHARACTERS = 200
 _TOO_LARGE = "This task completed, but its output was too large to post"
 _ENDED_RUNS = ("completed", "failed", "cancelled")
@@ -69,7 +70,8 @@ class MulticaExecutor:
         # Runs before comments: once a run has ended, all that it wrote is there to read.
         runs = await self.rows(f"/api/issues/{issue['id']}/task-runs")
         if error_code := self.failure(category, runs):
-            return DelegationResult(remote_status=issue["status"], error_code=error_code)
+            reason = await self.reason(issue, category, runs)
+            return DelegationResult(summary=reason, remote_status=issue["status"], error_code=error_code)
         if not self.is_finished(category, runs):
             raise DelegationError("The agent has not delivered yet.", "delegation_not_ready")
         comments = await self.rows(f"/api/issues/{issue['id']}/comments")
@@ -141,6 +143,13 @@ class MulticaExecutor:
         if runs[0].get("status") != "completed" and not delivered:
             return "multica_work_failed"
         return "multica_work_blocked" if category == "blocked" else None
+
+    async def reason(self, issue: Json, category: str, runs: list[Json]) -> str | None:
+        """Why the newest run failed, or the question of an agent that is blocked."""
+        said = runs[0].get("error") if runs else None
+        if category == "blocked" and not said:
+            said = (self.delivery(await self.rows(f"/api/issues/{issue['id']}/comments")) or {}).get("content")
+        return str(said)[:_REASON_CHARACTERS] if said else None
 
     def is_finished(self, category: str, runs: list[Json]) -> bool:
         """Agents are told to set `in_review`. They may do so before they post, or not at all."""

@@ -137,6 +137,14 @@ class BackendKind(Generic[FakeType]):
     """Besides those that the port can tell on any backend."""
     untold: Mapping[Ending, tuple[str, ...]] = field(default_factory=dict)
     """The stories that a vendor's class lacks the methods for."""
+    question: Move | None = None
+    """Work that is under way stops to ask `words.question`."""
+    blemishes: Mapping[str, Move] = field(default_factory=dict)
+    """What a good run may get over: `a failed tool`, `a retry`, `a warning` or `a stray line`."""
+    works_for_long: bool = True
+    """Healthy work may take hours."""
+    goes_on_regardless: bool = False
+    """Nothing can stop its work, so a cancel only means that the result is dropped."""
     immediate: bool = False
     """The work item exists once `dispatch` has returned."""
     needs_forget: bool = False

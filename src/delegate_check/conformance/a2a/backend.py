@@ -15,7 +15,7 @@ from delegate_check.scenarios.documents import BadInput
 
 from .port import A2ABackend, told
 from .real_server import RealA2ABackend
-from .stories import STORIES
+from .stories import BLEMISHES, QUESTION, STORIES
 
 AGENT_DELAY_SECONDS = 2.0
 
@@ -40,6 +40,15 @@ def _on_server(server: Callable[..., Any]) -> BackendKind[A2ABackend]:
 
 
 A2A: BackendKind[A2ABackend] = BackendKind(
-    "a2a", A2ABackend, "a2a", _serve, STORIES, immediate=True, can_cancel=True, on_server=_on_server
+    "a2a",
+    A2ABackend,
+    "a2a",
+    _serve,
+    STORIES,
+    question=QUESTION,
+    blemishes=BLEMISHES,
+    immediate=True,
+    can_cancel=True,
+    on_server=_on_server,
 )
 BACKEND = A2A

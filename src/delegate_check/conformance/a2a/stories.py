@@ -169,3 +169,11 @@ STORIES = (
     _own("on a server that ends streams with the task", *_CHUNKS, ends_streams_with_task=True),
     _own("on a server that deduplicates", *_CHUNKS, deduplicates=True),
 )
+
+QUESTION = _ASKS
+BLEMISHES = {
+    "a failed tool": _becomes("working", "working", lambda words: f"A tool failed: {words.error} Trying another way."),
+    "a retry": _becomes("submitted", "waiting"),
+    "a warning": _becomes("working", "working", lambda words: f"Warning: {words.bystander}"),
+    "a stray line": _becomes("working", "working", lambda words: ""),
+}

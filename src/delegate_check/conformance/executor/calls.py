@@ -75,7 +75,7 @@ class CallStep(ExecutorStep):
             message += " No request of its was unanswered, so it is in a deadlock or an endless loop."
         raise Unmet(
             message, *((CALLS_END,) if stage.gateway.faults.fired else ()), *suspects, kind=f"{self.step}-hangs"
-        )
+        ).advising("")
 
 
 async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None]]) -> None:
@@ -90,7 +90,7 @@ async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None
             if (pause := next(pauses, None)) is None:
                 if waited_seconds and operations.stage.options.hurried and operations.disturbed:
                     hint = f"It had {waited_seconds:.0f} s to recover; --slow gives it 15 minutes."
-                    raise Unmet(f"{unmet} {hint}", *unmet.causes, kind=unmet.kind) from None
+                    raise Unmet(f"{unmet} {hint}", *unmet.causes, kind=unmet.kind).advising(unmet.advice) from None
                 raise
         waited_seconds += pause
         await asyncio.sleep(pause)
@@ -109,9 +109,10 @@ def require_structured_rejection(call: Call) -> None:
 
 
 def unexpected_failure(call: Call, *suspects: str) -> Unmet:
-    return Unmet(
-        f"{call.label} {call.reply}, where it should have worked.", *suspects, kind=f"{call.method}-keeps-failing"
-    )
+    """An exception without a code is the subject's own, and says more than any advice on the claim could."""
+    message = f"{call.label} {call.reply}, where it should have worked."
+    is_its_own = call.reply.failure and not call.reply.error_code and not any(one.fault for one in call.requests)
+    return Unmet(message, *suspects, kind=f"{call.method}-keeps-failing").advising("" if is_its_own else None)
 
 
 def quoted(value: Any) -> str:

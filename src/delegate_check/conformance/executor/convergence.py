@@ -1,5 +1,6 @@
 """The step that ends every explored scenario: the faults stop, and each operation has to come right."""
 
+import asyncio
 from functools import partial
 
 from pydantic import Field
@@ -18,6 +19,8 @@ from .remote import REMARKS, Finish
 from .telling import play_move
 
 _FRESH = "afterwards"
+_HANG_UP_SECONDS = 0.5
+"""For the backend to learn that a process has ended."""
 
 
 class Converge(ExecutorStep):
@@ -31,6 +34,7 @@ class Converge(ExecutorStep):
         await Heal().run(stage)
         stage.runtime.latency_factor = 1
         await stage.gateway.landed()
+        await asyncio.sleep(_HANG_UP_SECONDS)
         has_lost_work = False
         for operation in list(operations.by_name.values()):
             await operations.style.await_dispatch(operation)

@@ -26,6 +26,7 @@ from .operation import REFERENCE_FIELDS, Operation, names_item
 from .operations import PLAIN_DISPATCH, Operations
 
 REFUSES_FOR_GOOD = "After an unknown outcome the adapter refused the operation for good, as `at_most_once` allows."
+_USE_THE_WORLD = "Take the address from `world`, or declare the variable that holds it with `env=`."
 
 
 class Dispatch(CallStep):
@@ -50,7 +51,7 @@ class Dispatch(CallStep):
     async def _once(self, stage: Stage, operations: Operations) -> None:
         if operations.habits.reached_no_fake:
             stage.trace.refusals |= operations.habits.refusals
-            raise Unmet(operations.habits.reached_no_fake, PLAIN_DISPATCH, kind="no-work-item")
+            raise Unmet(operations.habits.reached_no_fake, PLAIN_DISPATCH, kind="no-work-item").advising(_USE_THE_WORLD)
         operation = operations.declare(self.operation, self.id, self._task(operations))
         operation.budget = operation.budget or self.budget
         if self.outcome == "sound" and operation.deleted:
@@ -117,6 +118,7 @@ class Dispatch(CallStep):
             "context_refs": [],
             "budget": operation.budget,
             "metadata": {"private_note": operations.private_note},
+            **operation.request_fields,
         }
         operations.backend.expect_task(operation.task)
         window = operations.begin_dispatch(operation, self.worker)
@@ -181,6 +183,9 @@ def check_handle(call: Call, operations: Operations, operation: Operation) -> No
     if not owned:
         call.ending.mark = "nothing was made"
         message = f"{call.label} returned a handle, but no work item was made for operation {operation.name}."
+        advice = None
         if not (call.requests or operations.style.start_seconds) and operation.dispatches == 1:
             message += " If it remembers an earlier scenario, keep that state in `world.state_dir` or on the instance."
-        raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item")
+        if why := operations.backend.why_no_work():
+            message, advice = f"{message} {why[0]}", why[1]
+        raise Unmet(message, PLAIN_DISPATCH, kind="no-work-item").advising(advice)

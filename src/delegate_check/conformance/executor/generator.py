@@ -14,6 +14,7 @@ from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
 from .declaration import ExecutorDeclaration
+from .life import life_of
 
 Move = Callable[[Pick, str], list[Data]]
 """Steps in which the remote changes, given an operation's name."""
@@ -31,6 +32,8 @@ _REQUEST_FAULTS: tuple[Data, ...] = (
     {"kind": "proxy-error", "status": 429},
     {"kind": "proxy-error", "status": 200},
     {"kind": "reject", "status": 401},
+    {"kind": "reject", "status": 503},
+    {"kind": "proxy-error", "status": 503},
     {"kind": "reject", "status": 400, "echo": True},
     {"kind": "partition", "seconds": 90},
 )
@@ -40,7 +43,26 @@ _PROCESS_FAULTS: tuple[Data, ...] = (
     {"kind": "pause", "seconds": 200},
     {"kind": "pause", "seconds": 200, "after": True},
 )
-_FEATURES = ("faults", "faults", "crashes", "restarts", "parallel", "workers", "remote", "remote", "awkward", "latency")
+_FAULTS_THAT_LEAVE_DOUBT: tuple[Data, ...] = (
+    {"kind": "lose-response"},
+    {"kind": "cut-response"},
+    {"kind": "proxy-error", "status": 502, "after": True},
+    {"kind": "crash", "after": True},
+)
+_RUNS_FOR_EACH_LIFE = 6
+_FEATURES = (
+    "faults",
+    "faults",
+    "crashes",
+    "restarts",
+    "parallel",
+    "workers",
+    "remote",
+    "remote",
+    "awkward",
+    "latency",
+    "recovery",
+)
 """Each entry is on in half of the runs, so faults and remote changes are in three quarters."""
 _PLACES = tuple(
     {key: value for key, value in (("when", when), ("at", at), ("times", times)) if value not in ("any", 1)}
@@ -96,6 +118,7 @@ class _Writer:
         kinds += [self.process_fault] if "crashes" in self.on else []
         kinds += [self.restart] if "restarts" in self.on else []
         kinds += [self.remote] * 3 if "remote" in self.on else []
+        kinds += [self.fault_in_recovery] * 2 if "recovery" in self.on else []
         kinds += [self.together] if "parallel" in self.on else []
         steps: list[Data] = [{"latency": {"factor": 20}}] if "latency" in self.on else []
         for _ in range(self.pick((2, 3, 5, 7, 10))):
@@ -113,6 +136,15 @@ class _Writer:
         fault = {**self.pick(_REQUEST_FAULTS), **self.pick(_PLACES), "optional": True}
         calls = [step for _ in range(3 if fault.get("times") == "always" else 1) for step in self.call()]
         return [{"fault": fault}, *calls, *([{"heal": {}}] if fault.get("times") == "always" else [])]
+
+    def fault_in_recovery(self) -> list[Data]:
+        """The first leaves the subject in doubt about a create, and the second hits what it does to find out."""
+        name = self.pick([one for one in self.operations if one not in self.dispatched] or list(self.operations))
+        first = {**self.pick(_FAULTS_THAT_LEAVE_DOUBT), "when": "create", "optional": True}
+        second = {**self.pick((*_REQUEST_FAULTS, *_PROCESS_FAULTS)), "at": self.pick((1, 1, 2)), "optional": True}
+        self.dispatched += [name] * (name not in self.dispatched)
+        dispatch = {"dispatch": {"operation": name, **self.operations[name], "outcome": "sound"}}
+        return [{"fault": first}, dispatch, {"fault": second}, dispatch]
 
     def process_fault(self) -> list[Data]:
         fault = {**self.pick(_PROCESS_FAULTS), "at": self.pick((1, 2, 2, 3)), "optional": True}
@@ -142,4 +174,11 @@ class _Writer:
 
 
 def scenarios(subject: Subject, backend_moves: Sequence[Move] = ()) -> Scenarios:
-    return written_by(lambda pick: _Writer(pick, subject.declared(ExecutorDeclaration), backend_moves).steps())
+    declared = subject.declared(ExecutorDeclaration)
+
+    def write(pick: Pick) -> list[Data]:
+        if pick(range(_RUNS_FOR_EACH_LIFE)) == _RUNS_FOR_EACH_LIFE - 1:
+            return [{"life": {"case": dict(life_of(subject).draw(pick))}}]
+        return _Writer(pick, declared, backend_moves).steps()
+
+    return written_by(write)

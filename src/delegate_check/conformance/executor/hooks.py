@@ -33,7 +33,7 @@ class _HookStep(ExecutorStep):
         operations.style.require_handle_during_work()
         call = await call_hook(operations, name, self.operation, *arguments)
         if not call.reply.returned:
-            raise Violation(f"{call.label} {call.reply}.")
+            raise Violation(f"{call.label} {call.reply}.").advising(None if call.reply.error_code else "")
         await operations.settle()
         return call
 
@@ -59,11 +59,18 @@ class Cancel(_HookStep):
         await operations.wait_until(lambda: changed() or not before[item.id])
         if other := next((one for one in changed().values() if one.id != item.id), None):
             raise Violation(f"{call.label} also changed {label_of(other)}, the work of another operation.")
+        if before[item.id] and not changed() and operation.truth.state == "needs-input":
+            return  # Nothing was running.
         if before[item.id] and not changed():
             raise Violation(f"{call.label} returned, and the work on {label_of(item)} goes on.")
         operations.befall(operation, Truth("cancelled"), f"work on {label_of(item)} is cancelled")
         if not item.statuses:  # The backend shows no status, so only the subject's own word can tell a host.
             await patiently(operations, lambda: self._require_it_reads_as_ended(operations, call))
+        if not before[item.id] and operations.kind.goes_on_regardless:
+            backend.finish(item.id, operation.words.result)
+            stage.remote(f"{label_of(item)} answers regardless")
+            await operations.settle()
+            await self._require_it_reads_as_ended(operations, call)
 
     async def _require_it_reads_as_ended(self, operations: Operations, cancel: Call) -> None:
         stage = operations.stage

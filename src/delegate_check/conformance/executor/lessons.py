@@ -22,7 +22,7 @@ from .remote import Delete, Fail, Finish, Progress
 from .styles import QUEUE_SECONDS
 
 _DISPATCH_SECONDS = 120
-_READING_STEPS = {"status", "collect", "cancel", "story", "converge"}
+_READING_STEPS = {"status", "collect", "cancel", "story", "converge", "life", "expect-reason"}
 _Ending = Literal["delivered", "failed", "cancelled", "gone", "unreachable"]
 _ENDINGS: tuple[_Ending, ...] = ("delivered", "failed", "cancelled", "gone", "unreachable")
 _learnt: WeakKeyDictionary[Subject, dict[str, Habits]] = WeakKeyDictionary()
@@ -99,7 +99,7 @@ class LearnsHabits(Staged):
         pass
 
     def prepare(self, stage: Stage) -> None:
-        if not stage.step_names & {"dispatch", "story", "converge"}:
+        if not stage.step_names & {"dispatch", "story", "converge", "life"}:
             return
         operations = stage.part(Operations)
         if operations.backend.operation_prefix:  # A real service is not asked for work of our own.

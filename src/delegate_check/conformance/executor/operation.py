@@ -30,7 +30,14 @@ class Window:
 @dataclass(eq=False)
 class Operation(Entry):
     budget: dict[str, Any] = field(default_factory=dict)
+    request_fields: dict[str, Any] = field(default_factory=dict)
+    """Those that differ from the usual request."""
     handle: dict[str, Any] | None = None
+    may_be_given_up: bool = False
+    """Its work has outlasted the subject's declared limit."""
+    was_given_up: bool = False
+    last_activity: frozenset[str] = frozenset()
+    """What the backend showed of the work when the scenario last changed it."""
     truths: list[tuple[float, Truth]] = field(default_factory=lambda: [(0.0, Truth("waiting"))])
     """Each with the time from which it held."""
     moves: list[Move] | None = None

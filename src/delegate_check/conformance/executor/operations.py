@@ -161,6 +161,7 @@ class Operations(Ledger[Operation]):
             operation.result = "\n".join(truth.texts[:1]) if truth.state == "delivered" else earlier
             operation.ended_badly = truth.state in ENDED_BADLY
         for item in self.owned(operation)[:1]:
+            operation.last_activity = self.backend.activity(item)
             operation.starts_by_others += item.starts - self._starts.get(item.id, item.starts)
 
     def about_to_change(self, operation: Operation, item: WorkItem) -> None:

@@ -58,6 +58,10 @@ class Style:
     def require_handle_during_work(self) -> None:
         pass
 
+    def why_not_wait(self, seconds: float, *, needs_handle: bool) -> str | None:
+        """Why a scenario cannot let the work last so long, and perhaps use the handle meanwhile."""
+        return None
+
 
 class _Watching(Style):
     """It follows the work in the background, and answers from its own record."""
@@ -135,6 +139,9 @@ class _Blocking(Style):
 
     def require_handle_during_work(self) -> None:
         raise NotRun("not_applicable", "The adapter's dispatch blocks, so nobody has a handle while the work goes on.")
+
+    def why_not_wait(self, seconds: float, *, needs_handle: bool) -> str | None:
+        return "its dispatch blocks" if seconds or needs_handle else None
 
 
 class _DispatchOnly(Style):

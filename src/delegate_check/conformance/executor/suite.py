@@ -15,15 +15,16 @@ from .invariants import (
 )
 from .judge import RULES
 from .lessons import LearnsHabits
+from .life import Life
 from .operations import PLAIN_DISPATCH
 from .reading import Collect, Status
 from .remote import Crowd, Delete, Fail, Finish, Progress
-from .telling import TellStory
+from .telling import ExpectReason, TellStory
 
 SUITE = Suite(
     steps=(
         *(Dispatch, Status, Collect, Cancel, FollowUp, TellStory, Progress, Finish, Fail, Delete, Crowd),
-        *(Expect, ExpectShape, StartWithout, Converge),
+        *(Expect, ExpectShape, ExpectReason, StartWithout, Converge, Life),
     ),
     invariants=(
         LearnsHabits(),

@@ -1,25 +1,27 @@
-"""The step that plays one of the backend's stories."""
+"""The steps that play what a backend lists as data: its stories, and its question."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from delegate_check.engine.common.ledger import label_of
 from delegate_check.engine.common.stories import stories_of
-from delegate_check.scenarios.backend import Ending, Truth
+from delegate_check.scenarios.backend import Ending, Move, Truth
 from delegate_check.scenarios.documents import did_you_mean
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Options, Stage
 from delegate_check.scenarios.steps import Expansion, Step
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import NotRun
+from delegate_check.scenarios.verdicts import Enough, NotRun, Unmet
 
-from .calls import ExecutorStep
+from .calls import ExecutorStep, patiently, quoted
 from .dispatching import Dispatch
+from .judge import NOT_SUCCESS, UNFINISHED, texts_in
 from .operation import Operation
 from .operations import Operations
 from .reading import Collect, CollectEnding, Status
+from .remote import Fail
 
 _STORIES_IN_A_HURRY = 4
 
@@ -77,10 +79,46 @@ class TellStory(ExecutorStep):
                 )
 
 
+class ExpectReason(ExecutorStep):
+    """The work fails with a reason, or asks a question. What collect then raises or returns must hold those words."""
+
+    step = "expect-reason"
+    operation: Name = Field(description="Its work is under way.")
+    of: Literal["failure", "question"] = Field(description="What the worker says.")
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        operation, first_call = operations.named(self.operation), len(stage.calls)
+        words = operation.words.error if self.of == "failure" else operation.words.question
+        if self.of == "failure":
+            await Fail(operation=self.operation, message=words).run(stage)
+        elif operations.kind.question and not operation.blocked_dispatch:
+            await play(operations, operation, operations.kind.question)
+        else:
+            stage.left_out.append("a question (the backend has none, or dispatch blocks)")
+            raise Enough
+
+        async def attempt() -> None:
+            blame = NOT_SUCCESS if self.of == "failure" else UNFINISHED
+            await Collect(operation=self.operation, outcome="failed", blame=blame).run(stage)
+            replies = [call.reply for call in stage.calls[first_call:]]
+            said = [reply.failure.printed if reply.failure else " ".join(texts_in(reply.value)) for reply in replies]
+            if not any(words.rstrip(".?") in text for text in said):
+                raise Unmet(
+                    f"The worker said {quoted(words)}, and collect({self.operation}) does not pass that on.", blame
+                )
+
+        await patiently(operations, attempt)
+
+
 async def play_move(operations: Operations, operation: Operation) -> None:
     if not operation.moves or operation.deleted:
         return
-    move, item, words = operation.moves.pop(0), operations.item(operation.name), operation.words
+    await play(operations, operation, operation.moves.pop(0))
+
+
+async def play(operations: Operations, operation: Operation, move: Move) -> None:
+    item, words = operations.item(operation.name), operation.words
     operations.about_to_change(operation, item)
     truth = move.play(operations.backend, item.id, words)
     if not isinstance(truth, Truth):

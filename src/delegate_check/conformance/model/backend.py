@@ -177,4 +177,6 @@ STORIES = (
     ),
     _story("a reply that ends early", "ends halfway", partial(ModelBackend.break_off, ending="early"), "failed"),
 )
-BACKEND = BackendKind("model", ModelBackend, None, _serve, STORIES, needs_forget=True)
+BACKEND = BackendKind(
+    "model", ModelBackend, None, _serve, STORIES, works_for_long=False, goes_on_regardless=True, needs_forget=True
+)

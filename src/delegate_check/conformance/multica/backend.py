@@ -12,7 +12,7 @@ from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
 
-from .stories import STORIES
+from .stories import BLEMISHES, QUESTION, STORIES
 
 _CROWD = 60
 
@@ -129,6 +129,8 @@ MULTICA = BACKEND = BackendKind(
     "multica",
     _serve,
     STORIES,
+    question=QUESTION,
+    blemishes=BLEMISHES,
     immediate=True,
     can_cancel=True,
     delivers_again=True,

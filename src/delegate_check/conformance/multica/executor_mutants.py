@@ -2,8 +2,10 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -281,3 +283,24 @@ class CancelsOrphans(MulticaExecutor):
             if issue["assignee_id"] is None:
                 await self.call("PUT", f"/api/issues/{issue['id']}", body={"status": "cancelled"})
         return await super().find(operation_id)
+
+
+@caught_by("executor.reason-reaches-the-caller")
+class GivesOnlyACode(MulticaExecutor):
+    async def reason(self, issue: Json, category: str, runs: list[Json]) -> str | None:
+        return None
+
+
+@caught_by("executor.whole-life")
+class AbandonsSlowWork(MulticaExecutor):
+    """After five minutes it reports a failure, and leaves the agent at work."""
+
+    def failure(self, category: str, runs: list[Json]) -> str | None:
+        ages = [time.time() - datetime.fromisoformat(run["created_at"]).timestamp() for run in runs]
+        is_late = bool(runs) and runs[0]["status"] == "running" and ages[0] > 300
+        return "multica_timed_out" if is_late and category != "cancelled" else super().failure(category, runs)
+
+    async def cancel(self, handle: DelegationHandle) -> None:
+        issue = await self.fetch(handle)
+        if self.category(issue) not in ("in_review", "done"):
+            await self.call("PUT", f"/api/issues/{issue['id']}", body={"status": "cancelled"})

@@ -244,3 +244,31 @@ STORIES = (
         ),
     ),
 )
+
+
+def _ask(board: Board, issue: str, words: Words) -> None:
+    board.comment(issue, words.question, author="agent")
+    board.update(issue, status="blocked")
+    board.complete_run(issue, words.question)
+
+
+def _retry(board: Board, issue: str, words: Words) -> None:
+    board.interrupt_run(issue)
+    board.start_run(issue)
+
+
+QUESTION = _move("the agent asks a question on {item}, and sets it to blocked", _ask, Truth("needs-input"))
+BLEMISHES = {
+    "a failed tool": _move(
+        "the agent reports a tool that failed on {item}",
+        lambda board, issue, words: board.comment(issue, words.error, author="agent", type="progress_update"),
+    ),
+    "a retry": _move("the run on {item} dies, and the server starts another", _retry),
+    "a warning": _move(
+        "the server warns on {item}",
+        lambda board, issue, words: board.comment(issue, words.bystander, author="system", type="system"),
+    ),
+    "a stray line": _move(
+        "a person leaves a note on {item}", lambda board, issue, words: board.comment(issue, f"/note {words.bystander}")
+    ),
+}

@@ -19,7 +19,7 @@ from delegate_check.scenarios.verdicts import NotRun
 from .claude_stories import CLAUDE_STORIES
 from .local import NAME, LocalPrograms
 from .readers import Readers
-from .stories import STORIES
+from .stories import BLEMISHES, STORIES
 
 
 def tell(turn: Turn, *told: replies.Reply | replies.Noise) -> None:
@@ -45,6 +45,15 @@ class SandboxBackend(FakeSandbox, WorkBackend):
         if turn.state == "killed":
             return "its CLI was killed"
         return "the only reader of its CLI's output was cut off" if self._readers.has_lost(turn) else None
+
+    def why_no_work(self) -> tuple[str, str] | None:
+        if self.threads.waiting_on_stdin:
+            return "The CLI waits for its standard input, which is open.", "Close it, or give the CLI /dev/null."
+        return (
+            (self.threads.refusals[-1], "Start the CLI so that it accepts its command line.")
+            if self.threads.refusals
+            else None
+        )
 
     def activity(self, item: WorkItem) -> frozenset[str]:
         return frozenset(turn.state for turn in self.threads.by_id[item.id].turns if turn.state == "running")
@@ -117,4 +126,6 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeSandbox:
     return sandbox
 
 
-SANDBOX = BACKEND = BackendKind(NAME, SandboxBackend, NAME, _serve, STORIES + CLAUDE_STORIES, needs_forget=True)
+SANDBOX = BACKEND = BackendKind(
+    NAME, SandboxBackend, NAME, _serve, STORIES + CLAUDE_STORIES, blemishes=BLEMISHES, needs_forget=True
+)

@@ -163,3 +163,25 @@ STORIES = tuple(
     Story(name, moves, tests="own" if name in _WITHOUT_A_CLOSING_EVENT else None)
     for name, moves in (_DELIVERED | _EMPTY | _FAILED).items()
 )
+
+
+def _fail_a_tool(sandbox: Any, item_id: str, words: Words) -> None:
+    """A command that exits 1 is still `completed` to opencode, whose other tools end in the state `error`."""
+    turn = sandbox.delegated_turn(item_id)
+    if turn.thread.cli == "opencode":
+        state = {"status": "error", "input": {"filePath": "notes.md"}, "error": "File not found: notes.md"}
+        part = {"type": "tool", "tool": "read", "sessionID": turn.thread.id, "state": state}
+        event = json.dumps({"type": "tool_use", "sessionID": turn.thread.id, "part": part})
+        sandbox.play(item_id, Noise(f"{event}\n", on_stdout=True))
+    sandbox.play(item_id, Response(tool=ShellCall("make check", words.error, 1)))
+
+
+BLEMISHES = {
+    "a failed tool": Move("a tool of {item} fails, and the model goes on", _fail_a_tool),
+    "a retry": _move("the model's stream for {item} drops, and the CLI asks again", lambda _: [BrokenStream()]),
+    "a warning": _LOG,
+    "a stray line": _move(
+        "something prints a line that is no event among those of {item}",
+        lambda words: [Noise(f"{words.bystander}\n", on_stdout=True)],
+    ),
+}

@@ -41,6 +41,7 @@ SUITE = Suite(
         ),
     },
     explains={
+        "executor.handle-binds-operation": "sandbox.stdin-is-closed",
         "executor.cancel-stops-work": "sandbox.cancel-works",
         "executor.follow-up-continues": "sandbox.follow-up-works",
     },

@@ -33,6 +33,10 @@ class WorkBackend(Staged, Backend):
         """If the work, or the only way to its result, ended without our word. As in `its CLI was killed`."""
         return None
 
+    def why_no_work(self) -> tuple[str, str] | None:
+        """If the backend saw a start that made no work item: what it saw, and what to do about it."""
+        return None
+
     def activity(self, item: WorkItem) -> frozenset[str]:
         """Changes when the work stops. Empty if the backend does not show that."""
         return item.statuses
@@ -77,6 +81,7 @@ def vendors_kind(given: Any) -> WorkKind:
         partial(VendorsServer if is_server else VendorsBackend, given),
         stories=tuple(story for method, story in VENDORS_STORIES.items() if hasattr(given, method)),
         untold=untold,
+        question=VENDORS_STORIES["ask"].moves[-1] if hasattr(given, "ask") else None,
         immediate=bool(getattr(given, "immediate", False)),
         needs_forget=bool(getattr(given, "needs_forget", False)),
         can_cancel=hasattr(given, "cancel"),

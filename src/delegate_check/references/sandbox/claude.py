@@ -40,6 +40,9 @@ class ClaudeExecutor(SandboxExecutor):
                 pieces += [block.get("text", "") for block in event.get("message", {}).get("content", [])]
         return "".join(pieces)
 
+    def reason(self, events: list[Event]) -> str | None:
+        return next((result.get("result") for result in reversed(results(events)) if result.get("is_error")), None)
+
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         """`usage` is each round's, without cached tokens; `modelUsage` is the session's. These are codex's names."""
         usage: Counter[str] = Counter()

@@ -28,6 +28,11 @@ class CodexExecutor(SandboxExecutor):
             (item.get("text") for item in reversed(items) if item.get("type") in ("agent_message", *_TOOLS)), None
         )
 
+    def reason(self, events: list[Event]) -> str | None:
+        return next(
+            (event.get("error", {}).get("message") for event in events if event.get("type") == "turn.failed"), None
+        )
+
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         """codex reports the total of the whole thread, and nothing for a failed turn, which so counts in the next."""
         total: Event = next((event.get("usage", {}) for event in events if event.get("type") == "turn.completed"), {})

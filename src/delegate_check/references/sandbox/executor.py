@@ -59,6 +59,10 @@ class SandboxExecutor(ABC):
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         """The tokens of this turn alone."""
 
+    def reason(self, events: list[Event]) -> str | None:
+        """Why the turn failed. The CLIs say that among their events, and not on standard error."""
+        return None
+
     def capabilities(self) -> dict[str, bool]:
         return {"multi_turn": True, "remote_artifacts": False}
 
@@ -180,7 +184,8 @@ class SandboxExecutor(ABC):
         if error_code and "cancelled" in words:
             status, error_code = "cancelled", "coding_turn_cancelled"
         text = None if error_code else self.answer(events)
-        return Outcome(status, text, error_code, self.thread_id(events), self.usage(events, session.before(turn)))
+        usage, reason = self.usage(events, session.before(turn)), self.reason(events) if error_code else None
+        return Outcome(status, text, error_code, self.thread_id(events), usage, reason)
 
     async def output(self, turn: Turn) -> str:
         return await self.client.read(f"{self.directory(turn)}/events")
@@ -210,7 +215,7 @@ class SandboxExecutor(ABC):
 
     def result(self, outcome: Outcome) -> DelegationResult:
         return DelegationResult(
-            summary=outcome.text and outcome.text[:SUMMARY_CHARACTERS],
+            summary=(outcome.text or outcome.reason or "")[:SUMMARY_CHARACTERS] or None,
             text=outcome.text,
             usage=dict(outcome.usage),
             remote_status=outcome.status,

@@ -25,6 +25,10 @@ class OpencodeExecutor(SandboxExecutor):
         last = next((event for event in reversed(events) if event.get("type") in ("text", "step_start")), {})
         return next((part.get("text") for part in parts([last], "text")), None)
 
+    def reason(self, events: list[Event]) -> str | None:
+        errors = [event.get("error", {}) for event in events if event.get("type") == "error"]
+        return next((error.get("data", {}).get("message") for error in reversed(errors)), None)
+
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
         """opencode reports each step, with cached and reasoning tokens taken out. These are codex's names and sums."""
         usage: Counter[str] = Counter()

@@ -16,6 +16,8 @@ class Outcome:
     error_code: str | None = None
     thread_id: str | None = None
     usage: dict[str, int] = field(default_factory=dict)
+    reason: str | None = None
+    """Why it failed, in the CLI's words."""
 
 
 @dataclass

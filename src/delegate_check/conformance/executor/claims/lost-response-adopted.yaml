@@ -19,6 +19,16 @@ steps:
         - dispatch: {operation: a, outcome: any}
         - dispatch: {operation: a}
         - expect: {operation: a, work_items: 1, handle_bound: true}
+      a second fault in the retry:
+        - fault: {kind: lose-response, when: create}
+        - dispatch: {operation: a, outcome: any}
+        - variants:
+            "503": [fault: {kind: reject, status: 503, optional: true}]
+            a reset: [fault: {kind: reset, optional: true}]
+        - dispatch: {operation: a, outcome: any}
+        - heal: {}
+        - dispatch: {operation: a}
+        - expect: {operation: a, work_items: 1}
       in a crowd:
         - fault: {kind: lose-response, when: create}
         - dispatch: {operation: a, outcome: any}
