@@ -49,7 +49,7 @@ class Readers:
             yield
             return
         began = self.stage.trace.clock()
-        with self.reading(event.hung_up) as reader:
+        with self.reading(lambda: event.doomed or event.hung_up()) as reader:
             yield
         waited = self.stage.trace.clock() - began
         timed_out = waited >= _TIME_LIMIT_SECONDS and any(turn.state == "running" for turn in self._turns)
