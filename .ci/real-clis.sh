@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the pinned codex, opencode and Claude Code into a scratch folder, and runs sandbox.real-round and its mutant
-# with them. Then checks the adapter on claude-agent-sdk. Needs npm, uv, and delegate-check on PATH.
+# with them. Then compares their command lines with the fakes', and checks the adapter on claude-agent-sdk. Needs npm,
+# uv, pytest and delegate-check on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,6 +19,7 @@ export PATH="$scratch/node_modules/.bin:$PATH"
 delegate-check run delegate_check.conformance.sandbox.subjects \
   --claim sandbox.real-round --real-clis --out "${1:-$scratch/evidence}"
 delegate-check selfcheck --claim sandbox.real-round --real-clis
+REAL_CLIS=compare pytest -q tests/fakes/sandbox/test_command_lines.py
 
 uv pip install --quiet --python "$(command -v python3)" --target "$scratch/sdk" claude-agent-sdk==0.2.205
 export PYTHONPATH="$scratch/sdk"

@@ -23,7 +23,7 @@ RECORDINGS = Path(__file__).parent / "recordings/claude"
 CASES = sorted(path.stem for path in RECORDINGS.glob("*.json"))
 NOT_MODELLED = {
     *("background_agent", "background_endless", "missing_key", "plan_shell", "refusal"),
-    *("sigkill_during_tool", "sigterm_during_tool"),
+    *("sigkill_during_tool", "sigterm_during_tool", "unknown_option"),
 }
 COMMANDS = {
     "echo hello": {"output": "hello\n"},
@@ -198,6 +198,19 @@ def test_what_is_not_modelled_is_named(words, line, named, in_virtual_time):
 
     with pytest.raises(NotModelled, match=named):
         in_virtual_time(Machine().run(run))
+
+
+@pytest.mark.parametrize("input_format", ["text", "stream-json"])
+def test_at_a_terminal_it_answers_the_argument_whatever_the_input_format(input_format, in_virtual_time):
+    machine, stdout = Machine(), bytearray()
+    machine.threads.autopilot = lambda turn: [Response(("Done.",))]
+    argv = [*STREAM, "--input-format", input_format, "--", "the task"]
+    streams = (lambda size=-1: asyncio.Event().wait(), stdout.extend, stdout.extend)
+
+    code = in_virtual_time(machine.cli(Invocation(argv, {}, "/", machine.files, *streams, stdin_is_terminal=True)))
+
+    assert (code, [turn.prompt for turn in machine.threads.turns]) == (0, ["the task"])
+    assert json.loads(stdout.splitlines()[-1])["result"] == "Done."
 
 
 def test_the_docs_list_each_case_that_is_not_modelled():

@@ -200,6 +200,34 @@ def test_the_fake_prints_what_the_real_cli_printed(name, in_virtual_time):
         assert machine.threads.turns[-1].thread is machine.threads.turns[-2].thread
 
 
+@pytest.mark.parametrize(
+    ("earlier", "options", "settings", "writes"),
+    [
+        (None, "", "", False),
+        (None, "-s workspace-write", "", True),
+        (None, "-c sandbox_mode='workspace-write'", "", True),
+        (None, "-s read-only -c sandbox_mode=workspace-write", "", False),
+        (None, "-s read-only --yolo", "", True),
+        (None, "", 'sandbox_mode = "workspace-write"', True),
+        (None, "--ignore-user-config", 'sandbox_mode = "workspace-write"', False),
+        ("-s workspace-write", "resume --last", "", True),
+        ("-s workspace-write", "-s read-only resume --last", "", False),
+    ],
+)
+def test_codex_is_read_only_unless_told_otherwise(earlier, options, settings, writes, in_virtual_time):
+    machine = Machine({"cli": "codex", "version": "0.177.3"}, "")
+    machine.files.make_directories("/home/user/.codex")
+    machine.files.write("/home/user/.codex/config.toml", settings.encode())
+    if earlier:
+        in_virtual_time(machine.run(f"codex exec --json {earlier} x".split(), [say(1, ANSWER)]))
+    replies = [say(1, tool=WriteCall("hello.txt", "hello")), say(2, ANSWER)]
+
+    exit_code, _, stderr = in_virtual_time(machine.run(f"codex exec --json {options} x".split(), replies))
+
+    assert (exit_code, machine.files.exists("/workspace/hello.txt")) == (0, writes)
+    assert ("patch rejected" in stderr) != writes
+
+
 def test_the_docs_list_each_case_that_is_not_modelled():
     docs = (Path(__file__).parents[3] / "docs/reference/fake-sandbox.md").read_text(encoding="utf-8")
     assert set(CASES) >= NOT_MODELLED

@@ -42,7 +42,11 @@ _BACKGROUND = Move(
 )
 _ANSWER = _afterwards("the model of {item} answers", lambda words: Response((words.result,)), "delivered")
 _ERROR = _afterwards("the model of {item} gives HTTP 400", lambda words: HttpError(400, words.error), "failed")
-_EXIT = _afterwards("{item} exits 0 without another closing event", lambda _: Exit(0), "failed")
+_EXIT = _afterwards(
+    "{item} goes on, as Claude Code shows by a second `init`, and exits 0 without another closing event",
+    lambda _: Exit(0),
+    "failed",
+)
 _STALL = Move("the model of {item} stalls in mid-sentence", lambda cli, item, _: cli.play(item, Stall()))
 _INTERRUPT = Move("somebody sends {item} SIGINT, on which Claude Code exits 0", _interrupt, "failed")
 

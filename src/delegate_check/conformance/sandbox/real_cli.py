@@ -27,6 +27,7 @@ _ELSEWHERE_OPTIONS = {
         *("-d", "-w", "--background", "--bg", "--chrome", "--cloud", "--debug", "--debug-file", "--desktop"),
         *("--environment", "--file", "--from-pr", "--ide", "--managed-settings", "--mcp-config", "--plugin-dir"),
         *("--plugin-url", "--remote-control", "--sdk-url", "--settings", "--teleport", "--tmux", "--worktree"),
+        *("--brief", "--fallback-model", "--json-schema", "--prompt-suggestions", "--restricted", "--session-mirror"),
     },
 }
 _HARMLESS_SETTINGS = ("model", "model_reasoning_effort", "approval_policy", "sandbox_mode")

@@ -121,5 +121,5 @@ def _judge(cli: RealCli, last: Call) -> None:
         raise Violation(f"The real {cli.name} ran, but {last.label} {gave}, not the answer {ANSWER!r}.")
     written = cli.workspace / FILE
     if not written.is_file() or written.read_text(encoding="utf-8") != CONTENT:
-        why = "The adapter leaves it read-only, or without the permission to write"
+        why = "Its arguments leave it read-only, or without the permission to write"
         raise NotRun("not_exercised", f"The real {cli.name} answered, but did not write the file. {why}.")

@@ -44,7 +44,7 @@ class Claude(CodingCli):
         self.names: set[str] = set()
 
     async def run(self, invocation: Invocation) -> int:
-        run = _ClaudeRun(self, invocation, parse_claude_arguments(invocation.argv))
+        run = _ClaudeRun(self, invocation, parse_claude_arguments(invocation))
         try:
             return await run.to_the_end()
         except Exited as exited:
@@ -83,7 +83,8 @@ class _ClaudeRun:
         return _MODELS.get(self.model, self.model)
 
     async def to_the_end(self) -> int:
-        streamed = self.options.get("--input-format") == "stream-json"
+        # It never reads a terminal, whatever the format.
+        streamed = self.options.get("--input-format") == "stream-json" and not self.invocation.stdin_is_terminal
         prompt = None if streamed else await self.prompt()
         self.session = self.open_session()
         self.output.session_id = self.session.id
@@ -93,7 +94,7 @@ class _ClaudeRun:
             await self.converse()
         else:
             self.input.closed = True
-            await self.answer({"text": prompt})
+            await self.answer({"text": prompt, "message": {"role": "user", "content": prompt}})
         self.output.finish()
         return int(any(result["is_error"] for result in self.output.results[-1:]))
 
@@ -140,7 +141,7 @@ class _ClaudeRun:
             for (home, _), session in self.cli.sessions.items()
             if home == self.home and not session.thread.deleted
         }
-        new_id = options.get("--session-id", self.output.session_id)
+        new_id = options.get("--session-id") or self.output.session_id
         if not _UUID.fullmatch(new_id):
             raise refusal("Error: Invalid session ID. Must be a valid UUID.")
         if new_id in known:
@@ -223,7 +224,7 @@ class _ClaudeRun:
         self.cli.sessions[key] = self.cli.sessions.pop(key, self.session)
         turn = self.cli.threads.start_turn(self.session.thread, text, text, self.invocation)
         self.print_init()
-        if "--replay-user-messages" in self.options and "message" in prompt:
+        if "--replay-user-messages" in self.options:
             self.output.message(prompt["message"], isReplay=True)
         await play(turn, self.rounds(turn, marks))
         if prompt_id:

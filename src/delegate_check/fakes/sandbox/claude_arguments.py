@@ -1,62 +1,102 @@
 """The command line of `claude -p`, as version 2.1.358 reads it."""
 
+import json
+import math
+import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from delegate_check.fakes.sandbox.coding_cli import NoTurn
+from delegate_check.fakes.sandbox.command_line import Grammar, Option, read_command_line, switches
 from delegate_check.harness.program_endings import NotModelled
+from delegate_check.harness.programs import Invocation
 
 VERSION = "2.1.358"
 BYPASS = "--dangerously-skip-permissions"
-_ALIASES = {
-    "-c": "--continue",
-    "-d": "--debug",
-    "-h": "--help",
-    "-n": "--name",
-    "-p": "--print",
-    "-r": "--resume",
-    "-v": "--version",
-    "-w": "--worktree",
-    "--allowed-tools": "--allowedTools",
-    "--disallowed-tools": "--disallowedTools",
+_LISTS = ("--add-dir", "--allowedTools --allowed-tools", "--betas", "--disallowedTools --disallowed-tools", "--tools")
+_TEXTS = (
+    *("--agent", "--agents", "--append-subagent-system-prompt", "--append-system-prompt", "--effort", "--model"),
+    *("--append-system-prompt-file", "--name -n", "--permission-prompt-tool", "--session-id", "--system-prompt"),
+    *("--system-prompt-file", "--workload"),
+)
+_SOURCE = r"\s*(user|project|local)\s*"
+_NUMBER, _PLAIN_NUMBER_OR_WORD = r"-?\d+(\.\d+)?", r"-?\d+(\.\d+)?|[a-z]+"
+_ACCEPTED = {
+    "--input-format": "text|stream-json",
+    "--output-format": "text|json|stream-json",
+    "--permission-prompts": "host|none",
+    "--project-config-root": "/.*",
+    "--setting-sources": f"({_SOURCE}(,{_SOURCE})*)?",
+    "--system-prompt-snapshot": "on|off",
+    "--thinking": "enabled|adaptive|disabled",
+    "--thinking-display": "summarized|omitted|highlights",
 }
-_LISTS = {"--add-dir", "--allowedTools", "--betas", "--disallowedTools", "--tools"}
-_WITH_VALUE = {
-    *_LISTS,
-    *("--agent", "--agents", "--append-system-prompt", "--append-system-prompt-file", "--autocompact", "--effort"),
-    *("--input-format", "--max-budget-usd", "--max-thinking-tokens", "--max-turns", "--model", "--name"),
-    *("--output-format", "--permission-mode", "--permission-prompt-tool", "--permission-prompts", "--session-id"),
-    *("--setting-sources", "--system-prompt", "--system-prompt-file", "--system-prompt-snapshot", "--task-budget"),
-    *("--thinking", "--thinking-display"),
+_ACCEPTED_NUMBERS = {
+    "--max-budget-usd": r"(?=.*[1-9])[\d.]+",
+    "--max-thinking-tokens": _NUMBER,
+    "--max-turns": _NUMBER,
+    "--task-budget": r"[1-9]\d*",
 }
-_SWITCHES = {
-    *(BYPASS, "--allow-account-switch", "--allow-dangerously-skip-permissions", "--await-initialize", "--bare"),
-    *("--continue", "--disable-slash-commands", "--exclude-dynamic-system-prompt-sections", "--fork-session"),
-    *("--forward-subagent-text", "--include-hook-events", "--include-partial-messages", "--no-chrome", "--print"),
-    *("--no-session-persistence", "--replay-user-messages", "--safe-mode", "--strict-mcp-config", "--verbose"),
+_NEEDS_STREAMS = {
+    "--await-initialize": ("--input-format",),
+    "--forward-subagent-text": ("--output-format",),
+    "--include-partial-messages": ("--output-format",),
+    "--replay-user-messages": ("--input-format", "--output-format"),
 }
-NOT_MODELLED = {
-    *("--ax-screen-reader", "--background", "--bg", "--brief", "--chrome", "--cloud", "--debug", "--debug-file"),
-    *("--desktop", "--environment", "--fallback-model", "--file", "--from-pr", "--ide", "--json-schema"),
-    *("--mcp-config", "--plugin-dir", "--plugin-url", "--prompt-suggestions", "--remote-control", "--restricted"),
-    *("--remote-control-session-name-prefix", "--resume-drops-turn", "--resume-session-at", "--sdk-url"),
-    *("--session-mirror", "--settings", "--teleport", "--tmux", "--worktree"),
-}
-_COMMANDS = {"agents", "auth", "doctor", "install", "mcp", "plugin", "setup-token", "update"}
-_CHOICES = {
-    "--input-format": ("text", "stream-json"),
-    "--output-format": ("text", "json", "stream-json"),
-    "--permission-mode": ("acceptEdits", "auto", "bypassPermissions", "manual", "dontAsk", "plan"),
-}
+_BUILT_IN_AGENTS = ("", "claude", "Explore", "general-purpose", "Plan", "statusline-setup")
+
+
+def refusal(message: str) -> NoTurn:
+    return NoTurn(message.partition("\n")[0][:200].rstrip("."), 1, stderr=f"{message}\n")
+
+
+GRAMMAR = Grammar(
+    "claude",
+    options=[
+        *switches(BYPASS, "--allow-account-switch", "--allow-dangerously-skip-permissions", "--bare", "--continue -c"),
+        *switches("--debug-to-stderr", "--disable-slash-commands", "--enable-auto-mode", "--fork-session", "--help -h"),
+        *switches("--exclude-dynamic-system-prompt-sections", "--include-hook-events", "--init", "--no-chrome"),
+        *switches("--no-session-persistence", "--print -p", "--safe-mode", "--strict-mcp-config", "--verbose"),
+        *switches("--version -v", *_NEEDS_STREAMS),
+        *(Option(names, "list") for names in _LISTS),
+        *(Option(names, "value") for names in _TEXTS),
+        *(Option(name, "value", values) for name, values in _ACCEPTED.items()),
+        *(Option(name, "value", values, _PLAIN_NUMBER_OR_WORD) for name, values in _ACCEPTED_NUMBERS.items()),
+        Option("--autocompact", "value", r"\w{3,}|\dM", known=r"auto|\d|[1-9]\d\d(k|\d{3,})?|[1-9]M"),
+        Option("--managed-settings", "value", known='(?!.*"(hooks|permissions)").*'),
+        Option(
+            "--permission-mode", "value", "acceptEdits|auto|bypassPermissions|manual|dontAsk|plan", hidden="default"
+        ),
+        Option("--resume -r", "optional value"),
+    ],
+    absent=("--cwd", "--json", "--yes", "-m"),
+    commands={},
+    other_commands={
+        "claude": "accept-program|agents|attach|auth|auto-mode|doctor|gateway|import|install|kill|logs|mcp|plugins?"
+        "|purge|respawn|rm|setup-token|stop|ultrareview|update|upgrade"
+    },
+    complaints={
+        "unexpected": "unknown option '{word}'",
+        "needless value": "unknown option '{word}'",
+        "no value": "option '{name} <{kind}>' argument missing",
+        "bad value": "option '{name} <{kind}>' argument '{value}' is invalid. Allowed choices are {choices}.",
+    },
+    refuse=lambda complaint, _: refusal(f"error: {complaint}"),
+    help=lambda word: NoTurn(
+        f"it took `{word}` as a request for its help text", 0, stdout="Usage: claude [options] [prompt]\n"
+    ),
+    version=f"{VERSION} (Claude Code)",
+    value_may_look_like_option=True,
+    all_repeatable=True,
+)
 
 
 @dataclass
 class ClaudeArguments:
-    options: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str]
     """By long name. A switch has an empty value, and the values of a list are joined by commas."""
-    positionals: list[str] = field(default_factory=list)
-    swallowed: tuple[str, str] | None = None
+    positionals: list[str]
+    swallowed: tuple[str, str] | None
     """A list option, and a later value of it that reads like a prompt."""
 
     def listed(self, name: str) -> list[str]:
@@ -64,66 +104,68 @@ class ClaudeArguments:
         return re.findall(r"(?:\([^)]*\)|[^,\s])+", self.options.get(name, ""))
 
     def limit(self, name: str) -> float:
-        try:
-            return float(self.options.get(name, "inf"))
-        except ValueError:
-            raise NotModelled(f"a value of {name} that is no number") from None
+        """0 means none."""
+        return float(self.options.get(name, 0)) or math.inf
 
 
-def parse_claude_arguments(argv: Sequence[str]) -> ClaudeArguments:
-    parsed = ClaudeArguments()
-    words = list(reversed(argv[1:]))
-    while words and (word := words.pop()) != "--":
-        if _is_option(word):
-            _add_option(parsed, word, words)
-        else:
-            parsed.positionals.append(word)
-    if "--print" not in parsed.options and _COMMANDS.intersection(parsed.positionals[:1]):
-        raise NotModelled(f"claude {parsed.positionals[0]}")
-    parsed.positionals += reversed(words)
-    options = parsed.options
-    streams_output = options.get("--output-format") == "stream-json"
-    if options.get("--input-format") == "stream-json" and not streams_output:
+def parse_claude_arguments(invocation: Invocation) -> ClaudeArguments:
+    argv = invocation.argv
+    # With `-p`, a word such as `update` is the prompt.
+    line = read_command_line(replace(GRAMMAR, other_commands={}) if {"-p", "--print"} & set(argv) else GRAMMAR, argv)
+    options, swallowed = line.options, None
+    for name in (names.split()[0] for names in _LISTS):
+        if values := line.values(name):
+            options[name] = ",".join(values)
+            prompts = [(name, value) for value in values[1:] if re.match(r"[^(]* (?!mcp__)[a-z]", value)]
+            swallowed = prompts[-1] if prompts else swallowed
+    _check_combinations(options)
+    _check_files(options, invocation)
+    _check_agents(options, invocation)
+    return ClaudeArguments(options, line.operands, swallowed)
+
+
+def _check_combinations(options: dict[str, str]) -> None:
+    streams = {name for name in ("--input-format", "--output-format") if options.get(name) == "stream-json"}
+    if streams == {"--input-format"}:
         raise refusal("Error: --input-format=stream-json requires output-format=stream-json.")
-    if streams_output and "--verbose" not in options:
+    if "--output-format" in streams and "--verbose" not in options:
         raise refusal("Error: When using --print, --output-format=stream-json requires --verbose")
-    if "--session-id" in options and {"--continue", "--resume"} & options.keys() and "--fork-session" not in options:
+    for name, needed in _NEEDS_STREAMS.items():
+        if name in options and not streams.issuperset(needed):
+            raise refusal(f"Error: {name} requires {' and '.join(f'{option}=stream-json' for option in needed)}.")
+    if options.get("--session-id") and {"--continue", "--resume"} & options.keys() and "--fork-session" not in options:
         raise refusal("Error: --session-id with --continue or --resume also needs --fork-session.")
-    return parsed
 
 
-def _is_option(word: str) -> bool:
-    return word.startswith("-") and word != "-"
+def _check_files(options: dict[str, str], invocation: Invocation) -> None:
+    for name in ("--system-prompt-file", "--append-system-prompt-file"):
+        if options.get(name):
+            _read(invocation, name, options[name])
+    if not invocation.files.exists(options.get("--project-config-root", "/")):
+        raise refusal("Error: --project-config-root is not an existing directory that this user can list")
 
 
-def _add_option(parsed: ClaudeArguments, word: str, words: list[str]) -> None:
-    spelled, attached, value = word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
-    name = _ALIASES.get(spelled, spelled)
-    if name == "--help":
-        raise NoTurn(f"it took `{word}` as a request for its help text", 0, stdout="Usage: claude [options] [prompt]\n")
-    if name == "--version":
-        raise NoTurn("", 0, stdout=f"{VERSION} (Claude Code)\n")
-    if name in NOT_MODELLED:
-        raise NotModelled(f"the claude option {name}")
-    if name in _SWITCHES and attached and spelled != name:
-        words.append(f"-{value}")
-    elif name not in (*_WITH_VALUE, "--resume") and (attached or name not in _SWITCHES):
-        raise refusal(f"error: unknown option '{word}'")
-    elif name in _WITH_VALUE and not attached:
-        if not words:
-            raise refusal(f"error: option '{name} <{name.rpartition('-')[2]}>' argument missing")
-        value = words.pop()
-        while name in _LISTS and words and not _is_option(words[-1]):
-            if re.match(r"[^(]* (?!mcp__)[a-z]", words[-1]):
-                parsed.swallowed = (name, words[-1])
-            value += f",{words.pop()}"
-    elif name == "--resume" and not attached and words and not _is_option(words[-1]):
-        value = words.pop()
-    if name in _CHOICES and value not in _CHOICES[name] and (name, value) != ("--permission-mode", "default"):
-        option, choices = f"{name} <{name.rpartition('-')[2]}>", ", ".join(_CHOICES[name])
-        raise refusal(f"error: option '{option}' argument '{value}' is invalid. Allowed choices are {choices}.")
-    parsed.options[name] = f"{parsed.options[name]},{value}" if name in _LISTS & parsed.options.keys() else value
+def _check_agents(options: dict[str, str], invocation: Invocation) -> None:
+    text = "{}" if "--safe-mode" in options else options.get("--agents") or "{}"
+    try:
+        agents = json.loads(text if text.lstrip().startswith(("{", "[")) else _read(invocation, "--agents", text))
+    except (ValueError, RecursionError):
+        agents = None
+    if not isinstance(agents, dict) or not all(map(_is_agent, agents.values())):
+        raise refusal("Error: Invalid --agents configuration: each agent needs a description and a prompt, in JSON")
+    if options.get("--agent", "") not in (*_BUILT_IN_AGENTS, *agents):
+        raise NotModelled(
+            f"the agent {options['--agent'][:40]}, which claude refuses unless a file of yours defines it"
+        )
 
 
-def refusal(message: str) -> NoTurn:
-    return NoTurn(message.partition("\n")[0][:200].rstrip("."), 1, stderr=f"{message}\n")
+def _is_agent(agent: object) -> bool:
+    return isinstance(agent, dict) and all(isinstance(agent.get(key), str) for key in ("description", "prompt"))
+
+
+def _read(invocation: Invocation, option: str, name: str) -> bytes:
+    path = posixpath.normpath(posixpath.join(invocation.cwd, name))
+    try:
+        return invocation.files.read(path)
+    except OSError:
+        raise refusal(f"Error: {option} file not found: {path}") from None

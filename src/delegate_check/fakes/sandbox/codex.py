@@ -5,7 +5,9 @@ import itertools
 import posixpath
 import re
 import shlex
+import tomllib
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from random import Random
@@ -47,6 +49,8 @@ class Codex(CodingCli):
         super().__init__(threads, clock, choices)
         self.version = version
         self._native_runs: set[asyncio.Task[int]] = set()
+        self.sandbox_modes: dict[str, str] = {}
+        """By thread. A resumed thread keeps its mode unless it is given another."""
 
     async def run(self, invocation: Invocation) -> int:
         arguments = parse_codex_arguments(invocation.argv, self.version)
@@ -63,6 +67,9 @@ class Codex(CodingCli):
             raise NotModelled("codex exec without --json")
         thread = self._resumed(arguments, home, cwd) or Thread(self._new_id(), self.name, home, cwd)
         thread.deleted = "--ephemeral" in options
+        self.sandbox_modes[thread.id] = (
+            arguments.sandbox_mode or self.sandbox_modes.get(thread.id) or _configured_mode(invocation, home, options)
+        )
         turn = self.threads.start_turn(thread, prompt, prompt, invocation)
         return await self._through_wrapper(turn, _CodexRun(self, invocation, options, turn, cwd))
 
@@ -124,6 +131,14 @@ class Codex(CodingCli):
         """A version 7 UUID."""
         milliseconds, bits = int(self.clock.now() * 1000), self.choices.getrandbits
         return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | bits(12) << 64 | 2 << 62 | bits(62)))
+
+
+def _configured_mode(invocation: Invocation, home: str, options: dict[str, str]) -> str:
+    names = [f"{options['--profile']}.config.toml"] if "--profile" in options else []
+    for name in [] if "--ignore-user-config" in options else [*names, "config.toml"]:
+        with suppress(OSError, ValueError, KeyError):
+            return str(tomllib.loads(invocation.files.read(posixpath.join(home, name)).decode())["sandbox_mode"])
+    return "read-only"
 
 
 class _CodexRun:
@@ -206,7 +221,7 @@ class _CodexRun:
         self.print("item.completed", item={**item, "aggregated_output": call.output, **outcome})
 
     def write_file(self, call: WriteCall) -> None:
-        if self.options.get("--sandbox") == "read-only":
+        if self.cli.sandbox_modes[self.turn.thread.id] == "read-only":
             now = datetime.fromtimestamp(self.cli.clock.now(), UTC)
             why = "patch rejected: writing is blocked by read-only sandbox; rejected by user approval settings"
             line = f"{now:%Y-%m-%dT%H:%M:%S.%f}Z ERROR codex_core::tools::router: error={why}\n"

@@ -1,64 +1,110 @@
 """The command line of `codex exec`, as version 0.177.3 reads it."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from delegate_check.fakes.sandbox.coding_cli import NoTurn
+from delegate_check.fakes.sandbox.command_line import (
+    ANYTHING,
+    NOT_EMPTY,
+    CommandLine,
+    Grammar,
+    Option,
+    read_command_line,
+    switches,
+)
 from delegate_check.harness.program_endings import NotModelled
 
 BYPASS = "--dangerously-bypass-approvals-and-sandbox"
-_ALIASES = {
-    "-a": "--ask-for-approval",
-    "-c": "--config",
-    "-C": "--cd",
-    "-h": "--help",
-    "-i": "--image",
-    "-m": "--model",
-    "-o": "--output-last-message",
-    "-p": "--profile",
-    "-s": "--sandbox",
-    "-V": "--version",
-    "--experimental-json": "--json",
-    "--yolo": BYPASS,
+_SANDBOX_MODES = "read-only|workspace-write|danger-full-access"
+_FEATURES = (
+    "apps|browser_use|collab|computer_use|fast_mode|goals|hooks|image_generation|memories|multi_agent|plugins"
+    "|shell_snapshot|shell_tool|skill_mcp_dependency_install|undo|unified_exec|view_image|web_search_request"
+)
+_BOOLEAN, _TEXT = "true|false", r"(?!(\d+|true|false)$).+"
+_SETTINGS = {
+    "approval_policy": r"never|on-request|on-failure|\{.*",
+    "sandbox_mode": _SANDBOX_MODES,
+    "model_reasoning_summary": "auto|concise|detailed|none",
+    "model_verbosity": "low|medium|high",
+    "web_search": "disabled|cached|indexed|live",
+    "model|model_provider|model_reasoning_effort": _TEXT,
+    "check_for_update_on_startup|hide_agent_reasoning|show_raw_agent_reasoning": _BOOLEAN,
+    rf"features\.({_FEATURES})|sandbox_workspace_write\.network_access|(analytics|feedback)\.enabled": _BOOLEAN,
+    r"developer_instructions|service_tier|sandbox_workspace_write\.writable_roots": ANYTHING,
+    r"(mcp_servers|model_providers|projects|shell_environment_policy)(\..+)?": ANYTHING,
 }
-_REPEATABLE = {"--config", "--enable", "--disable", "--add-dir"}
-_WITH_VALUE = {
-    *_REPEATABLE,
-    *("--ask-for-approval", "--cd", "--color", "--model", "--output-last-message", "--profile", "--sandbox"),
-    "--thread-source",
-}
-_NOT_MODELLED = {
-    *("--cloud", "--cyber-access-program", "--env", "--image", "--local-provider", "--oss", "--output-schema"),
-    *("--remote", "--remote-auth-token-env", "--trust", "--worktree"),
-}
-_ANYWHERE = {
-    *("--config", "--enable", "--disable", "--strict-config", "--model", "--help"),
-    *(BYPASS, "--dangerously-bypass-hook-trust"),
-}
-_BEFORE_RESUME = {"--sandbox", "--cd", "--add-dir", "--profile", "--approve-for-me", "--version"}
-_AFTER_EXEC = {
-    *("--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules"),
-    *("--output-last-message", "--thread-source"),
-}
-_OPTIONS = {
-    "codex": _ANYWHERE | _BEFORE_RESUME | {"--ask-for-approval", "--search", "--no-alt-screen", "--no-daemon"},
-    "exec": _ANYWHERE | _BEFORE_RESUME | _AFTER_EXEC | {"--color"},
-    "resume": _ANYWHERE | _AFTER_EXEC | {"--last", "--all"},
-}
+"""The keys of `-c` that we know, and the values that codex accepts for them, as patterns."""
+_BEFORE_RESUME, _AFTER_EXEC = ("codex", "exec"), ("exec", "resume")
 _USAGE = {
     "codex": "codex [OPTIONS] [PROMPT]\n       codex [OPTIONS] <COMMAND> [ARGS]",
     "exec": "codex exec [OPTIONS] [PROMPT]\n       codex exec [OPTIONS] <COMMAND> [ARGS]",
     "resume": "codex exec resume [OPTIONS] [SESSION_ID] [PROMPT]",
 }
-_SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+_UNEXPECTED = "unexpected argument '{spelled}' found\n\n  tip: to pass '{spelled}' as a value, use '-- {spelled}'"
+
+
+def _help(word: str) -> NoTurn:
+    return NoTurn(f"it took `{word}` as a request for its help text", 0, stdout="Run Codex non-interactively\n")
+
+
+def _usage_error(message: str, line: CommandLine) -> NoTurn:
+    text = f"error: {message}\n\nUsage: {_USAGE[line.command]}\n\nFor more information, try '--help'.\n"
+    return NoTurn(message.partition("\n")[0][:200], 2, stderr=text)
+
+
+GRAMMAR = Grammar(
+    "codex",
+    options=[
+        Option("--config -c", "value", repeatable=True),
+        *(Option(name, "value", known=_FEATURES, repeatable=True) for name in ("--enable", "--disable")),
+        Option("--model -m", "value", known=NOT_EMPTY),
+        *switches("--help -h", "--strict-config", "--dangerously-bypass-hook-trust", f"{BYPASS} --yolo"),
+        Option("--ask-for-approval -a", "value", "on-request|never", commands=("codex",), conflicts=(BYPASS,)),
+        *switches("--search", "--no-alt-screen", "--no-daemon", commands=("codex",)),
+        Option("--version -V", commands=_BEFORE_RESUME),
+        Option("--sandbox -s", "value", _SANDBOX_MODES, commands=_BEFORE_RESUME),
+        Option("--cd -C", "value", NOT_EMPTY, commands=_BEFORE_RESUME),
+        Option("--add-dir", "value", NOT_EMPTY, commands=_BEFORE_RESUME, repeatable=True),
+        Option("--profile -p", "value", r"[^/]+", commands=_BEFORE_RESUME),
+        Option(
+            "--approve-for-me --not-so-yolo",
+            commands=_BEFORE_RESUME,
+            conflicts=(BYPASS, "--sandbox", "--ask-for-approval"),
+        ),
+        Option("--color", "value", "always|never|auto", commands=("exec",)),
+        *switches("--json --experimental-json", "--skip-git-repo-check", "--ephemeral", commands=_AFTER_EXEC),
+        *switches("--ignore-user-config", "--ignore-rules", commands=_AFTER_EXEC),
+        Option("--output-last-message -o", "value", NOT_EMPTY, commands=_AFTER_EXEC),
+        Option("--thread-source", "value", commands=_AFTER_EXEC),
+        *switches("--last", "--all", commands=("resume",)),
+    ],
+    absent=("--full-auto", "--approval-mode", "--quiet", "-q", "--output-format"),
+    commands={("codex", "exec"): "exec", ("codex", "e"): "exec", ("exec", "resume"): "resume"},
+    other_commands={"codex": ANYTHING, "exec": "fork|review"},
+    complaints={
+        "unexpected": _UNEXPECTED,
+        "misplaced": _UNEXPECTED,
+        "no value": "a value is required for '{name}' but none was supplied",
+        "needless value": "unexpected value '{value}' for '{name}' found; no more were expected",
+        "bad value": "invalid value '{value}' for '{name}'\n  [possible values: {choices}]",
+        "repeated": "the argument '{name}' cannot be used multiple times",
+        "conflict": "the argument '{other}' cannot be used with '{name}'",
+    },
+    refuse=_usage_error,
+    help=_help,
+    version="",
+)
 
 
 @dataclass
 class CodexArguments:
-    command: str = "codex"
-    options: dict[str, str] = field(default_factory=dict)
-    """By long name. A switch has an empty value."""
-    positionals: list[str] = field(default_factory=list)
+    command: str
+    options: dict[str, str]
+    positionals: list[str]
+    settings: dict[str, str]
+    """Those of `-c`."""
 
     @property
     def thread_id(self) -> str | None:
@@ -70,75 +116,44 @@ class CodexArguments:
         prompts = self.positionals[1:] if self.thread_id is not None else self.positionals
         return prompts[-1] if prompts else None
 
+    @property
+    def sandbox_mode(self) -> str | None:
+        if BYPASS in self.options:
+            return "danger-full-access"
+        implied = "workspace-write" if "--approve-for-me" in self.options else None
+        return self.options.get("--sandbox") or implied or self.settings.get("sandbox_mode")
+
 
 def parse_codex_arguments(argv: Sequence[str], version: str) -> CodexArguments:
-    parsed = CodexArguments()
-    words = list(reversed(argv[1:]))
-    seen: set[str] = set()
-    only_positionals = False
-    while words:
-        word = words.pop()
-        if only_positionals:
-            _add_positional(parsed, word)
-        elif word == "--":
-            only_positionals = True
-        elif word.startswith("-") and word != "-":
-            _add_option(parsed, word, words, seen, version)
-        elif (parsed.command, word) in {("codex", "exec"), ("codex", "e"), ("exec", "resume")}:
-            parsed.command, parsed.positionals = ("resume" if word == "resume" else "exec"), []
-            seen.clear()
-        elif parsed.command == "exec" and word == "help":
-            raise _help(word)
-        elif parsed.command == "exec" and word in ("fork", "review"):
-            raise NotModelled(f"codex exec {word}")
-        else:
-            _add_positional(parsed, word)
-    if parsed.command == "codex":
+    line = read_command_line(replace(GRAMMAR, version=f"codex-cli {version}"), argv)
+    if line.command == "codex":
         raise NotModelled("codex without exec")
-    return parsed
+    if line.command == "exec" and "help" in line.positionals:
+        raise _help("help")
+    if extra := line.operands[2 if line.command == "resume" else 1 :]:
+        raise _usage_error(f"unexpected argument '{extra[0]}' found", line)
+    return CodexArguments(line.command, line.options, line.operands, _settings(line.values("--config")))
 
 
-def _add_positional(parsed: CodexArguments, word: str) -> None:
-    if parsed.command == "codex":
-        raise NotModelled(f"codex {word[:40]}")
-    if len(parsed.positionals) == (2 if parsed.command == "resume" else 1):
-        raise _usage_error(f"unexpected argument '{word}' found", f"Usage: {_USAGE[parsed.command]}")
-    parsed.positionals.append(word)
+def _settings(overrides: list[str]) -> dict[str, str]:
+    settings = {}
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not (equals and key.strip()):
+            raise _bad_setting(f"Error parsing -c overrides: Invalid override (missing '='): {override}")
+        settings[key.strip()] = value.strip()
+    for key, value in settings.items():
+        accepted = next((values for keys, values in _SETTINGS.items() if re.fullmatch(keys, key)), None)
+        if accepted is None:
+            raise NotModelled(f"the codex setting {key[:40]}")
+        # Quotes make a value text, so they matter only where it would otherwise be a number or a boolean.
+        settings[key] = text = value.strip("\"'")
+        if not (text or accepted == ANYTHING) or not re.fullmatch(
+            accepted, value if accepted in (_BOOLEAN, _TEXT) else text, re.S
+        ):
+            raise _bad_setting(f"Error loading config.toml: invalid value `{value}` in `{key}`")
+    return settings
 
 
-def _add_option(parsed: CodexArguments, word: str, words: list[str], seen: set[str], version: str) -> None:
-    if word.startswith("--"):
-        spelled, attached, value = word.partition("=")
-    else:
-        spelled, attached, value = word[:2], word[2:], word[2:].removeprefix("=")
-    name = _ALIASES.get(spelled, spelled)
-    usage = f"Usage: {_USAGE[parsed.command]}"
-    if name in _NOT_MODELLED:
-        raise NotModelled(f"the codex option {name}")
-    if name not in _OPTIONS[parsed.command]:
-        tip = f"  tip: to pass '{spelled}' as a value, use '-- {spelled}'"
-        raise _usage_error(f"unexpected argument '{spelled}' found", tip, usage)
-    if name == "--help":
-        raise _help(word)
-    if name == "--version":
-        raise NoTurn("", 0, stdout=f"codex-cli {version}\n")
-    if name in seen - _REPEATABLE:
-        raise _usage_error(f"the argument '{name}' cannot be used multiple times", usage)
-    if name in _WITH_VALUE and not attached:
-        if not words or (words[-1].startswith("-") and words[-1] != "-"):
-            raise _usage_error(f"a value is required for '{name}' but none was supplied")
-        value = words.pop()
-    if name == "--sandbox" and value not in _SANDBOX_MODES:
-        choices = f"[possible values: {', '.join(_SANDBOX_MODES)}]"
-        raise _usage_error(f"invalid value '{value}' for '--sandbox <SANDBOX_MODE>'\n  {choices}")
-    seen.add(name)
-    parsed.options[name] = value
-
-
-def _help(word: str) -> NoTurn:
-    return NoTurn(f"it took `{word}` as a request for its help text", 0, stdout="Run Codex non-interactively\n")
-
-
-def _usage_error(message: str, *paragraphs: str) -> NoTurn:
-    text = "\n\n".join([f"error: {message}", *paragraphs, "For more information, try '--help'.\n"])
-    return NoTurn(message.partition("\n")[0][:200], 2, stderr=text)
+def _bad_setting(message: str) -> NoTurn:
+    return NoTurn(message.partition("\n")[0][:200], 1, stderr=f"{message}\n")

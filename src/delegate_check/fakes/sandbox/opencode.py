@@ -56,8 +56,8 @@ class Opencode(CodingCli):
         if "--dir" in options and not invocation.files.exists(cwd):
             raise _error(f"Failed to change directory to {options['--dir']}")
         piped = "" if invocation.stdin_is_terminal else await self.read_stdin(invocation)
-        quoted = ['"' + word.replace('"', '\\"') + '"' if " " in word else word for word in arguments.message]
-        prompt, given = ("\n".join(filter(None, [" ".join(words), piped])) for words in (quoted, arguments.message))
+        quoted = ['"' + word.replace('"', '\\"') + '"' if " " in word else word for word in arguments.operands]
+        prompt, given = ("\n".join(filter(None, [" ".join(words), piped])) for words in (quoted, arguments.operands))
         if not prompt.strip():
             raise _error("You must provide a message or a command")
         if options.get("--format") != "json":
@@ -74,7 +74,8 @@ class Opencode(CodingCli):
                 if thread.id == wanted:
                     return thread
             raise _error("Session not found")
-        return next((thread for thread in known if thread.cwd == cwd), None) if "--continue" in options else None
+        continues = options.get("--continue") == "true" and "--no-continue" not in options
+        return next((thread for thread in known if thread.cwd == cwd), None) if continues else None
 
     def milliseconds(self) -> int:
         return int(self.clock.now() * 1000)
