@@ -60,10 +60,11 @@ class StreamingAdapter:
 
     async def collect(self, handle):
         task = await self.fetch(handle)
+        said = "".join(part.text for part in task.status.message.parts)  # Why it failed, or what it asks.
         if (state := state_of(task)) not in ENDED:
-            raise DelegationError(f"The task is {state}.", "delegation_not_ready")
+            raise DelegationError(f"The task is {state}. {said}".strip(), "delegation_not_ready")
         if state != "completed":
-            return DelegationResult(remote_status=state, error_code=f"remote_{state}")
+            return DelegationResult(summary=said or None, remote_status=state, error_code=f"remote_{state}")
         texts, urls = [], []
         for holder in task.artifacts or [task.status.message]:
             texts.append("".join(part.text for part in holder.parts))

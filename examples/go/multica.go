@@ -42,6 +42,7 @@ type issue struct {
 type run struct {
 	ID     string `json:"id"`
 	Status string `json:"status"`
+	Error  string `json:"error"`
 	Result struct {
 		Output string `json:"output"`
 	} `json:"result"`
@@ -104,16 +105,24 @@ func (m *Multica) Collect(ctx context.Context, handle Handle) (Result, error) {
 	if err := m.call(ctx, http.MethodGet, "/api/issues/"+own.ID+"/task-runs", nil, &runs); err != nil {
 		return Result{}, err
 	}
-	if state := stateOf(own, runs); state == "working" {
+	state := stateOf(own, runs)
+	if state == "working" {
 		return Result{}, &Failure{"delegation_not_ready", "the agent has not delivered yet"}
-	} else if state != "delivered" {
-		return Result{RemoteStatus: own.Status, ErrorCode: "multica_work_" + state}, nil
 	}
 	var comments []comment
 	if err := m.call(ctx, http.MethodGet, "/api/issues/"+own.ID+"/comments", nil, &comments); err != nil {
 		return Result{}, err
 	}
 	last := deliveryOf(comments, runs)
+	if state != "delivered" {
+		failed := Result{RemoteStatus: own.Status, ErrorCode: "multica_work_" + state}
+		if state == "blocked" && last != nil {
+			failed.Summary = last.Content // The agent's question.
+		} else if len(runs) > 0 {
+			failed.Summary = runs[0].Error
+		}
+		return failed, nil
+	}
 	if last == nil {
 		return Result{RemoteStatus: own.Status, ErrorCode: "multica_no_result"}, nil
 	}

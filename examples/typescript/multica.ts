@@ -29,6 +29,7 @@ interface Issue {
 interface Run {
   id: string;
   status: string;
+  error?: string | null;
   result?: { output?: string } | null;
 }
 
@@ -86,10 +87,14 @@ export class MulticaExecutor implements DelegatedExecutor {
     const runs = asList<Run>(await this.#call("GET", `/api/issues/${issue.id}/task-runs`));
     const state = stateOf(issue, runs);
     if (state === "working") throw new DelegationError("The agent has not delivered yet.", "delegation_not_ready");
-    if (state !== "delivered") return { remote_status, error_code: `multica_work_${state}` };
 
     const comments = asList<Comment>(await this.#call("GET", `/api/issues/${issue.id}/comments`));
     const delivery = deliveryOf(comments, runs);
+    if (state !== "delivered") {
+      // The last word of an agent that is blocked is its question.
+      const summary = state === "blocked" ? delivery?.content : runs[0]?.error;
+      return { summary, remote_status, error_code: `multica_work_${state}` };
+    }
     if (!delivery) return { remote_status, error_code: "multica_no_result" };
     return {
       summary: headline(delivery.content, 200),

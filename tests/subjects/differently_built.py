@@ -24,8 +24,8 @@ ENV = {"TRACKER_URL": "{multica.url}", "TRACKER_KEY": "{multica.token}", "TRACKE
 
 
 class Trouble(Exception):
-    def __init__(self, error_code):
-        super().__init__(error_code.replace("_", " "))
+    def __init__(self, error_code, *details):
+        super().__init__(error_code.replace("_", " "), *details)
         self.error_code = error_code
 
 
@@ -79,7 +79,8 @@ class Tracker:
         issue = await self.ask("GET", f"/{handle.external_ref[6:]}")
         runs = await self.ask("GET", f"/{issue['id']}/task-runs")
         if issue["status_category"] in ("cancelled", "blocked"):
-            raise Trouble("gave_up")
+            comments = await self.ask("GET", f"/{issue['id']}/comments")
+            raise Trouble("gave_up", *(one["content"] for one in comments[-1:]))
         if any(run["completed_at"] is None for run in runs):
             return {"error_code": "come_back_later"}
         outputs = {run["id"]: run["result"]["output"] for run in runs if run["status"] == "completed"}
@@ -87,7 +88,7 @@ class Tracker:
             one for one in await self.ask("GET", f"/{issue['id']}/comments") if one.get("source_task_id") in outputs
         ]
         if not (text := "\n".join([*(one["content"] for one in said), *outputs.values()]).strip()):
-            raise Trouble("gave_up")
+            raise Trouble("gave_up", *(run["error"] for run in runs[:1]))
         return {"text": text, "artifacts": [file["markdown_url"] for one in said for file in one["attachments"]]}
 
     async def ask(self, method, path, body=None, **query):

@@ -11,17 +11,19 @@ from delegate_check.engine.catalog.sources import driver_source
 from delegate_check.engine.jobs import Jobs
 from delegate_check.engine.verdicts.checking import Order, matrices_of
 from delegate_check.engine.verdicts.claims import matching
+from delegate_check.harness.confinement.openings import Openings
 from delegate_check.scenarios.stage import Options
 
 
-@pytest.fixture(scope="session")
-def check():
-    """Gives the rows of the claims that match, by id. A list is a driver's command."""
+@pytest.fixture
+def check(tmp_path):
+    """Gives the rows of the claims that match, by id. A list is a driver's command, which may write in `tmp_path`."""
+    openings = Openings(allow_write=(str(tmp_path),))
 
     def check(source, *globs, runtime="loopback", jobs=1):
         source = driver_source(shlex.join(source)) if isinstance(source, list) else str(source)
-        with Jobs(jobs) as pool:
-            [matrix], _ = matrices_of(Order(source, Options(runtime=runtime)), pool)
+        with Jobs(jobs, openings) as pool:
+            [matrix], _ = matrices_of(Order(source, Options(runtime=runtime, openings=openings)), pool)
             selected = matching(globs, matrix.claims)
             rows = matrix.run(selected)
         return {row.id: row for row in rows if row.id in selected}

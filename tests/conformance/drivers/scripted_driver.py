@@ -28,7 +28,7 @@ note(os.getpid())
 for line in sys.stdin:
     call = json.loads(line)
     if call["method"] == "start":
-        token = call["params"]["world"]["multica"]["token"]
+        url, token = map(call["params"]["world"]["multica"].get, ("url", "token"))
     if call["method"] == method:
         exec(code)
     else:

@@ -88,11 +88,14 @@ def test_a_driver_may_exit_on_stop_and_write_as_windows_does(check, scripted):
     line = f"'\\r\\n\\ufeff' + json.dumps({{'id': call['id'], 'result': {shape}, 'error': None}}) + '\\r\\n'"
     written = check(scripted.command("describe", f"os.write(1, ({line}).encode())"), "executor.shape")
     assert written["executor.shape"].status == "passed"
-    assert "none of a handle's fields" in check(scripted.command("stop", "sys.exit()"), PLAIN)[PLAIN].message
+    assert "reached no fake" in check(scripted.command("stop", "sys.exit()"), PLAIN)[PLAIN].message
 
 
 def test_a_token_on_standard_error_fails_its_claim(check, scripted):
-    rows = check(scripted.command("dispatch", "os.write(2, token.encode()); answer()"), "executor.no-secret-leak")
+    # A dispatch that reaches no fake would block the claim.
+    reach = "import http.client as h; c = h.HTTPConnection(url[7:]); c.request('GET', '/api/issues'); c.getresponse()"
+    code = f"{reach}; os.write(2, token.encode()); answer()"
+    rows = check(scripted.command("dispatch", code), "executor.no-secret-leak")
     assert rows["executor.no-secret-leak"].message == "The token is in what the subject printed."
 
 
@@ -119,7 +122,7 @@ def test_settings_are_withheld_only_from_a_driver_that_promises_to_check_them(ch
 def test_nothing_outlives_an_interrupted_run(scripted, tmp_path, number, jobs):
     code = "leave_children(); time.sleep(300)"
     arguments = ["--command", shlex.join(scripted.command("dispatch", code)), "--jobs", str(jobs)]
-    arguments += ["--claim", PLAIN]
+    arguments += ["--claim", PLAIN, "--allow-write", str(scripted.folder)]
     command = [sys.executable, "-m", "delegate_check", "run", *arguments]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
         while len(scripted.pids()) < 4:

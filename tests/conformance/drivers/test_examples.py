@@ -12,6 +12,8 @@ from jsonschema import Draft202012Validator
 ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples"
 FLAWED = ("executor.same-text-two-operations", "executor.collect-refuses-unfinished", "executor.missing-remote")
+SIDE_BY_SIDE = 6
+"""More jobs than cores, since a claim on loopback mostly waits."""
 
 
 def require(is_there, what):
@@ -46,7 +48,7 @@ def go(tmp_path_factory):
 def test_the_example_passes_and_every_line_follows_the_schema(check, request, tmp_path, language):
     command = request.getfixturevalue(language)("driver")
     recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), *command]
-    rows = check(recorded, "*")
+    rows = check(recorded, "*", jobs=SIDE_BY_SIDE)
     others = {row.id: row.message for row in rows.values() if row.status != "passed" and "hook" not in row.owner}
     slow = {"executor.calls-end": "It can wait 120 s of real time. Pass --slow to run it."}
     assert others == slow
@@ -68,7 +70,7 @@ def test_the_example_passes_and_every_line_follows_the_schema(check, request, tm
 @pytest.mark.slow
 def test_flawed_typescript_fails_the_same_claims_as_its_python_twin(check, typescript):
     twin = check(Path(__file__).with_name("flawed_twin.py"), "*", runtime="simulated")
-    flawed = check(typescript("flawed"), "*")
+    flawed = check(typescript("flawed"), "*", jobs=SIDE_BY_SIDE)
     twin.pop("executor.calls-end", None)  # It needs --slow.
     assert {claim: flawed[claim].status for claim in twin} == {claim: row.status for claim, row in twin.items()}
     assert [flawed[claim].status for claim in FLAWED] == ["failed", "failed", "passed"]

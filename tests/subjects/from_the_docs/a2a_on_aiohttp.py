@@ -159,10 +159,11 @@ class Streamer:
     async def collect(self, handle):
         task = await self.fetch(handle)
         state = task["status"].get("state")
+        said, _ = render(task["status"].get("message", {}).get("parts", []))
         if state in ENDED:
-            return {"error_code": "ended_badly", "remote_status": state}
+            return {"error_code": "ended_badly", "remote_status": state, "summary": said}
         if state != "TASK_STATE_COMPLETED":
-            raise AgentError("unfinished", str(state))
+            raise AgentError("unfinished", f"{state} {said}")
         pieces = [render(a["parts"]) for a in task.get("artifacts", [])]
         pieces = pieces or [render(task["status"].get("message", {}).get("parts", []))]
         text, files = "\n\n".join(t for t, _ in pieces if t), [f for _, fs in pieces for f in fs]

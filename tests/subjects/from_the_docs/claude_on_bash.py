@@ -113,7 +113,7 @@ class Claude:
             return state, None, {}
         code = await self.sh(f"cat {d}/exit")
         raw = (await self.call("GET", "/v1/file/download", params={"path": f"{d}/events"})).content
-        text, pieces, usage = None, [], {"input_tokens": 0, "output_tokens": 0}
+        text, why, pieces, usage = None, None, [], {"input_tokens": 0, "output_tokens": 0}
         for line in raw.split(b"\n"):
             try:
                 event = json.loads(line)
@@ -129,9 +129,10 @@ class Claude:
             elif kind == "result":
                 good = event.get("subtype") == "success" and not event.get("is_error") and event.get("result")
                 text = "".join(pieces) if good else None
+                why = event.get("result") if event.get("is_error") else None
                 for name in usage:
                     usage[name] += (event.get("usage") or {}).get(name, 0)
-        return ("completed", text, usage) if code == "0" and text and text.strip() else ("failed", None, usage)
+        return ("completed", text, usage) if code == "0" and text and text.strip() else ("failed", why, usage)
 
     async def status(self, handle):
         state, _, _ = await self.look(handle)

@@ -153,7 +153,8 @@ class Board:
         if any(r["status"] not in OVER for r in runs):
             raise Pending("a run is going on")
         if category == "blocked":
-            raise NeedsHuman("the agent has a question")
+            asked = [c["content"] for c in self.http("GET", base + "/comments") if c["author_type"] == "agent"]
+            raise NeedsHuman("the agent has a question", *asked[-1:])
         if not runs:
             raise WorkFailed("no agent took the issue")
         comments = self.http("GET", base + "/comments")
@@ -176,7 +177,7 @@ class Board:
                     "\n\n".join(c["content"] for c in said),
                     [{"url": a["markdown_url"]} for c in said for a in c.get("attachments") or []],
                 )
-        raise WorkFailed("no run delivered anything")
+        raise WorkFailed(runs[0].get("error") or "no run delivered anything")
 
     def _cancel(self, handle):
         base = f"/issues/{handle.external_ref}"

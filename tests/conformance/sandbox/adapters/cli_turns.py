@@ -8,14 +8,13 @@ from types import SimpleNamespace
 
 
 class Refused(Exception):
-    def __init__(self, error_code):
-        super().__init__(error_code)
+    def __init__(self, error_code, reason=None):
+        super().__init__(reason or error_code)
         self.error_code = error_code
 
 
-def read_events(cli, output):
+def read_events(cli, events):
     """The thread, the answer if the turn closed, and the tokens as the CLI counts them."""
-    events = [json.loads(line) for line in output.split("\n") if line.startswith("{") and line.endswith("}")]
     if cli == "codex":
         texts = [event["item"]["text"] for event in events if event.get("item", {}).get("type") == "agent_message"]
         usage = [event["usage"] for event in events if event["type"] == "turn.completed"]
@@ -33,7 +32,7 @@ class TurnTable:
 
     def __init__(self, cli, state_dir):
         self.key, self.state_dir = cli, state_dir
-        columns = "id PRIMARY KEY, session, prompt, state, thread, answer, tokens DEFAULT 0, process"
+        columns = "id PRIMARY KEY, session, prompt, state, thread, answer, tokens DEFAULT 0, process, error"
         self.sql(f"CREATE TABLE IF NOT EXISTS turns ({columns})")
 
     def sql(self, statement, *values):
@@ -79,12 +78,15 @@ class TurnTable:
         return self.sql("UPDATE turns SET state = ? WHERE id = ? AND state = ? RETURNING id", new, turn_id, old)
 
     def end(self, turn, output, exit_code):
-        thread, answer, tokens = read_events(self.key, output)
+        events = [json.loads(line) for line in output.split("\n") if line.startswith("{") and line.endswith("}")]
+        thread, answer, tokens = read_events(self.key, events)
+        errors = [json.dumps(event["error"], ensure_ascii=False) for event in events if "error" in event]
         if self.key == "codex":
             tokens -= self.sql("SELECT sum(tokens) AS used FROM turns WHERE session = ?", turn.session)[0].used
         state = "completed" if answer and answer.strip() and exit_code == 0 else "failed"
-        update = "UPDATE turns SET state = ?, thread = ?, answer = ?, tokens = ? WHERE id = ? AND state = 'running'"
-        self.sql(update, state, thread or None, answer, max(tokens, 0), turn.id)
+        columns = "state = ?, thread = ?, answer = ?, tokens = ?, error = ?"
+        update = f"UPDATE turns SET {columns} WHERE id = ? AND state = 'running'"
+        self.sql(update, state, thread or None, answer, max(tokens, 0), "\n".join(errors), turn.id)
 
     def turn(self, handle):
         return next(iter(self.sql("SELECT * FROM turns WHERE id = ?", handle.turn_id)), None)
@@ -99,9 +101,9 @@ class TurnTable:
 
     async def collect(self, handle):
         state = await self.status(handle)
-        if state != "completed":
-            raise Refused(f"turn_{state or 'not_found'}")
         turn = self.turn(handle)
+        if state != "completed":
+            raise Refused(f"turn_{state or 'not_found'}", turn and turn.error)
         return SimpleNamespace(text=turn.answer, usage={"tokens": {"total": turn.tokens}})
 
     def forget(self, handle):
