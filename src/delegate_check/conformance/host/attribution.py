@@ -9,17 +9,17 @@ from delegate_check.scenarios.backend import Truth
 from delegate_check.scenarios.basics import Armed, InjectFault
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
-from delegate_check.scenarios.verdicts import NotRun, Shortfall, Violation
+from delegate_check.scenarios.verdicts import Enough, NotRun, Shortfall, Violation
 
 from .calls import BackendName, Collect, Converge, Dispatch, Remote
 from .declaration import CHANNEL
 from .invariants import work_starts_once
 from .judge import error_code_in, missing_line, places_of, texts_in
-from .operation import Operation
+from .operation import ENDED, Operation, describe
 from .operations import Operations, never_started
 from .port import REFERENCES
 from .recovery import Settle
-from .service import EXECUTOR, PROJECT, REACHING, RUN, HostStep, OperationName
+from .service import EXECUTOR, PROJECT, REACHING, RUN, HostStep, OperationName, text_of
 from .tables import columns
 
 _PROBE = "probe"
@@ -42,7 +42,8 @@ async def _ask(operations: Operations, operation: Operation, name: str, **fields
 
 
 async def _dispatch_directly(operations: Operations, operation: Operation) -> Call:
-    return await _ask(operations, operation, "dispatch", project_id=PROJECT, task=operation.task, initiator_run_id=RUN)
+    fields = {"project_id": PROJECT, "task": operation.task, "initiator_run_id": RUN, **operation.request_fields}
+    return await _ask(operations, operation, "dispatch", **fields)
 
 
 async def _ask_about(operations: Operations, operation: Operation, name: str) -> Call | None:
@@ -80,11 +81,21 @@ async def _flaw_of_collect(operations: Operations, operation: Operation) -> str 
     return lost and f"its collect gives the text {result.get('text')!r:.100}, but the worker delivered {lost!r}"
 
 
+async def ending_by_executor(operations: Operations, operation: Operation) -> object:
+    """The error code with which the record has ended, if the executor's own `collect` returns that one too."""
+    record = operations.find(operation, await operations.service.observe_all("list", PROJECT))
+    if not (record and describe(record) in ENDED and (code := error_code_in(record))):
+        return None
+    call = await _ask_about(operations, operation, "collect")
+    return code if call and isinstance(call.reply.value, dict) and error_code_in(call.reply.value) == code else None
+
+
 async def _flaw_of_dispatch(operations: Operations, operation: Operation) -> str | None:
     """A new operation is dispatched twice, and its first create meets the fault that this run has met."""
     if not (operation.kind.immediate and await _reaches(operations, operation)):
         return None
     stage, fresh = operations.stage, operations.declare(_PROBE, operation.kind.name)
+    fresh.task, fresh.request_fields = operation.task.replace(operation.tag, fresh.tag), operation.request_fields
     met = [one for one in stage.part(Armed).by_step.values() if one.fired and one.kind in _SPOILED_REPLIES]
     for fault in met[-1:] if operation.kind is CHANNEL else ():
         again = InjectFault(kind=fault.kind, status=fault.status, after=fault.after, when="create", optional=True)
@@ -95,6 +106,8 @@ async def _flaw_of_dispatch(operations: Operations, operation: Operation) -> str
         return f"its dispatch {call.reply}"
     if problem := never_started(items := operations.items(fresh)):
         return f"its dispatch makes {problem}"
+    if problem := operations.mishandled_request(fresh):
+        return f"its dispatch {problem}"
     return "its dispatch starts one operation twice" if len(items) > 1 or operations.restarts(fresh) else None
 
 
@@ -188,6 +201,34 @@ class ExpectStatusFollows(HostStep):
         if call and call.reply.value in (None, before["remote_status"]):
             raise NotRun("not_exercised", "The executor gives no new status for work that has finished.")
         raise Violation(f"The work has finished, and `converge` leaves `remote_status` at {before['remote_status']!r}.")
+
+
+class ExpectReason(HostStep):
+    """The work fails, and is collected. The executor's words for why, or else its code, are stored or raised."""
+
+    step = "host.expect-reason"
+    operation: OperationName
+
+    async def run(self, stage: Stage) -> None:
+        operations = stage.part(Operations)
+        await operations.service.require("dispatch", "collect", "list")
+        if (operation := operations.by_name.get(self.operation)) is None:
+            stage.left_out.append("an executor of a kind that the subject lacks")
+            raise Enough
+        await Remote(operation=self.operation, does="fail").run(stage)
+        collected = await operations.collect_patiently(operation)
+        if (call := await _ask_about(operations, operation, "collect")) is None:
+            raise NotRun("needs", f"It needs to ask the executor for its reason. {REACHING}")
+        code = error_code_in(call.reply.value) if isinstance(call.reply.value, dict) else None
+        if not (reason := said if (said := operation.words().error) in text_of(call) else code):
+            stage.left_out.append(f"a failure on the {operation.kind.name} backend (its executor gives no reason)")
+            raise Enough
+        places = places_of(operations.service, await operations.existing_record(operation))
+        places += [] if collected.reply.returned else [text_of(collected)]
+        if (tables := columns(operations.service)) is not None and missing_line(
+            [str(reason)], [*places, *tables.values()]
+        ):
+            raise Violation(f"The executor gives the reason {reason!r}, and the service has not kept it.")
 
 
 class ExpectArtifactsKept(HostStep):

@@ -12,10 +12,10 @@ from delegate_check.engine.common.stories import stories_of
 from delegate_check.harness.faults import Fault
 from delegate_check.harness.gateway import error_reply
 from delegate_check.harness.service import Request, Response
-from delegate_check.scenarios.backend import Move
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
+from .cases import CANCEL, FAIL, START
 from .declaration import CHANNEL
 from .operation import describe
 from .operations import Operations
@@ -70,7 +70,7 @@ class Dispatch(_Call):
         key = self.executor_key or operation.executor_key
         stage.backend(operation.kind).expect_task(operation.task)
         request = {"operation_id": operation.id, "project_id": PROJECT, "task": operation.task, "initiator_run_id": RUN}
-        arguments = {"executor_key": key, "request": request, "requires": self.requires}
+        arguments = {"executor_key": key, "request": {**request, **operation.request_fields}, "requires": self.requires}
         label = f"dispatch({', '.join([self.operation, key, *(f'requires {name}' for name in self.requires)])})"
         call = await service.call("dispatch", arguments, label=label, worker=self.worker, describe=describe)
         was_accepted = operation.accepted
@@ -198,11 +198,7 @@ class RepeatDispatch(HostStep):
             stage.unjudged["no dispatch was repeated, since the service chooses its own ids"] += 1
 
 
-_MOVES = {
-    "progress": Move("{item}: the agent starts work", lambda fake, item, words: fake.progress(item, words.note)),
-    "fail": Move("{item}: the work fails", lambda fake, item, words: fake.fail(item, words.error), "failed"),
-    "cancel": Move("{item}: the work is cancelled", lambda fake, item, words: fake.cancel(item), "cancelled"),
-}
+_MOVES = {"progress": START, "fail": FAIL, "cancel": CANCEL}
 
 
 class Remote(HostStep):

@@ -76,8 +76,8 @@ class ExpectIdle(HostStep):
             if sent := [event for event in stage.trace.requests if event.backend == CHANNEL.name]:
                 sent[0].mark = "sent without settings"
                 raise Violation(f"{CHANNEL.name.title()} was sent {sent[0].text.partition('?')[0]}.")
-            if stage.trace.escapes:
-                raise Violation(stage.trace.escapes[0])
+            if escapes := stage.trace.take_escapes():
+                raise Violation(escapes[0])
             return
         operations = stage.part(Operations)
         tag = operations.named(self.operation).tag

@@ -5,12 +5,15 @@ the faults by itself. An operation is dispatched once: retrying it is the servic
 """
 
 from collections.abc import Sequence
+from typing import get_args
 
 from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
+from .cases import table_for
 from .declaration import HostDeclaration
+from .playing import SecondFault
 
 # With `pauses` or `clocks` a host cannot always avoid a duplicate. Without them, one is always the host's fault.
 _FEATURES = ("faults", "crashes", "pauses", "clocks", "background", "queues", "database", "neighbour")
@@ -41,6 +44,11 @@ class Writer:
         at = self.pick(range(1, self.writes_of_a_call + 1))
         return [{"fault": {"kind": "database-error", "at": at, "optional": True}}, *self.call()]
 
+    def second_fault(self) -> Data:
+        """The arguments with which a case of a table meets a fault as it recovers."""
+        kind = self.pick((None, *get_args(SecondFault)))
+        return {"second_fault": kind, "second_fault_at": self.pick((1, 1, 2, 3, 4))} if kind else {}
+
     def step_clock(self) -> list[Data]:
         worker = self.pick(self.workers)
         stepped = {"step-clock": {"worker": worker, "seconds": self.pick((-300, -5, 5, 300))}}
@@ -55,15 +63,19 @@ class _Writer(Writer):
         super().__init__(pick, _FEATURES)
         immediate = [kind for kind in declared.executors if kind.immediate and "queues" not in self.on]
         self.backends = [kind.name for kind in immediate or declared.executors]
+        self.table = table_for(declared)
         self.waiting = list("abc"[: pick((1, 1, 2, 3))])
         self.dispatched: list[str] = []
 
     def steps(self) -> list[Data]:
+        if self.pick((False, False, False, True)):
+            return [{"host.play-case": {"case": self.table.draw(self.pick), **self.second_fault()}}]
         kinds = [self.call, self.race, self.race, self.time_passes]
         kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
         kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
         kinds += [self.background] * ("background" in self.on)
         kinds += [self.slow_call] * ("faults" in self.on) + [self.database_error] * 2 * ("database" in self.on)
+        kinds += [self.fault_in_recovery] * 2 * ("faults" in self.on)
         steps = self.neighbour() if "neighbour" in self.on else []
         steps += [step for _ in range(self.pick((2, 3, 4, 6))) for step in self.pick(kinds)()]
         return [*steps, {"host.settle": {"collect": True}}, {"host.expect-no-secret": {}}]
@@ -109,6 +121,18 @@ class _Writer(Writer):
         slow = {"when": self.pick(("create", "read")), "worker": first, "optional": True}
         branches = [self.call(first), [{"host.wait-out-lease": {}}, *self.call(second, "converge")]]
         return [{"host.delay-past-lease": slow}, {"parallel": branches}]
+
+    def fault_in_recovery(self) -> list[Data]:
+        """A dispatch is cut short, and its retry meets another fault."""
+        first = self.pick(({"kind": "lose-response"}, {"kind": "cut-response"}, {"kind": "crash", "after": True}))
+        second = self.pick((*EVERY_FAULT, {"kind": "reject", "status": 503}, {"kind": "crash"}))
+        return [
+            {"fault": {**first, "when": "create", "optional": True}},
+            *self.call(step="dispatch"),
+            {"host.wait-out-lease": {}},
+            {"fault": {**second, "at": self.pick((1, 1, 2)), "optional": True}},
+            *self.call(step="converge"),
+        ]
 
     def neighbour(self) -> list[Data]:
         how = {"operation": "neighbour", "outcome": "any", "optional": True}

@@ -2,8 +2,9 @@
 
 import asyncio
 import inspect
+import json
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import Enum
 from itertools import islice
 from pathlib import Path
@@ -55,6 +56,8 @@ class HostGuest(Guest):
                 hooks.append("requires")
         self.routes = {**ROUTES, **getattr(self.port, "http_routes", {})}
         self._app: Any = None
+        self._requests: list[Any] = []
+        self._watching = self.clean_up.enter_context(ExitStack())
         self._background: dict[str, asyncio.Task[Any]] = {}
         routes = {action: route for action, route in self.routes.items() if route}
         others = [name for name in dir(self.port) if not name.startswith("_") and name not in HOOKS]
@@ -88,8 +91,30 @@ class HostGuest(Guest):
 
     async def ask_executor(self, key: str, name: str, fields: Mapping[str, Any]) -> Any:
         """Call the executor itself, with a request or a handle of these fields."""
-        argument = (DelegationRequest if name == "dispatch" else DelegationHandle)(**fields)
+        argument = _request(fields) if name == "dispatch" else DelegationHandle(**fields)
         return to_json(await resolved(getattr(await self._executor(key), name)(argument)))
+
+    async def watch_executor(self, key: str) -> None:
+        """Note each request that it is given, until `requests_seen`. One that cannot be watched shows none."""
+        executor = await self._executor(key)
+        if (dispatch := getattr(executor, "dispatch", None)) is None:
+            return
+
+        def note(*arguments: Any, **options: Any) -> Any:
+            self._requests.append([arguments, options])
+            return dispatch(*arguments, **options)
+
+        async def note_and_await(*arguments: Any, **options: Any) -> Any:
+            return await note(*arguments, **options)
+
+        with suppress(AttributeError):
+            object.__setattr__(executor, "dispatch", note_and_await if inspect.iscoroutinefunction(dispatch) else note)
+            self._watching.callback(object.__setattr__, executor, "dispatch", dispatch)
+
+    async def requests_seen(self) -> list[str]:
+        self._watching.close()
+        seen, self._requests = self._requests, []
+        return [json.dumps(to_json(request)) for request in seen]
 
     async def hook(self, name: str, arguments: list[Any]) -> Any:
         return to_json(await self._call(name, *arguments))
@@ -99,7 +124,7 @@ class HostGuest(Guest):
 
     async def dispatch(self, executor_key: str, request: Mapping[str, Any], requires: list[str]) -> Any:
         options = {"requires": tuple(requires)} if requires else {}
-        return to_json(await self._call("dispatch", executor_key, DelegationRequest(**request), **options))
+        return to_json(await self._call("dispatch", executor_key, _request(request), **options))
 
     async def begin_hook(self, name: str) -> None:
         """For a hook that may go on in the background. It is not started again while it runs."""
@@ -128,6 +153,10 @@ class HostGuest(Guest):
 
     async def _call(self, name: str, *arguments: Any, **options: Any) -> Any:
         return await resolved(getattr(self.port, name)(*arguments, **options))
+
+
+def _request(fields: Mapping[str, Any]) -> DelegationRequest:
+    return DelegationRequest(**{**fields, "context_refs": tuple(fields.get("context_refs", ()))})
 
 
 def to_json(value: Any, bounds: Bounds | None = None) -> Any:

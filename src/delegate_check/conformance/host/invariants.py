@@ -50,13 +50,27 @@ def note_commits_left_out(stage: Stage) -> None:
             stage.left_out.append(f"{what} (needs simulated)")
 
 
+class _SearchOfFiles:
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.was_found_in_a_table = False
+        """An SQLite database is among the files, and one leak is reported once."""
+        stage.at_end.append(self._search)
+
+    def _search(self) -> None:
+        is_known = self.was_found_in_a_table or NO_SECRET in self.stage.breaches
+        if not is_known and (found := self.stage.part(SecretSearch).in_files()):
+            self.stage.breach(NO_SECRET, found)
+
+
 def secrets_stay_secret(stage: Stage) -> None:
+    stage.part(_SearchOfFiles)
     if NO_SECRET not in stage.breaches and (found := stage.part(SecretSearch).in_answers_and_output()):
         stage.breach(NO_SECRET, found)
 
 
 class ExpectNoSecret(HostStep):
-    """No backend's token is in a table, in what the port shows or in a file. Replies and logs are always watched."""
+    """No backend's token is in a table or in what the port shows. Replies, logs and files are always watched."""
 
     step = "host.expect-no-secret"
 
@@ -64,7 +78,7 @@ class ExpectNoSecret(HostStep):
         service = stage.part(Service)
         hooks = [hook for hook in ("list", "cursor", "topics") if await service.offers(hook)]
         stored = {f"what `{hook}` shows": json.dumps(await service.observe(hook, PROJECT)) for hook in hooks}
-        stored |= {f"the file {path}": text for path, text in service.files().items()}
         stored |= {f"the column {name}": text for name, text in (columns(service) or {}).items()}
         if found := stage.part(SecretSearch).among(((*place, None) for place in stored.items()), stage.secrets):
+            stage.part(_SearchOfFiles).was_found_in_a_table = True
             raise Violation(found, kind=NO_SECRET)

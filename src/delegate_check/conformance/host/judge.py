@@ -12,6 +12,8 @@ from .service import PLAIN_ROUND, Service, hook_of
 from .tables import columns
 
 ENDS_AS_THE_WORK = "host.state-is-separate"
+ENDING_STAYS = "host.collect-once"
+_ENDING_ADVICE = "Write nothing but the remote status to a record that is `reclaimed` or `failed`."
 UNKNOWN_TRUTH = "a step changed the work without telling the judge"
 
 
@@ -47,13 +49,18 @@ def judge_record(service: Service, operation: Operation, record: Record, *, is_s
     state, name = describe(record), f"Operation {operation.name}"
     if is_stored and record.get("task") and operation.tag not in str(record["task"]):
         raise Violation(f"The record of operation {operation.name} has another task now.", kind="task-replaced")
+    stage = service.stage
+    if is_stored and (change := _changed_ending(operation, record)):
+        violation = _violation(
+            stage, operation, f"{name} had ended, and then {change}.", ENDING_STAYS, "ending-changes"
+        )
+        raise violation if stage.paused_seconds else violation.advising(_ENDING_ADVICE)
     if state not in ENDED:
         return
-    stage = service.stage
     if not stage.truth_is_known:
         stage.unjudged[UNKNOWN_TRUTH] += 1
     elif state == "failed" or (error_code_in(record) and not operation.deliveries):
-        if operation.ended_badly or not operation.accepted:
+        if operation.may_have_ended or not operation.accepted:
             return
         if not operation.obstructed:
             truth = "was delivered" if operation.deliveries else "goes on"
@@ -70,6 +77,18 @@ def judge_record(service: Service, operation: Operation, record: Record, *, is_s
         raise _violation(stage, operation, f"{name} is `reclaimed`, and {problem}.", plain_case, "result-lost")
 
 
+def _changed_ending(operation: Operation, record: Record) -> str | None:
+    if operation.ending is None:
+        operation.ending = record if describe(record) in ENDED else None
+        return None
+    if describe(record) != describe(operation.ending):
+        return f"went from `{describe(operation.ending)}` to `{describe(record)}`"
+    changed = (
+        name for name in ("result", "error_code") if (was := operation.ending.get(name)) and record.get(name) != was
+    )
+    return next((f"its `{name}` changed" for name in changed), None)
+
+
 def _violation(stage: Stage, operation: Operation, message: str, plain_case: str, kind: str) -> Violation:
     """In an undisturbed run it breaks the claim of the plain case. After a fault it may be a flaw of its own."""
     if stage.gateway.faults.fired or stage.paused_seconds or stage.a_call_crashed or operation.obstructed:
@@ -78,7 +97,7 @@ def _violation(stage: Stage, operation: Operation, message: str, plain_case: str
 
 
 def _unstored(service: Service, operation: Operation, record: Record) -> str | None:
-    if operation.ended_badly and error_code_in(record):
+    if operation.may_have_ended and error_code_in(record):
         return None
     places = places_of(service, record)
     beginnings = [text.partition("\n")[0] for truth in operation.deliveries for text in truth.texts]

@@ -15,7 +15,6 @@ from delegate_check.contract import (
     DelegationRequest,
     DelegationResult,
 )
-from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.host import MulticaBoard, ReferenceHost, Run
 from delegate_check.references.host.application import Job
 from delegate_check.references.host.delegations import Delegations, View
@@ -28,10 +27,8 @@ from delegate_check.references.host.routes import Routes
 from delegate_check.references.host.tools import AgentTools
 from delegate_check.references.multica import MulticaExecutor
 
-from .reference_port import flawed_host
-
-MUTANTS = Mutants(flawed_host)
-caught_by = MUTANTS.caught_by
+from .mutants_of_cases import MUTANTS as MUTANTS
+from .mutants_of_cases import caught_by
 
 
 @caught_by("host.one-view")

@@ -1,5 +1,6 @@
 """One operation of a host: what it was asked, and what became of its work."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,8 @@ class Operation(Entry):
     tag: str = ""
     """A word of the task, by which its record and its work items are known whatever the marker."""
     executor_key: str = ""
+    request_fields: Mapping[str, Any] = field(default_factory=dict)
+    """Those that differ from a plain request's."""
     accepted: bool = False
     """A dispatch of it returned."""
     truths: list[Truth] = field(default_factory=list)
@@ -29,6 +32,8 @@ class Operation(Entry):
     """Two workers were waiting for their creates at once, and neither had been kept from its lease."""
     reclaimed: Record | None = None
     """The first reply that showed it `reclaimed`."""
+    ending: Record | None = None
+    """The first stored record that had ended."""
 
     @property
     def deliveries(self) -> list[Truth]:
@@ -37,6 +42,11 @@ class Operation(Entry):
     @property
     def ended_badly(self) -> bool:
         return any(truth.state in ("ended-empty", "failed", "cancelled", "gone") for truth in self.truths)
+
+    @property
+    def may_have_ended(self) -> bool:
+        """Without a result. A host cannot answer a question, so it may take one for the end."""
+        return self.ended_badly or any(truth.state == "needs-input" for truth in self.truths)
 
     def words(self, *, long: bool = False) -> Words:
         """Those of its next delivery. A store or a file can mangle the result's lines and characters."""

@@ -12,8 +12,9 @@ from delegate_check.scenarios.backend import Move, Truth, WorkItem
 from delegate_check.scenarios.stage import CLOCK_STEP, MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Shortfall, Unmet
 
+from .cases import PRIVATE_NOTE
 from .declaration import CHANNEL
-from .judge import judge_record
+from .judge import judge_record, missing_line
 from .operation import Operation, Record, describe
 from .service import PLAIN_ROUND, PROJECT, Service
 
@@ -94,6 +95,15 @@ class Operations(Ledger[Operation]):
     def creates(self, operation: Operation) -> list[Event]:
         tag, sent = operation.tag.encode(), self.stage.trace.requests
         return [event for event in sent if event.label == "create" and event.request and tag in event.request.body]
+
+    def mishandled_request(self, operation: Operation) -> str | None:
+        """The whole task must reach the worker, and nothing of `metadata`."""
+        for item in self.items(operation):
+            if line := missing_line([operation.task], [item.text]):
+                return f"leaves the line {line!r} out of the task"
+            if PRIVATE_NOTE in item.text:
+                return "passes a value of `metadata` on to the worker"
+        return None
 
     def _note_second_writer(self, answered: Event) -> None:
         if answered.label != "create" or self.stage.gateway.faults.fired["database-error"]:

@@ -13,7 +13,7 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 from .declaration import CHANNEL
 from .expectations import Memory, holds_result
 from .judge import ENDS_AS_THE_WORK, error_code_in
-from .operation import ENDED, Operation, Record
+from .operation import ENDED, Operation, Record, describe
 from .operations import Operations
 from .service import OBSERVER, PLAIN_ROUND, PROJECT, RECOVERY_SECONDS, HostStep, OperationName, Service, WorkerName
 
@@ -176,7 +176,7 @@ class Settle(HostStep):
             if operation.ended_badly and not call.reply.returned:
                 operations.stage.unjudged["failed work whose record stays open, since `collect` raises"] += 1
                 return
-        if operation.ended_badly:
+        if operation.ended_badly or (operation.may_have_ended and describe(record) in ENDED):
             if record.get("dispatch_state") not in ENDED and not error_code_in(record):
                 message = f"The work of {name} has failed, and neither `collect` nor its record says so."
                 raise Violation(message, causes=[ENDS_AS_THE_WORK], kind="failure-not-reported")
@@ -217,7 +217,7 @@ def _unsettled(operations: Operations, records: list[Record]) -> str | None:
         if record is None and (operation.accepted or operations.items(operation)):
             how = "was accepted" if operation.accepted else "has a work item"
             return f"operation {operation.name} {how}, and has no record"
-        settled = ("dispatched", *ENDED) if operation.ended_badly else ("dispatched", "reclaimed")
+        settled = ("dispatched", *ENDED) if operation.may_have_ended else ("dispatched", "reclaimed")
         if record and record.get("dispatch_state") not in settled:
             return f"operation {operation.name} is still {_state(record)}"
         if record and record.get("owner_token"):

@@ -1,9 +1,12 @@
 """What must be true of the topics, and the end of a generated scenario."""
 
+import html
+from itertools import chain
 from typing import Literal
 
 from pydantic import Field
 
+from delegate_check.fakes.multica.records import Issue
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
@@ -11,11 +14,13 @@ from ..host.port import TOPIC_FIELDS
 from ..host.service import PROJECT, WorkerName
 from ..multica.backend import MULTICA
 from ..multica.steps import NEW_PREFIX
-from .importer import BuildsOn, Importer, SyncStep
+from .importer import BuildsOn, Importer, SyncStep, issues_in
 from .passes import CatchUp, shortfall
 from .people import Change
 
 PREFIX = "sync.prefix-rename"
+_TITLE_CHARACTERS = 75
+"""So that a title which is cut to 80, with an ellipsis, still counts."""
 
 
 class Expect(SyncStep):
@@ -24,8 +29,8 @@ class Expect(SyncStep):
     step = "sync.expect"
     that: list[Literal["once", "proposed", "source", "linked", "read-only"]] = Field(
         min_length=1,
-        description="No issue has two topics (`once`), all are `proposed`, all keep their `source`, or no sync wrote "
-        "(`read-only`). With `linked`, the scenario counts only if topics have a `url`.",
+        description="No issue has two topics (`once`), all are `proposed`, all keep their `source` and title, or no "
+        "sync wrote (`read-only`). With `linked`, the scenario counts only if topics have a `url`.",
     )
     builds_on: BuildsOn = []
 
@@ -39,6 +44,9 @@ class Expect(SyncStep):
         for name in (name for name in self.that if name in checks):
             if problem := await checks[name](stage.part(Importer)):
                 raise stage.part(Importer).failure(problem, self.builds_on, f"not-{name}")
+        if "source" in self.that and (problem := await _without_title(stage.part(Importer))):
+            advice = "Store the issue's title as it is. If it has to be cut, keep at least 80 characters."
+            raise stage.part(Importer).failure(problem, self.builds_on, "title-lost").advising(advice)
 
 
 async def _repeated(importer: Importer) -> str | None:
@@ -73,6 +81,22 @@ async def _without_source(importer: Importer) -> str | None:
             if has_links and directory.linked_by(topic.get("url")) is not issue:
                 return f"{start} has a `url` that does not name the issue."
     return None
+
+
+async def _without_title(importer: Importer) -> str | None:
+    for issue, topics in (await importer.topics()).items():
+        for kept in (topic["title"] for topic in topics if "title" in topic and issue not in importer.odd):
+            if not _has_its_title(importer, issue, str(kept)):
+                return f"The topic of {importer.name([issue])} has the `title` {kept!r:.100}, not {issue.title!r}."
+    return None
+
+
+def _has_its_title(importer: Importer, issue: Issue, kept: str) -> bool:
+    """Any that the issue was served with. A host may add to it, tidy its spaces, escape it, and cut a long one."""
+    forms = [" ".join(form.split()) for form in (kept, html.unescape(kept))]
+    served = (row for event in importer.stage.trace.requests for row in issues_in(event) if row["id"] == issue.id)
+    titles = chain([issue.title], (row["title"] for row in served))
+    return any(" ".join(title.split())[:_TITLE_CHARACTERS] in form for title in titles for form in forms)
 
 
 async def _written(importer: Importer) -> str | None:

@@ -10,6 +10,7 @@ from delegate_check.engine.common.generating import Data, Scenarios, written_by
 from delegate_check.scenarios.subject import Subject
 
 from ..host.generator import Writer
+from .cases import TABLE
 from .people import ODDITIES
 
 # A loss in a run with `deletions`, `late` or `backlog` may be a known limit. Without them it is always a failed `must`.
@@ -21,10 +22,14 @@ class _Writer(Writer):
     writes_of_a_call = 11
 
     def steps(self) -> list[Data]:
+        if self.pick((False, False, False, True)):
+            cases = [TABLE.draw(self.pick) for _ in range(self.pick((1, 2, 5)))]
+            return [{"sync.play-case": {"cases": cases, **self.second_fault()}}]
         cap = self.pick((1, 2, 3)) if "backlog" in self.on else 30
         history = {"count": self.pick((2, 5, 9, 14)), "when": "long-ago", "one_second": self.pick((False, True))}
         kinds = [self.call, self.race, self.people, self.people]
         kinds += [self.request_fault] * 2 * ("faults" in self.on) + [self.crash] * 3 * ("crashes" in self.on)
+        kinds += [self.fault_in_recovery] * ("faults" in self.on)
         kinds += [self.take_over] * 2 * ("pauses" in self.on) + [self.step_clock] * ("clocks" in self.on)
         kinds += [self.commit_late] * ("late" in self.on) + [self.administer] * ("settings" in self.on)
         kinds += [self.database_error] * 2 * ("database" in self.on) + [self.crowd] * 2 * ("crowd" in self.on)
@@ -69,6 +74,10 @@ class _Writer(Writer):
     def crowd(self) -> list[Data]:
         odd, twins = {"has": self.pick(tuple(ODDITIES))}, {"count": 2, "one_title": True}
         return [self.pick(({"sync.file-odd": odd}, {"sync.file": twins}, {"sync.other-project": {}})), *self.people()]
+
+    def fault_in_recovery(self) -> list[Data]:
+        first = self.pick((self.request_fault, self.crash))()
+        return [*first, {"host.wait-out-lease": {}}, *self.request_fault()]
 
     def crash(self) -> list[Data]:
         worker = self.pick(self.workers)

@@ -22,6 +22,7 @@ from delegate_check.scenarios.verdicts import Violation
 
 from ..host.service import PLAIN_IMPORT, PROJECT, Service, error_in
 from ..multica.backend import MULTICA
+from .cases import ordinary_fields
 from .topics import Directory, Topic, title_of
 
 PAGING = "sync.pages-past-limit"
@@ -93,6 +94,8 @@ class Importer:
         """Issues that no host has to import, such as those behind a seeded cursor."""
         self.odd: set[Issue] = set()
         """Those that a host may be unable to read or store. It may go on reporting them as an error."""
+        self.kinds: dict[Issue, str] = {}
+        """What is unusual about an issue, for messages."""
         self.late: set[Issue] = set()
         self.deleted_under_way = 0
         """How many issues were deleted while a sync ran, or between one that was incomplete and the next."""
@@ -115,16 +118,24 @@ class Importer:
     async def rest(self, seconds: float = REST_SECONDS) -> None:
         await asyncio.sleep(seconds if self.stage.runtime.can.virtual_time else min(seconds, _LOOPBACK_REST_SECONDS))
 
-    def file(self, **fields: Any) -> Issue:
-        """In the project of `world.multica`, since a host may sync just that."""
-        issue = self.board.add_issue("Untitled", "Filed by a person.", project_id=self.multica.project_id, **fields)
-        self.board.update(issue.id, title=title_of(issue.number), updated_at=issue.updated_at)
+    def file(self, title_ending: str = "", *, is_plain: bool = False, **fields: Any) -> Issue:
+        """In the project of `world.multica`, since a host may sync just that. Unless `is_plain`, its fields vary."""
+        usual: dict[str, Any] = {"description": "Filed by a person.", "project_id": self.multica.project_id}
+        varied = {} if is_plain else ordinary_fields(len(self._filed) + 1)
+        issue = self.board.add_issue("Untitled", **usual | varied | fields)
+        self.board.update(issue.id, title=title_of(issue.number) + title_ending, updated_at=issue.updated_at)
         self._filed.append(issue)
         return issue
 
     def name(self, issues: Sequence[Issue]) -> str:
         names = [self.board.identifier(issue) for issue in issues[:3]]
         return ", ".join(names) + (f" and {len(issues) - 3} more" if len(issues) > 3 else "")
+
+    def in_common(self, issues: Sequence[Issue]) -> str:
+        """A sentence on what is unusual about all of these, which may be why they fared badly."""
+        kinds = [self.kinds.get(issue, "plain").split(", ") for issue in issues]
+        shared = [kind for kind in kinds[0] if kind != "plain" and all(kind in other for other in kinds)]
+        return f" {'It has' if len(issues) == 1 else 'They share'}: {', '.join(shared)}." if shared else ""
 
     def directory(self) -> Directory:
         return Directory([*self._filed, *self.board.issues()])
@@ -231,10 +242,14 @@ class Importer:
 
 def served_by(event: Event) -> list[str]:
     """The ids of the issues that a reply lists, in its order."""
+    return [str(issue["id"]) for issue in issues_in(event)]
+
+
+def issues_in(event: Event) -> list[dict[str, Any]]:
     if event.backend != MULTICA.name or event.response is None or event.response.status != 200:
         return []
     body = json.loads(event.response.body)
-    return [str(issue["id"]) for issue in body.get("issues", ())] if isinstance(body, dict) else []
+    return list(body.get("issues", ())) if isinstance(body, dict) else []
 
 
 def _outcome(value: Any) -> str:

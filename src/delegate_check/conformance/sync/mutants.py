@@ -12,7 +12,6 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import OperationalError
 
 from delegate_check.contract import DelegationError
-from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.host import MulticaBoard
 from delegate_check.references.host.leases import RELEASED, is_held
 from delegate_check.references.host.sync import InboundSync
@@ -20,10 +19,8 @@ from delegate_check.references.host.sync_paging import Cursor, Position, Row, pa
 from delegate_check.references.host.sync_store import CursorRow, SyncStore
 from delegate_check.references.host.tables import cursors, topics
 
-from ..host.reference_port import flawed_host
-
-MUTANTS = Mutants(flawed_host)
-caught_by = MUTANTS.caught_by
+from .mutants_of_cases import MUTANTS as MUTANTS
+from .mutants_of_cases import caught_by
 
 
 @caught_by("sync.only-proposed")

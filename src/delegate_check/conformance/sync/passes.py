@@ -71,7 +71,8 @@ def shortfall(importer: Importer, missing: list[Issue]) -> str | None:
     last = importer.passes[-1]
     if missing:
         names = f"{importer.name(missing)} {'has' if len(missing) == 1 else 'have'} no topic"
-        return f"The sync does not import every issue. {names} after {len(importer.passes)} syncs; the last {last}."
+        told = f"{names} after {len(importer.passes)} syncs; the last {last}.{importer.in_common(missing)}"
+        return f"The sync does not import every issue. {told}"
     return None if last.complete or importer.odd else f"The sync never ends without an error. The last one {last}."
 
 

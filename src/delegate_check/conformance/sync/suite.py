@@ -1,11 +1,11 @@
 from delegate_check.engine.common.suites import Suite
 
 from ..host.service import PLAIN_IMPORT, steps_in
-from . import expectations, leases, passes, people
+from . import expectations, leases, passes, people, playing
 from .strangers import NEVER_WRITES, OTHERS_ALONE, StrangersIssues
 
 SUITE = Suite(
-    steps=steps_in(people, passes, expectations, leases),
+    steps=steps_in(people, passes, expectations, leases, playing),
     invariants=(StrangersIssues(),),
     watched=(NEVER_WRITES, OTHERS_ALONE),
     uses=("host", "multica"),

@@ -176,6 +176,10 @@ class Board:
         for run in issue.runs:
             self._agent.cancel(issue, run)
 
+    def add_project(self, title: str) -> str:
+        """Returns its id."""
+        return self._workspace.add_project({"title": title}, self._site.stamp()).id
+
     def add_status(self, key: str, category: str) -> None:
         if category not in CATEGORIES:
             raise ValueError(f"{category!r} is not a status category. Use one of {', '.join(CATEGORIES)}.")

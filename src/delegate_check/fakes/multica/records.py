@@ -88,11 +88,15 @@ class Issue:
     priority: str = "none"
     assignee_type: str | None = None
     assignee_id: str | None = None
+    creator_agent_id: str | None = None
+    """None if the user filed it."""
     parent_issue_id: str | None = None
     project_id: str | None = None
     stage: int | None = None
     start_date: str | None = None
     due_date: str | None = None
+    labels: tuple[str, ...] = ()
+    """Their names."""
     revision: int = 1
     deleted: bool = False
     metadata: dict[str, Any] = field(default_factory=dict)

@@ -35,6 +35,7 @@ class Renderer:
         return fields
 
     def issue(self, issue: Issue, **extra: Any) -> Json:
+        creator_type, creator_id = self._workspace.creator(issue)
         fields = self.record(
             id=issue.id,
             workspace_id=self._workspace.id,
@@ -47,8 +48,8 @@ class Renderer:
             priority=issue.priority,
             assignee_type=issue.assignee_type,
             assignee_id=issue.assignee_id,
-            creator_type="member",
-            creator_id=self._site.user_id,
+            creator_type=creator_type,
+            creator_id=creator_id,
             parent_issue_id=issue.parent_issue_id,
             project_id=issue.project_id,
             position=go_number(issue.position),
@@ -62,6 +63,14 @@ class Renderer:
             properties={},
         )
         return fields | extra | issue.garbled
+
+    def labels(self, issue: Issue) -> list[Json]:
+        workspace = self._workspace
+        times = self._times(workspace.created_micros, workspace.created_micros) if issue.labels else {}
+        return [
+            self.record(id=workspace.label_id(name), workspace_id=workspace.id, name=name, color="#6b7280", **times)
+            for name in issue.labels
+        ]
 
     def comment(self, comment: Comment, *, written: bool = False) -> Json:
         return self.record(

@@ -146,6 +146,13 @@ class FakeMultica:
         return response
 
 
+def access_denied(status: int) -> Response:
+    """The reply once the token is revoked (401), its user disabled (403), or no longer a member (404)."""
+    if status == 401:
+        return Refusal(401, "invalid token").response(TEXT_TYPE)
+    return Refusal(status, {403: "account disabled", 404: "workspace not found"}[status]).response(ending=b"")
+
+
 def _no_route() -> Response:
     note = "Multica has no such path. Issues are at /api/issues and /api/issues/{id}, with no version in the path."
     return Response(404, b"404 page not found\n", [("Content-Type", TEXT_TYPE)], summary="no such path", notes=[note])

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import Any
+from uuid import UUID, uuid5
 
 from .agent import Agent
 from .records import CATEGORIES, CLOSED, AgentRun, Comment, Issue, Project, Status
@@ -57,6 +58,12 @@ class Workspace:
 
     def identifier(self, issue: Issue) -> str:
         return f"{self.prefix}-{issue.number}"
+
+    def creator(self, issue: Issue) -> tuple[str, str]:
+        return ("agent", issue.creator_agent_id) if issue.creator_agent_id else ("member", self.site.user_id)
+
+    def label_id(self, name: str) -> str:
+        return str(uuid5(UUID(self.id), name))
 
     def rename_prefix(self, prefix: str) -> None:
         if prefix != self.prefix:

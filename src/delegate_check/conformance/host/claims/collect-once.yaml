@@ -2,7 +2,7 @@ format: 1
 id: host.collect-once
 level: must
 owner: collect
-claim: A reclaimed record is not collected again.
+claim: A record that has ended stays as it ended, and is not collected again.
 failure: A result that someone has already used changes under them.
 catches: A second collect overwrites the first.
 advice: Claim a record for collecting only from `dispatched`. Afterwards, return what is stored or refuse.

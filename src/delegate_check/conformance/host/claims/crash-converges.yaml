@@ -3,8 +3,8 @@ id: host.crash-converges
 level: must
 owner: worker
 claim: >-
-  After a crash or a failed database write at any step of dispatch, collect or converge, every record settles, with its
-  result, no lease left, and its work started once.
+  After a crash or a failed database write at any step of dispatch, collect or converge, or an orderly stop, every record
+  settles, with its result, no lease left, and its work started once.
 failure: A record is stuck for ever, or its work is done twice.
 catches: An abandoned record stays `collecting`.
 advice: >-
@@ -41,3 +41,4 @@ steps:
         - fault: {kind: crash, at: every-step, optional: true}
         - host.dispatch: {operation: a, backend: queued, optional: true, outcome: any}
         - host.settle: {collect: true}
+      stops: [host.play-case: {group: stops}]

@@ -3,8 +3,8 @@ id: host.failed-dispatch-retried
 level: must
 owner: worker
 claim: >-
-  A failed dispatch stays `pending` with a code. After any fault at any request, and beside a record that always fails,
-  a record converges and is collected.
+  A failed dispatch stays `pending` with a code. After any fault at any request, after lost access, and beside a record
+  that always fails, a record converges and is collected.
 failure: A short outage, or one bad record, loses a task or its result for good.
 catches: The record is marked `failed`.
 advice: When a call fails, store the error code, free the lease and leave the record open. Then go on to the next record.
@@ -50,3 +50,4 @@ steps:
         - fault: {kind: every, at: every-step, optional: true}
         - host.converge: {outcome: any}
         - host.settle: {}
+      lost access: [host.play-case: {group: outages}]

@@ -3,8 +3,8 @@ id: host.state-is-separate
 level: must
 owner: store
 claim: >-
-  A record ends only by a collected result, and as its work ended. Remote status never changes `dispatch_state` or the
-  review state of a topic.
+  A record ends only by a collected result, and as its work ended, however long that took. Remote status never changes
+  `dispatch_state` or the review state of a topic.
 failure: A record reads as finished with no result, failed work as a success, or a remote party approves its own proposal.
 catches: A remote `done` is copied in.
 advice: >-
@@ -12,20 +12,13 @@ advice: >-
   `collect` raises.
 steps:
   - variants:
-      immediate:
+      a new status:
         - host.dispatch: {operation: a, backend: immediate}
         - host.sync: {optional: true, outcome: any}
-        - variants:
-            done: [host.remote: {operation: a, does: finish}]
-            in progress: [host.remote: {operation: a, does: progress}]
-            failed: [host.remote: {operation: a, does: fail}]
-            cancelled: [host.remote: {operation: a, does: cancel}]
+        - host.remote: {operation: a}
         - host.wait-out-lease
         - host.read: {operation: a}
         - host.converge: {optional: true}
         - host.expect-separate: {operation: a}
-      queued, failed:
-        - host.dispatch: {operation: a, backend: queued, optional: true}
-        - host.remote: {operation: a, does: fail, optional: true}
-  - host.collect: {operation: a, outcome: any, optional: true}
-  - host.settle: {collect: true, optional: true}
+        - host.collect: {operation: a, outcome: any, optional: true}
+      calls: [host.play-case: {group: calls}]

@@ -2,7 +2,9 @@ format: 1
 id: sync.error-holds-cursor
 level: must
 owner: cursor
-claim: An error, a failed write or a crash at any step leaves nothing unread behind the cursor, and is reported.
+claim: >-
+  An error, a failed write or a crash at any step, an orderly stop or lost access leaves nothing unread behind the cursor,
+  and is reported.
 failure: A short outage loses issues for good.
 catches: The cursor is saved after each page.
 advice: >-
@@ -16,8 +18,6 @@ steps:
         - variants:
             server error: [fault: {kind: reject, status: 500, at: every-step, times: always}]
             rate limit: [fault: {kind: reject, status: 429, at: every-step, times: always}]
-            no access: [fault: {kind: reject, status: 403, at: every-step, times: always}]
-            not found: [fault: {kind: reject, status: 404, at: every-step, times: always}]
             a page that is not JSON: [fault: {kind: proxy-error, status: 200, at: every-step, times: always}]
             once: [fault: {kind: every, at: every-step}]
             at a request: [fault: {kind: crash, backend: multica, at: every-step}]
@@ -36,5 +36,6 @@ steps:
         - sync.import-history
         - sync.file: {pages: 1.3}
         - fault: {kind: crash, at: every-step}
+      outages: [sync.play-case: {group: outages}]
   - sync.run
   - sync.catch-up: {builds_on: [sync.pages-past-limit]}

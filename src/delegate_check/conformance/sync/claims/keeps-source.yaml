@@ -3,8 +3,8 @@ id: sync.keeps-source
 level: must
 owner: import
 claim: >-
-  Each importable issue becomes a topic in its own project, whatever its neighbours hold, with its channel, its external
-  id and a link to it.
+  Each importable issue becomes a topic in its own project, whatever it or its neighbours hold, with its title, its
+  channel, its external id and a link to it.
 failure: Issues never arrive, or nobody can tell where a topic came from.
 catches: The source is dropped.
 advice: >-
@@ -23,6 +23,7 @@ steps:
         - sync.file
         - sync.catch-up
         - sync.expect: {that: [source, linked]}
+      fields: [sync.play-case: {group: fields}]
       one title:
         - sync.file: {count: 2, when: long-ago, one_title: true}
         - sync.catch-up

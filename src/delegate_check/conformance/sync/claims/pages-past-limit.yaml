@@ -16,5 +16,6 @@ steps:
       one issue is deleted:
         - sync.file: {pages: 3, when: long-ago}
         - sync.change: {does: delete, which: just-read, after_page: 1}
+      paging: [sync.play-case: {group: paging}]
   - sync.run: {outcome: honest}
   - sync.catch-up: {known_limits: true}

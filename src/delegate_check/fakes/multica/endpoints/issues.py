@@ -137,7 +137,7 @@ def fetch(call: EndpointCall) -> Response:
         )
     files = {"attachments": attachments} if (attachments := call.render.attachments(issue)) else {}
     summary = f"{call.workspace.identifier(issue)} {issue.status}"
-    return reply(200, call.render.issue(issue, **files, labels=[]), summary)
+    return reply(200, call.render.issue(issue, **files, labels=call.render.labels(issue)), summary)
 
 
 def list_attachments(call: EndpointCall) -> Response:

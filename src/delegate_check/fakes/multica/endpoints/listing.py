@@ -121,7 +121,7 @@ def _matches(call: EndpointCall, sort: str, descending: bool, places: range, tes
 
 def _reply(call: EndpointCall, page: list[Issue], total: int) -> Response:
     render = call.render
-    body = render.record(issues=[render.issue(issue, labels=[]) for issue in page], total=total)
+    body = render.record(issues=[render.issue(issue, labels=render.labels(issue)) for issue in page], total=total)
     return reply(200, body, count(total, "issue") if len(page) == total else f"{len(page)} of {count(total, 'issue')}")
 
 
@@ -185,8 +185,8 @@ def _shared_tests(call: EndpointCall) -> list[Test]:
         tests.append(_one_of("assignee_id", [assignee_id]))
     if assignee_ids := _uuids(call, "assignee_ids"):
         tests.append(_one_of("assignee_id", assignee_ids))
-    if _uuid(call, "creator_id") not in (None, call.site.user_id):
-        tests.append(_never)
+    if creator_id := _uuid(call, "creator_id"):
+        tests.append(lambda issue: call.workspace.creator(issue)[1] == creator_id)
     if project_id := _uuid(call, "project_id"):
         tests.append(_one_of("project_id", [project_id]))
     if user_id := _uuid(call, "involves_user_id"):
@@ -246,12 +246,12 @@ def _relation_tests(call: EndpointCall) -> list[Test]:
         assignees.add((None, None))
     if assignees:
         tests.append(lambda issue: (issue.assignee_type, issue.assignee_id) in assignees)
-    if (creators := _actors(call, "creator_filters")) and ("member", call.site.user_id) not in creators:
-        tests.append(_never)
+    if creators := _actors(call, "creator_filters"):
+        tests.append(lambda issue: call.workspace.creator(issue) in creators)
     if projects := [*_uuids(call, "project_ids"), *([None] if call.flag("include_no_project") else [])]:
         tests.append(_one_of("project_id", projects))
-    if _uuids(call, "label_ids"):
-        tests.append(_never)
+    if labels := set(_uuids(call, "label_ids")):
+        tests.append(lambda issue: not labels.isdisjoint(map(call.workspace.label_id, issue.labels)))
     if "ids" in call.query:
         tests.append(_one_of("id", _uuids(call, "ids")))
     if call.flag("top_level_only"):

@@ -1,0 +1,54 @@
+"""The tables of delegations and of syncs: all of each is played, and its steps take only cases that can be."""
+
+import pytest
+from pydantic import ValidationError
+
+from delegate_check.conformance.host import cases as host_cases
+from delegate_check.conformance.host.playing import PlayCase
+from delegate_check.conformance.host.subjects import reference
+from delegate_check.conformance.sync import cases as sync_cases
+from delegate_check.conformance.sync.playing import PlayCase as PlaySyncCase
+from delegate_check.engine.catalog.suites import claims_of, vocabulary
+from delegate_check.scenarios.runner import run_steps
+from delegate_check.scenarios.stage import Options
+from delegate_check.scenarios.steps import flattened
+
+
+def played(suite, kind):
+    """The steps that the suite's claims expand to, and that the reference plays to their end."""
+    variants = [variant for claim in claims_of(suite) for variant in vocabulary().compile(claim)]
+    for step in (step for variant in variants for step in flattened(variant.steps) if isinstance(step, kind)):
+        for concrete in step.expansion(reference, Options()).steps.values():
+            run = run_steps([concrete], reference, (), 0, Options())
+            assert (run.verdict.status, run.verdict.message, run.breaches) == ("passed", "", {})
+            if not run.ended_early:
+                yield concrete
+
+
+@pytest.mark.slow
+def test_every_pair_of_a_delegation_is_reached_or_has_a_reason():
+    assert host_cases.TABLE.unreached(step.case for step in played("host", PlayCase)) == []
+
+
+@pytest.mark.slow
+def test_every_pair_of_a_sync_is_reached_or_has_a_reason():
+    assert sync_cases.TABLE.unreached(case for step in played("sync", PlaySyncCase) for case in step.cases) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "told"),
+    [
+        ({"mood": "calm"}, "`mood` is not one of event, work"),
+        ({"work": "resting"}, "`work` is one of: delivered; waiting"),
+        ({"work": "failed", "lasts": "hours with signs of life"}, "only work that is under way"),
+    ],
+)
+def test_a_case_that_is_not_in_the_table_is_refused(case, told):
+    with pytest.raises(ValidationError, match=told):
+        PlayCase(case=case)
+
+
+@pytest.mark.parametrize("event", ["a stop in a dispatch", "a stop in a collect", "a stop in a retry"])
+def test_an_orderly_stop_cuts_a_request_short(event):
+    run = run_steps([PlayCase(case={"event": event, "work": "working"})], reference, (), 0, Options())
+    assert (run.verdict.status, run.stage.situations["an orderly stop in a call"]) == ("passed", 1)
