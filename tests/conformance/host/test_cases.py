@@ -1,14 +1,21 @@
 """The tables of delegations and of syncs: all of each is played, and its steps take only cases that can be."""
 
+import time
+from datetime import datetime
+
 import pytest
 from pydantic import ValidationError
 
 from delegate_check.conformance.host import cases as host_cases
 from delegate_check.conformance.host.playing import PlayCase
+from delegate_check.conformance.host.reference_port import flawed_host
 from delegate_check.conformance.host.subjects import reference
+from delegate_check.conformance.host.suite import SUITE
 from delegate_check.conformance.sync import cases as sync_cases
 from delegate_check.conformance.sync.playing import PlayCase as PlaySyncCase
+from delegate_check.contract import DelegationError, DelegationResult
 from delegate_check.engine.catalog.suites import claims_of, vocabulary
+from delegate_check.references.multica import MulticaExecutor
 from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import flattened
@@ -16,9 +23,10 @@ from delegate_check.scenarios.steps import flattened
 
 def played(suite, kind):
     """The steps that the suite's claims expand to, and that the reference plays to their end."""
-    variants = [variant for claim in claims_of(suite) for variant in vocabulary().compile(claim)]
+    variants = [variant for claim in claims_of(suite) for variant in vocabulary(reference.suites).compile(claim)]
     for step in (step for variant in variants for step in flattened(variant.steps) if isinstance(step, kind)):
-        for concrete in step.expansion(reference, Options()).steps.values():
+        expansion = step.expansion(reference, Options())
+        for concrete in expansion.steps.values() if expansion else [step]:
             run = run_steps([concrete], reference, (), 0, Options())
             assert (run.verdict.status, run.verdict.message, run.breaches) == ("passed", "", {})
             if not run.ended_early:
@@ -52,3 +60,34 @@ def test_a_case_that_is_not_in_the_table_is_refused(case, told):
 def test_an_orderly_stop_cuts_a_request_short(event):
     run = run_steps([PlayCase(case={"event": event, "work": "working"})], reference, (), 0, Options())
     assert (run.verdict.status, run.stage.situations["an orderly stop in a call"]) == ("passed", 1)
+
+
+class LostAccessIsDeletion(MulticaExecutor):
+    async def collect(self, handle):
+        try:
+            return await super().collect(handle)
+        except DelegationError as error:
+            if "HTTP 404" not in str(error):
+                raise
+            return DelegationResult(error_code="delegation_not_found")
+
+
+def test_a_false_ending_that_the_executor_returned_is_the_flaw_of_the_executor():
+    step = PlayCase(case={"event": "a lost membership (404)", "lasts": "minutes"})
+    run = run_steps([step], flawed_host(LostAccessIsDeletion), (), 0, Options())
+    assert list(run.breaches) == ["host.executor-is-sound"]
+
+
+class HasATimeLimit(MulticaExecutor):
+    async def collect(self, handle):
+        if time.time() > datetime.fromisoformat((await self.fetch(handle))["created_at"]).timestamp() + 3600:
+            return DelegationResult(error_code="timed_out")
+        return await super().collect(handle)
+
+
+@pytest.mark.parametrize("work", ["working", "delivered"])
+def test_a_host_is_not_blamed_for_the_time_limit_of_its_executor(work):
+    step = PlayCase(case={"work": work, "lasts": "hours"})
+    run = run_steps([step], flawed_host(HasATimeLimit), SUITE.invariants, 0, Options())
+    assert (run.verdict.status, run.breaches) == ("passed", {})
+    assert "gave up after a long time" in "".join(run.stage.unjudged)

@@ -5,12 +5,11 @@ import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from delegate_check.contract import DelegationError, DelegationHandle, DelegationResult
+from delegate_check.contract import DelegationError
 from delegate_check.engine.common.suites import Mutants
 from delegate_check.references.host.delegations import Delegations
 from delegate_check.references.host.leases import RELEASED
 from delegate_check.references.host.records import Record, Records
-from delegate_check.references.multica import MulticaExecutor
 
 from .reference_port import flawed_host
 
@@ -47,17 +46,6 @@ class LostAccessIsFinal(Delegations):
             if "HTTP 403" in str(error):
                 await self.records.change(claimed["operation_id"], lambda current: {"dispatch_state": "failed"})
             raise
-
-
-@caught_by("host.executor-is-sound")
-class LostAccessIsDeletion(MulticaExecutor):
-    async def collect(self, handle: DelegationHandle) -> DelegationResult:
-        try:
-            return await super().collect(handle)
-        except DelegationError as error:
-            if "HTTP 404" not in str(error):
-                raise
-            return DelegationResult(error_code="delegation_not_found")
 
 
 @caught_by("host.collect-once")

@@ -27,7 +27,7 @@ class SkipsWhatTheAgentFiled(InboundSync):
 @caught_by("sync.keeps-source")
 class LinksToTheParent(InboundSync):
     def topic(self, project_id: str, row: Row) -> dict[str, Any]:
-        return super().topic(project_id, row) | {"url": self.board().link(row.fields["parent_issue_id"] or row.id)}
+        return super().topic(project_id, row) | {"url": self.board().link(str(row.fields["parent_issue_id"] or row.id))}
 
 
 @caught_by("sync.keeps-source")
