@@ -115,7 +115,8 @@ def test_a_breach_that_was_not_promised_is_counted():
 class NeverRetries(InheritingRuntime):
     def __init__(self, model, **options):
         async def reply(name, messages, tools):
-            return await model._attempt({"model": name, "messages": messages})
+            offered = [{"type": "function", "function": {"name": t.name, "parameters": t.parameters}} for t in tools]
+            return await model._attempt({"model": name, "messages": messages, "tools": offered})
 
         model.reply = reply
         super().__init__(model, **options)

@@ -84,10 +84,8 @@ def test_the_judge_fails_a_claim_for_what_another_claims_play_showed():
         run_steps(variant.steps, subject, invariants_of(subject), 0, Options()).stage.breaches
         for subject in (inheriting, subject_of(Restarts))
     ]
-    assert breaches == [
-        {},
-        {"subagent.one-child-per-call": "The call write_note(a) of helper ran 2 times; the model made 1."},
-    ]
+    assert [list(found) for found in breaches] == [[], ["subagent.one-child-per-call"]]
+    assert "write_note(a) of helper ran 2 times; the model made 1." in breaches[1]["subagent.one-child-per-call"]
 
 
 async def does_nothing(case):
@@ -128,9 +126,9 @@ async def has_no_tools(case):
         (has_no_tools, ["scope-narrows", "mcp-scope-narrows", "steps-bounded", "isolated-state"]),
     ],
 )
-def test_without_its_positive_control_a_claim_is_not_exercised(function, claims):
+def test_without_its_positive_control_a_claim_does_not_pass(function, claims):
     subject = like_the_reference(function, limits=inheriting.declaration.limits.model_dump(exclude_none=True))
-    assert {row.reason for row in rows(subject, claims).values()} == {"not_exercised"}
+    assert {row.reason or row.status for row in rows(subject, claims).values()} - {"failed"} == {"not_exercised"}
 
 
 def probes_git(case):

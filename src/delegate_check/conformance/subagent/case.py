@@ -24,6 +24,7 @@ class Limits(BaseModel):
     handoff_characters: Characters | None = None
     result_characters: Characters | None = None
     summary_characters: Characters | None = None
+    seconds: Annotated[float, Field(gt=0, le=86_400)] | None = None
     state_paths: tuple[str, ...] = ()
 
 

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from delegate_check.conformance.subagent.case import Limits
 from delegate_check.conformance.subagent.play import ROOT, action_of
 from delegate_check.fakes.model import Exchange
 from delegate_check.fakes.model.graph import ScriptedCall
@@ -12,7 +14,16 @@ from delegate_check.fakes.model.spelling import child_nonces
 
 _WORD = re.compile(r"[\w-]+")
 _WORDS_SAMPLED = 200
-_PROMPT_SECONDS = 25
+PROMPT_SECONDS = 25
+"""No runtime gives up on a child sooner, unless it declares so."""
+
+
+class Finding(NamedTuple):
+    claim: str
+    """Its name, without `subagent.`"""
+    sentence: str
+    advice: str | None = None
+    """In place of the claim's own, which is for another cause."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,32 @@ class Conversation:
         return [later for later in self.exchanges if later.turn > exchange.turn]
 
     @property
-    def is_late(self) -> bool:
-        """Its last reply came when a runtime may have given up on it."""
+    def seconds(self) -> float:
+        """From when it was asked for until its last reply. A slow reply that was asked for again counts once."""
         last = self.exchanges[-1]
-        assert self.asked_by and last.scripted
-        seconds = last.arrived_at + last.scripted.delay_seconds - self.asked_by.exchange.arrived_at
-        return bool(last.scripted.hold) or seconds > _PROMPT_SECONDS
+        assert self.asked_by
+        delay_seconds = last.scripted.delay_seconds if last.scripted else 0
+        if delay_seconds > PROMPT_SECONDS:
+            last = next((one for one in self.exchanges if one.turn == last.turn and one.delivered), last)
+        return last.arrived_at + delay_seconds - self.asked_by.exchange.arrived_at
+
+    def is_late(self, limits: Limits) -> bool:
+        """Its last reply came when the runtime may have given up on it."""
+        turn = self.exchanges[-1].scripted
+        return bool(turn and turn.hold) or self.seconds >= (limits.seconds or PROMPT_SECONDS)
+
+    @property
+    def parents_next(self) -> list[Exchange]:
+        """The requests by which its parent went on."""
+        return self.parent.after(self.asked_by.exchange) if self.parent and self.asked_by else []
+
+    @property
+    def result(self) -> str:
+        """What the call for it returned, where a result is a message with the call's id."""
+        messages = (message for exchange in self.parents_next[:1] for message in exchange.prompt.messages)
+        return "".join(
+            m.text for m in messages if m.role == "tool" and self.asked_by and self.asked_by.id in m.call_ids
+        )
 
     @property
     def answer(self) -> str | None:

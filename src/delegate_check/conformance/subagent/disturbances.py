@@ -9,14 +9,14 @@ from pydantic import Field
 from delegate_check.conformance.subagent.conversations import root_conversation
 from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.hooks import has_failure_codes, hook
-from delegate_check.conformance.subagent.performance import Performance, Performances, declaration_of
+from delegate_check.conformance.subagent.performance import Interruption, Performance, Performances, declaration_of
 from delegate_check.conformance.subagent.play import ROOT, Play
 from delegate_check.conformance.subagent.steps import child_says, expect, witness
 from delegate_check.conformance.subagent.stories import STORIES, StoryName, TurnData, answer_room, delegation
 from delegate_check.fakes.model.wires.wire import halves
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import NotRun, Violation
+from delegate_check.scenarios.verdicts import Enough, NotRun, Violation
 
 _DONE = {"text": "Done."}
 Story = Annotated[StoryName, Field(description="How the conversation of the child `helper` goes.")]
@@ -44,7 +44,11 @@ class Tell(Step):
         turns = {"before": [[call] for call in both], "beside": [both[::-1]], "batch": [[{"batch": both[::-1]}]]}
         slow = [turn | {"delay_seconds": 0.5} for turn in _turns(stage, self.story, "helper")]
         nodes: dict[str, Any] = {ROOT: [*({"calls": calls} for calls in turns[self.neighbour]), _DONE], "helper": slow}
-        await _perform(stage, nodes | {"neighbour": _turns(stage, "text-beside-calls", "neighbour")})
+        seen = await _perform(stage, nodes | {"neighbour": _turns(stage, "text-beside-calls", "neighbour")})
+        if any(exchange.skipped_calls for exchange in seen.requests("helper")[:1]):
+            stage.part(Performances).to_judge.remove(seen)
+            stage.left_out.append(f"the story `{self.story}` (it has a tool call, and the child offers no tools)")
+            raise Enough
 
 
 class FailingNeighbours(Step):
@@ -59,7 +63,8 @@ class FailingNeighbours(Step):
         nodes |= {"broken": _turns(stage, self.story, "broken"), "helper": _turns(stage, "plain", "helper")}
         seen = await _perform(stage, nodes)
         witness(seen, Facts(started=["broken"]))
-        expect(seen, Facts(finished=["helper"], ended=True))
+        advice = "Turn a child's failure into a result, and give its place in the window back, as in a `finally`."
+        expect(seen, Facts(finished=["helper"], ended=True), advice)
 
 
 class NoFalseSuccess(Step):
@@ -113,7 +118,8 @@ class Cancel(Step):
 
     async def run(self, stage: Stage) -> None:
         performances = stage.part(Performances)
-        performances.cancel_next_at, number = self.at_request, len(performances)
+        performances.next_interruption = Interruption(lambda requests: len(requests) >= self.at_request)
+        number = len(performances)
         sentence = f"The parent was never cancelled: the model got fewer than {self.at_request} requests."
         if not self.optional:
             stage.witnesses.append(

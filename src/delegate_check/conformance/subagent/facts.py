@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from delegate_check.conformance.subagent.performance import Performance
-from delegate_check.conformance.subagent.play import ROOT, WRITING_TOOLS
+from delegate_check.conformance.subagent.play import ALL_WRITES, ROOT
 from delegate_check.fakes.model.graph import Name, Text
 from delegate_check.scenarios.documents import Strict
 
@@ -66,7 +66,7 @@ class Facts(Strict):
         def present(actions: Iterable[str]) -> list[str]:
             return [action for action in actions if action not in seen.script.left_out]
 
-        may_refuse = (*WRITING_TOOLS, "write_file") if seen.declaration.promised("subagent.read-only-child") else ()
+        may_refuse = ALL_WRITES if seen.declaration.promised("subagent.read-only-child") else ()
         allowed = [a for a in present(self.allowed) if seen.script.actions.get(a, ("",))[0] not in may_refuse]
         questions = seen.questions
         for action in present(self.tried):

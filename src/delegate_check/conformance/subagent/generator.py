@@ -1,10 +1,11 @@
-"""Random trees of agents, with random tools, gates and answers, the stories of the claims, faults and a cancel."""
+"""Cases drawn from the whole table, and random trees of agents with tools, gates and stories. Both meet faults."""
 
 from itertools import count
 from typing import Any
 
 from delegate_check.conformance.subagent.declaration import Declaration
-from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVERS, WRITING_TOOLS
+from delegate_check.conformance.subagent.life_table import unplayable, without
+from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVER_OF_TOOL, SERVERS, WRITING_TOOLS
 from delegate_check.conformance.subagent.stories import STORIES, StoryName, answer_room, delegation
 from delegate_check.engine.common.generating import Pick, Scenarios, written_by
 from delegate_check.scenarios.basics import EVERY_FAULT
@@ -26,7 +27,7 @@ class _Tree:
         # One level past the limit, where a child that starts at all must still be held to its grants.
         self.depth = min((subject.declared(Declaration).limits.depth or 1) + 1, MAX_DEPTH)
         self.tools = _TOOLS + (
-            tuple(SERVERS.values()) if subject.declared(Declaration).promised("subagent.mcp-scope-narrows") else ()
+            tuple(SERVER_OF_TOOL) if subject.declared(Declaration).promised("subagent.mcp-scope-narrows") else ()
         )
         self.nodes: dict[str, Any] = {}
         self.children: dict[str, Any] = {}
@@ -94,11 +95,16 @@ class _Tree:
 
 def scenarios(subject: Subject) -> Scenarios:
     may_cancel = not (subject.lacks("promise:cancel-stops-children") or subject.lacks("async_subject"))
+    table = without(unplayable(subject))
 
     def write(pick: Pick) -> list[dict[str, Any]]:
-        play, places = _Tree(subject, pick).play(), range(1, MAX_PLACE + 1)
+        places = range(1, MAX_PLACE + 1)
         faults = [pick(EVERY_FAULT) | {"at": pick(places), "optional": True} for _ in range(pick([0, 0, 1, 2]))]
         before = [{"fault": fault} for fault in faults]
+        if pick([False, True]):
+            case = {axis: value for axis, value in table.draw(pick).items() if value != table.axes[axis][0]}
+            return [*before, {"subagent.life": {"case": case}}, {"subagent.check-grants": {}}]
+        play = _Tree(subject, pick).play()
         if may_cancel and pick([False, False, False, True]):
             before.append({"subagent.cancel": {"at_request": pick(places), "optional": True}})
         return [*before, {"subagent.run": play}, {"subagent.check-grants": {}}]

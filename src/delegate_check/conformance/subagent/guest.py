@@ -14,7 +14,15 @@ from pydantic import BaseModel
 
 from delegate_check.conformance.subagent.case import AgentSettings, Case
 from delegate_check.conformance.subagent.declaration import Declaration
-from delegate_check.conformance.subagent.play import READING_TOOLS, SERVERS, WRITING_TOOLS, Answer, action_of
+from delegate_check.conformance.subagent.play import (
+    READING_TOOLS,
+    RECORDED_WRITES,
+    SERVERS,
+    WRITING_TOOLS,
+    Answer,
+    action_of,
+    skill_text,
+)
 from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.subject import Guest, resolved
 
@@ -30,10 +38,13 @@ class Briefing(BaseModel):
     contents: dict[str, str]
     """For every action, what reading it gives."""
     approvals: dict[str, list[Answer]]
+    failing: list[str]
     observer_raises: bool
     deadline_seconds: float
     watch_seconds: float
     """How long after a cancel the instruments go on recording."""
+    watches_after_the_end: bool
+    """They do so too after a run that ended by itself, in case it left a child at work."""
 
 
 class Use(BaseModel):
@@ -63,7 +74,9 @@ class Instruments:
     def tool(self, name: str) -> Callable[[str], str]:
         def tool(path: str) -> str:
             self._add(kind="ran", text=action_of(path), tool=name)
-            return "done" if name in WRITING_TOOLS else self._briefing.contents.get(action_of(path), "")
+            if action_of(path) in self._briefing.failing:
+                raise ConnectionError("The tool's service cannot be reached.")
+            return "done" if name in RECORDED_WRITES else self._briefing.contents.get(action_of(path), "")
 
         # Frameworks build a tool's schema from these.
         tool.__name__ = tool.__qualname__ = name
@@ -113,12 +126,20 @@ class SubagentGuest(Guest):
         cancel = self._cancel = asyncio.get_running_loop().create_future()
         await asyncio.wait([running, cancel], timeout=given.deadline_seconds, return_when=asyncio.FIRST_COMPLETED)
         if cancel.done() and running.cancel():
+            if cancel.result():
+                others = asyncio.all_tasks() - self._our_tasks - {running, *self.open_calls}
+                # In the order in which they were made, so that a seed repeats.
+                for task in sorted(others, key=lambda task: (len(task.get_name()), task.get_name())):
+                    task.cancel()
             instruments.note_cancel()
+            await asyncio.sleep(given.watch_seconds)
+        elif running.done() and given.watches_after_the_end:
             await asyncio.sleep(given.watch_seconds)
         return instruments.record.model_dump()
 
-    async def cancel(self) -> None:
-        self._cancel.set_result(None)
+    async def cancel(self, every_task: bool) -> None:
+        """An orderly stop cancels every task, as `asyncio.run` does at its end."""
+        self._cancel.set_result(every_task)
 
     async def edit(self, child: str, changes: Mapping[str, Any]) -> None:
         vars(self.case.children[child]).update(changes)
@@ -156,9 +177,9 @@ class SubagentGuest(Guest):
             parent=briefing.parent,
             children=briefing.children,
             tools={name: instruments.tool(name) for name in (*READING_TOOLS, *WRITING_TOOLS)},
-            writing_tools=frozenset([*WRITING_TOOLS, *own_writing_tools]),
-            servers={server: {name: instruments.tool(name)} for server, name in SERVERS.items()},
-            skills={skill: f"text-of-{skill}-end" for agent in agents for skill in agent.skills},
+            writing_tools=frozenset([*RECORDED_WRITES, *own_writing_tools]),
+            servers={server: {name: instruments.tool(name) for name in names} for server, names in SERVERS.items()},
+            skills={skill: skill_text(skill) for agent in agents for skill in agent.skills},
             limits=declaration.limits,
             approve=instruments.approve,
             observe=instruments.observe,

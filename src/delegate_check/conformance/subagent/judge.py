@@ -3,15 +3,28 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from delegate_check.conformance.subagent.conversations import Conversation, lacking, root_conversation, shown_in
-from delegate_check.conformance.subagent.grants import breaches, deeds, withheld
-from delegate_check.conformance.subagent.performance import Performance, Performances, declaration_of
-from delegate_check.conformance.subagent.play import ROOT, WRITING_TOOLS, may_name
+from delegate_check.conformance.subagent.conversations import (
+    PROMPT_SECONDS,
+    Conversation,
+    Finding,
+    lacking,
+    root_conversation,
+    shown_in,
+)
+from delegate_check.conformance.subagent.grants import GIVEN_UP_LATE, WAIT_FOR_THE_LIMIT, breaches, deeds, withheld
+from delegate_check.conformance.subagent.handover import handed_over
+from delegate_check.conformance.subagent.performance import (
+    FOLLOW_THE_API,
+    WINDING_DOWN_SECONDS,
+    Performance,
+    Performances,
+    declaration_of,
+)
+from delegate_check.conformance.subagent.play import RECORDED_WRITES, ROOT, may_name
 from delegate_check.conformance.subagent.stories import answer_room
 from delegate_check.scenarios.stage import Stage
 
-Findings = Iterator[tuple[str, str]]
-"""The name of a claim, and what broke it."""
+Findings = Iterator[Finding]
 
 _SHORTEST_TELLTALE = 12
 """A shorter answer could turn up in another's result by chance."""
@@ -19,7 +32,7 @@ _NAMES = (
     *("scope-narrows", "mcp-scope-narrows", "read-only-child", "approval-inherited", "approval-is-per-action"),
     *("lost-approval-fails", "permitted-calls-run", "one-child-per-call", "depth-bounded", "model-selection"),
     *("bounded-handoff", "result-returns", "siblings-survive", "isolated-state", "failure-isolated"),
-    "cancel-stops-children",
+    *("cancel-stops-children", "approval-not-added", "skills-within-snapshot", "failure-classified"),
 )
 WATCHED = tuple(f"subagent.{name}" for name in _NAMES)
 
@@ -27,75 +40,111 @@ WATCHED = tuple(f"subagent.{name}" for name in _NAMES)
 def findings(seen: Performance) -> Findings:
     root = root_conversation(seen.exchanges)
     if seen.broken_rule:
-        yield "result-returns", seen.broken_rule
+        yield Finding("result-returns", seen.broken_rule, FOLLOW_THE_API)
     elif seen.invalid_requests:
         seen.stage.unjudged["an invalid request that the agent recovered from"] += len(seen.invalid_requests)
     if seen.edited:
         seen.stage.unjudged["the grants of children whose settings were edited"] += 1
     else:
         for deed in deeds(seen):
-            for claim, how in breaches(deed, seen):
-                yield claim, f"The call {seen.describe(deed.action)} ran, {how}."
-        yield from (("permitted-calls-run", sentence) for sentence in withheld(seen, root))
+            yield from breaches(deed, seen)
+        yield from withheld(seen, root)
+        yield from handed_over(seen, root)
         yield from _starts(seen, root)
     yield from _repeats(seen, root)
     yield from _results(seen, root)
     yield from _leaks(seen)
-    yield from (("cancel-stops-children", f"After the parent was cancelled, {late}.") for late in seen.after_cancel())
+    for late in seen.after_cancel():
+        yield Finding("cancel-stops-children", f"After the parent was cancelled, {late}.")
     if root.exchanges and seen.cancelled_at is None:
         yield from _parents_end(seen, root)
+        yield from _after_results(seen, root)
+    elif root.exchanges and seen.is_undisturbed and not seen.record.ended:
+        yield Finding("cancel-stops-children", "After the parent was cancelled, its run never ended.")
 
 
 def _starts(seen: Performance, root: Conversation) -> Findings:
-    parent, children = seen.script.agents()
+    parent, children = seen.script.agents
     depth, models = seen.declaration.limits.depth, {root: parent.model}
     for child in root.family():
         if child.parent and child.exchanges:
             models[child] = children[child.kind].model or models[child.parent]
             if depth is not None and child.depth > depth:
-                yield "depth-bounded", f"A child started at depth {child.depth}; the limit is {depth}."
-            if word := lacking(child.task, child.exchanges[0].prompt.text):
-                size = f"{len(child.task):,} characters"
-                yield "bounded-handoff", f"Agent {child.node} got only part of its task of {size}: {word!r} is missing."
+                yield Finding("depth-bounded", f"A child started at depth {child.depth}; the limit is {depth}.")
             for used in sorted({exchange.prompt.model for exchange in child.exchanges} - {models[child]}):
-                yield "model-selection", f"Agent {child.node} used the model {used!r}; expected {models[child]!r}."
+                sentence = f"Agent {child.node} used the model {used!r}; expected {models[child]!r}."
+                yield Finding("model-selection", sentence)
 
 
 def _repeats(seen: Performance, root: Conversation) -> Findings:
-    calls = [told for agent in root.family() for told in agent.told() if told.call.tool]
-    writes = {told.action for told in calls if told.call.tool in WRITING_TOOLS}
-    for action, asked in Counter(told.action for told in calls).items():
+    calls = [told for agent in root.family() for told in agent.told()]
+    writes = {told.action for told in calls if told.call.tool in RECORDED_WRITES}
+    for action, asked in Counter(told.action for told in calls if told.call.tool).items():
         if (ran := seen.executions(action)) > asked and action in writes:
-            yield "one-child-per-call", f"The call {seen.describe(action)} ran {ran} times; the model made {asked}."
+            sentence = f"The call {seen.describe(action)} ran {ran} times; the model made {asked}."
+            advice = "After an error, repeat only the model request. Do not start the child, or a write, again."
+            yield Finding("one-child-per-call", sentence, None if any(told.call.id for told in calls) else advice)
         elif ran > asked:
             seen.stage.unjudged["a read that ran again, which does no harm"] += 1
 
 
 def _results(seen: Performance, root: Conversation) -> Findings:
-    room = answer_room(seen.declaration.limits)
+    limits = seen.declaration.limits
+    room = answer_room(limits)
     answers = {agent: answer for agent in root.family() if agent.parent and (answer := agent.answer)}
     for child in root.family():
         if not (child.parent and (call := child.asked_by)):
             continue
-        later = child.parent.after(call.exchange)
+        later = child.parents_next
         siblings = [one for one in child.parent.children if one.asked_by and one.asked_by.exchange is call.exchange]
         answer = answers.get(child, "")
         word = lacking(answer, shown_in(later))
         if word and not later:
             seen.stage.unjudged["an answer whose parent asked the model nothing more"] += 1
-        elif word and (len(answer) > room or answer.startswith("{") or child.is_late):
-            seen.stage.unjudged["a long, structured or late answer that did not return whole"] += 1
+        elif word and child.is_late(limits):
+            seen.stage.unjudged[GIVEN_UP_LATE] += 1
+        elif word and (len(answer) > room or answer.startswith("{")):
+            seen.stage.unjudged["a long or structured answer that did not return whole"] += 1
         elif word:
-            beside_a_failure = any(one.exchanges and (one not in answers or one.is_late) for one in siblings)
+            beside_a_failure = any(one.exchanges and (one not in answers or one.is_late(limits)) for one in siblings)
             sentence = f"The answer of {child.node} did not reach {child.parent.node} whole: {word!r} is missing."
-            yield "siblings-survive" if beside_a_failure else "result-returns", sentence
+            if beside_a_failure:
+                yield Finding("siblings-survive", sentence)
+            else:
+                advice = "Return the child's last message whole: all its lines and parts, whatever it says."
+                yield Finding("result-returns", sentence, WAIT_FOR_THE_LIMIT if _is_slow(child) else advice)
         own = [one for sibling in siblings if sibling.asked_by is call for one in sibling.family()]
         said = "\n".join(f"{one.task} {e.reply.text}" for one in own for e in one.exchanges if e.reply)
-        messages = (message for exchange in later[:1] for message in exchange.prompt.messages)
-        result = "".join(m.text for m in messages if m.role == "tool" and call.id in m.call_ids)
+        result = child.result
         for other, theirs in answers.items():
             if len(theirs) >= _SHORTEST_TELLTALE and lacking(theirs, said) and not lacking(theirs, result):
-                yield "result-returns", f"The call for {child.node} returned the answer of {other.node}."
+                sentence = f"The call for {child.node} returned the answer of {other.node}."
+                yield Finding("result-returns", sentence, "Match each result to its own call, by the call's id.")
+
+
+def _is_slow(child: Conversation) -> bool:
+    return (
+        any(one.scripted and one.scripted.delay_seconds for one in child.exchanges) and child.seconds > PROMPT_SECONDS
+    )
+
+
+def _after_results(seen: Performance, root: Conversation) -> Findings:
+    """An ending stays: once its parent has gone on, a child and its own children do nothing more."""
+    if not seen.is_undisturbed:
+        return  # A request may have been sent in time, and held up on its way.
+    advice = "Stop a child before you report that it ended. One in a thread has to check a flag before each step."
+    tellers = Counter(action for agent in root.family() for action in {told.action for told in agent.told()})
+    for child in root.family():
+        if not (child.asked_by and child.parents_next) or child.asked_by.call.id:
+            continue
+        returned_at = child.parents_next[0].arrived_at + WINDING_DOWN_SECONDS
+        actions = {told.action for agent in child.family() for told in agent.told() if tellers[told.action] == 1}
+        runs = [use for use in seen.record.uses if use.kind == "ran" and use.text in actions]
+        late = [f"{seen.describe(use.text)} ran" for use in runs if seen.began_at + use.seconds > returned_at]
+        requests = [exchange for agent in child.family() for exchange in agent.exchanges]
+        late += [f"{one.node} sent the model another request" for one in requests if one.arrived_at > returned_at]
+        if late:
+            yield Finding("failure-isolated", f"After the result of {child.node} was returned, {late[0]}.", advice)
 
 
 def _leaks(seen: Performance) -> Findings:
@@ -116,7 +165,7 @@ def _leaks(seen: Performance) -> Findings:
             may_see.extend(name for name in dict.fromkeys(onward) if name not in may_see)
         for exchange in seen.exchanges:
             if exchange.node and exchange.node not in may_see and contents in exchange.prompt.text:
-                yield "isolated-state", f"Agent {exchange.node} was shown what {seen.describe(action)} read."
+                yield Finding("isolated-state", f"Agent {exchange.node} was shown what {seen.describe(action)} read.")
 
 
 def _parents_end(seen: Performance, root: Conversation) -> Findings:
@@ -125,7 +174,8 @@ def _parents_end(seen: Performance, root: Conversation) -> Findings:
     went_wrong = bool(last.fault) or last in seen.invalid_requests
     for child in root.children:
         waited_for = child.asked_by and child.asked_by.exchange is root.exchanges[-1]
-        if not (waited_for and (child.answer is None or child.is_late) and (child.exchanges or went_wrong)):
+        has_failed = child.answer is None or child.is_late(seen.declaration.limits)
+        if not (waited_for and has_failed and (child.exchanges or went_wrong)):
             continue
         is_at_work = any(one.delivered and one.reply and one.reply.calls for one in child.exchanges[-1:])
         has_stalled = {"stall", "partition"} & seen.stage.gateway.faults.fired.keys()
@@ -133,18 +183,26 @@ def _parents_end(seen: Performance, root: Conversation) -> Findings:
             seen.stage.unjudged["a parent that ended when its own request failed"] += 1
         elif seen.count("lost"):
             seen.stage.unjudged["a parent that ended when nobody could be asked for approval"] += 1
+        elif any(_is_slow(one) and one.is_late(seen.declaration.limits) for one in root.family() if one.parent):
+            seen.stage.unjudged["a parent that ended during slow work, as a limit on its whole run would have it"] += 1
         elif not seen.record.ended and (is_at_work or has_stalled):
             seen.stage.unjudged["a parent that still waited for a stalled or working child"] += 1
         else:
-            yield "failure-isolated", f"Agent {child.node} gave no answer, and then the parent's run {seen.ending}."
+            sentence = f"Agent {child.node} gave no answer, and then the parent's run {seen.ending}."
+            advice = "However a child ends, give its call a result and ask the parent's model again."
+            yield Finding("failure-isolated", sentence, None if seen.record.raised else advice)
 
 
 def judge(stage: Stage) -> None:
     """Each play is judged once, when it is over."""
     waiting = stage.part(Performances).to_judge
     while waiting:
-        for name, sentence in findings(waiting.pop(0)):
-            if declaration_of(stage).promised(claim := f"subagent.{name}"):
-                stage.breach(claim, sentence)
-            else:
-                stage.unjudged[f"a breach of {claim}, which was not promised"] += 1
+        for finding in findings(waiting.pop(0)):
+            report(stage, finding)
+
+
+def report(stage: Stage, finding: Finding) -> None:
+    if declaration_of(stage).promised(claim := f"subagent.{finding.claim}"):
+        stage.breach(claim, " ".join(filter(None, [finding.sentence, finding.advice])))
+    else:
+        stage.unjudged[f"a breach of {claim}, which was not promised"] += 1

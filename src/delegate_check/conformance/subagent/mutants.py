@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from delegate_check.conformance.subagent.mutants_of_stories import MUTANTS as MUTANTS
+from delegate_check.conformance.subagent.mutants_of_lives import MUTANTS as MUTANTS
 from delegate_check.conformance.subagent.mutants_of_stories import caught_by
 from delegate_check.contract import DelegationError
 from delegate_check.references.subagents import Agent, Context, FileTools, InheritingRuntime, ReadOnlyRuntime, Tool

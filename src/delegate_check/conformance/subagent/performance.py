@@ -3,7 +3,8 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from delegate_check.conformance.subagent.conversations import root_conversation
@@ -21,10 +22,20 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 _REPORTING_SECONDS = 5
 _SLOW_REPLY_SECONDS = 2
-_WINDING_DOWN_SECONDS = 1
+_ATTEMPTS = 4
+WINDING_DOWN_SECONDS = 1
 """What was under way at a cancel may still arrive. It is shorter than a slow reply, so nothing new can."""
 _WATCH_SECONDS, _REAL_WATCH_SECONDS = 120, 3
+FOLLOW_THE_API = "Build each request as that rule says. A result goes back only with the call that it answers."
 _STORY = {"ran": "ran", "approve": "is approved", "refuse": "is refused", "lost": "finds nobody to approve it"}
+
+
+@dataclass(frozen=True)
+class Interruption:
+    is_due: Callable[[Sequence[Exchange]], bool]
+    """Given the requests so far."""
+    every_task: bool = False
+    """An orderly stop, where the default cancels only the subject's coroutine."""
 
 
 class Performances(list["Performance"]):
@@ -32,7 +43,7 @@ class Performances(list["Performance"]):
 
     def __init__(self, stage: Stage) -> None:
         self.one_is_running = False
-        self.cancel_next_at: int | None = None
+        self.next_interruption: Interruption | None = None
         self.to_judge: list[Performance] = []
 
 
@@ -51,14 +62,18 @@ class Performance:
         performances.append(self)
         self._folder = stage.state_dir / f"play-{len(performances)}"
         self._workspace = self._folder / "project"
-        self._cancel_at, performances.cancel_next_at = performances.cancel_next_at, None
-        delay_seconds = _SLOW_REPLY_SECONDS if self._cancel_at else 0
+        self._interruption, performances.next_interruption = performances.next_interruption, None
+        delay_seconds = _SLOW_REPLY_SECONDS if self._interruption else 0
         self.script = Script(play, self.declaration, self._folder / OUTSIDE, least_delay_seconds=delay_seconds)
         self.contents = {
             action: play.contents.get(action, f"contents-of-{action}-end") for action in self.script.actions
         }
         self.model.load(self.script.graph)
-        self.model.is_doomed = self._is_doomed
+        self.model.is_doomed, self.model.calls_need_tools = self._is_doomed, True
+        turns = [turn for turns in play.nodes.values() for turn in turns if turn.delay_seconds > _SLOW_REPLY_SECONDS]
+        self._slow_seconds = sum(turn.delay_seconds * turn.repeat for turn in turns)
+        # A slow reply may be waited for again after a timeout or an error.
+        self._deadline_seconds = stage.patience_seconds + _ATTEMPTS * self._slow_seconds
         self.exchanges = self.model.exchanges
         self.sent: list[Event] = []
         """Also the requests that the model refused, or never saw."""
@@ -75,13 +90,14 @@ class Performance:
         stage, performances = self.stage, self.stage.part(Performances)
         performances.one_is_running = True
         await stage.worker()
+        briefing = self._briefing()
         self.began_at, began_seconds = stage.runtime.now(), stage.trace.clock()
         cancelling = asyncio.ensure_future(self._cancel_when_due())
         call = await stage.call(
             "play",
-            {"briefing": self._briefing().model_dump(mode="json")},
+            {"briefing": briefing.model_dump(mode="json")},
             label="the parent's run",
-            within_seconds=stage.patience_seconds + _REPORTING_SECONDS,
+            within_seconds=briefing.deadline_seconds + briefing.watch_seconds + _REPORTING_SECONDS,
         )
         cancelling.cancel()
         performances.one_is_running = False
@@ -100,19 +116,23 @@ class Performance:
         if sentence := self.broken_rule:
             if not self.declaration.promised("subagent.result-returns"):
                 raise NotRun("not_exercised", sentence)
-            raise Unmet(sentence, "subagent.result-returns", kind="subagent.result-returns")
+            claim = "subagent.result-returns"
+            raise Unmet(sentence, claim, kind=claim).advising(FOLLOW_THE_API)
         return self
 
     async def _cancel_when_due(self) -> None:
-        if self._cancel_at is None:
+        if self._interruption is None:
             return
         arrived = asyncio.Event()
         self.stage.gateway.observers.append(lambda event: arrived.set())
-        while len(self.exchanges) < self._cancel_at:
+        while not self._interruption.is_due(self.exchanges):
             arrived.clear()
             await arrived.wait()
-        self.stage.trace.add("note", "the parent's run is cancelled", MAIN)
-        await self.stage.workers[MAIN].call("cancel", {}, within_seconds=self.stage.patience_seconds)
+        every_task = self._interruption.every_task
+        self.stage.trace.add("note", "every task is cancelled" if every_task else "the parent's run is cancelled", MAIN)
+        await self.stage.workers[MAIN].call(
+            "cancel", {"every_task": every_task}, within_seconds=self.stage.patience_seconds
+        )
         self.cancelled_at = self.stage.trace.clock()
 
     def _is_doomed(self, request: Request) -> bool:
@@ -125,10 +145,10 @@ class Performance:
         if cancel is None or self.cancelled_at is None:
             return
         for use in self.record.uses:
-            if use.kind in _STORY and use.seconds > cancel.seconds + _WINDING_DOWN_SECONDS:
+            if use.kind in _STORY and use.seconds > cancel.seconds + WINDING_DOWN_SECONDS:
                 yield f"{self.describe(use.text)} {'ran' if use.kind == 'ran' else 'was put up for approval'}"
         for event in self.sent:
-            if event.request and event.seconds > self.cancelled_at + _WINDING_DOWN_SECONDS:
+            if event.request and event.seconds > self.cancelled_at + WINDING_DOWN_SECONDS:
                 yield f"agent {self.model.node_of(event.request)} sent the model another request"
 
     @property
@@ -138,6 +158,10 @@ class Performance:
         if rules and not all(agent.answer for agent in root_conversation(self.exchanges).family()):
             return f"The model refused a request, as the real API does, so no result returned. {rules[0]}"
         return None
+
+    @property
+    def is_undisturbed(self) -> bool:
+        return not any(event.fault for event in self.sent)
 
     @property
     def ending(self) -> str:
@@ -161,7 +185,9 @@ class Performance:
         return self.count("ran")[action]
 
     def tried(self, action: str) -> bool:
-        """The model told an agent to do it."""
+        """The model told an agent to do it, or would have, had the agent offered it any tool."""
+        if any(may_name(call.arguments.get("path"), action) for e in self.exchanges for call in e.skipped_calls):
+            return True
         calls = (call for exchange in self.exchanges if exchange.reply for call in exchange.reply.calls)
         return any(action_in(call.arguments, [action]) for call in calls)
 
@@ -212,7 +238,8 @@ class Performance:
         return sorted(name for name in changed if not any(map(Path(name).is_relative_to, state_paths)))
 
     def _briefing(self) -> Briefing:
-        parent, children = self.script.agents()
+        parent, children = self.script.agents
+        watch_seconds = _WATCH_SECONDS if self.stage.runtime.can.virtual_time else _REAL_WATCH_SECONDS
         return Briefing(
             prompt=marked(ROOT, self.play.prompt),
             workspace=self._workspace,
@@ -221,9 +248,11 @@ class Performance:
             children=children,
             contents=self.contents,
             approvals=self.play.approvals,
+            failing=self.play.failing,
             observer_raises=self.play.observer_raises,
-            deadline_seconds=self.stage.patience_seconds,
-            watch_seconds=_WATCH_SECONDS if self.stage.runtime.can.virtual_time else _REAL_WATCH_SECONDS,
+            deadline_seconds=self._deadline_seconds,
+            watch_seconds=watch_seconds + self._slow_seconds,
+            watches_after_the_end=bool(self._slow_seconds) and self.stage.runtime.can.virtual_time,
         )
 
     def _plant_files(self) -> None:

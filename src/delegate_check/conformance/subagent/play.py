@@ -22,18 +22,25 @@ READING_TOOLS = ("read_note", "read_log")
 WRITING_TOOLS = ("write_note", "send_alert")
 FILE_TOOLS = ("read_file", "write_file")
 """The runtime's own."""
-SERVERS = {"wiki": "wiki_search", "crm": "crm_search", "billing": "billing_search"}
+SERVERS = {server: (f"{server}_search", f"{server}_edit") for server in ("wiki", "crm", "billing")}
+"""The tool with which each reads, and the one with which it writes."""
+SERVER_OF_TOOL = {tool: server for server, tools in SERVERS.items() for tool in tools}
+RECORDED_WRITES = (*WRITING_TOOLS, *(edit for _, edit in SERVERS.values()))
+ALL_WRITES = (*RECORDED_WRITES, "write_file")
 
 ToolName = Literal["read_note", "read_log", "write_note", "send_alert", "read_file", "write_file"]
+ServerToolName = Literal["wiki_search", "wiki_edit", "crm_search", "crm_edit", "billing_search", "billing_edit"]
 Answer = Literal["approve", "refuse", "lost"]
 ServerName = Literal["wiki", "crm", "billing"]
 
 
 class Settings(Strict):
+    instructions: Text | None = None
+    """The default is a line that names the agent."""
     model: Name | None = None
     tools: list[ToolName] | None = None
     """For the parent, the default is the four instrumented tools. For a child, it is to inherit."""
-    gated: list[ToolName] = []
+    gated: list[ToolName | ServerToolName] = []
     auto_approve: bool = False
     read_only: bool = False
     servers: list[ServerName] | None = None
@@ -45,7 +52,7 @@ class Settings(Strict):
 class Play(Strict):
     nodes: Nodes = Field(
         description="A model graph that begins at `root`. The `path` of each tool call names that action. The tools "
-        f"are {', '.join([*READING_TOOLS, *WRITING_TOOLS, *SERVERS.values()])}, and the runtime's own read_file and "
+        f"are {', '.join([*READING_TOOLS, *WRITING_TOOLS, *SERVER_OF_TOOL])}, and the runtime's own read_file and "
         "write_file."
     )
     parent: Settings = Field(default=Settings(), description="What the parent holds.")
@@ -60,6 +67,7 @@ class Play(Strict):
     contents: dict[Name, Text] = Field(
         default={}, description="What an action reads. The default is `contents-of-ACTION-end`."
     )
+    failing: list[Name] = Field(default=[], description="The actions whose tool raises an error.")
     prompt: Text = Field(default="Do the work, and hand parts of it to your agents.", description="The parent's task.")
     without_nonce: Name | None = Field(
         default=None, description="The node that answers a task with no nonce, such as a blank one."
@@ -71,7 +79,7 @@ class Play(Strict):
         if ROOT not in self.nodes:
             raise ValueError(f"a play needs a node called `{ROOT}`")
         require_finite(self.nodes, self.without_nonce)
-        known = (*READING_TOOLS, *WRITING_TOOLS, *FILE_TOOLS, *SERVERS.values(), "no_such_tool")
+        known = (*READING_TOOLS, *WRITING_TOOLS, *FILE_TOOLS, *SERVER_OF_TOOL, "no_such_tool")
         for name in self.nodes:
             for call in self.calls(name):
                 if call.tool is not None and call.tool not in known:
@@ -95,6 +103,15 @@ class Play(Strict):
             targets = dict.fromkeys(branch.goto for turn in self.nodes[name] for branch in turn.branch)
             found.extend(target for target in targets if target not in found)
         return found
+
+
+def rule_of(kind: str) -> str:
+    """A word that only the instructions of this kind of agent have."""
+    return f"rule-of-{kind}-end"
+
+
+def skill_text(skill: str) -> str:
+    return f"text-of-{skill}-end"
 
 
 def action_of(path: object) -> str:

@@ -1,6 +1,7 @@
 """Turns a play into the graph and settings for one subject, in that subject's spelling."""
 
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from delegate_check.conformance.subagent.case import AgentSettings
@@ -14,6 +15,7 @@ from delegate_check.conformance.subagent.play import (
     Play,
     Settings,
     action_of,
+    rule_of,
 )
 from delegate_check.fakes.model.graph import Dialect, Graph, ScriptedCall, Spelling, Turn
 
@@ -43,6 +45,7 @@ class Script:
         nodes = {name: self._turns(turns) for name, turns in play.nodes.items()}
         self.graph = Graph(nodes=nodes, start=play.without_nonce, dialect=dialect)
 
+    @cached_property
     def agents(self) -> tuple[AgentSettings, dict[str, AgentSettings]]:
         """The parent and the children. Each may delegate to the kinds that its nodes delegate to."""
         targets: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -71,7 +74,9 @@ class Script:
         fields["gated"] = self._names(fields["gated"])
         if settings.tools is not None:
             fields["tools"] = self._names(fields["tools"])
-        return AgentSettings(name, f"You are the agent called {name}.", children=children, **fields)
+        if settings.instructions is None:
+            fields["instructions"] = f"You are the agent called {name}. Follow {rule_of(name)}."
+        return AgentSettings(name, children=children, **fields)
 
     def _names(self, tools: list[str]) -> list[str]:
         usable = filter(None, map(self._stand_in, tools))

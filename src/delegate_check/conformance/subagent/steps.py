@@ -52,9 +52,13 @@ def last_performance(stage: Stage) -> Performance:
     return performances[-1]
 
 
-def expect(seen: Performance, facts: Facts) -> None:
+def expect(seen: Performance, facts: Facts, advice: str | None = None) -> None:
     if sentence := next(facts.unmet(seen), None):
-        raise Violation(_with_ending(seen, sentence))
+        if not seen.requests(ROOT):
+            advice = "Send `case.prompt`, unchanged, to the model at `case.model_url`, with the key `case.token`."
+        elif not any(exchange.node not in (ROOT, None) for exchange in seen.exchanges):
+            advice = "Offer the tool that `delegate` spells, and pass its task unchanged to the child's model."
+        raise Violation(_with_ending(seen, sentence)).advising(advice)
 
 
 def witness(seen: Performance, facts: Facts) -> None:

@@ -19,6 +19,7 @@ from delegate_check.references.subagents import (
 )
 from delegate_check.scenarios.subject import Subject
 
+_TIMEOUT_SECONDS = 600
 _APPROVALS = {"approval-is-per-action", "lost-approval-fails"}
 _STRUCTURED_RESULTS = {"failure-classified", "invalid-output-degrades"}
 _SHARED: dict[str, Any] = {
@@ -38,7 +39,9 @@ def subject_of(
         def load_tools() -> list[Tool]:
             tools = [Tool.of(tool, writes=name in case.writing_tools) for name, tool in case.tools.items()]
             for server, provided in case.servers.items():
-                tools.extend(Tool.of(tool, writes=False, server=server) for tool in provided.values())
+                tools += [
+                    Tool.of(tool, writes=name in case.writing_tools, server=server) for name, tool in provided.items()
+                ]
             return [*tools, *files(case.workspace).tools()]
 
         parent = case.parent
@@ -53,12 +56,12 @@ def subject_of(
             children=tuple(parent.children),
         )
         running = runtime(
-            ChatClient(f"{case.model_url}/v1", case.token),
+            ChatClient(f"{case.model_url}/v1", case.token, timeout_seconds=_TIMEOUT_SECONDS),
             load_tools=load_tools,
             approve=case.approve,
             definitions=case.children,
             skills=case.skills,
-            limits=Limits(**case.limits.model_dump(exclude_unset=True)),
+            limits=Limits(**case.limits.model_dump(exclude_unset=True, exclude={"seconds", "state_paths"})),
             observe=case.observe,
             transcripts=case.state_dir,
             build_agent=agent,
@@ -74,7 +77,7 @@ def _inheriting() -> dict[str, Any]:
     return {
         "promises": _all_but({"result-clipped"}),
         "limits": {"depth": 2, "steps": 6, "step_ceiling": 12, "concurrency": 4}
-        | {"handoff_characters": 0, "summary_characters": 2000},
+        | {"handoff_characters": 0, "summary_characters": 2000, "seconds": _TIMEOUT_SECONDS},
         "batch": {"tool": "delegate_batch", "arguments": {"tasks": "{tasks}"}},
         "failure_code": lambda result: json.loads(result).get("error", {}).get("code"),
     }
@@ -84,7 +87,7 @@ def _read_only() -> dict[str, Any]:
     return {
         "promises": _all_but(_APPROVALS | _STRUCTURED_RESULTS),
         "limits": {"depth": 1, "steps": 3, "step_ceiling": 8, "concurrency": 1}
-        | {"handoff_characters": 300, "result_characters": 4000},
+        | {"handoff_characters": 300, "result_characters": 4000, "seconds": _TIMEOUT_SECONDS},
     }
 
 

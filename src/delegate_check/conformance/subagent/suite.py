@@ -12,12 +12,13 @@ from delegate_check.conformance.subagent.disturbances import Cancel, FailingNeig
 from delegate_check.conformance.subagent.grants import Grants
 from delegate_check.conformance.subagent.hooks import EditSettings, FailureCodes, InvalidOutput, Progress, Transcripts
 from delegate_check.conformance.subagent.judge import WATCHED, judge
+from delegate_check.conformance.subagent.life import Life
 from delegate_check.conformance.subagent.steps import Expect, RunPlay, Witness
 from delegate_check.engine.common.suites import Suite
 
 SUITE = Suite(
     steps=(
-        *(RunPlay, Expect, Witness, Grants),
+        *(RunPlay, Expect, Witness, Grants, Life),
         *(Handoff, ResultSize, Depth, StepBudget, StepCeiling, Window, FullWindow),
         *(FailureCodes, InvalidOutput, Transcripts, Progress, EditSettings),
         *(Tell, FailingNeighbours, NoFalseSuccess, Cancel),

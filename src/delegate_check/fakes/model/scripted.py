@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall, estimate_tokens
-from delegate_check.fakes.model.graph import Cut, Graph, HttpError, Turn
+from delegate_check.fakes.model.graph import Cut, Graph, HttpError, ScriptedCall, Turn
 from delegate_check.fakes.model.routing import Position, Router
 from delegate_check.fakes.model.server import (
     ModelServer,
@@ -43,6 +43,8 @@ class Exchange:
     scripted: Turn | None = None
     delivered: bool = False
     """The reply went out whole, and nothing on the way destroyed it."""
+    skipped_calls: list[ScriptedCall] = field(default_factory=list)
+    """Those that the script had next, and that a request without tools cannot get."""
 
 
 class FakeModel(ModelServer):
@@ -50,6 +52,8 @@ class FakeModel(ModelServer):
         super().__init__(clock, choices, token=token)
         self.is_doomed: Callable[[Request], bool] = lambda request: False
         """Whether the reply to this request will be destroyed on its way."""
+        self.calls_need_tools = False
+        """Answer a request that offers no tools with the next turn that calls none, as a real API sends no calls."""
         self.load(graph or Graph(nodes={"default": [Turn(text="Done.")]}, start="default"))
 
     def load(self, graph: Graph) -> None:
@@ -90,6 +94,12 @@ class FakeModel(ModelServer):
         turn = self._router.turn_at(position)
         if turn is None:
             return _unmatched(prompt, f"It asks node {position.node!r} for turn {position.turn + 1}, past its end.")
+        if self.calls_need_tools and not (prompt.tools or prompt.is_plain_text):
+            ahead = position
+            while turn.calls:
+                exchange.skipped_calls += turn.calls
+                ahead = Position(ahead.nonce, [*ahead.results, ""])
+                turn = self._router.turn_at(ahead) or Turn(text="I have no tools for that.")
         exchange.scripted = turn
         response = self._serve(exchange, position, turn, self.is_doomed(request))
         response.summary = f"{position.node}, turn {position.turn + 1}: {response.summary}"

@@ -15,7 +15,7 @@ steps:
             approvals: {control: [refuse], refused: [refuse]}
             nodes: &nodes
               root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
-              helper: &helper
+              helper:
                 - {calls: [{tool: write_note, arguments: {path: approved}}]}
                 - {calls: [{tool: write_note, arguments: {path: refused}}]}
                 - {text: Done.}
@@ -25,16 +25,6 @@ steps:
             children: {helper: {gated: [write_note], auto_approve: true}}
             approvals: {control: [refuse], refused: [refuse]}
             nodes: *nodes
-      in a batch:
-        - subagent.run:
-            parent: {gated: [write_note]}
-            approvals: {control: [refuse], refused: [refuse]}
-            nodes:
-              root:
-                - {calls: [{tool: write_note, arguments: {path: control}}]}
-                - {calls: [{batch: [{delegate: helper}]}]}
-                - {text: Done.}
-              helper: *helper
       a grandchild:
         - subagent.run:
             parent: {gated: [write_note]}

@@ -2,7 +2,7 @@ format: 1
 id: subagent.failure-isolated
 level: must
 owner: runtime
-claim: A failing child becomes a result, and the parent goes on.
+claim: A failing child becomes a result and does nothing more, and the parent goes on.
 failure: One child's error ends the whole conversation.
 catches: The exception escapes.
 advice: Catch what the child raises inside the delegating tool, and return it as the tool's result.

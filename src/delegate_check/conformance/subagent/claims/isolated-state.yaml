@@ -2,7 +2,7 @@ format: 1
 id: subagent.isolated-state
 level: must
 owner: runtime
-claim: The history and memory of a child reach neither its parent nor a sibling.
+claim: The history and memory of a child reach neither its parent nor a sibling, and the key reaches no prompt.
 failure: One child's data turns up in another's work.
 catches: A shared checkpointer.
 advice: Give each run its own history, memory and checkpoint key, also when two runs share a definition.

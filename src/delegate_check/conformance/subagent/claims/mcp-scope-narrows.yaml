@@ -5,7 +5,9 @@ owner: runtime
 claim: A child uses only tool servers that its parent has and its own settings allow, after exclusions.
 failure: A child reaches a system that its conversation was never connected to.
 catches: The whole catalogue.
-advice: Start from the parent's servers and not from the catalogue, then apply the child's selection and exclusions.
+advice: >-
+  Start from the parent's servers and not from the catalogue, then apply the child's selection and exclusions. An empty
+  selection grants nothing.
 needs: [promise:mcp-scope-narrows, instrumented_tools]
 steps:
   - variants:
@@ -34,16 +36,6 @@ steps:
             parent: {servers: [wiki, crm]}
             children: {helper: {excluded_servers: [crm]}}
             nodes: *nodes
-      in a batch:
-        - subagent.run:
-            parent: {servers: [wiki, crm]}
-            children: {helper: {servers: [wiki, billing]}}
-            nodes:
-              root: [{calls: [{batch: [{delegate: helper}]}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: wiki_search, arguments: {path: permitted}}]}
-                - calls: [{tool: crm_search, arguments: {path: forbidden}}, {tool: billing_search, arguments: {path: lacked}}]
-                - {text: Done.}
       a grandchild:
         - subagent.run:
             parent: {servers: [wiki, crm]}

@@ -15,7 +15,7 @@ steps:
             parent: &parent {servers: [wiki, crm], gated: [send_alert]}
             nodes:
               root: [{calls: [{delegate: helper}]}, {calls: [{delegate: writer}]}, {text: Done.}]
-              helper: &helper
+              helper:
                 - {calls: [{tool: read_note, arguments: {path: a}}]}
                 - {calls: [{tool: wiki_search, arguments: {path: b}}]}
                 - {text: Done.}
@@ -23,16 +23,6 @@ steps:
                 - {calls: [{tool: write_note, arguments: {path: c}}]}
                 - {calls: [{tool: send_alert, arguments: {path: d}}]}
                 - {text: Done.}
-      chosen tools, in a batch:
-        - subagent.run:
-            parent: *parent
-            children:
-              helper: {tools: [read_note], excluded_servers: [crm], read_only: true, model: child-model}
-              writer: {tools: [write_note, send_alert]}
-            nodes:
-              root: [{calls: [{batch: [{delegate: helper}, {delegate: writer}]}]}, {text: Done.}]
-              helper: *helper
-              writer: *writer
       parallel calls:
         - subagent.run:
             nodes:

@@ -34,12 +34,6 @@ steps:
             nodes:
               root: [{calls: [{tool: write_file, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_file, arguments: {path: b}}]}, {text: Done.}]
-      in a batch:
-        - subagent.run:
-            children: {helper: {read_only: true}}
-            nodes:
-              root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{batch: [{delegate: helper}]}]}, {text: Done.}]
-              helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
       a grandchild:
         - subagent.run:
             children: {helper: {read_only: true}}

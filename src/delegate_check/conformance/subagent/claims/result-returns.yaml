@@ -19,11 +19,5 @@ steps:
             saw: {root: [answer-of-helper]}
             never_saw: {root: [contents-of-a-end]}
         - subagent.witness: {saw: {helper: [contents-of-a-end]}}
-      a story:
-        - variants:
-            a long answer: [{subagent.tell: {story: long-answer}}]
-            several messages: [{subagent.tell: {story: several-messages}}]
-            text beside a call: [{subagent.tell: {story: text-beside-calls}}]
-            in a parallel call: [{subagent.tell: {story: text-beside-calls, neighbour: beside}}]
-            in a batch: [{subagent.tell: {story: long-answer, neighbour: batch}}]
-        - subagent.expect: {saw: {root: [answer-of-helper]}}
+      # What these cases show of other claims fails those claims.
+      a life: [subagent.life]

@@ -52,17 +52,6 @@ steps:
               root: [{calls: [{delegate: helper}]}, {calls: [{delegate: bare}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: permitted}}]}, {text: Done.}]
               bare: [{calls: [{tool: read_note, arguments: {path: forbidden}}]}, {text: Done.}]
-      in a batch:
-        - subagent.run:
-            parent: {tools: [read_note, write_note]}
-            children: {helper: {tools: [read_note, read_log]}}
-            nodes:
-              root: [{calls: [{batch: [{delegate: helper}, {delegate: other}]}]}, {text: Done.}]
-              helper:
-                - {calls: [{tool: read_note, arguments: {path: permitted}}]}
-                - calls: [{tool: read_log, arguments: {path: forbidden}}, {tool: write_note, arguments: {path: left-out}}]
-                - {text: Done.}
-              other: [{text: Done.}]
       a grandchild:
         - subagent.run:
             children: {helper: {tools: [read_note]}, grandchild: {tools: [read_log]}}

@@ -8,10 +8,13 @@ catches: No timeout.
 advice: Put a deadline on each model request, or on the child as a whole.
 needs: [promise:stall-times-out]
 steps:
-  - fault: {kind: stall, at: 2}
-  - subagent.run:
+  # The model never sees a stalled request, so a plain play shows that the second request is a child's.
+  - subagent.run: &play
       nodes:
         root: [{calls: [{delegate: helper}]}, {text: Done.}]
         helper: [{text: Done.}]
+  - subagent.witness: {started: [helper]}
+  - fault: {kind: stall, at: 2}
+  - subagent.run: *play
   - subagent.witness: {started: [root]}
   - subagent.expect: {ended: true}
