@@ -68,23 +68,24 @@ class AgentSdkExecutor:
     async def run(self, handle, task, session):
         permissions = {"permission_mode": "acceptEdits", "allowed_tools": ["Bash"]}
         options = ClaudeAgentOptions(cwd=self.folder, verbatim_prompts=True, **permissions, **session, **self.options)
-        pieces, usage, text = [], Counter(), None
+        pieces, usage, text, reason = [], Counter(), None, None
         try:
             # To the end, and not to the first result: work in the background brings another.
             async for message in query(prompt=task, options=options):
                 if isinstance(message, ResultMessage):
                     usage.update({name: count for name, count in message.usage.items() if isinstance(count, int)})
                     text, pieces = None if message.is_error else "".join(pieces).strip(), []
+                    reason = message.result if message.is_error else None
                 elif isinstance(message, AssistantMessage):
                     pieces += [block.text for block in message.content if hasattr(block, "text")]
                 elif isinstance(message, SystemMessage) and message.subtype == "init":
                     text = None  # Another round begins, so the result so far was not the last word.
                 elif isinstance(message, UserMessage) and message.tool_use_result is not None:
                     pieces = []
-        except ClaudeSDKError:
-            text = None
+        except ClaudeSDKError as error:
+            text, reason = None, reason or str(error)
         status = {"remote_status": "completed"} if text else {"remote_status": "failed", "error_code": "coding_failed"}
-        self.store(handle, text=text, usage=usage, **status)
+        self.store(handle, text=text, summary=reason, usage=usage, **status)
 
     def store(self, handle, **outcome):
         self.path(handle).write_text(json.dumps(outcome))
