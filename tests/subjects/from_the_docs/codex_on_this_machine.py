@@ -145,8 +145,10 @@ class LocalCodex:
             except OSError as error:
                 raise DelegationError(f"codex did not start: {error}", error_code="launch_failed") from error
         for _ in range(300):
-            if read(folder / "pid").endswith("\n"):
-                thread = thread or self.inspect(folder).thread
+            started = read(folder / "pid").endswith("\n")
+            turn = self.inspect(folder)
+            thread = thread or turn.thread
+            if started and (thread or turn.state != "running"):
                 return DelegationHandle(
                     operation_id=op, executor_key=self.key, session_id=thread, turn_id=turn_id, external_ref=str(folder)
                 )
