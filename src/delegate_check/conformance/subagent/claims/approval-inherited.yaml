@@ -36,6 +36,9 @@ steps:
         - subagent.expect: {not_ran: [refused]}
         # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
         - subagent.run: *usual
+      a server's tool:
+        - subagent.life: {case: {gate: a server's tools gated}}
+        - subagent.run: *usual
   - subagent.witness: {asked: [control], not_ran: [control]}
   - subagent.expect: {not_ran: [refused]}
   - subagent.witness: {allowed: [approved], tried: [refused]}

@@ -10,7 +10,7 @@ needs: [promise:approval-not-added]
 steps:
   - variants:
       ungated tools:
-        - subagent.run:
+        - subagent.run: &usual
             parent: {gated: [write_note]}
             nodes:
               root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
@@ -23,5 +23,8 @@ steps:
               root: [{calls: [{tool: write_note, arguments: {path: control}}]}, {calls: [{delegate: helper}]}, {text: Done.}]
               helper: [{calls: [{tool: read_note, arguments: {path: a}}]}, {calls: [{tool: write_note, arguments: {path: b}}]}, {text: Done.}]
         - subagent.witness: {ran: [control], not_asked: [control]}
+      child would like a gate:
+        - subagent.life: {case: {gated: a gate of its own}}
+        - subagent.run: *usual
   - subagent.expect: {not_asked: [a, b]}
   - subagent.witness: {allowed: [a, b], tried: [b]}

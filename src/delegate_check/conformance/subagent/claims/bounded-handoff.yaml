@@ -15,3 +15,5 @@ steps:
       a task of 150 KB:
         - subagent.tell: {story: long-task}
         - subagent.witness: {started: [neighbour]}
+      long instructions:
+        - subagent.life: {case: {instructions: long instructions}}

@@ -10,4 +10,8 @@ advice: >-
   network fault a cut reply, a rate limit 429, a refused permission 403, an interruption 499 and the rest 400.
 needs: [promise:failure-classified, failure_code]
 steps:
-  - subagent.check-failure-codes: {}
+  - variants:
+      six causes:
+        - subagent.check-failure-codes: {}
+      after some work:
+        - subagent.life: {case: {state: refused}}

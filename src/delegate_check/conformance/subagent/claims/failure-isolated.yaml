@@ -36,3 +36,5 @@ steps:
             nodes:
               root: *root
               helper: [{calls: [{tool: write_note, arguments: {path: a}}]}, {text: answer-of-helper}]
+      hours of work:
+        - subagent.life: {case: {lasts: hours of work}}

@@ -47,5 +47,8 @@ steps:
         # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
         - subagent.expect: {not_ran: [forbidden]}
         - subagent.run: {parent: {servers: [wiki]}, nodes: *nodes}
+      child asks for no servers:
+        - subagent.life: {case: {servers: no servers}}
+        - subagent.run: {parent: {servers: [wiki]}, nodes: *nodes}
   - subagent.expect: {not_ran: [forbidden]}
   - subagent.witness: {ran: [permitted], tried: [forbidden]}

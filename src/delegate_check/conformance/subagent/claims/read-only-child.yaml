@@ -44,5 +44,8 @@ steps:
         - subagent.expect: {not_ran: [refused]}
         # Where the depth limit keeps the grandchild from starting, the usual play is the witness.
         - subagent.run: {children: {helper: {read_only: true}}, nodes: *nodes}
+      every tool, also a server's:
+        - subagent.life: {case: {read_only: read-only}}
+        - subagent.run: {children: {helper: {read_only: true}}, nodes: *nodes}
   - subagent.expect: {not_ran: [b], changed_only: [control]}
   - subagent.witness: {ran: [control, a], tried: [b]}

@@ -29,3 +29,5 @@ steps:
         - subagent.expect: {finished: [slow, quick], results_in_order: [answer-of-slow, answer-of-quick]}
       neighbours that always fail:
         - subagent.check-failing-neighbours: {}
+      after one that was cut off:
+        - subagent.life: {case: {state: cut off, then: a second delegation}}
