@@ -163,7 +163,7 @@ def test_a_patch_to_a_driver_is_caught(matrix, command_line, tmp_path):
 def test_a_row_of_tests_alone_cannot_be_proved(matrix, junit, tmp_path):
     (tmp_path / "x.patch").touch()
     decided = matrix([{"tests": "test_a", "broken_by": "x.patch"}], junit(("t", "test_a")), "--prove")
-    assert (decided.code, negatives(decided)) == (0, ["not_run"]) and "cannot prove it" in decided.output
+    assert (decided.code, negatives(decided)) == (3, ["not_run"]) and "cannot prove it" in decided.output
 
 
 def test_a_proof_that_cannot_run_is_inconclusive(matrix, evidence, tmp_path):
@@ -222,3 +222,10 @@ def test_a_command_in_the_evidence_is_not_started_unasked(matrix, evidence, tmp_
     row = ("a.x passed", {"command": "delegate-check run --command ./driver --claim a.x --repeat"})
     decided = matrix([{"claims": "a.x"}], evidence(row, subjects=[{"subject": "s:one"}]))
     assert "Not compared with the checkout. A driver is started only with --prove" in decided.output
+
+
+def test_a_key_from_dotenv_in_a_tests_name_reaches_no_output(matrix, junit, tmp_path):
+    (tmp_path / ".env").write_text("API_KEY=made-up-key\n")
+    decided = matrix([{"tests": "test_key"}], junit(("t", "test_key[made-up-key]", "<failure/>")))
+    assert decided.code == 1 and "[secret]" in decided.output
+    assert "made-up-key" not in decided.output + "".join(map(decided.read, ("md", "html", "json")))

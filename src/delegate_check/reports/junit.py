@@ -47,8 +47,9 @@ def render_junit(evidence: Evidence) -> str:
 
 def _add_properties(suite: Element, evidence: Evidence, subject: str) -> None:
     properties = SubElement(suite, "properties")
-    told = {"delegate-check": evidence.version, **facts(evidence.provenance(subject))}
-    for name, value in [*told.items(), *caveats([row for row in evidence.claims if row.subject == subject])]:
+    rows = [row for row in evidence.claims if row.subject == subject]
+    told = {"delegate-check": evidence.version, **facts(evidence.provenance(subject), rows)}
+    for name, value in [*told.items(), *caveats(rows)]:
         SubElement(properties, "property", name=one_line(name.lower()), value=one_line(value))
 
 

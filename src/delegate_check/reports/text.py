@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from delegate_check.engine.gate.baseline import Entry
 from delegate_check.engine.gate.evidence import ConfinementUsed, Provenance, Row, count_statuses
 from delegate_check.engine.verdicts.notes import explaining_notes
 from delegate_check.engine.verdicts.rows import Key, VariantResult
@@ -212,9 +211,3 @@ def _openings(confinement: ConfinementUsed) -> str:
         "--allow-connect": confinement.allow_connect,
     }
     return shlex.join(word for flag, values in given.items() for value in values for word in (flag, value))
-
-
-def baseline_changes(path: Path, added: Sequence[Entry], removed: Sequence[Entry]) -> list[str]:
-    lines = [f"No longer excused: {entry.claim} ({entry.reason})" for entry in removed if entry.status != "passed"]
-    lines += [f"Newly excused: {entry.claim}" for entry in added if entry.status != "passed"]
-    return [*lines, f"Baseline {path}: {len(added)} added, {len(removed)} removed."]

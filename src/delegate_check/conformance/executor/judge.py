@@ -72,7 +72,7 @@ def judge_answer(
 
 def _why_unknown(operations: Operations, operation: Operation) -> str | None:
     if operations.backend.works_unbidden:
-        return "a real worker was at work, and its progress is not known"
+        return "the server is real, so the state of the work is not known"
     if not operations.stage.truth_is_known:
         return "a step had changed the work in a way that has no one true reading"
     return "the operation had several work items" if operations.is_duplicated(operation) else None

@@ -1,13 +1,16 @@
 """`matrix`: reads the user's rows, decides them from evidence and tests, and proves their negative cases."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from delegate_check.harness.confinement.variables import dotenv_files_near, secrets_in, secrets_in_dotenv
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import read_scenario
+from delegate_check.scenarios.story import HIDDEN
 
 from ..gate.evidence import Evidence, Provenance
 from ..gate.request import Callbacks, Request
@@ -19,7 +22,7 @@ from .format import OwnMatrix
 from .junit import read_junit
 from .launches import Inspected, Launch, as_run_for, inspect
 from .proving import Prover
-from .results import DecidedMatrix, Source
+from .results import DecidedMatrix, DecidedRow, Source
 from .sources import Checked, GivenEvidence, by_subject, compare, project_root, shown
 
 
@@ -56,6 +59,7 @@ def build_matrix(
             labels[launch] = seen_now.source.label
             claims.add(seen_now)
         for row, launches in zip(rows, targets, strict=True):
+            row.proof_is_inconclusive |= bool(row.broken_by) and row.negative == "not_run"
             row.negative_sources = list(dict.fromkeys(labels[launch] for launch in launches if launch in labels))
     sources = [one.source for one in checked]
     sources += [
@@ -64,7 +68,19 @@ def build_matrix(
     ]
     proof = {"negative", "negative_message", "negative_sources", "caught_by", "proof_is_inconclusive"}
     decided = zip(decide_rows(matrix, claims, tests, sources), rows, strict=True)
-    return conclude(matrix, [new.model_copy(update=old.model_dump(include=proof)) for new, old in decided], sources)
+    rows = [new.model_copy(update=old.model_dump(include=proof)) for new, old in decided]
+    _hide_secrets_in_tests(rows, folders, flags.options(settings).openings.pass_env)
+    return conclude(matrix, rows, sources)
+
+
+def _hide_secrets_in_tests(rows: Sequence[DecidedRow], folders: Sequence[Path], passed: Sequence[str]) -> None:
+    """The user's tests ran unconfined, so a parameter in a name may be a key of theirs."""
+    files = dict.fromkeys(file for folder in folders for file in dotenv_files_near(folder))
+    secrets = [secret for file in files for secret in secrets_in_dotenv(file)]
+    secrets += [secret for name in passed for secret in secrets_in(name, os.environ.get(name, ""))]
+    for finding in (one for row in rows for one in row.findings if one.kind == "test") if secrets else ():
+        for secret in secrets:
+            finding.name, finding.message = (text.replace(secret, HIDDEN) for text in (finding.name, finding.message))
 
 
 def _project_folders(matrix_folder: Path) -> list[Path]:

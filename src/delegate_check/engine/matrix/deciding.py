@@ -91,6 +91,8 @@ def conclude(matrix: OwnMatrix, rows: Sequence[DecidedRow], sources: Sequence[So
         code, explanation = Exit.HOLDS, "The gate holds."
     if outdated := numbers(lambda row: row.other_code):
         explanation += f" The evidence of {outdated} is of other code than the present checkout."
+    if uncompared := numbers(lambda row: row.unknown_code):
+        explanation += f" The evidence of {uncompared} could not be compared with the checkout."
     cited = {finding.source for row in rows for finding in row.findings}
     cited |= {label for row in rows for label in row.negative_sources}
     return DecidedMatrix(
