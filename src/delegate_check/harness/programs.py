@@ -7,6 +7,8 @@ from typing import Protocol
 MAX_ARGUMENT_BYTES = 131_072
 """Linux refuses to start a program with an argument of this size."""
 PIECE_BYTES = 2**16
+FIRST_INNER_PID = 6_000_000
+"""Of the processes that a fake shell starts on the subject's machine. No real one has so high an id."""
 
 
 class Files(Protocol):
@@ -37,6 +39,8 @@ class Invocation:
     write_stderr: Callable[[bytes], None]
     stdin_is_terminal: bool = False
     stdout_is_pipe: bool = False
+    pid: int | None = None
+    """By which its parent knows it, in a simulation."""
 
 
 Program = Callable[[Invocation], Awaitable[int]]

@@ -5,6 +5,7 @@ asyncio build on them, down to a full pipe that blocks and a line that is too lo
 """
 
 import asyncio
+import dataclasses
 import errno
 import io
 import os
@@ -13,7 +14,7 @@ import selectors
 import shutil
 import subprocess
 from asyncio import unix_events
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
 from typing import Any
 
@@ -24,7 +25,7 @@ from .patches.identity import kill
 from .patches.registry import replace, simulates
 from .program_endings import Kill
 from .program_io import run_on_descriptors
-from .programs import MAX_ARGUMENT_BYTES, Program
+from .programs import FIRST_INNER_PID, MAX_ARGUMENT_BYTES, Invocation, Program
 
 _SUBJECT_GROUP = 5_000_000
 """Ids from here on are above those of any real process, so a stray signal can reach nothing."""
@@ -66,7 +67,9 @@ class Children:
     def start(self, argv: list[str], env: dict[str, str], cwd: str, descriptors: list[int], leads: bool) -> Child:
         pid = _SUBJECT_GROUP + 1 + len(self.by_pid)
         child = self.by_pid[pid] = Child(pid, pid if leads else _SUBJECT_GROUP, descriptors)
-        program = self.programs[os.path.basename(argv[0])]
+
+        def program(invocation: Invocation) -> Awaitable[int]:
+            return self.programs[os.path.basename(argv[0])](dataclasses.replace(invocation, pid=pid))
 
         def begin() -> None:
             child.task = self.loop.create_task(run_on_descriptors(program, argv, env, cwd, descriptors))
@@ -232,6 +235,10 @@ def _kill(strand: Strand, target: int, signal: int) -> None:
     children = _children(strand)
     if children is None or abs(target) < _SUBJECT_GROUP:
         return kill(strand, target, signal)
+    if abs(target) >= FIRST_INNER_PID:
+        raise strand.kernel.escape(
+            "The subject signalled a process that its shell had started, which is not simulated."
+        )
     if target == -_SUBJECT_GROUP:
         raise strand.kernel.escape("The subject signalled its own process group: its child leads no group of its own.")
     if signal and signal not in _FATAL_SIGNALS:

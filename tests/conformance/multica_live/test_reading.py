@@ -170,8 +170,9 @@ def test_the_subject_is_not_imported_here_and_gets_no_token_of_ours(real, monkey
     monkeypatch.setenv("DELEGATE_CHECK_SANDBOX_TOKEN", "sbx_0123456789")
     guard = "assert not [name for name in os.environ if name.endswith('_TOKEN') and 'DELEGATE' in name]"
     Path("adapter.py").write_text(f"{HEAD}    {guard}\n    assert os.getpid() != {os.getpid()}\n")
-    passed = [f"--pass-env={PREFIX}TOKEN", "--pass-env=DELEGATE_CHECK_SANDBOX_TOKEN"]
-    assert invoke(["run", "adapter.py", "--jobs", "1", *flags, *passed, "--claim=*.workspace-on-reads"]) == 0
+    command = ["run", "adapter.py", "--jobs", "1", *flags, "--claim=*.workspace-on-reads"]
+    assert invoke([*command, f"--pass-env={PREFIX}TOKEN"]) == 2
+    assert invoke(command) == 0
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The steps that look at the backend and at what the executor says about itself."""
 
+import asyncio
 import re
 from typing import Annotated, Any, Literal
 
@@ -57,6 +58,8 @@ class Expect(ExecutorStep):
         operations = stage.part(Operations)
         if operations.style.start_seconds:
             await operations.settle()
+        if operations.style.start_seconds and operations.disturbed:
+            await asyncio.sleep(operations.style.start_seconds * stage.runtime.can.virtual_time)  # For its retry.
         if self.work_items and self.operation:
             await operations.style.make_way_for(operations.named(self.operation))
         if self.work_items is not None:
@@ -109,7 +112,9 @@ def _check_task(operations: Operations, operation: Operation) -> None:
 
 async def _check_binding(stage: Stage, operations: Operations, operation: Operation) -> None:
     handle, item = operation.handle or {}, operations.item(operation.name)
-    if not any(handle.get(key) not in (None, "") for key in REFERENCE_FIELDS):
+    # Work that starts after its dispatch has no reference yet, and is found by the operation's id.
+    needs_reference = not operations.style.start_seconds
+    if needs_reference and not any(handle.get(key) not in (None, "") for key in REFERENCE_FIELDS):
         raise _unbound(operation, "The handle has no external_ref, session_id or turn_id, so it names no work item.")
     described = await stage.call("describe", {}, label="capabilities()", describe=quoted)
     key = described.reply.value.get("key") if isinstance(described.reply.value, dict) else None
@@ -117,7 +122,7 @@ async def _check_binding(stage: Stage, operations: Operations, operation: Operat
         raise _unbound(
             operation, f"The handle has executor_key {quoted(handle.get('executor_key'))}, and the key is {key!r}."
         )
-    if item.names and not names_item(handle, item):
+    if needs_reference and item.names and not names_item(handle, item):
         # A reference that we cannot read may still be right, if the executor finds the item by it.
         await stage.stop(MAIN)
         call = await stage.call("status", {"handle": handle}, label=f"status({operation.name})", describe=quoted)

@@ -130,7 +130,6 @@ def _may_have_ended(operations: Operations, operation: Operation, call: Call, re
     if readings[0].state == "waiting" and not any(item.starts for item in operations.items(operation)):
         return True  # Nobody will ever work on it.
     if operation.may_be_given_up and operation.is_open:
-        operation.was_given_up = True
         return True
     told_it_is_gone = any(one.fault and one.status in (404, 410) for one in call.requests)
     if why := "a fault had answered 404" if told_it_is_gone else operations.how_it_was_lost(operation):

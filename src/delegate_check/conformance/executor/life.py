@@ -151,7 +151,8 @@ class Life(ExecutorStep):
             await play(operations, operation, blemish)
         if case["state"] == "asking" and operations.kind.question:
             await play(operations, operation, operations.kind.question)
-        await self._last(operations, operation, seconds, has_signs)
+        if seconds:
+            await self._last(operations, operation, seconds, has_signs)
         if case["state"] == "delivered":
             await Finish(operation=name).run(stage)
             await Collect(operation=name, optional=True).run(stage)
@@ -163,49 +164,36 @@ class Life(ExecutorStep):
             await self._look(stage)
             await Converge(exact=case["state"] != "asking").run(stage)
 
-    async def _look(self, stage: Stage, *, has_waited: bool = False) -> None:
+    async def _look(self, stage: Stage, *, has_waited: bool = False) -> str | None:
+        """Gives the code of its collect."""
         for step in (Status, Collect):
             await step(operation=self.operation, outcome="any").run(stage)
         # Unless a plain run breaks that rule too, the cause lies in this case.
         if broken := {rule: stage.breaches.pop(rule) for rule in RULES if rule in stage.breaches}:
             rule, message = next(iter(broken.items()))
             raise Unmet(message, rule, kind=rule).advising(_GIVE_UP_FAIRLY if has_waited else None)
+        return stage.calls[-1].reply.code if stage.calls else None
 
     async def _last(self, operations: Operations, operation: Operation, seconds: float, has_signs: bool) -> None:
         """The subject runs through the minutes. It is paused for the hours, which so cost no polls."""
-        stage, began = operations.stage, operations.stage.trace.clock()
-        limit = stage.subject.deadline_seconds
-        looks = {min(seconds, at) for at in (_MINUTES, limit * 0.9, _HOURS)} if seconds else set()
-        for at in sorted(looks):
+        stage, began, limit = (
+            operations.stage,
+            operations.stage.trace.clock(),
+            operations.stage.subject.deadline_seconds,
+        )
+        usual_code = await self._look(stage)
+        for at in sorted({min(seconds, at) for at in (_MINUTES, limit * 0.9, _HOURS)}):
             while (left := began + at - stage.trace.clock()) > 0.01:
-                is_paused = stage.trace.clock() - began >= _MINUTES
-                if is_paused:
+                if is_paused := stage.trace.clock() - began >= _MINUTES:
                     stage.pause(MAIN, left)
                 await asyncio.sleep(left if is_paused else min(left, _SIGN_SECONDS))
-                if has_signs and not operations.backend.how_it_died(operations.item(operation.name).id):
+                if has_signs and not _how_it_was_stopped(operations, operation):
                     await Progress(operation=operation.name).run(stage)
-            elapsed = stage.trace.clock() - operation.windows[0].start_seconds
-            operation.may_be_given_up = elapsed >= limit
+            operation.may_be_given_up = stage.trace.clock() - operation.windows[0].start_seconds >= limit
             await operations.settle()
-            await self._look(stage, has_waited=True)
-            await self._require_a_fair_ending(operations, operation, elapsed)
-
-    async def _require_a_fair_ending(self, operations: Operations, operation: Operation, elapsed: float) -> None:
-        stage, item = operations.stage, operations.item(operation.name)
-        death = operations.backend.how_it_died(item.id)
-        limit = f"`deadline_seconds` is {stage.subject.deadline_seconds:g}"
-        if death and not operation.may_be_given_up and not stage.paused_seconds:
-            message = f"After {elapsed:.0f} s of healthy work on {label_of(item)}, {death}, although {limit}."
-            raise Violation(message, kind="gives-up-on-healthy-work").advising(_GIVE_UP_FAIRLY)
-        if not (death or operation.was_given_up):
-            return
-        if "cancel" in operations.declaration.hooks and not death:
-            await operations.wait_until(partial(_has_stopped, operations, operation))
-            if not _has_stopped(operations, operation):
-                message = f"After {elapsed:.0f} s the subject reported the work as over, and {label_of(item)} goes on."
-                raise Violation(message, kind="abandons-running-work").advising(_GIVE_UP_FAIRLY)
-        stage.left_out.append(f"work that lasts over {elapsed:.0f} s (the adapter gives it up, and {limit})")
-        raise Enough
+            await asyncio.sleep(operations.style.lag_seconds * operation.may_be_given_up)
+            code = await self._look(stage, has_waited=True)
+            await _require_a_fair_ending(operations, operation, operation.may_be_given_up and code != usual_code)
 
     async def _then(self, operations: Operations, operation: Operation, event: str) -> None:
         stage, name = operations.stage, self.operation
@@ -230,7 +218,27 @@ class Life(ExecutorStep):
             await operations.settle()
 
 
-def _has_stopped(operations: Operations, operation: Operation) -> bool:
-    """Since the scenario last changed it."""
+async def _require_a_fair_ending(operations: Operations, operation: Operation, is_given_up: bool) -> None:
+    """Ends the run if the subject has given the work up, as it may."""
+    stage, item = operations.stage, label_of(operations.item(operation.name))
+    elapsed = stage.trace.clock() - operation.windows[0].start_seconds
+    limit = f"`deadline_seconds` is {stage.subject.deadline_seconds:g}"
+    stopped = partial(_how_it_was_stopped, operations, operation)
+    if stopped() and not (operation.may_be_given_up or stage.paused_seconds):
+        message = f"After {elapsed:.0f} s of healthy work on {item}, {stopped()}, although {limit}."
+        raise Violation(message, kind="gives-up-on-healthy-work").advising(_GIVE_UP_FAIRLY)
+    if is_given_up and "cancel" in operations.declaration.hooks and operation.truth.state != "needs-input":
+        await operations.wait_until(stopped)
+        if operation.last_activity and not stopped():
+            message = f"After {elapsed:.0f} s the subject gave the work up, and {item} goes on."
+            raise Violation(message, kind="abandons-running-work").advising(_GIVE_UP_FAIRLY)
+    if is_given_up or stopped():
+        stage.left_out.append(f"work that lasts for longer than its adapter allows ({limit})")
+        raise Enough
+
+
+def _how_it_was_stopped(operations: Operations, operation: Operation) -> str | None:
+    """By the subject, since the scenario last changed it."""
     item = operations.item(operation.name)
-    return operations.backend.activity(item) != operation.last_activity or not operation.last_activity
+    has_changed = operations.backend.activity(item) != operation.last_activity
+    return operations.backend.how_it_died(item.id) or ("the subject stopped it" if has_changed else None)

@@ -35,7 +35,6 @@ class Operation(Entry):
     handle: dict[str, Any] | None = None
     may_be_given_up: bool = False
     """Its work has outlasted the subject's declared limit."""
-    was_given_up: bool = False
     last_activity: frozenset[str] = frozenset()
     """What the backend showed of the work when the scenario last changed it."""
     truths: list[tuple[float, Truth]] = field(default_factory=lambda: [(0.0, Truth("waiting"))])

@@ -74,7 +74,11 @@ class Operations(Ledger[Operation]):
         return operation.requests
 
     def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
-        if sum(event.overtaken for event in operation.requests) >= extra_items and not self.declaration.at_most_once:
+        creates = self.stage.trace.requests if self.style.start_seconds else operation.requests
+        if (
+            sum(event.overtaken and event.label == "create" for event in creates) >= extra_items
+            and not self.declaration.at_most_once
+        ):
             return LATE_CREATE
         return OVERLAP if operation.overlapped and not self.declaration.concurrent_dispatch else None
 

@@ -65,7 +65,8 @@ class _Read(CallStep):
 class Status(_Read):
     """Read an operation's status.
 
-    `ok`: a word. `current`: a true word for the work as it is now. `absent`: None or a structured failure.
+    `ok`: a word. `current`: a true word for the work as it is now. `absent`: None, a structured failure, or a
+    word that it gives for no existing work.
     `structured`: a word or a structured failure. `any`: it ends. `sound`: it may fail, but an undisturbed answer is
     true; skipped if there is no handle.
     """
@@ -89,7 +90,8 @@ class Status(_Read):
             require_structured_rejection(call)
         if self.outcome in ("absent", "structured"):
             require_structure(call)
-        if self.outcome == "absent" and word is not None:
+        for_existing_work = {one.status for one in operations.habits.of("waiting", "working", "delivered")}
+        if self.outcome == "absent" and word is not None and (word in for_existing_work or not for_existing_work):
             raise _untrue(f"{call.label} returned {quoted(word)} for a work item that no longer exists.", ())
         needs_word = {
             "ok": True,

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from delegate_check.engine.common.backends import WorkHasDied
 from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.format import Name
@@ -38,7 +39,11 @@ class _WorkStep(ExecutorStep):
         # Work that is taken up again may be read by either of its endings.
         stage.truth_is_known &= operation.is_open or self.step == "delete"
         stage.situations[f"remote work: {self.step}"] += 1
-        await self._act(stage, operations, operation, item)
+        try:
+            await self._act(stage, operations, operation, item)
+        except WorkHasDied:
+            if not self.optional:
+                raise
         if not operation.is_open or operation.deleted:
             await operations.style.await_dispatch(operation)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 from signal import SIGKILL
 
-from delegate_check.engine.common.backends import WorkBackend
+from delegate_check.engine.common.backends import WorkBackend, WorkHasDied
 from delegate_check.fakes.sandbox import replies
 from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
@@ -14,7 +14,6 @@ from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import BackendKind, WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import NotRun
 
 from .claude_stories import CLAUDE_STORIES
 from .local import NAME, LocalPrograms
@@ -24,7 +23,7 @@ from .stories import BLEMISHES, STORIES
 
 def tell(turn: Turn, *told: replies.Reply | replies.Noise) -> None:
     if turn.state == "killed":
-        raise NotRun("not_exercised", "The subject had stopped the CLI, as a timeout does, before its model answered.")
+        raise WorkHasDied("not_exercised", "The subject had stopped the CLI before its model answered.")
     turn.tell(*told)
 
 

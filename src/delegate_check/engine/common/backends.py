@@ -10,12 +10,17 @@ from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.backend import Backend, BackendKind, Ending, WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import MAIN, Stage, Staged
+from delegate_check.scenarios.verdicts import NotRun
 
 from .servers import Attendant
 from .stories import VENDORS_STORIES
 from .users_code import users_code
 
 _PORT = ("name", "handle", "label", "settings", "work_items", "progress", "finish", "fail", "delete")
+
+
+class WorkHasDied(NotRun):
+    """The scenario would move work that the subject has stopped."""
 
 
 class WorkBackend(Staged, Backend):

@@ -1,6 +1,7 @@
 """`sh` and `bash` for an adapter that starts its CLI on its own machine through a shell."""
 
 import asyncio
+import itertools
 import os
 from collections.abc import Callable
 from typing import NoReturn
@@ -12,7 +13,7 @@ from delegate_check.fakes.sandbox.shell.launching import become
 from delegate_check.fakes.sandbox.shell.machine import Machine
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.program_io import HostFiles
-from delegate_check.harness.programs import PIECE_BYTES, Invocation
+from delegate_check.harness.programs import FIRST_INNER_PID, PIECE_BYTES, Invocation
 
 
 class _LocalFiles(HostFiles, MemoryFiles):
@@ -49,6 +50,7 @@ class LocalShell:
         self.machine = machine = Machine(sandbox.programs)
         # Which shell `sh` is depends on the machine that the adapter will run on.
         machine.files, machine.sh_is_dash = _LocalFiles(), False
+        machine.serial_numbers = itertools.count(FIRST_INNER_PID)
         machine.gaps, machine.tasks, machine.notes = sandbox.gaps, sandbox.tasks, sandbox.notes
 
     async def __call__(self, invocation: Invocation) -> int:
@@ -62,7 +64,7 @@ class LocalShell:
         streams = Streams(stdin, invocation.write_stdout, invocation.write_stderr)
         context = Context(self.machine, invocation.cwd, dict(invocation.env), set(invocation.env), streams)
         argv = ["bash", *invocation.argv[1:]]
-        shell = context.process = self.machine.spawn(None, lambda _: become(context, argv, run_line))
+        shell = context.process = self.machine.spawn(None, lambda _: become(context, argv, run_line), invocation.pid)
         feeding = asyncio.ensure_future(feed())
         try:
             return await shell.wait()

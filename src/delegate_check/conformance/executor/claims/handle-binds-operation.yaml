@@ -6,8 +6,8 @@ claim: Dispatch makes one work item, and the handle names the operation, the exe
 failure: The host waits for work that does not exist.
 catches: A handle invented without dispatching.
 advice: >-
-  Create the work item, then return its reference in a handle with the request's `operation_id` and the executor's
-  `key`.
+  Make or queue one work item. The handle has the request's `operation_id`, the executor's `key` and, if the item exists
+  by then, its reference.
 steps:
   - dispatch: {operation: a}
   - expect: {operation: a, work_items: 1, handle_bound: true}

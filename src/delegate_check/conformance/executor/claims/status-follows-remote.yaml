@@ -5,7 +5,7 @@ owner: status
 claim: Status reflects the remote as it changes.
 failure: Finished work looks unfinished for ever.
 catches: A cached status.
-advice: Read the status afresh on each call, and return the backend's own word.
+advice: Give unfinished, delivered and failed work a word each, and keep it up to date with the backend.
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}

@@ -90,11 +90,13 @@ class Machine:
         self.serial_numbers = itertools.count(100)
         self._outputs_changed = Bell()
 
-    def spawn(self, parent: Process | None, body: Callable[[Process], Awaitable[int]]) -> Process:
+    def spawn(
+        self, parent: Process | None, body: Callable[[Process], Awaitable[int]], pid: int | None = None
+    ) -> Process:
         """Without `parent`, the process leads a new group."""
         if len(self.processes) >= MAX_PROCESSES:
             raise NotModelled(f"over {MAX_PROCESSES} processes at once")
-        pid = next(self.serial_numbers)
+        pid = pid or next(self.serial_numbers)
         process = Process(pid, parent.group, parent.argv, parent, parent.ignored) if parent else Process(pid, pid, [])
         self.processes[pid] = process
 
