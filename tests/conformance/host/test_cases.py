@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from delegate_check.conformance.host import cases as host_cases
+from delegate_check.conformance.host.operations import Operations
 from delegate_check.conformance.host.playing import PlayCase
 from delegate_check.conformance.host.reference_port import flawed_host
 from delegate_check.conformance.host.subjects import reference
@@ -15,6 +16,8 @@ from delegate_check.conformance.sync import cases as sync_cases
 from delegate_check.conformance.sync.playing import PlayCase as PlaySyncCase
 from delegate_check.contract import DelegationError, DelegationResult
 from delegate_check.engine.catalog.suites import claims_of, vocabulary
+from delegate_check.references.host.delegations import Delegations
+from delegate_check.references.host.leases import RELEASED
 from delegate_check.references.multica import MulticaExecutor
 from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Options
@@ -91,3 +94,18 @@ def test_a_host_is_not_blamed_for_the_time_limit_of_its_executor(work):
     run = run_steps([step], flawed_host(HasATimeLimit), SUITE.invariants, 0, Options())
     assert (run.verdict.status, run.breaches) == ("passed", {})
     assert "gave up after a long time" in "".join(run.stage.unjudged)
+
+
+class GivesUpAfterTenAttempts(Delegations):
+    async def send(self, claimed):
+        if claimed["attempts"] <= 10:
+            return await super().send(claimed)
+        changes = {"dispatch_state": "failed", "error_code": "too_many_attempts", **RELEASED}
+        return await self.records.write_as_owner(claimed, lambda: changes)
+
+
+def test_a_dispatch_that_failed_for_hours_may_be_given_up():
+    step = PlayCase(case={"event": "a revoked token (401)", "lasts": "hours"})
+    run = run_steps([step], flawed_host(GivesUpAfterTenAttempts), SUITE.invariants, 0, Options())
+    assert (run.verdict.status, run.breaches) == ("passed", {})
+    assert run.stage.part(Operations).named("b").ending["error_code"] == "too_many_attempts"

@@ -217,14 +217,16 @@ class ExpectReason(HostStep):
             raise Enough
         await Remote(operation=self.operation, does="fail").run(stage)
         collected = await operations.collect_patiently(operation)
+        places = places_of(operations.service, await operations.existing_record(operation))
+        places += [] if collected.reply.returned else [text_of(collected)]
+        if not missing_line([operation.words().error], places):
+            return
         if (call := await _ask_about(operations, operation, "collect")) is None:
             raise NotRun("needs", f"It needs to ask the executor for its reason. {REACHING}")
         code = error_code_in(call.reply.value) if isinstance(call.reply.value, dict) else None
         if not (reason := said if (said := operation.words().error) in text_of(call) else code):
             stage.left_out.append(f"a failure on the {operation.kind.name} backend (its executor gives no reason)")
             raise Enough
-        places = places_of(operations.service, await operations.existing_record(operation))
-        places += [] if collected.reply.returned else [text_of(collected)]
         if (tables := columns(operations.service)) is not None and missing_line(
             [str(reason)], [*places, *tables.values()]
         ):

@@ -58,8 +58,8 @@ def regain_access(stage: Stage) -> None:
 
 
 @contextmanager
-def advising(advice: str) -> Iterator[None]:
-    """For what fails in this block, unless it has advice of its own."""
+def advising(advice: str | None) -> Iterator[None]:
+    """For what fails in this block, unless it has advice of its own. None leaves the claim's."""
     try:
         yield
     except Shortfall as shortfall:

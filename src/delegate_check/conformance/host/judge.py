@@ -14,6 +14,8 @@ from .tables import columns
 ENDS_AS_THE_WORK = "host.state-is-separate"
 ENDING_STAYS = "host.collect-once"
 _ENDING_ADVICE = "Write nothing but the remote status to a record that is `reclaimed` or `failed`."
+_SUCCESS_ADVICE = "A record is `reclaimed` only by a result that `collect` returned, and keeps its `error_code`."
+_RESULT_ADVICE = "Store the executor's result whole, in the transaction that says `reclaimed`."
 UNKNOWN_TRUTH = "a step changed the work without telling the judge"
 
 
@@ -70,11 +72,12 @@ def judge_record(service: Service, operation: Operation, record: Record, *, is_s
     elif not operation.deliveries:
         truth = f"ended as `{operation.truths[-1].state}`" if operation.ended_badly else "goes on"
         message = f"{name} is `reclaimed` with no error_code, although its work {truth}."
-        raise _violation(stage, operation, message, ENDS_AS_THE_WORK, "false-success")
+        raise _violation(stage, operation, message, ENDS_AS_THE_WORK, "false-success").advising(_SUCCESS_ADVICE)
     elif is_stored and (problem := _unstored(service, operation, record)):
         was_collected = any(hook_of(call) == "collect" for call in stage.calls)
         plain_case = PLAIN_ROUND if was_collected else ENDS_AS_THE_WORK
-        raise _violation(stage, operation, f"{name} is `reclaimed`, and {problem}.", plain_case, "result-lost")
+        violation = _violation(stage, operation, f"{name} is `reclaimed`, and {problem}.", plain_case, "result-lost")
+        raise violation if stage.paused_seconds else violation.advising(_RESULT_ADVICE)
 
 
 def _changed_ending(operation: Operation, record: Record) -> str | None:

@@ -146,7 +146,7 @@ class Operations(Ledger[Operation]):
     async def require_started(self, operation: Operation) -> list[WorkItem]:
         with self.relying_on("dispatch", operation):
             if problem := never_started(await self.started_items(operation)):
-                raise Unmet(f"Operation {operation.name} has {problem}.", PLAIN_ROUND, kind="no-work-item")
+                raise Unmet(f"Operation {operation.name} has {problem}.", PLAIN_ROUND, kind="no-work-item").advising("")
         return self.items(operation)
 
     async def send_outbox(self, worker: str) -> None:
@@ -173,7 +173,7 @@ class Operations(Ledger[Operation]):
     async def existing_record(self, operation: Operation) -> Record:
         record = await self.record(operation)
         if record is None:
-            raise Unmet(f"`list` shows no record of operation {operation.name}.", PLAIN_ROUND)
+            raise Unmet(f"`list` shows no record of operation {operation.name}.", PLAIN_ROUND).advising("")
         return record
 
     def find(self, operation: Operation, records: list[Record]) -> Record | None:

@@ -128,7 +128,7 @@ class _Play:
             else:
                 with advising(_ADVICE["calls"]):
                     await self._let_time_pass()
-            with advising(_ADVICE[group]):
+            with advising(None if self.event == "a crash in a collect" else _ADVICE[group]):
                 await self._event()
                 await self._second_fault()
                 self.stage.gateway.heal()
@@ -211,10 +211,14 @@ class _Play:
     async def _outage(self) -> None:
         lose_access(self.stage, self.event)
         await self._dispatch_another()
+        # After hours of attempts a host may honestly report that the work never started.
+        second = self.operations.named("b")
+        second.obstructed = self.seconds > 3600
         await Read(operation="a", outcome="any", optional=True).run(self.stage)
         await Converge(outcome="any").run(self.stage)
         await self._collect()
         await self._let_time_pass()
+        second.obstructed &= describe(await self.operations.record(second)) == "failed"
         regain_access(self.stage)
 
     async def _event(self) -> None:

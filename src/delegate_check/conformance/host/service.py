@@ -132,7 +132,8 @@ class Service:
                     spared.discard(worker)
         assert process is not None
         if not process.started.returned:
-            raise Unmet(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
+            unmet = Unmet(f"The factory {process.started}", STARTS_TWICE if self._port else PLAIN_ROUND)
+            raise unmet if self._port else unmet.advising("")
         self._port = self._port or process.started.value
         if self.options.reference_executor and not process.started.value["replaced"]:
             raise NotRun("needs", f"`reference_executor` found no executor to replace. {REACHING}")
@@ -176,7 +177,7 @@ class Service:
             reply = await self.stage.workers[OBSERVER].call("hook", sent, within_seconds=self.stage.patience_seconds)
             if reply.returned:
                 return reply.value
-        raise Unmet(f"`{name}` {reply}", *_PLAIN_CASES.get(name, ()))
+        raise Unmet(f"`{name}` {reply}", *_PLAIN_CASES.get(name, ())).advising("")
 
     async def observe_all(self, name: str, *arguments: Any) -> list[dict[str, Any]]:
         """For `list` and `topics`."""
@@ -216,7 +217,8 @@ class Service:
 def require_returned(call: Call) -> Any:
     """The value of a call that the scenario builds on."""
     if not call.reply.returned:
-        raise Unmet(f"{call.label} {call.reply}", *_PLAIN_CASES.get(hook_of(call), ()))
+        plain_cases = _PLAIN_CASES.get(hook_of(call), ())
+        raise Unmet(f"{call.label} {call.reply}", *plain_cases).advising("" if plain_cases else None)
     return call.reply.value
 
 
