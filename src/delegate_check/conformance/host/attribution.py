@@ -221,8 +221,13 @@ class ExpectReason(HostStep):
         places += [] if collected.reply.returned else [text_of(collected)]
         if not missing_line([operation.words().error], places):
             return
-        if (call := await _ask_about(operations, operation, "collect")) is None:
+        if not await _reaches(operations, operation):
             raise NotRun("needs", f"It needs to ask the executor for its reason. {REACHING}")
+        if (call := await _ask_about(operations, operation, "collect")) is None:
+            stage.left_out.append(
+                f"a failure on the {operation.kind.name} backend (`list` shows no handle to ask about)"
+            )
+            raise Enough
         code = error_code_in(call.reply.value) if isinstance(call.reply.value, dict) else None
         if not (reason := said if (said := operation.words().error) in text_of(call) else code):
             stage.left_out.append(f"a failure on the {operation.kind.name} backend (its executor gives no reason)")
