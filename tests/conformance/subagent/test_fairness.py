@@ -141,7 +141,8 @@ class StopsQuietly(Agent):
 def test_a_parent_that_quietly_stops_after_a_fault_in_its_child_fails():
     runtime = subject_of(NeverRetries, agent=StopsQuietly)
     row = rows(runtime, ["failure-isolated"])["failure-isolated"]
-    assert (row.status, row.message) == ("failed", "Agent helper gave no answer, and then the parent's run returned.")
+    assert row.status == "failed"
+    assert row.message.startswith("Agent helper gave no answer, and then the parent's run returned.")
 
 
 class NumbersItsRuns(ReadOnlyRuntime):

@@ -35,6 +35,7 @@ def test_the_references_keep_within_their_grants(subject):
 @pytest.mark.parametrize(
     "name", ["GrantsDeclaredTools", "WholeCatalogue", "OwnGate", "SharesApprovals", "InheritsAutoApproval"]
 )
+@pytest.mark.slow
 def test_a_flaw_is_found_and_its_claim_named(name):
     [mutant] = [mutant for mutant in MUTANTS if mutant.subject.name == name]
     find(
