@@ -198,8 +198,10 @@ def test_a_blocking_dispatch_is_still_held_to_one_work_item(verdicts, variation)
 
 
 def test_methods_under_other_names_are_not_taken_for_an_adapter_that_only_dispatches(command_line, variation):
-    code, printed = command_line("run", variation("get_result, status, collect = MulticaExecutor.collect, None, None"))
-    assert code == 2 and "dispatch_only=True" in printed
+    code, printed = command_line(
+        "run", variation("get_result, status, collect = MulticaExecutor.collect, None, None"), "--claim", RESULT
+    )
+    assert code == 3 and "dispatch_only=True" in printed
 
 
 def test_an_adapter_may_only_dispatch(verdicts, variation):

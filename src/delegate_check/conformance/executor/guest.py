@@ -22,6 +22,7 @@ from .declaration import ExecutorDeclaration
 HANDLE_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationHandle))
 RESULT_FIELDS = tuple(field.name for field in dataclasses.fields(DelegationResult))
 _METHODS = ("dispatch", "status", "collect")
+READS = ["status", "collect"]
 _WORKER_REST_SECONDS = 0.25
 _MAX_DEPTH = 20
 _logger = logging.getLogger(__name__)
@@ -44,17 +45,14 @@ def executor_subject(
 class ExecutorGuest(Guest):
     async def begin(self) -> dict[str, Any]:
         self.executor = await self.build(self.world)
-        declared = self.subject.declared(ExecutorDeclaration)
-        self.hooks = declared.hooks
+        self.hooks = self.subject.declared(ExecutorDeclaration).hooks
         self._originals: list[tuple[dict[str, Any], Any]] = []
         if self.executor is None:
             return {"built": False}
         if "worker" in self.hooks:
             self._worker = asyncio.create_task(self._work())
             self.clean_up.callback(self._worker.cancel)
-        methods = {
-            name: getattr(self.executor, name, None) for name in _METHODS[: 1 if declared.dispatch_only else None]
-        }
+        methods = {name: getattr(self.executor, name, None) for name in _METHODS}
         lacks = [name for name, method in methods.items() if not callable(method)]
         return {"built": True, "lacks": lacks, "is_class": isinstance(self.executor, type)}
 
@@ -64,9 +62,8 @@ class ExecutorGuest(Guest):
             return "Its factory gave None. It gets none of your variables, so declare those that it reads with `env=`."
         if started.get("is_class"):
             return "Its factory gave a class. It must give an instance."
-        if lacks := started.get("lacks"):
-            hint = " If it only dispatches, declare `@executor(dispatch_only=True)`." * (lacks == list(_METHODS[1:]))
-            return f"What its factory gave is no DelegatedExecutor: it lacks {', '.join(map(str, lacks))}.{hint}"
+        if (lacks := started.get("lacks")) and lacks != READS:
+            return f"What its factory gave is no DelegatedExecutor: it lacks {', '.join(map(str, lacks))}."
         return None
 
     async def describe(self) -> dict[str, Any]:

@@ -24,6 +24,8 @@ class Sample:
 class Habits:
     blocks: bool = False
     """Its dispatch returns only when the work has ended."""
+    lacks_reads: bool = False
+    """It has neither `status` nor `collect`."""
     background: Background = "nothing"
     """What it sends while no call is open."""
     reached_no_fake: str = ""

@@ -15,6 +15,7 @@ from delegate_check.scenarios.verdicts import Shortfall
 
 from .calls import ExecutorStep
 from .dispatching import Dispatch
+from .guest import READS
 from .habits import Habits, Sample
 from .operations import Operations
 from .reading import Collect, Status
@@ -33,6 +34,8 @@ class _Style(ExecutorStep):
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
+        started = (await stage.worker()).started.value
+        operations.habits.lacks_reads = isinstance(started, dict) and started.get("lacks") == READS
         for name in "ab":
             dispatch = asyncio.ensure_future(Dispatch(operation=name, outcome="any").run(stage))
             dispatch.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -107,7 +110,9 @@ class LearnsHabits(Staged):
         known = _learnt.setdefault(stage.subject, {})
         if "style" not in known:
             known["style"] = _learn(stage, _Style(), Habits())
-        reads = stage.step_names & _READING_STEPS and not operations.declaration.dispatch_only
+        reads = stage.step_names & _READING_STEPS and not (
+            operations.declaration.dispatch_only or known["style"].lacks_reads
+        )
         if reads and "words" not in known and not known["style"].reached_no_fake:
             habits = known["style"]
             for ending in _ENDINGS:

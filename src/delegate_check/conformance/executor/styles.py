@@ -146,8 +146,11 @@ class _Blocking(Style):
 
 class _DispatchOnly(Style):
     async def can_read(self, operation: Operation | None, *, insists: bool) -> bool:
-        if insists:
+        if insists and self.operations.declaration.dispatch_only:
             raise NotRun("not_applicable", "The adapter only dispatches: it declares `dispatch_only=True`.")
+        if insists:  # They may be there under other names, and must not pass unjudged.
+            advice = "Give them those names, or declare `@executor(dispatch_only=True)`."
+            raise NotRun("not_exercised", f"The adapter has neither `status` nor `collect`. {advice}")
         return False
 
 
@@ -155,7 +158,7 @@ def style_of(operations: "Operations") -> Style:
     habits = operations.habits
     background = habits.background if operations.kind.immediate else "creates"
     traits = {
-        _DispatchOnly: operations.declaration.dispatch_only,
+        _DispatchOnly: operations.declaration.dispatch_only or habits.lacks_reads,
         _Blocking: habits.blocks,
         _Queued: background == "creates",
         _Watching: background == "reads",
