@@ -109,3 +109,14 @@ def test_a_dispatch_that_failed_for_hours_may_be_given_up():
     run = run_steps([step], flawed_host(GivesUpAfterTenAttempts), SUITE.invariants, 0, Options())
     assert (run.verdict.status, run.breaches) == ("passed", {})
     assert run.stage.part(Operations).named("b").ending["error_code"] == "too_many_attempts"
+
+
+class WritesItsSettings(Delegations):
+    async def send(self, claimed):
+        (self.files.workdir.parent / "settings.txt").write_text(str(self.executors["multica"].headers("GET")))
+        return await super().send(claimed)
+
+
+def test_a_token_in_a_file_outside_the_workdir_is_found_when_the_run_ends():
+    run = run_steps([PlayCase(case={})], flawed_host(WritesItsSettings), SUITE.invariants, 0, Options())
+    assert "settings.txt" in run.breaches["host.no-secret-stored"].message

@@ -26,7 +26,7 @@ from .operations import Operations
 from .recovery import CrashAtRequest, Settle
 from .service import EXECUTOR, PLAIN_ROUND, HostStep
 
-_TRIES_IN_HOURS, _TRIES_IN_MINUTES = 12, 3
+_TRIES_IN_HOURS, _TRIES_IN_MINUTES = 11, 2
 """Enough to use up the usual allowance of attempts."""
 _ADVICE = {
     "calls": "End a record only with what its executor's `collect` returned, whatever its age, attempts or status.",
@@ -93,7 +93,7 @@ class PlayCase(HostStep):
         operations = stage.part(Operations)
         await operations.service.require("dispatch")
         why = cases.table_for(operations.service.options).why_not(self.case)
-        for hook in ("list", "collect", "converge", *(["read"] if self.case["event"] == "two reads" else [])):
+        for hook in ("list", "collect", "converge"):
             why = why or (None if await operations.service.has(hook) else f"the port has no `{hook}`")
         if why:
             stage.left_out.append(f"a case of the table ({why})")
@@ -142,8 +142,9 @@ class _Play:
         if dropped := [name for fields in on_retry for name in self.at_first if name not in fields]:
             message = f"A first dispatch hands the executor the request's {dropped[0]}, and a retry does not."
             raise Violation(message, kind="retry-drops-a-field").advising(_WHOLE_TASK)
-        with advising(""):
-            await self._after_the_end()
+        if self.event not in DENIALS:
+            with advising(""):
+                await self._after_the_end()
 
     def _declare(self, name: str) -> Operation:
         operation = self.operations.declare(name, self.case["executor"])
@@ -246,12 +247,11 @@ class _Play:
 
     async def _call(self) -> None:
         match self.event:
-            case "two reads":
-                await Read(operation="a", outcome="any").run(self.stage)
+            case "two reads and passes of the worker":
+                await Read(operation="a", outcome="any", optional=True).run(self.stage)
+                await Converge(outcome="any").run(self.stage)
             case "two collects":
                 await self._collect()
-            case "two passes of the worker":
-                await Converge(outcome="any").run(self.stage)
             case "two more dispatches":
                 await RepeatDispatch(operation="a").run(self.stage)
 

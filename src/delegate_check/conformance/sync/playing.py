@@ -29,7 +29,7 @@ from .topics import title_of
 
 NO_DUPLICATES, ONLY_PROPOSED = "sync.no-duplicates", "sync.only-proposed"
 _PAGE_SIZE, _PAGE_CAP, _LARGE_PAGE_SIZE = 4, 50, 100
-_OUTAGE_PASSES, _OUTAGE_PAUSE_SECONDS = 6, 3600
+_OUTAGE_PASSES, _OUTAGE_PAUSE_SECONDS = 5, 3600
 _ADVICE = {
     "fields": "Import every issue, whatever its status, assignee, parent or other fields, with its own title and link.",
     "a stop in a pass": "A pass that is cancelled has not ended. Do not move the cursor in a clean-up.",
