@@ -112,7 +112,8 @@ def run_steps(
         scrub = run.scrubber()
         run.verdict = replace(run.verdict, message=scrub(run.verdict.message, _MESSAGE_CHARACTERS))
         for claim, message in run.stage.breaches.items():
-            run.breaches[claim] = Verdict("failed", scrub(message, _MESSAGE_CHARACTERS), kind=claim)
+            advice = run.stage.advice.get((claim, message))
+            run.breaches[claim] = Verdict("failed", scrub(message, _MESSAGE_CHARACTERS), kind=claim, advice=advice)
         for claim, message in run.stage.breaches_after_a_refusal.items():
             run.breaches[claim] = _after_refusal(run, message, list(runtime.trace.refusals.values())).verdict
     return run

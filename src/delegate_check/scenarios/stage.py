@@ -111,6 +111,8 @@ class Stage:
         """What went wrong and is a limit of the backend, not a fault of the subject."""
         self.breaches: dict[str, str] = {}
         """The claims that were seen broken, with the first message of each."""
+        self.advice: dict[tuple[str, str], str | None] = {}
+        """For a breach, what replaces its claim's usual advice."""
         self.breaches_after_a_refusal: dict[str, str] = {}
         self.was_refused_on_import = False
         self.left_out: list[str] = []
@@ -155,10 +157,11 @@ class Stage:
             raise NotRun("not_applicable", f"The subject does not use the {kind.name} backend.")
         return cast(FakeType, self.backends[kind.name])
 
-    def breach(self, claim: str, message: str) -> None:
+    def breach(self, claim: str, message: str, advice: str | None = None) -> None:
         """Another claim is broken, and the scenario can go on."""
         if not self.was_refused():
             self.breaches.setdefault(claim, message)
+            self.advice.setdefault((claim, message), advice)
         elif claim not in self.breaches:
             self.breaches_after_a_refusal.setdefault(claim, message)
 

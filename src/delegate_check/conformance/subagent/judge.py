@@ -203,6 +203,6 @@ def judge(stage: Stage) -> None:
 
 def report(stage: Stage, finding: Finding) -> None:
     if declaration_of(stage).promised(claim := f"subagent.{finding.claim}"):
-        stage.breach(claim, " ".join(filter(None, [finding.sentence, finding.advice])))
+        stage.breach(claim, finding.sentence, finding.advice)
     else:
         stage.unjudged[f"a breach of {claim}, which was not promised"] += 1
