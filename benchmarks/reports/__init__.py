@@ -1,1 +1,1 @@
-"""Faults from public bug reports, one module for each round."""
+"""Faults from public bug reports, planted in the references."""
