@@ -21,7 +21,7 @@ DURATION_SECONDS = {"an instant": 0, "minutes": 20 * 60, LONG_SILENCE: 7 * 3600,
 
 GOES_ON = "the remote going on after the end"
 EVENTS = {
-    "calls": ("two reads and passes of the worker", "two collects", "two more dispatches", GOES_ON),
+    "calls": ("two reads and passes of the worker", "two dispatches and collects", GOES_ON),
     "stops": ("a restart", "a stop in a dispatch", "a stop in a collect", "a stop in a retry", "a crash in a collect"),
     "outages": tuple(DENIALS),
 }

@@ -250,10 +250,9 @@ class _Play:
             case "two reads and passes of the worker":
                 await Read(operation="a", outcome="any", optional=True).run(self.stage)
                 await Converge(outcome="any").run(self.stage)
-            case "two collects":
-                await self._collect()
-            case "two more dispatches":
+            case "two dispatches and collects":
                 await RepeatDispatch(operation="a").run(self.stage)
+                await self._collect()
 
     async def _second_fault(self) -> None:
         if self.step.second_fault:
