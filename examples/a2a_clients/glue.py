@@ -26,7 +26,7 @@ os.environ.update(
 
 
 class NoAnswer(Exception):
-    """The framework's result says that the task ended, or waits, without an answer."""
+    """The framework's result says that the task ended, or waits, without an answer. Give the state, then any reason."""
 
 
 def http_client(token):
@@ -55,7 +55,8 @@ class Glue:
         try:
             task_id, text, urls = await self.ask(self.url, self.token, task)
         except NoAnswer as ending:
-            return {"error_code": "a2a_no_answer", "remote_status": str(ending)}
+            state, *reason = ending.args
+            return {"error_code": "a2a_no_answer", "remote_status": state, "summary": "".join(reason)}
         except Exception as error:
             raise DelegationError(f"The client raised {type(error).__name__}.", "a2a_request_failed") from None
         artifacts = [{"kind": "url", "url": url} for url in urls]

@@ -19,7 +19,7 @@ async def ask(url, token, task):
     if ended.status.state in (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING):
         raise ConnectionError("The stream ended before the task did.")
     if ended.status.state != TaskState.TASK_STATE_COMPLETED:
-        raise NoAnswer(TaskState.Name(ended.status.state))
+        raise NoAnswer(TaskState.Name(ended.status.state), *get_text_parts(ended.status.message.parts))
     parts = [part for artifact in ended.artifacts for part in artifact.parts]
     return ended.id, *read(parts or ended.status.message.parts)
 

@@ -27,7 +27,7 @@ WITHOUT_NETWORK = {
     f"executor.{name}": "not_applicable"
     for name in (
         *("calls-end", "lost-response-adopted", "no-echoed-secret", "no-secret-leak"),
-        *("rejections-are-structured", "transport-errors-are-structured"),
+        *("recovers-after-outage", "rejections-are-structured", "transport-errors-are-structured"),
     )
 } | {
     f"sandbox.{name}": "not_applicable"
@@ -125,7 +125,7 @@ def test_a_time_limit_of_a_day_ends_a_lost_turn():
 def test_a_second_session_that_runs_the_task_again_fails_a_must():
     checked = check("queueing.py:session_per_dispatch")
     rows = [checked.row(f"executor.{name}") for name in ("recovers-after-outage", "retry-creates-no-duplicate")]
-    assert [(row.level, row.status) for row in rows] == [("must", "passed"), ("must", "failed")]
+    assert (rows[0].blocked_by, rows[1].level, rows[1].status) == ([rows[1].id], "must", "failed")
 
 
 @pytest.mark.parametrize("name", ["piped", "detached"])
@@ -185,7 +185,9 @@ def test_metadata_in_a_local_command_line_is_caught():
 
 
 def test_a_local_shell_that_reads_the_task_as_syntax_is_caught():
-    checked = local(lambda request: asyncio.create_subprocess_shell(f"{' '.join(CODEX)} -- '{request.task}'"))
+    checked = local(
+        lambda request: asyncio.create_subprocess_shell(f"{' '.join(CODEX)} -- '{request.task}' </dev/null")
+    )
     row = checked.row("sandbox.prompt-is-data")
     assert (row.status, row.variant) == ("failed", "quotes")
 
