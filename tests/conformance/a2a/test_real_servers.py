@@ -45,6 +45,12 @@ def test_what_goes_wrong_in_the_server_is_not_held_against_the_adapter(name, sai
         assert line.startswith("the server wrote: ") and "a2a_" not in line
 
 
+@pytest.mark.slow
+def test_a_real_worker_that_has_asked_is_not_told_to_go_on(verdicts):
+    [row] = verdicts(f"{SUBJECTS}:chatty", "executor.whole-life").values()
+    assert row.status == "passed" and any("unanswered question" in told for told in row.left_out)
+
+
 def test_a_server_that_cannot_be_built_is_bad_input():
     with pytest.raises(BadInput, match="The server's constructor raised KeyError: 'setting'"):
         row_of("unbuilt")

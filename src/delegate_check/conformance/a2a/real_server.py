@@ -10,13 +10,14 @@ from urllib.parse import urlencode, urlsplit
 
 from delegate_check.engine.common.servers import Attendant
 from delegate_check.fakes.a2a.bindings import read_json_rpc, read_rest
-from delegate_check.fakes.a2a.board import ENDED, Task
+from delegate_check.fakes.a2a.board import ENDED, INTERRUPTED, Task
 from delegate_check.fakes.a2a.errors import Json
 from delegate_check.fakes.a2a.server import CARD_PATH, label_of
 from delegate_check.harness.kernel import ServerFault
 from delegate_check.harness.real_server import PATIENCE_SECONDS
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.stage import Stage
+from delegate_check.scenarios.verdicts import Enough
 
 from .port import A2ABackend
 
@@ -31,9 +32,10 @@ class RealA2ABackend(A2ABackend):
         self._build = build
         self._interfaces: list[Json] = []
         self._own_urls = [_URL]
-        self.board.on_event = lambda task, event: self._attendant.order(self._tell, task.id, event)
+        self._messages_when_asked: dict[str, int] = {}
 
     def attach(self, stage: Stage) -> None:
+        self.board.on_event = partial(self._pass_on, stage)
         self._attendant = Attendant(stage, "a2a", self._may_wait)
         self._attendant.start(partial(self._start, stage))
 
@@ -65,6 +67,15 @@ class RealA2ABackend(A2ABackend):
     def delete(self, item_id: str) -> None:
         super().delete(item_id)
         self._attendant.order(self._tell, item_id, None)
+
+    def _pass_on(self, stage: Stage, task: Task, event: Json) -> None:
+        """A real worker returns when it asks, and only the next message starts it again."""
+        if self._messages_when_asked.get(task.id) == len(task.received):
+            stage.left_out.append("work that goes on after an unanswered question (a real server waits for the answer)")
+            raise Enough
+        if task.state in INTERRUPTED:
+            self._messages_when_asked[task.id] = len(task.received)
+        self._attendant.order(self._tell, task.id, event)
 
     async def _start(self, stage: Stage) -> None:
         server = self._attendant.server
