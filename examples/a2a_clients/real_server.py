@@ -49,7 +49,8 @@ class Agent(AgentExecutor):
                 await task.add_artifact([new_text_part("ANS")], "a", last_chunk=False)
                 if story == "stream breaks":
                     await task.start_work(saying(story.upper()))
-                await asyncio.sleep(0.2)
+                else:  # A client whose stream broke should find the task ended, however fast it asks.
+                    await asyncio.sleep(0.2)
                 await task.add_artifact([new_text_part("WER")], "a", append=True, last_chunk=True)
                 if story == "stream ends early":
                     await task.start_work(saying(story.upper()))
