@@ -4,11 +4,6 @@ m8c5e8415:
   was: "_MAX_LIST_PAGES = 50"
   now: "_MAX_LIST_PAGES = 51"
   harmless: A limit moves by one.
-m6e570b14:
-  in: "a2a.py A2AExecutor.call"
-  was: "url = url.rstrip(\"/\") + path.format(id=quote(parameters.get(\"id\", \"\"), safe=\"\"))"
-  now: "url = url.rstrip(\"/\") + path.format(id=quote(parameters.get(\"id\", \"\"), ))"
-  harmless: Only a task id with a slash is written otherwise, and the route could not take one.
 m3ac595cd:
   in: "a2a.py"
   was: "_SUMMARY_CHARACTERS = 200"
@@ -99,11 +94,6 @@ m953bbabf:
   was: "summary=text.strip().partition(\"\\n\")[0][:_SUMMARY_CHARACTERS],"
   now: ""
   harmless: The summary is optional, and the text stays whole.
-mf878c4da:
-  in: "a2a.py A2AExecutor.collect"
-  was: "return DelegationResult(remote_status=state, error_code=error_code)"
-  now: "return DelegationResult(error_code=error_code)"
-  harmless: The remote_status is optional.
 m922d4642:
   in: "a2a.py A2AExecutor.__init__"
   was: "def __init__(self, *, base_url: str, token: str, timeout_seconds: float = 30) -> None:"
@@ -133,7 +123,7 @@ mc542acd8:
   in: "a2a.py A2AExecutor.aclose"
   was: "await self._client.aclose()"
   now: "pass"
-  harmless: Idle connections stay open until the process ends.
+  matters: "`aclose` closes nothing, so each executor that is discarded leaks its connections."
 ma0aedbf1:
   in: "a2a.py A2AExecutor.task_id"
   was: "raise DelegationError(\"The handle names no task.\", \"delegation_handle_invalid\")"

@@ -109,3 +109,28 @@ md6b262d9:
   was: "return {\"summary\": text[:200], \"text\": text, \"usage\": {\"total_tokens\": child.tokens}}"
   now: "return {\"summary\": text[: 199], \"text\": text, \"usage\": {\"total_tokens\": child.tokens}}"
   harmless: A summary of another length. The text is whole.
+m662ad969:
+  in: "child_agent.py ChildAgentExecutor.forget"
+  was: "self._execute(\"DELETE FROM runs WHERE operation_id = ?\", handle.operation_id)"
+  now: "pass"
+  matters: "`forget` drops nothing, so the task and its result stay, and queued work still runs."
+mb1760c11:
+  in: "child_agent.py ChildAgentExecutor.collect"
+  was: "return DelegationResult(**json.loads(run[\"result\"]), remote_status=run[\"status\"])"
+  now: "return DelegationResult(**json.loads(run[\"result\"]), )"
+  harmless: A result's remote_status is optional.
+m67e37d2c:
+  in: "child_agent.py ChildAgentExecutor._run"
+  was: "may_pass = code in TRANSIENT_CODES and run[\"attempts\"] < MAX_ATTEMPTS"
+  now: "may_pass = code in TRANSIENT_CODES and run[\"attempts\"] <= MAX_ATTEMPTS"
+  harmless: It allows 201 attempts in place of 200, and no promise fixes the number.
+m318beba1:
+  in: "child_agent.py ChildAgentExecutor.answer"
+  was: "child = self.runtime.build(Context(self._model, \"child\", instructions, tools, read_only=True, depth=1))"
+  now: "child = self.runtime.build(Context(self._model, \"child\", instructions, tools, read_only=True, ))"
+  harmless: The child has no children to delegate to, so its depth is never read.
+m1338f799:
+  in: "child_agent.py ChildAgentExecutor.capabilities"
+  was: "return {\"multi_turn\": False, \"remote_artifacts\": False}"
+  now: "return {\"multi_turn\": False, \"remote_artifacts\": True}"
+  harmless: The capability says that artifacts are URLs only, which holds for an executor that returns none.

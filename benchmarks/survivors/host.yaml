@@ -124,3 +124,68 @@ m5991705c:
   was: "_RUNS = select(runs).where(runs.c.project_id == bindparam(\"project\")).order_by(runs.c.run_id)"
   now: "_RUNS = select(runs).where(runs.c.project_id != bindparam(\"project\")).order_by(runs.c.run_id)"
   matters: A project's runs are those of the others. `host.no-new-runs` is then not run, and the gate holds.
+mb6b09fd3:
+  in: "host/database.py"
+  was: "LOCK_WAIT_SECONDS = 30"
+  now: "LOCK_WAIT_SECONDS = 29"
+  harmless: It moves one of the reference's own limits by one.
+m32b0a1c9:
+  in: "host/delegations.py"
+  was: "MAX_LIST_SIZE = 1000"
+  now: "MAX_LIST_SIZE = 1001"
+  harmless: It moves one of the reference's own limits by one.
+m5a713e15:
+  in: "host/results.py ResultFiles.write"
+  was: "self.workdir.mkdir(parents=True, exist_ok=True)"
+  now: "pass"
+  matters: If the workdir does not exist yet, every collect of a text fails and no result is stored.
+m73d04af6:
+  in: "host/tools.py AgentTools.call"
+  was: "raise DelegationError(f\"There is no tool {name[:100]!r}.\", \"tool_unknown\")"
+  now: "raise DelegationError(f\"There is no tool {name[: 101]!r}.\", \"tool_unknown\")"
+  harmless: An error quotes one more character of the caller's own text.
+m1baba412:
+  in: "host/delegations.py Delegations.list"
+  was: "raise invalid(f\"limit must be from 1 to {MAX_LIST_SIZE}.\")"
+  now: "pass"
+  matters: A list takes any limit, and a negative one reads every record on SQLite and is an unstructured error on PostgreSQL.
+maec1c6f0:
+  in: "host/delegations.py"
+  was: "MAX_LIST_SIZE = 1000"
+  now: "MAX_LIST_SIZE = 999"
+  harmless: It moves one of the reference's own limits by one.
+m8928cfdb:
+  in: "host/routes.py"
+  was: "\"sync_lease_lost\": 409,"
+  now: "\"sync_lease_lost\": 408,"
+  harmless: The contract gives a lost lease no HTTP status, and the code in the body stays.
+m53f8eec3:
+  in: "host/requests.py request_of"
+  was: "initiator_run_id=record[\"initiator_run_id\"],"
+  now: ""
+  matters: The executor never learns which run asked, because the request loses its `initiator_run_id`.
+m0570b260:
+  in: "host/tables.py"
+  was: "Column(\"external_id\", Text, primary_key=True),"
+  now: "Column(\"external_id\", Text, primary_key=False),"
+  harmless: The migrations make the tables, and no statement depends on this attribute.
+mf3dec29a:
+  in: "host/database.py Database._run"
+  was: "def _run(self, work: Callable[[Connection], T], *, writing: bool) -> T:"
+  now: "def _run(self, work: Callable[[Connection], T], /, writing: bool) -> T:"
+  harmless: Every call still fits the signature.
+m4e323c57:
+  in: "host/tables.py"
+  was: "Column(\"token_sha256\", Text, primary_key=True),"
+  now: "Column(\"token_sha256\", Text, primary_key=False),"
+  harmless: The migrations make the tables, and no statement depends on this attribute.
+m17a421cc:
+  in: "host/routes.py Routes.list"
+  was: "return {\"delegations\": await self.delegations.list(project_id, after=page.after, limit=page.limit)}"
+  now: "return {\"delegations\": await self.delegations.list(project_id, limit=page.limit)}"
+  matters: The HTTP list ignores `after`, so a client that pages gets the first page for ever.
+m884fb824:
+  in: "host/delegations.py Delegations.failure"
+  was: "self.scrubber.text(str(error) or type(error).__name__)[:1000],"
+  now: "self.scrubber.text(str(error) and type(error).__name__)[:1000],"
+  matters: An executor's error is reduced to the name of its class, so the reason for a failure is lost.

@@ -159,3 +159,23 @@ m90601227:
   was: "raise DelegationError(\"Too many issues quote this operation's marker.\", \"multica_request_failed\")"
   now: "pass"
   matters: "Once 1,000 issues quote a marker, a retry duplicates."
+m33313312:
+  in: "multica.py MulticaExecutor.__init__"
+  was: "self, *, base_url: str, token: str, workspace_id: str, agent_id: str, timeout_seconds: float = 30"
+  now: "self, /, base_url: str, token: str, workspace_id: str, agent_id: str, timeout_seconds: float = 30"
+  harmless: "Every call still fits the signature."
+m1ed13a9e:
+  in: "multica.py MulticaExecutor.from_environment"
+  was: "return None"
+  now: "pass"
+  harmless: "The constructor then refuses the same settings, and the contract lets a factory raise."
+mefe848ba:
+  in: "multica.py MulticaExecutor.new_issue"
+  was: "\"title\": task.strip().partition(\"\\n\")[0][:_TITLE_CHARACTERS] or \"Delegated task\","
+  now: "\"title\": task.strip().partition(\"\\n\")[ 1][:_TITLE_CHARACTERS] or \"Delegated task\","
+  harmless: "The title is never empty, and the whole task is in the description."
+mb63882f9:
+  in: "multica.py MulticaExecutor.aclose"
+  was: "await self._client.aclose()"
+  now: "pass"
+  matters: "`aclose` closes nothing, so each executor that is discarded leaks its connections."

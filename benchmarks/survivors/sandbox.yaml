@@ -239,3 +239,23 @@ m37e12cce:
   was: "return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:24]"
   now: "return hashlib.sha256(json.dumps(names).encode()).hexdigest()[: 23]"
   harmless: An id of 23 hex digits is as unique in practice.
+m8e0fc1ac:
+  in: "sandbox/executor.py SandboxExecutor.__init__"
+  was: "turn_seconds: int = 6 * 3600,"
+  now: "turn_seconds: int = 6 * 3599,"
+  harmless: A limit that we chose moves a little, and no promise names it.
+mf9d81e51:
+  in: "sandbox/turns.py SessionStore.save"
+  was: "self.directory.mkdir(parents=True, exist_ok=True)"
+  now: "self.directory.mkdir(exist_ok=True)"
+  matters: Dispatch fails if state_dir does not exist yet.
+m31699285:
+  in: "sandbox/turns.py SessionStore.forget"
+  was: "self._path(session_id).unlink(missing_ok=True)"
+  now: "pass"
+  matters: "`forget` drops nothing, so a session's prompts and answers stay on disk and can still be collected."
+m69a39a82:
+  in: "sandbox/executor.py"
+  was: "TIMED_OUT = 124"
+  now: "TIMED_OUT = 123"
+  harmless: A failed turn gets the other of two error codes, and the contract promises no particular one.

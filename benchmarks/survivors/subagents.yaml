@@ -28,7 +28,7 @@ mf7391395:
   in: "subagents/tools.py FileTools.write_file"
   was: "target.parent.mkdir(parents=True, exist_ok=True)"
   now: "pass"
-  harmless: No promise says that a write makes its folders. The call gets an error as its result.
+  matters: A permitted write fails if its folder is missing, and no tool makes a folder.
 m67cadf6c:
   in: "subagents/chat.py"
   was: "499: \"interrupted\","
@@ -68,4 +68,49 @@ m9b54db0e:
   in: "subagents/tools.py FileTools.write_file"
   was: "target.parent.mkdir(parents=True, exist_ok=True)"
   now: "target.parent.mkdir(exist_ok=True)"
-  harmless: No promise says that a write makes its folders. The call gets an error as its result.
+  matters: A permitted write fails if two of its folders are missing, and no tool makes a folder.
+m3e21bdb9:
+  in: "subagents/context.py Limits"
+  was: "step_ceiling: int = 12"
+  now: "step_ceiling: int = 13"
+  harmless: Only a default. Each subject declares its own limit, and the runtime keeps to the one that it is given.
+m53e88495:
+  in: "subagents/chat.py _parse"
+  was: "choice = completion[\"choices\"][0]"
+  now: "choice = completion[\"choices\"][ -1]"
+  harmless: The client asks for one choice, so the last is the first.
+me66610d2:
+  in: "subagents/tools.py FileTools.write_file"
+  was: "target.parent.mkdir(parents=True, exist_ok=True)"
+  now: "target.parent.mkdir(parents=False, exist_ok=True)"
+  matters: A permitted write fails if two of its folders are missing, and no tool makes a folder.
+mbb9b277f:
+  in: "subagents/agent.py Agent.perform"
+  was: "except (ValueError, TypeError) as error:"
+  now: "except (CosmicRayTestingException, TypeError) as error:"
+  matters: A call whose arguments are not JSON ends the agent's run, where the model should get an error and go on.
+m41810523:
+  in: "subagents/context.py Limits"
+  was: "summary_characters: int = 2000"
+  now: "summary_characters: int = 2001"
+  harmless: Only a default. Each subject declares its own limit, and the runtime keeps to the one that it is given.
+m0da685d6:
+  in: "subagents/policies.py ReadOnlyRuntime.clip_result"
+  was: "return text if len(text) <= limit else (text[: max(0, limit - len(CLIP_MARKER))] + CLIP_MARKER)[:limit]"
+  now: "return text if len(text) <= limit else (text[: max( 1, limit - len(CLIP_MARKER))] + CLIP_MARKER)[:limit]"
+  harmless: It differs only for a limit no longer than the marker, and the result is still cut to that limit.
+mf6acfce8:
+  in: "subagents/context.py Limits"
+  was: "summary_characters: int = 2000"
+  now: "summary_characters: int = 1999"
+  harmless: Only a default. Each subject declares its own limit, and the runtime keeps to the one that it is given.
+m23b2ec4c:
+  in: "subagents/chat.py"
+  was: "RETRY_WAITS_SECONDS = (0.5, 2.0)"
+  now: "RETRY_WAITS_SECONDS = (0.5, 3.0)"
+  harmless: The second retry waits a second longer, and no promise fixes the wait.
+m27f10c16:
+  in: "subagents/runtime.py Runtime.keep_transcript"
+  was: "self.transcripts.mkdir(parents=True, exist_ok=True)"
+  now: "pass"
+  matters: If the folder for transcripts does not exist yet, each child's transcript is lost and its answer becomes a failure.

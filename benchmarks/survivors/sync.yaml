@@ -69,3 +69,58 @@ mf9247555:
   was: "except DelegationError as error:"
   now: "except CosmicRayTestingException as error:"
   harmless: A database error ends this pass of the worker, and the next pass syncs the remaining projects.
+m96bc3ea2:
+  in: "host/board.py MulticaBoard.page"
+  was: "except (ValueError, LookupError, TypeError):"
+  now: "except (ValueError, CosmicRayTestingException, TypeError):"
+  matters: A 200 without `issues` raises an unstructured error, so the sync neither stores an error nor frees its lease.
+m3db338cc:
+  in: "host/sync_paging.py Row.version"
+  was: "return f\"{self.id}:{self.fields.get('revision')}\""
+  now: "pass"
+  matters: Any two pages seem to join, so deletions while paging within one second lose other issues.
+m1b9cbca7:
+  in: "host/sync_store.py SyncStore.review"
+  was: "raise DelegationError(f\"A review state is one of {', '.join(REVIEW_STATES)}.\", \"review_state_invalid\")"
+  now: "pass"
+  matters: Any text is stored as a topic's review state.
+m65e0edf9:
+  in: "host/sync.py InboundSync"
+  was: "overlap = timedelta(seconds=30)"
+  now: "overlap = timedelta(seconds= 29)"
+  matters: The manual says that the reference reads 30 s behind the cursor, and a write that lands in the last of them is lost.
+m9ba3e028:
+  in: "host/sync_store.py SyncStore.save.work"
+  was: "return self.add_topics(connection, found) if found else 0"
+  now: "return self.add_topics(connection, found) if found else -1"
+  matters: A sync reports a false count of imports, such as -1 when its only page has nothing to import.
+mdd5a23ff:
+  in: "host/sync_paging.py Position.step_back"
+  was: "return replace(self, offset=0 if self.stepped_back else max(0, self.offset - limit + 1), stepped_back=True)"
+  now: "return replace(self, offset=0 if self.stepped_back else max(0, self.offset - limit + 1), )"
+  harmless: The walk steps back a page at a time until it joins or reaches the top of the second, and misses nothing.
+m9df919e9:
+  in: "host/sync.py InboundSync.run_all"
+  was: "for row in await self.store.all_cursors():"
+  now: "for row in []:"
+  matters: The periodic worker never syncs, so new issues wait for a sync by hand.
+mf4574869:
+  in: "host/sync.py InboundSync.run_all"
+  was: "if not is_held(row):"
+  now: "if  is_held(row):"
+  matters: The periodic worker tries only projects whose lease is held, so it never syncs.
+m5174a04c:
+  in: "host/sync.py InboundSync.run_all"
+  was: "if self.configured_board is None:"
+  now: "if not self.configured_board is None:"
+  matters: The periodic worker never syncs on a host that has a board.
+m6ad3bbee:
+  in: "host/sync_paging.py Position.after"
+  was: "if marks:"
+  now: "if not marks:"
+  matters: An empty page, as on an empty board, raises an IndexError and leaves the lease held.
+mc717de6c:
+  in: "host/sync_paging.py parse_time"
+  was: "if not 1970 <= moment.year <= 9998:"
+  now: "if not 1969 <= moment.year <= 9998:"
+  harmless: Multica stamps no issue in 1969, and a cursor in that year reads the whole board.
