@@ -176,8 +176,8 @@ def test_bad_input_gets_exit_2_and_one_message(command_line, variation, tmp_path
 
 
 def test_a_should_claim_fails_the_gate_only_under_strict(command_line, variation):
-    subject = variation("def category(self, issue): return issue['status']")
-    arguments = ("run", subject, "--claim", "multica.custom-status")
+    subject = variation("def is_finished(self, category, runs): return category == 'done'")
+    arguments = ("run", subject, "--claim", "multica.result-at-review")
     assert (command_line(*arguments)[0], command_line(*arguments, "--strict")[0]) == (0, 1)
 
 

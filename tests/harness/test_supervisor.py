@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -131,8 +132,6 @@ def test_a_dot_env_file_neither_fails_a_subject_nor_hides_its_default(verdicts, 
         super().__init__(base_url=url, **settings)
     """
     claim = "executor.unconfigured-is-closed"
-    try:
+    with mock.patch.dict(os.environ):
         row = verdicts(variation(body, preamble, options=', env={"ACME_URL": "{multica.url}"}'), claim)[claim]
-    finally:
-        del os.environ["ACME_URL"], os.environ["OTHER"]
     assert row.status == status

@@ -172,7 +172,7 @@ STORIES = (
 
 QUESTION = _ASKS
 BLEMISHES = {
-    "a failed tool": _becomes("working", "working", lambda words: f"A tool failed: {words.error} Trying another way."),
+    "a failed tool": _becomes("working", "working", lambda words: "A tool failed. Trying another way."),
     "a retry": _becomes("submitted", "waiting"),
     "a warning": _becomes("working", "working", lambda words: f"Warning: {words.bystander}"),
     "a stray line": _becomes("working", "working", lambda words: ""),

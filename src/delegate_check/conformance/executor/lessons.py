@@ -17,6 +17,7 @@ from .calls import ExecutorStep
 from .dispatching import Dispatch
 from .guest import READS
 from .habits import Habits, Sample
+from .judge import CACHE_SECONDS
 from .operations import Operations
 from .reading import Collect, Status
 from .remote import Delete, Fail, Finish, Progress
@@ -45,14 +46,28 @@ class _Style(ExecutorStep):
                     return
                 operations.finish_early(operations.named(name), "in case its dispatch waits for that")
             await asyncio.wait([dispatch], timeout=min(_DISPATCH_SECONDS, stage.patience_seconds / 2))
-            if not (stage.trace.requests or stage.runtime.can.shares_interpreter):
+            if _has_reached_nothing(stage):
+                await asyncio.wait([dispatch])
+            if _has_reached_nothing(stage):
                 ending = f"{stage.calls[-1].label} {stage.calls[-1].reply}" if stage.calls else "dispatch did not end"
                 operations.habits.reached_no_fake = f"{ending}, and reached no fake. No other dispatch was tried."
                 operations.habits.refusals = stage.trace.refusals
                 return
             if operations.named(name).handle is not None:
                 operations.habits.blocks = name == "b"
+                operations.habits.starts_nothing = dispatch.done() and not operations.backend.work_items()
                 return
+
+
+def _has_reached_nothing(stage: Stage) -> bool:
+    return not (stage.trace.requests or stage.runtime.can.shares_interpreter)
+
+
+def _may_be_cached(stage: Stage) -> bool:
+    """The last status sent nothing, and repeats a word that was fetched."""
+    reads = [call for call in stage.calls if call.method == "status"]
+    fetched = [call.reply.value for call in reads if call.requests]
+    return bool(fetched) and not reads[-1].requests and reads[-1].reply.value in fetched
 
 
 class _Words(ExecutorStep):
@@ -83,9 +98,14 @@ class _Words(ExecutorStep):
 
     async def _sample(self, operations: Operations) -> Sample | None:
         stage, operation, first = operations.stage, operations.named("a"), len(operations.stage.calls)
-        for step in (Collect, Status):
-            with suppress(Shortfall):
-                await step(operation="a", outcome="any").run(stage)
+        # In a simulation, the step that changed the work has already let a cache expire.
+        for pause in (*patience.pauses(stage, 0 if stage.runtime.can.virtual_time else CACHE_SECONDS), 0):
+            for step in (Collect, Status):
+                with suppress(Shortfall):
+                    await step(operation="a", outcome="any").run(stage)
+            if not (pause and _may_be_cached(stage)):
+                break
+            await asyncio.sleep(pause)
         replies = {call.method: call.reply for call in stage.calls[first:]}
         if not replies.keys() >= {"collect", "status"}:
             return None

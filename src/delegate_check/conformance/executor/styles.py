@@ -44,7 +44,8 @@ class Style:
     async def await_work_item(self, operation: Operation, has_had_its_chance: Callable[[], bool]) -> None:
         """A subject may do its work at once as a rule, and leave it to a worker only now and then."""
         operations = self.operations
-        await operations.wait_until(lambda: has_had_its_chance() or operations.style is not self, QUEUE_SECONDS)
+        seconds = 0 if operations.habits.starts_nothing else QUEUE_SECONDS
+        await operations.wait_until(lambda: has_had_its_chance() or operations.style is not self, seconds)
         if operations.style is not self:
             await operations.style.await_work_item(operation, has_had_its_chance)
 

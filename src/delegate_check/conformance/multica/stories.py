@@ -261,7 +261,7 @@ QUESTION = _move("the agent asks a question on {item}, and sets it to blocked", 
 BLEMISHES = {
     "a failed tool": _move(
         "the agent reports a tool that failed on {item}",
-        lambda board, issue, words: board.comment(issue, words.error, author="agent", type="progress_update"),
+        lambda board, issue, words: board.comment(issue, "A tool failed.", author="agent", type="progress_update"),
     ),
     "a retry": _move("the run on {item} dies, and the server starts another", _retry),
     "a warning": _move(

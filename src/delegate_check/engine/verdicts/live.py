@@ -4,6 +4,7 @@ import shlex
 import signal
 import socket
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -108,7 +109,10 @@ def _observe_in_job(
 ) -> Iterator[Observed]:
     """One at a time, so that none is waiting to start after an interruption."""
     for claim_id in claim_ids:
-        yield jobs.submit(_observe, replace(order, source=plan.source), folder, flags, claim_id).result()
+        job = jobs.submit(_observe, replace(order, source=plan.source), folder, flags, claim_id)
+        while not wait([job], timeout=0.5).done:
+            pass  # A signal that another thread has taken is handled only once this one wakes.
+        yield job.result()
 
 
 def _as_live(row: Row, folder: str, server: Server, flags: LiveFlags) -> Row:

@@ -16,5 +16,5 @@ steps:
   - dispatch: {operation: a, outcome: any}
   - dispatch: {operation: b, outcome: any}
   - finish: {operation: a, optional: true}
-  - status: {operation: a, outcome: any}
-  - collect: {operation: a, outcome: any}
+  - status: {operation: a, outcome: sound}
+  - collect: {operation: a, outcome: sound}
