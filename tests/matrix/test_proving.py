@@ -227,5 +227,5 @@ def test_a_command_in_the_evidence_is_not_started_unasked(matrix, evidence, tmp_
 def test_a_key_from_dotenv_in_a_tests_name_reaches_no_output(matrix, junit, tmp_path):
     (tmp_path / ".env").write_text("API_KEY=made-up-key\n")
     decided = matrix([{"tests": "test_key"}], junit(("t", "test_key[made-up-key]", "<failure/>")))
-    assert decided.code == 1 and "[secret]" in decided.output
+    assert decided.code == 1 and "test_key[[secret]]" in decided.read("json")
     assert "made-up-key" not in decided.output + "".join(map(decided.read, ("md", "html", "json")))

@@ -25,7 +25,7 @@ class Habits:
     blocks: bool = False
     """Its dispatch returns only when the work has ended."""
     starts_nothing: bool = False
-    """A plain dispatch gave a handle and no work ever followed, so none is waited for again."""
+    """A plain dispatch returned and no work ever followed, so none is waited for again."""
     lacks_reads: bool = False
     """It has neither `status` nor `collect`."""
     background: Background = "nothing"

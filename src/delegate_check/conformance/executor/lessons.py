@@ -53,9 +53,10 @@ class _Style(ExecutorStep):
                 operations.habits.reached_no_fake = f"{ending}, and reached no fake. No other dispatch was tried."
                 operations.habits.refusals = stage.trace.refusals
                 return
+            has_returned = dispatch.done() and any(call.reply.returned for call in stage.calls)
+            operations.habits.starts_nothing = has_returned and not operations.backend.work_items()
             if operations.named(name).handle is not None:
                 operations.habits.blocks = name == "b"
-                operations.habits.starts_nothing = dispatch.done() and not operations.backend.work_items()
                 return
 
 
