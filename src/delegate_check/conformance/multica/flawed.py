@@ -8,7 +8,7 @@ from delegate_check.scenarios.world import World
 from .mutants import AssignsNobody, SearchesOnlyOpenIssues
 from .subjects import declare
 
-EXPECTED_FAILURES = {"multica.retry-after-close", "multica.dispatch-starts-work"}
+EXPECTED_FAILURES = {"multica.retry-after-close", "executor.retry-creates-no-duplicate", "multica.dispatch-starts-work"}
 
 
 class Hasty(SearchesOnlyOpenIssues, AssignsNobody):
