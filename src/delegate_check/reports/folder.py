@@ -53,7 +53,7 @@ _SIGNS = {
 
 def require_writable(out: Path, is_shard: bool = False) -> None:
     """Before the run, so that nobody waits for results that cannot be saved."""
-    with _explained(out):
+    with explaining_write_errors(out):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     if blocked := [name for name in REPORTS if (out / name).is_dir()]:
@@ -135,7 +135,7 @@ def write_evidence(
     remove = [out / name for name in stale if _is_replay(out, name) and _is_ours(out / name)]
     remove += [out / name for name in (ORIGIN_FILE, SHARD_FILE) if name not in files and _is_our_report(out / name)]
     _require_ours(out, [name for name in _SIGNS if name in files])
-    with _explained(out):
+    with explaining_write_errors(out):
         write_files({out / name: text.encode() for name, text in files.items()}, remove)
 
 
@@ -192,9 +192,9 @@ def _is_ours(path: Path) -> bool:
 
 
 @contextmanager
-def _explained(out: Path) -> Iterator[None]:
+def explaining_write_errors(out: Path, what: str = "the evidence") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         cause = "It is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise BadInput(f"Cannot write the evidence to {out}: {cause}.") from None
+        raise BadInput(f"Cannot write {what} to {out}: {cause}.") from None

@@ -2,8 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from delegate_check.engine.gate.evidence import MAX_EVIDENCE_BYTES
@@ -13,7 +12,7 @@ from delegate_check.engine.matrix.results import DecidedMatrix
 from delegate_check.engine.matrix.sources import GivenEvidence
 from delegate_check.scenarios.documents import BadInput, read_bytes
 
-from ..folder import open_evidence, read_part
+from ..folder import explaining_write_errors, open_evidence, read_part
 from ..origin import Origin
 from .html import SIGNATURE, render_html
 from .markdown import is_unedited, render_markdown
@@ -34,7 +33,7 @@ def open_given_evidence(path: Path) -> GivenEvidence:
 
 def require_matrix_writable(out: Path) -> None:
     """Also before any proof, so that nobody waits for results that cannot be saved."""
-    with _explained(out):
+    with explaining_write_errors(out, "the matrix"):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     for name, (_, is_ours) in _FILES.items():
@@ -49,14 +48,5 @@ def require_matrix_writable(out: Path) -> None:
 def write_matrix(matrix: DecidedMatrix, out: Path) -> None:
     contents = {out / name: render(matrix).encode() for name, (render, _) in _FILES.items()}
     require_matrix_writable(out)
-    with _explained(out):
+    with explaining_write_errors(out, "the matrix"):
         write_files(contents)
-
-
-@contextmanager
-def _explained(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = "It is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise BadInput(f"Cannot write the matrix to {out}: {cause}.") from None
