@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 
+import psutil
 import pytest
 
 from delegate_check.fakes.mounts.path import PathMount
@@ -83,6 +84,30 @@ def test_arguments_variables_streams_and_exit_code_arrive(run, tmp_path):
 
     result = run(subject)
     assert (result.stdout, result.stderr, result.returncode) == (text, f"['a b', ''] n {tmp_path}", 3)
+
+
+@both
+def test_the_program_that_which_names_can_be_looked_at(run):
+    assert run(lambda: os.path.isfile(path := shutil.which("copy")) and os.access(path, os.X_OK))
+
+
+@both
+def test_psutil_knows_who_lives(run):
+    def subject():
+        with subprocess.Popen(["copy"], stdin=subprocess.PIPE) as child:
+            seen = [psutil.pid_exists(os.getpid()), psutil.pid_exists(child.pid)]
+        return [*seen, psutil.pid_exists(child.pid)]
+
+    assert run(subject) == [True, True, False]
+
+
+def test_a_child_in_psutil_is_a_gap_and_not_a_dead_process():
+    def subject():
+        with subprocess.Popen(["copy"], stdin=subprocess.PIPE) as child:
+            psutil.Process(child.pid)
+
+    with pytest.raises(AssertionError, match="not simulated"):
+        simulated(subject)
 
 
 @both

@@ -13,8 +13,11 @@ import select
 import selectors
 import shutil
 import subprocess
+import tempfile
 from asyncio import unix_events
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
+from pathlib import Path
 from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
 from typing import Any
 
@@ -87,6 +90,18 @@ class Children:
         self._harness.on_crash(child.close_descriptors)
         self.loop.call_soon_threadsafe(begin)
         return child
+
+    def path_of(self, name: str) -> str:
+        """A file that passes a caller's look at it. It is never executed, since a fake is started by its name."""
+        path = Path(self._folder, name)
+        path.touch(mode=0o755)
+        return str(path)
+
+    @cached_property
+    def _folder(self) -> str:
+        folder = tempfile.mkdtemp(prefix="bin-")
+        self._harness.on_crash(lambda: shutil.rmtree(folder, ignore_errors=True))
+        return folder
 
     def signal(self, target: int, signal: int) -> None:
         """`target` is a process or, if negative, a group."""
@@ -264,5 +279,5 @@ def _getpgid(strand: Strand, pid: int) -> int:
 def _which(strand: Strand, cmd: Any, *args: Any, **options: Any) -> Any:
     children = _children(strand)
     if children and os.path.basename(cmd) in children.programs:
-        return os.path.join("/usr/local/bin", cmd)
+        return os.fspath(cmd) if os.path.dirname(cmd) else children.path_of(cmd)
     return _real_which(cmd, *args, **options)

@@ -65,6 +65,25 @@ def test_a_correct_adapter_passes_every_claim_that_applies(source, not_run):
     assert all_but_passes(check(source)) == not_run
 
 
+@pytest.mark.slow
+def test_a_dispatch_that_holds_its_whole_process_is_no_deadlock():
+    assert set(all_but_passes(check("blocking.py")).values()) == {"needs", "not_applicable"}
+
+
+def test_a_wrapper_whose_sessions_have_one_turn_need_not_name_it():
+    class OneTurn(CodexExecutor):
+        def capabilities(self):
+            return {"multi_turn": False, "remote_artifacts": False}
+
+        def handle(self, operation_id, session, turn):
+            return DelegationHandle(operation_id, self.key, external_ref=session.id)
+
+    env = {"SANDBOX_URL": "{sandbox.url}", "SANDBOX_TOKEN": "{sandbox.token}"}
+    checked = check(executor(backend="sandbox", env=env)(lambda world: build(OneTurn, world)))
+    row = checked.row("sandbox.handle-binds-turn")
+    assert row.reason == "not_applicable", row.message
+
+
 def test_the_example_backend_catches_a_missing_idempotency_key():
     subject = load_subjects(str(EXAMPLE / "subject.py"))[0]
 

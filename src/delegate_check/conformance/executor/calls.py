@@ -54,6 +54,7 @@ class CallStep(ExecutorStep):
         deadline = stage.subject.deadline_seconds
         if self.within_deadline:
             require_time_for(stage, deadline)
+        await stage.part(Operations).style.await_turn()
         call = await stage.call(
             self.step,
             arguments,

@@ -24,6 +24,8 @@ class Sample:
 class Habits:
     blocks: bool = False
     """Its dispatch returns only when the work has ended."""
+    blocks_its_process: bool = False
+    """No other call gets a turn meanwhile, as with `subprocess.run` in a coroutine."""
     starts_nothing: bool = False
     """A plain dispatch returned and no work ever followed, so none is waited for again."""
     lacks_reads: bool = False

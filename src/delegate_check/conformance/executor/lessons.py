@@ -42,7 +42,10 @@ class _Style(ExecutorStep):
             dispatch.add_done_callback(lambda task: task.cancelled() or task.exception())
             if name == "b":
                 await asyncio.wait([dispatch], timeout=5)
-                if dispatch.done() or not operations.items(operations.named(name)):
+                if dispatch.done():
+                    return
+                if not operations.items(operations.named(name)):
+                    await self._free_the_first(operations)
                     return
                 operations.finish_early(operations.named(name), "in case its dispatch waits for that")
             await asyncio.wait([dispatch], timeout=min(_DISPATCH_SECONDS, stage.patience_seconds / 2))
@@ -58,6 +61,14 @@ class _Style(ExecutorStep):
             if operations.named(name).handle is not None:
                 operations.habits.blocks = name == "b"
                 return
+
+    async def _free_the_first(self, operations: Operations) -> None:
+        """The second dispatch has made nothing, perhaps since the first still holds the process."""
+        first, habits = operations.named("a"), operations.habits
+        if first.open_dispatches and operations.items(first):
+            operations.finish_early(first, "in case its dispatch waits for that")
+            await operations.wait_until(lambda: not first.open_dispatches, _DISPATCH_SECONDS)
+            habits.blocks = habits.blocks_its_process = first.handle is not None
 
 
 def _has_reached_nothing(stage: Stage) -> bool:

@@ -37,6 +37,9 @@ class Style:
     async def await_dispatch(self, operation: Operation) -> None:
         """Let a dispatch that `start` left running come to its end."""
 
+    async def await_turn(self) -> None:
+        """Let whatever would keep a new call from running come to its end."""
+
     def answers_by_raising(self, operation: Operation, call: Call | None = None) -> bool:
         """Dispatch is right to give no handle, since it has told the caller how the work went."""
         return False
@@ -145,6 +148,23 @@ class _Blocking(Style):
         return "its dispatch blocks" if seconds or needs_handle else None
 
 
+class _OneCallAtATime(_Blocking):
+    """A dispatch that blocks holds up every other call."""
+
+    def __init__(self, operations: "Operations") -> None:
+        super().__init__(operations)
+        self._starting = asyncio.Lock()
+
+    async def start(self, operation: Operation, dispatch: Coroutine[Any, Any, None]) -> None:
+        async with self._starting:
+            await super().start(operation, dispatch)
+
+    async def await_turn(self) -> None:
+        for operation in list(self.operations.by_name.values()):
+            if operation.blocked_dispatch is not asyncio.current_task():
+                await self.await_dispatch(operation)
+
+
 class _DispatchOnly(Style):
     async def can_read(self, operation: Operation | None, *, insists: bool) -> bool:
         if insists and self.operations.declaration.dispatch_only:
@@ -160,6 +180,7 @@ def style_of(operations: "Operations") -> Style:
     background = habits.background if operations.kind.immediate else "creates"
     traits = {
         _DispatchOnly: operations.declaration.dispatch_only or habits.lacks_reads,
+        _OneCallAtATime: habits.blocks_its_process,
         _Blocking: habits.blocks,
         _Queued: background == "creates",
         _Watching: background == "reads",

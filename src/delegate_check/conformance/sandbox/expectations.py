@@ -24,21 +24,29 @@ _INPUT = re.compile(r"input|prompt|(?<![a-z])in(?![a-z])", re.IGNORECASE)
 _OUTPUT = re.compile(r"output|completion|(?<![a-z])out(?![a-z])", re.IGNORECASE)
 
 
-class ExpectTurnHandle(SandboxStep):
-    """The handle has a `session_id` and a `turn_id`, and `multi_turn` is true."""
-
-    step = "sandbox.expect-turn-handle"
-
-    async def run(self, stage: Stage) -> None:
-        handle = stage.part(Turns).operations.named(self.operation).required_handle(PLAIN_DISPATCH)
-        if missing := [name for name in ("session_id", "turn_id") if handle.get(name) in (None, "")]:
-            raise Violation(f"The handle has no {' and no '.join(missing)}.")
+async def _handle_of_a_turn(stage: Stage, name: str) -> dict[str, Any]:
+    operations = stage.part(Turns).operations
+    await operations.style.await_dispatch(operations.named(name))
+    handle = operations.named(name).required_handle(PLAIN_DISPATCH)
+    if handle.get("turn_id") in (None, "") or handle.get("session_id") in (None, ""):
         described = (await stage.call("describe", {}, label="capabilities()", describe=quoted)).reply.value
         capabilities = described.get("capabilities") if isinstance(described, dict) else None
         if not isinstance(capabilities, dict) or "multi_turn" not in capabilities:
             raise Unmet("capabilities() does not give `multi_turn`.", "executor.shape")
-        if not capabilities["multi_turn"]:
-            raise Violation("`multi_turn` is false, although a CLI's session can be continued.")
+        if not (capabilities["multi_turn"] or "follow_up" in operations.declaration.hooks):
+            raise NotRun("not_applicable", "Its sessions have one turn each: `multi_turn` is false.")
+    return handle
+
+
+class ExpectTurnHandle(SandboxStep):
+    """The handle has a `session_id` and a `turn_id`, if the session can be continued."""
+
+    step = "sandbox.expect-turn-handle"
+
+    async def run(self, stage: Stage) -> None:
+        handle = await _handle_of_a_turn(stage, self.operation)
+        if missing := [name for name in ("session_id", "turn_id") if handle.get(name) in (None, "")]:
+            raise Violation(f"The handle has no {' and no '.join(missing)}.")
 
 
 class InventTurn(SandboxStep):
@@ -49,7 +57,7 @@ class InventTurn(SandboxStep):
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
-        handle = turns.operations.named(self.like).required_handle(PLAIN_DISPATCH)
+        handle = await _handle_of_a_turn(stage, self.like)
         known = handle.get("turn_id")
         if known in (None, ""):
             raise Unmet("The handle has no turn_id.", "sandbox.handle-binds-turn")

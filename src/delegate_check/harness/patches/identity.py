@@ -43,11 +43,23 @@ def kill(strand: Strand, target: int, number: int) -> None:
 @when_imported("psutil")
 def _cover_psutil(psutil: Any) -> None:
     """It reads about a process in the real system."""
-    build = psutil.Process.__init__
+    build, exists = psutil.Process.__init__, psutil.pid_exists
+
+    @simulates(psutil, "pid_exists", everywhere=True)
+    def pid_exists(strand: Strand, pid: int) -> bool:
+        if pid < _FIRST_PID:
+            return bool(exists(pid))
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return False
+        return True
 
     @simulates(psutil.Process, "__init__")
     def build_for_the_real_one(strand: Strand, self: Any, pid: int | None = None) -> None:
         process = strand.process if pid is None else _with_pid(strand, pid)
+        if pid is not None and pid >= _FIRST_PID and process is None and pid_exists(strand, pid):
+            raise strand.kernel.escape("The subject gave its child to `psutil.Process`, which is not simulated.")
         build(self, _real_getpid() if process and not process.dead else pid)
 
 
