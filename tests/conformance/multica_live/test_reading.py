@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -171,7 +172,8 @@ def test_the_subject_is_not_imported_here_and_gets_no_token_of_ours(real, monkey
     guard = "assert not [name for name in os.environ if name.endswith('_TOKEN') and 'DELEGATE' in name]"
     Path("adapter.py").write_text(f"{HEAD}    {guard}\n    assert os.getpid() != {os.getpid()}\n")
     command = ["run", "adapter.py", "--jobs", "1", *flags, "--claim=*.workspace-on-reads"]
-    assert invoke([*command, f"--pass-env={PREFIX}TOKEN"]) == 2
+    with mock.patch.dict(os.environ):  # A command takes the tokens out of its own variables.
+        assert invoke([*command, f"--pass-env={PREFIX}TOKEN"]) == 2
     assert invoke(command) == 0
 
 
