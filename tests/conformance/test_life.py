@@ -3,6 +3,8 @@ from random import Random
 
 import pytest
 
+from delegate_check.conformance.executor.declaration import ExecutorDeclaration
+from delegate_check.conformance.executor.generator import _Writer
 from delegate_check.conformance.executor.life import LIFE, life_of
 from delegate_check.engine.common.table import Table
 from delegate_check.scenarios.loading import load_subjects
@@ -45,6 +47,12 @@ def test_every_pair_is_reached_or_has_a_reason(verdicts, source):
     table, row = life_of(subject), verdicts(subject.source, CLAIM)[CLAIM]
     passed = {variant.name for variant in row.variants if variant.status == "passed"}
     assert table.unreached(case for case in table.cases() if LIFE.name(case) in passed) == []
+
+
+def test_what_befalls_a_whole_sandbox_is_explored_with_one_operation():
+    [subject] = load_subjects("delegate_check.conformance.sandbox.subjects:codex")
+    writers = [_Writer(Random(seed).choice, subject.declared(ExecutorDeclaration), ()) for seed in range(2000)]
+    assert {len(writer.operations) for writer in writers if "the sandbox re" in str(writer.steps())} == {1}
 
 
 @pytest.mark.parametrize(

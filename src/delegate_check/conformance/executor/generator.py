@@ -92,12 +92,16 @@ class _Writer:
         self.overlap_promised = declared.concurrent_dispatch
         self.on = {feature for feature in _FEATURES if pick((False, True))}
         self.workers = ["main", "second"] if "workers" in self.on and self.direct else ["main"]
-        stories = [story.name for story in stories_of(declared.backend) if not story.before] if declared.backend else []
+        self.operations = self._operations("abc"[: pick((1, 2, 2, 3))])
+        stories = [
+            story.name
+            for story in (stories_of(declared.backend) if declared.backend else ())
+            if not (story.before or (story.hits_all_work and len(self.operations) > 1))
+        ]
         self.moves: list[Move] = [*_WORKER_MOVES, *backend_moves, lambda pick, name: [{"crowd": {"operation": name}}]]
         self.moves += [partial(_story, stories)] * len(self.moves)
         if "forget" in declared.hooks or not (declared.backend and declared.backend.needs_forget):
             self.moves.append(_work("delete"))
-        self.operations = self._operations("abc"[: pick((1, 2, 2, 3))])
         self.dispatched: list[str] = []
 
     def _operations(self, names: str) -> dict[str, Data]:

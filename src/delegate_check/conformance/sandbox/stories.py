@@ -159,8 +159,9 @@ _FAILED = {
 }
 _WITHOUT_A_CLOSING_EVENT = ("the token limit", "exit 0 before any event", "exit 0 after text", "exit 0 after a note")
 """`sandbox.needs-closing-event` tells these."""
+_OF_THE_SANDBOX = ("the sandbox is replaced", "the sandbox restarts")
 STORIES = tuple(
-    Story(name, moves, tests="own" if name in _WITHOUT_A_CLOSING_EVENT else None)
+    Story(name, moves, tests="own" if name in _WITHOUT_A_CLOSING_EVENT else None, hits_all_work=name in _OF_THE_SANDBOX)
     for name, moves in (_DELIVERED | _EMPTY | _FAILED).items()
 )
 
