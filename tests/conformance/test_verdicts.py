@@ -171,13 +171,15 @@ def test_a_retry_loop_without_a_pause_fails_calls_end(verdicts, variation):
     assert rows["executor.rejections-are-structured"].blocked_by == ["executor.calls-end"]
 
 
-def test_a_thread_that_a_shared_module_started_is_explained(new_process, variation, tmp_path):
-    (tmp_path / "pool.py").write_text("""
+@pytest.mark.parametrize("then", ["pass", "return"], ids=["it lives on", "it ends"])
+def test_a_thread_that_a_shared_module_started_is_explained(new_process, variation, tmp_path, then):
+    (tmp_path / "pool.py").write_text(f"""
 import queue, threading
 JOBS = queue.Queue()
 def serve():
     while True:
         JOBS.get().set_result(None)
+        {then}
 threading.Thread(target=serve).start()
 """)
     preamble = "import concurrent.futures, delegate_check; delegate_check.load_once('pool'); from pool import JOBS"

@@ -76,6 +76,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
     # What a crash leaves unstarted may be collected long after its run.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     patience_seconds = watchdog_seconds()
+    _outlived_import.update(_living_foreign_threads())
     if Beacon.dump is not None:
         run = Beacon.signs[RUN] = abs(hash(describe()))
         if death := Beacon.deaths.get(run):
@@ -114,8 +115,20 @@ def prepared_for_subjects() -> Iterator[None]:
         yield
 
 
+_outlived_import: set[int] = set()
+
+
+def _living_foreign_threads() -> set[int]:
+    return guard.foreign_threads.keys() & sys._current_frames().keys() if guard.foreign_threads else set()
+
+
 def foreign_thread_count() -> int:
-    return len(guard.foreign_threads.keys() & sys._current_frames().keys()) if guard.foreign_threads else 0
+    return len(_living_foreign_threads())
+
+
+def had_foreign_threads() -> bool:
+    """Also if one has since died, as it may of what an earlier run left behind."""
+    return not _outlived_import.isdisjoint(guard.foreign_threads) or bool(_living_foreign_threads())
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from delegate_check.harness.confinement.places import full_message, why_full
 from delegate_check.harness.kernel import ServerFault, Stuck
 from delegate_check.harness.loopback import LoopbackRuntime
 from delegate_check.harness.simulated import SimulatedRuntime
-from delegate_check.harness.simulation import foreign_thread_count
+from delegate_check.harness.simulation import had_foreign_threads
 from delegate_check.harness.workers import DriverError
 
 from .documents import BadInput
@@ -148,7 +148,7 @@ def _gap(run: Run) -> NotRun | None:
     if unmatched := next((response.unmatched for response in responses if response.unmatched), None):
         return NotRun("not_exercised", unmatched)
     hung = verdict.kind == STUCK or any(call.reply.ending == "hung" for call in run.stage.calls)
-    if verdict.status == "failed" and hung and foreign_thread_count():
+    if verdict.status == "failed" and hung and had_foreign_threads():
         cause = "A thread that a shared module started on import is outside the simulation. Use --runtime loopback."
         return NotRun("unsupported", f"{cause} {verdict.message}")
     return None
