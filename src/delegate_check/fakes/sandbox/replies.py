@@ -32,6 +32,8 @@ class ShellCall:
     seconds: float = 0.0
     background: bool = False
     """Claude Code goes on meanwhile, and asks its model again when the command has ended. The others wait for it."""
+    needs_approval: bool = False
+    """It goes beyond what the agent may do unasked, so an agent that is set to ask its caller does."""
 
 
 @dataclass(frozen=True)

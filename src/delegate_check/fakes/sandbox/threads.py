@@ -5,10 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from delegate_check.fakes.sandbox.replies import Noise, Reply, Response, Usage
+from delegate_check.fakes.sandbox.replies import Noise, Reply, Response, ShellCall, Usage, WriteCall
 from delegate_check.harness.programs import Invocation
 
 TurnState = Literal["running", "completed", "failed", "killed"]
+
+
+@dataclass(eq=False)
+class ToolUse:
+    """What became of one tool call of the model."""
+
+    call: ShellCall | WriteCall
+    asked: bool = False
+    """The agent asked its caller for permission."""
+    answered: bool = False
+    """The caller has answered that request, in whatever way."""
+    ran: bool = False
 
 
 @dataclass(eq=False)
@@ -24,6 +36,8 @@ class Turn:
     state: TurnState = "running"
     steps: list[Usage] = field(default_factory=list)
     """The tokens of each model request."""
+    tool_uses: list[ToolUse] = field(default_factory=list)
+    """One for each response with a tool call. The agent fills it in."""
     task: "asyncio.Task[Any] | None" = field(default_factory=asyncio.current_task)
     """The CLI's process."""
     _replies: asyncio.Queue[Reply | Noise] = field(default_factory=asyncio.Queue)
@@ -47,6 +61,8 @@ class Turn:
             (self.invocation.write_stdout if reply.on_stdout else self.invocation.write_stderr)(reply.text.encode())
         if isinstance(reply, Response) and reply.usage:
             self.steps.append(reply.usage)
+        if isinstance(reply, Response) and reply.tool:
+            self.tool_uses.append(ToolUse(reply.tool))
         return reply
 
 
