@@ -119,6 +119,8 @@ class Launch:
     """With one, a simulated process starts without the subject's modules, and `guest` imports them."""
     is_driver: bool = False
     """The command is the user's, and speaks the published protocol. Otherwise it is `python -m` with our module."""
+    is_node: bool = False
+    """The driver is our guest for Node, so more of Node's flags can go in after the command's first word."""
 
 
 class Worker(ABC):

@@ -303,7 +303,9 @@ class Stage:
         env, fill = {**subject.env, **self.env_extras}, partial(PLACEHOLDER.sub, partial(_setting, world))
         command = subject.command or (sys.executable, "-m", f"{__package__}.child", subject.source)
         variables = {key: value and fill(value) for key, value in env.items()}
-        launch = Launch(subject.new_guest, command, variables, subject.application, is_driver=bool(subject.command))
+        launch = Launch(
+            subject.new_guest, command, variables, subject.application, bool(subject.command), subject.is_node
+        )
         worker = self.workers[name] = await self.runtime.launch(name, launch)
         arguments = {"protocol": PROTOCOL_VERSION, "world": world}
         worker.started = await worker.call("start", arguments, within_seconds=self.runtime.patience_seconds)

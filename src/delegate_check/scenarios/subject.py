@@ -59,6 +59,8 @@ class Subject:
     """How to load it again: `path/to/file.py:name` or `package.module:name`."""
     command: Sequence[str] = ()
     """For a subject in another language: its driver."""
+    is_node: bool = False
+    """Its driver is our guest for Node: `command` is `node`, then Node's flags, the guest and the subject's file."""
     application: Application | None = None
     """The modules that each simulated process imports anew. None if it has no modules of its own."""
     reimport: Callable[["Subject"], "Subject"] | None = None
