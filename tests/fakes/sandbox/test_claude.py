@@ -217,3 +217,34 @@ def test_the_docs_list_each_case_that_is_not_modelled():
     docs = (Path(__file__).parents[3] / "docs/reference/fake-claude-code.md").read_text(encoding="utf-8")
     assert set(CASES) >= NOT_MODELLED
     assert [case for case in NOT_MODELLED if f"`{case}`" not in docs] == []
+
+
+SDK = [*STREAM, "--input-format", "stream-json"]
+PROMPT = {"write": {"type": "user", "message": {"role": "user", "content": "x"}}}
+INTERRUPT = {"write": {"type": "control_request", "request_id": "stop", "request": {"subtype": "interrupt"}}}
+PAUSE, CLOSE = {"until": "a second has passed"}, {"close": True}
+
+
+def answer(**response):
+    response = {"subtype": "success", "request_id": "{request}", "response": response}
+    return {"write": {"type": "control_response", "response": response}}
+
+
+@pytest.mark.parametrize(
+    ("words", "then", "asked_answered_ran"),
+    [
+        (["--permission-prompt-tool", "stdio"], [answer(behavior="allow")], (True, True, True)),
+        (["--permission-prompt-tool", "stdio"], [answer(behavior="deny", message="No.")], (True, True, False)),
+        (["--permission-prompt-tool", "stdio"], [], (True, False, False)),
+        (["--permission-prompt-tool", "stdio"], [INTERRUPT, PAUSE, answer(behavior="allow")], (True, False, False)),
+        (["--dangerously-skip-permissions"], [], (False, False, True)),
+        ([], [], (False, False, False)),
+    ],
+)
+def test_a_turn_records_what_became_of_a_tool_call(words, then, asked_answered_ran, in_virtual_time):
+    machine = Machine()
+    machine.threads.autopilot = lambda turn: [Response(tool=ShellCall("ls", needs_approval=True)), Response(("Done.",))]
+
+    in_virtual_time(machine.run({"argv": [*SDK, *words], "stdin": [PROMPT, PAUSE, *then, PAUSE, CLOSE]}))
+
+    assert [(use.asked, use.answered, use.ran) for use in machine.threads.turns[0].tool_uses] == [asked_answered_ran]

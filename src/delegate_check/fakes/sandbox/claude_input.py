@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 
 from delegate_check.fakes.sandbox.claude_arguments import refusal
 from delegate_check.fakes.sandbox.claude_output import ClaudeOutput, Json
+from delegate_check.fakes.sandbox.threads import ToolUse
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import PIECE_BYTES
 
@@ -42,17 +43,19 @@ class ClaudeInput:
         self.prompts.put_nowait(None)
         self._answers.put_nowait(None)
 
-    async def ask_permission(self, call: Json) -> str | None:
+    async def ask_permission(self, use: ToolUse, call: Json) -> str | None:
         """Why the caller refuses the tool call, or None if it may run."""
         self.output.state("requires_action")
         request_id, answer = self.output.new_id(), None
         if not self.closed:
+            use.asked = True
             request = {"subtype": "can_use_tool", "tool_name": call["name"], "input": call["input"]}
             self.output.write(
                 {"type": "control_request", "request_id": request_id, "request": {**request, "tool_use_id": call["id"]}}
             )
             while (answer := await self._answers.get()) and answer.get("request_id") != request_id:
                 pass
+            use.answered = answer is not None
         self.output.state("running")
         match answer:
             case None:
@@ -61,6 +64,8 @@ class ClaudeInput:
                 return None
             case {"response": {"behavior": "deny", "message": str(why)} as denial} if not denial.get("interrupt"):
                 return why
+            case {"subtype": "error", "error": str(why)}:
+                return f"Tool permission request failed: Error: {why}"
         raise NotModelled("an answer to can_use_tool that neither allows nor plainly denies")
 
     async def _lines(self) -> AsyncIterator[str]:

@@ -139,7 +139,7 @@ class Round:
         self.usage += usage
         if response.tool:
             self.tool_call = blocks[-1]
-            await self.tools.use(response.tool, blocks[-1])
+            await self.tools.use(self.turn.tool_uses[-1], blocks[-1])
             self.tool_call, self.number = None, self.number + 1
             if self.number > (limit := self.tools.arguments.limit("--max-turns")):
                 return _failure("error_max_turns", "max_turns", stop, f"Reached maximum number of turns ({limit:g})")

@@ -10,6 +10,7 @@ from delegate_check.fakes.sandbox.claude_arguments import BYPASS, ClaudeArgument
 from delegate_check.fakes.sandbox.claude_input import ClaudeInput
 from delegate_check.fakes.sandbox.claude_output import ClaudeOutput, Json
 from delegate_check.fakes.sandbox.replies import ShellCall, WriteCall
+from delegate_check.fakes.sandbox.threads import ToolUse
 from delegate_check.harness.program_endings import NotModelled
 
 _TOOLS = ("Task", "Bash", "Edit", "NotebookEdit", "Read", "Skill", "WebFetch", "WebSearch", "Write")
@@ -38,17 +39,18 @@ class ClaudeTools:
             name, given = "Write", {"file_path": posixpath.join(self.cwd, call.path), "content": call.content}
         return {"type": "tool_use", "id": f"toolu_{self.output.new_id()[-12:]}", "name": name, "input": given}
 
-    async def use(self, call: ShellCall | WriteCall, block: Json) -> None:
-        name, given = block["name"], dict(block["input"])
+    async def use(self, use: ToolUse, block: Json) -> None:
+        call, name, given = use.call, block["name"], dict(block["input"])
         if isinstance(call, WriteCall):
             given["file_path"] = posixpath.normpath(given["file_path"])
         if name not in self.offered:
             error = f"Error: No such tool available: {name}."
-            self.report(block, f"<tool_use_error>{error}</tool_use_error>", error)
-        elif why := await self._refusal(block, given.get("command") or given["file_path"]):
+            return self.report(block, f"<tool_use_error>{error}</tool_use_error>", error)
+        if why := await self._refusal(use, block, given.get("command") or given["file_path"]):
             self.denials.append({"tool_name": name, "tool_use_id": block["id"], "tool_input": given})
-            self.report(block, why, f"Error: {why}")
-        elif isinstance(call, WriteCall):
+            return self.report(block, why, f"Error: {why}")
+        use.ran = True
+        if isinstance(call, WriteCall):
             path = given["file_path"]
             self.output.invocation.files.write(path, call.content.encode())
             created = {"type": "create", "filePath": path, "content": call.content}
@@ -58,6 +60,7 @@ class ClaudeTools:
         else:
             await asyncio.sleep(call.seconds)
             self._report_output(call, block)
+        return None
 
     def report(self, block: Json, content: str, outcome: str | Json) -> None:
         """An outcome that is only text is an error."""
@@ -65,11 +68,12 @@ class ClaudeTools:
         result = {"type": "tool_result", "tool_use_id": block["id"], "content": content, **flag}
         self.output.message({"role": "user", "content": [result]}, tool_use_result=outcome)
 
-    async def _refusal(self, block: Json, target: str) -> str | None:
+    async def _refusal(self, use: ToolUse, block: Json, target: str) -> str | None:
         name, options = block["name"], self.arguments.options
+        is_harmless = isinstance(use.call, ShellCall) and not use.call.needs_approval and _READ_ONLY.fullmatch(target)
         if self._matches("--disallowedTools", name, target):
             why = f"Permission to use {name} with command {target} has been denied."
-        elif self.mode == "bypassPermissions" or (name == "Bash" and _READ_ONLY.fullmatch(target)):
+        elif self.mode == "bypassPermissions" or is_harmless:
             return None
         elif (self.mode, name) == ("plan", "Write"):
             why = f"Cannot write to {target} while in plan mode."
@@ -84,7 +88,7 @@ class ClaudeTools:
         elif (asker := options.get("--permission-prompt-tool")) and options.get("--permission-prompts") != "none":
             if asker != "stdio":
                 raise NotModelled("an MCP tool as --permission-prompt-tool")
-            return await self.caller.ask_permission(block)
+            return await self.caller.ask_permission(use, block)
         elif name == "Bash":
             why = "This command requires approval"
         else:
