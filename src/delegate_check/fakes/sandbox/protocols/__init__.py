@@ -1,0 +1,1 @@
+"""The coding agents that talk with their caller in JSON-RPC."""
