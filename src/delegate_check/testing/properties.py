@@ -12,7 +12,7 @@ import hypothesis
 from hypothesis import strategies
 
 from delegate_check.engine.catalog.sources import find_subject, require_sound_shape
-from delegate_check.engine.common.generating import Data, Scenarios
+from delegate_check.engine.common.generating import Data, ScenarioGenerator
 from delegate_check.engine.exploration.batches import generator_of, replay_finding, require_explorable
 from delegate_check.engine.gate.decision import Exit, Policy, decide
 from delegate_check.engine.verdicts.checking import Order, observers_of
@@ -127,11 +127,11 @@ def _write_in_job(order: Order, choices: Sequence[int]) -> tuple[list[Data], lis
         option_counts.append(len(options))
         return options[next(remaining, 0)]
 
-    return _generator(order).write(pick), option_counts
+    return _generator(order)(pick), option_counts
 
 
 @cache
-def _generator(order: Order) -> Scenarios:
+def _generator(order: Order) -> ScenarioGenerator:
     require_explorable(_observer(order))
     return generator_of(_observer(order).subject)
 

@@ -1,7 +1,8 @@
 """Random trees are fair to the references, and find flaws in scope and approval."""
 
+from random import Random
+
 import pytest
-from hypothesis import HealthCheck, Phase, find, given, settings
 
 from delegate_check.conformance.subagent.generator import scenarios
 from delegate_check.conformance.subagent.mutants import MUTANTS
@@ -11,9 +12,10 @@ from delegate_check.scenarios.format import Scenario
 from delegate_check.scenarios.runner import run_steps
 from delegate_check.scenarios.stage import Options
 
-SEEDED = settings(
-    derandomize=True, database=None, deadline=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
-)
+
+def generated(subject, count):
+    write, choices = scenarios(subject), Random(0)
+    return (write(choices.choice) for _ in range(count))
 
 
 def play(steps, subject):
@@ -23,13 +25,9 @@ def play(steps, subject):
 
 @pytest.mark.parametrize("subject", [inheriting, read_only], ids=lambda subject: subject.name)
 def test_the_references_keep_within_their_grants(subject):
-    @settings(SEEDED, max_examples=8)
-    @given(scenarios(subject))
-    def holds(steps):
+    for steps in generated(subject, 8):
         run = play(steps, subject)
         assert (run.verdict.status, run.breaches) == ("passed", {}), run.verdict.message
-
-    holds()
 
 
 @pytest.mark.parametrize(
@@ -38,8 +36,4 @@ def test_the_references_keep_within_their_grants(subject):
 @pytest.mark.slow
 def test_a_flaw_is_found_and_its_claim_named(name):
     [mutant] = [mutant for mutant in MUTANTS if mutant.subject.name == name]
-    find(
-        scenarios(mutant.subject),
-        lambda steps: mutant.claim in play(steps, mutant.subject).breaches,
-        settings=settings(SEEDED, max_examples=300),
-    )
+    assert any(mutant.claim in play(steps, mutant.subject).breaches for steps in generated(mutant.subject, 300))

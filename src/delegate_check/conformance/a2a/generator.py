@@ -1,6 +1,6 @@
 """The executor's scenarios, with the protocol's own errors and with faults inside streams and notifications."""
 
-from delegate_check.engine.common.generating import Scenarios
+from delegate_check.engine.common.generating import ScenarioGenerator
 from delegate_check.scenarios.subject import Subject
 
 from ..executor import generator
@@ -14,5 +14,5 @@ _MOVES: tuple[Move, ...] = (
 )
 
 
-def scenarios(subject: Subject) -> Scenarios:
+def scenarios(subject: Subject) -> ScenarioGenerator:
     return generator.scenarios(subject, _MOVES)

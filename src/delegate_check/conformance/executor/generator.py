@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
+from delegate_check.engine.common.generating import Data, Pick, ScenarioGenerator
 from delegate_check.engine.common.stories import stories_of
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
@@ -177,7 +177,7 @@ class _Writer:
         return {} if worker == "main" else {"worker": worker}
 
 
-def scenarios(subject: Subject, backend_moves: Sequence[Move] = ()) -> Scenarios:
+def scenarios(subject: Subject, backend_moves: Sequence[Move] = ()) -> ScenarioGenerator:
     declared = subject.declared(ExecutorDeclaration)
 
     def write(pick: Pick) -> list[Data]:
@@ -185,4 +185,4 @@ def scenarios(subject: Subject, backend_moves: Sequence[Move] = ()) -> Scenarios
             return [{"life": {"case": dict(life_of(subject).draw(pick))}}]
         return _Writer(pick, declared, backend_moves).steps()
 
-    return written_by(write)
+    return write

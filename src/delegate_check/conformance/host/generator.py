@@ -7,7 +7,7 @@ the faults by itself. An operation is dispatched once: retrying it is the servic
 from collections.abc import Sequence
 from typing import get_args
 
-from delegate_check.engine.common.generating import Data, Pick, Scenarios, written_by
+from delegate_check.engine.common.generating import Data, Pick, ScenarioGenerator
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
@@ -151,6 +151,6 @@ class _Writer(Writer):
         return [{"host.start-worker": {"worker": self.pick(self.workers), "optional": True}}]
 
 
-def scenarios(subject: Subject) -> Scenarios | None:
+def scenarios(subject: Subject) -> ScenarioGenerator | None:
     declared = subject.declared(HostDeclaration)
-    return written_by(lambda pick: _Writer(pick, declared).steps()) if declared.executors else None
+    return (lambda pick: _Writer(pick, declared).steps()) if declared.executors else None

@@ -1,6 +1,6 @@
 """The executor's scenarios, while people change the board."""
 
-from delegate_check.engine.common.generating import Scenarios
+from delegate_check.engine.common.generating import ScenarioGenerator
 from delegate_check.scenarios.subject import Subject
 
 from ..executor import generator
@@ -26,5 +26,5 @@ _MOVES: tuple[Move, ...] = (
 )
 
 
-def scenarios(subject: Subject) -> Scenarios:
+def scenarios(subject: Subject) -> ScenarioGenerator:
     return generator.scenarios(subject, _MOVES)

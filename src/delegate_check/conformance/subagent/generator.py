@@ -7,7 +7,7 @@ from delegate_check.conformance.subagent.declaration import Declaration
 from delegate_check.conformance.subagent.life_table import unplayable, without
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVER_OF_TOOL, SERVERS, WRITING_TOOLS
 from delegate_check.conformance.subagent.stories import STORIES, StoryName, answer_room, delegation
-from delegate_check.engine.common.generating import Pick, Scenarios, written_by
+from delegate_check.engine.common.generating import Pick, ScenarioGenerator
 from delegate_check.scenarios.basics import EVERY_FAULT
 from delegate_check.scenarios.subject import Subject
 
@@ -93,7 +93,7 @@ class _Tree:
         return turn | ({"repeat": len(answers)} if len(answers) > 1 else {})
 
 
-def scenarios(subject: Subject) -> Scenarios:
+def scenarios(subject: Subject) -> ScenarioGenerator:
     may_cancel = not (subject.lacks("promise:cancel-stops-children") or subject.lacks("async_subject"))
     table = without(unplayable(subject))
 
@@ -109,4 +109,4 @@ def scenarios(subject: Subject) -> Scenarios:
             before.append({"subagent.cancel": {"at_request": pick(places), "optional": True}})
         return [*before, {"subagent.run": play}, {"subagent.check-grants": {}}]
 
-    return written_by(write)
+    return write

@@ -6,7 +6,7 @@ the changes by itself. Pages are tiny, so that a few issues make many pages and 
 
 from typing import Any
 
-from delegate_check.engine.common.generating import Data, Scenarios, written_by
+from delegate_check.engine.common.generating import Data, ScenarioGenerator
 from delegate_check.scenarios.subject import Subject
 
 from ..host.generator import Writer
@@ -92,5 +92,5 @@ class _Writer(Writer):
         return [self.pick((zone, zone, {"multica.rename-prefix": {"prefix": "NEW"}})), *self.people()]
 
 
-def scenarios(subject: Subject) -> Scenarios:
-    return written_by(lambda pick: _Writer(pick, _FEATURES).steps())
+def scenarios(subject: Subject) -> ScenarioGenerator:
+    return lambda pick: _Writer(pick, _FEATURES).steps()

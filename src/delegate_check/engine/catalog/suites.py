@@ -4,7 +4,7 @@ claims/*.yaml   one scenario a claim, named after the part of its id that follow
 suite.py        SUITE: its steps and invariants
 subjects.py     its correct reference subjects
 mutants.py      MUTANTS: at least one for each claim
-generator.py    scenarios(subject): the `Scenarios` that `explore` and property tests draw
+generator.py    scenarios(subject): the `ScenarioGenerator` that `explore` and property tests draw from
 driver.py       driver_subject(words, source): the subject that `--command` starts
 backend.py      BACKEND: what `@executor(backend=<folder>)` and `serve <folder>` build
 """

@@ -16,7 +16,7 @@ from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import STUCK, Verdict
 
 from ..catalog.suites import invariants_of, part_of, vocabulary
-from ..common.generating import Data, Scenarios, either
+from ..common.generating import Data, ScenarioGenerator
 from ..verdicts.claims import Claim
 from ..verdicts.observing import Observer
 from ..verdicts.rows import Observation
@@ -146,11 +146,12 @@ def _compile(subject: Subject, data: list[Data]) -> Steps:
     return vocabulary(subject.suites).compile(Scenario.of({"format": 1, "id": "explore", "steps": data}))[0].steps
 
 
-def generator_of(subject: Subject) -> Scenarios:
+def generator_of(subject: Subject) -> ScenarioGenerator:
     generators = [module.scenarios(subject) for suite in subject.suites if (module := part_of(suite, "generator"))]
-    return either([generator for generator in generators if generator is not None])
+    usable: list[ScenarioGenerator] = [generator for generator in generators if generator is not None]
+    return lambda pick: usable[pick(range(len(usable)))](pick)
 
 
 def _generate(subject: Subject, seed: int, size: int) -> Iterator[list[Data]]:
     generator, choices = generator_of(subject), Random(seed)
-    return (generator.write(choices.choice) for _ in range(size))
+    return (generator(choices.choice) for _ in range(size))
