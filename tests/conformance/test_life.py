@@ -49,7 +49,7 @@ def test_every_pair_is_reached_or_has_a_reason(verdicts, source):
     assert table.unreached(case for case in table.cases() if LIFE.name(case) in passed) == []
 
 
-def test_what_befalls_a_whole_sandbox_is_explored_with_one_operation():
+def test_what_happens_to_a_whole_sandbox_is_explored_with_one_operation():
     [subject] = load_subjects("delegate_check.conformance.sandbox.subjects:codex")
     writers = [_Writer(Random(seed).choice, subject.declared(ExecutorDeclaration), ()) for seed in range(2000)]
     assert {len(writer.operations) for writer in writers if "the sandbox re" in str(writer.steps())} == {1}

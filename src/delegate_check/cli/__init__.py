@@ -74,7 +74,7 @@ def _supervise(arguments: list[str] | None) -> int:
     def run(job: bytes) -> bytes:
         return bytes([standard_streams.checked(invoke(arguments))])
 
-    supervisor = Supervisor(run, line=None, speaks=True)
+    supervisor = Supervisor(run, line=None, shows_import_output=True)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, supervisor.pass_on_interrupt)
     try:

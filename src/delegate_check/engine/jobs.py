@@ -36,12 +36,21 @@ class JobDied(BadInput):
 
 
 class _Process:
-    def __init__(self, openings: Openings, *, fork: bool, speaks: bool = False, folder: str | None = None) -> None:
-        """One process `speaks`: it shows what the subject prints on import, which all would print alike."""
+    def __init__(
+        self, openings: Openings, *, fork: bool, shows_import_output: bool = False, folder: str | None = None
+    ) -> None:
+        """Only one process shows what the subject prints on import, since all would print the same."""
         self._socket, theirs = socket.socketpair()
         # A forked process saves its imports. A fresh one shares nothing with ours, and has a fixed hash seed.
         if not fork:
-            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), "speaks" * speaks]
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                __name__,
+                str(theirs.fileno()),
+                "show" if shows_import_output else "",
+            ]
             variables = {**os.environ, "PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
             self._started = subprocess.Popen(
                 command,
@@ -54,7 +63,7 @@ class _Process:
         self.pid = os.fork() if fork else self._started.pid
         if self.pid == 0:
             self._socket.close()
-            _serve(theirs.detach(), speaks)
+            _serve(theirs.detach(), shows_import_output)
         theirs.close()
         self._openings = openings
         self._fork, self._line, self.ended = fork, Connection(os.dup(self._socket.fileno())), False
@@ -97,7 +106,7 @@ class Jobs(Executor):
         except DriverError as error:
             raise BadInput(str(error)) from None
         fork = not fresh and sys.platform == "linux"
-        self._processes = [_Process(openings, fork=fork, speaks=number == 0) for number in range(count)]
+        self._processes = [_Process(openings, fork=fork, shows_import_output=number == 0) for number in range(count)]
         self._openings, self._is_shut_down = openings, False
         # The one that worked last has the subject loaded, so few jobs need few imports.
         self._idle: LifoQueue[int] = LifoQueue()
@@ -160,9 +169,9 @@ def _run_beside_dask(
     return process.run(partial(function, *arguments))
 
 
-def _serve(descriptor: int, speaks: bool) -> NoReturn:
+def _serve(descriptor: int, shows_import_output: bool) -> NoReturn:
     line = Connection(descriptor)
-    supervisor = Supervisor(_answer, line=line, speaks=speaks)
+    supervisor = Supervisor(_answer, line=line, shows_import_output=shows_import_output)
     try:
         os.setpgid(0, 0)
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -7,7 +7,7 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoade
 from types import CodeType, ModuleType
 from typing import Any
 
-from .beacon import on_terminal
+from .heartbeat import on_terminal
 from .own_modules import Modules
 
 SLOW_SECONDS = 0.15

@@ -42,8 +42,8 @@ def breakpoints_stop() -> Iterator[None]:
     """In the simulations that run meanwhile, `breakpoint()` and `pdb.set_trace()` open the debugger."""
 
     def stop(frame: FrameType) -> None:
-        assert this_thread.strand is not None
-        _Debugger(this_thread.strand.kernel).set_trace(frame)
+        assert this_thread.simulated is not None
+        _Debugger(this_thread.simulated.kernel).set_trace(frame)
 
     before, Breakpoints.stop = Breakpoints.stop, stop
     try:

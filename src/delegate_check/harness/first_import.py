@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from . import own_modules
-from .beacon import IMPORTING, THREAD, Beacon, on_terminal, phase
+from .heartbeat import IMPORTING, THREAD, Heartbeat, on_terminal, phase
 from .locations import importing_module
 from .patches import guard, registrations
 from .simulation import prepared_for_subjects
@@ -18,7 +18,7 @@ from .simulation import prepared_for_subjects
 @contextmanager
 def importing_subject() -> Iterator[None]:
     """Afterwards the threads and log handlers of the subject's own modules are gone: each process makes its own."""
-    Beacon.signs[THREAD] = threading.get_ident()
+    Heartbeat.counters[THREAD] = threading.get_ident()
     threads: list[tuple[Mapping[str, Any], threading.Thread]] = []
     with (
         phase(IMPORTING),

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any, TypeVar
 
-from .beacon import THREAD, TURN, Beacon, lend_spare_stack
+from .heartbeat import THREAD, TURN, Heartbeat, lend_spare_stack
 
 EPOCH_SECONDS = 1_800_000_000.0
 BOOT_SECONDS = 1_000.0
@@ -44,7 +44,7 @@ class Escape(PermissionError):
 
 
 class _ThreadState(threading.local):
-    strand: "Strand | None" = None
+    simulated: "SimulatedThread | None" = None
 
 
 this_thread = _ThreadState()
@@ -68,7 +68,7 @@ class Process:
         """What it added to loggers, as (logger, `handlers` or `filters`, the object)."""
         self.exit_handlers: list[tuple[Callable[..., object], Any, Any]] = []
         self.import_locks: dict[str, Any] = {}
-        self._held: list[Strand] = []
+        self._held: list[SimulatedThread] = []
         self._clean_ups: list[Callable[[], object]] = []
 
     def on_crash(self, release: Callable[[], object]) -> None:
@@ -89,14 +89,14 @@ class Process:
         self._held.clear()
 
 
-class Strand:
+class SimulatedThread:
     """A real thread that runs only while it holds the kernel's turn."""
 
     def __init__(self, process: Process, body: Callable[[], object]) -> None:
         self.process, self.kernel = process, process.kernel
         self.done = self.parked = False
         self.wake_at = math.inf
-        self.joiners: list[Strand] = []
+        self.joiners: list[SimulatedThread] = []
         self._kills = 0
         self.gate, self.finished = allocate_lock(), allocate_lock()
         self.gate.acquire()
@@ -104,13 +104,13 @@ class Strand:
         if self.kernel.live_threads >= MAX_THREADS:
             raise RuntimeError(f"can't start new thread: a simulation has at most {MAX_THREADS}")
         self.kernel.live_threads += 1
-        self.kernel.strands.append(self)
+        self.kernel.threads.append(self)
         self.kernel.ready.append(self)
-        self.kernel.starting_strand = True
+        self.kernel.starting_thread = True
         try:
             self.ident = start_new_thread(self._live, (body,))
         finally:
-            self.kernel.starting_strand = False
+            self.kernel.starting_thread = False
 
     def park(self, timeout_seconds: float | None = None) -> None:
         """Let others run until `wake` or the timeout. May return early, so callers check what they wait for."""
@@ -166,7 +166,7 @@ class Strand:
         try:
             self.gate.acquire()
             sys.settrace(threading.gettrace())  # As `threading` would, for coverage.py.
-            this_thread.strand = self
+            this_thread.simulated = self
             lend_spare_stack()
             if not self.kernel.sealed:
                 body()
@@ -184,7 +184,7 @@ class Strand:
             self.finished.release()
 
 
-class InlineStrand(Strand):
+class InlineThread(SimulatedThread):
     """Has no thread: it never blocks, so whichever thread is choosing the next one takes its steps.
 
     The harness is one. A request then costs no switch between threads, where it would cost six.
@@ -200,12 +200,12 @@ class InlineStrand(Strand):
         raise RuntimeError("Steps and fakes must not block. Use `await asyncio.to_thread(...)`.")
 
     def take_step(self) -> None:
-        host, this_thread.strand = this_thread.strand, self
+        host, this_thread.simulated = this_thread.simulated, self
         self.parked = True
         try:
             self.step()
         finally:
-            this_thread.strand = host
+            this_thread.simulated = host
 
 
 class Kernel:
@@ -213,16 +213,16 @@ class Kernel:
         self.seed, self.now = seed, 0.0
         self._parts: dict[Any, Any] = {}
         self.entropy = Random(f"entropy {seed}")
-        self.ready: deque[Strand] = deque()
-        self.strands: list[Strand] = []
+        self.ready: deque[SimulatedThread] = deque()
+        self.threads: list[SimulatedThread] = []
         self.processes: list[Process] = []
         self.harness = self.present = self.process("harness")
         """`present` is the one whose modules and variables are in place."""
-        self.running: Strand | None = None
+        self.running: SimulatedThread | None = None
         self.turns = self.live_threads = 0
         self.last_turn = MAX_TURNS
-        self.why_no_further = f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."
-        self.sealed = self.starting_strand = self.at_prompt = False
+        self.step_limit_message = f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."
+        self.sealed = self.starting_thread = self.at_prompt = False
         self.error: BaseException | None = None
         self.ended = allocate_lock()
         self.ended.acquire()
@@ -233,7 +233,7 @@ class Kernel:
         self.before_process: Callable[[Process], None] = lambda process: None
         self.on_server_output: Callable[[str], None] = lambda text: None
         self.before_jump: list[Callable[[], object]] = []
-        """Called before the clock moves. One that wakes a strand keeps the clock where it is."""
+        """Called before the clock moves. One that wakes a thread keeps the clock where it is."""
         self.extensions: dict[str, Any] = {}
         """Where patches that the harness does not own find their state for this run."""
         self._wall_seconds = math.nan
@@ -278,39 +278,39 @@ class Kernel:
         """`why` speaks of the subject, though it may be a vendor's server that cannot go on."""
         self.end(ServerFault(why.replace("subject", "server", 1)) if process.is_server else Stuck(why))
 
-    def pass_turn(self, caller: Strand | None) -> Strand | None:
+    def pass_turn(self, caller: SimulatedThread | None) -> SimulatedThread | None:
         self.after_turn()
-        while not self.sealed and (following := self._next_strand()):
+        while not self.sealed and (following := self._next_thread()):
             self.turns += 1
             if self.turns >= self.last_turn:
-                self.give_up(following.process, self.why_no_further)
+                self.give_up(following.process, self.step_limit_message)
                 break
-            Beacon.signs[TURN] = self.turns
+            Heartbeat.counters[TURN] = self.turns
             wall_seconds = EPOCH_SECONDS + self.now + following.process.clock_offset_seconds
             if wall_seconds != self._wall_seconds:
                 self._wall_seconds = wall_seconds
                 self.set_wall_clock(wall_seconds)
             self.enter(following.process)
-            if type(following) is InlineStrand:
+            if type(following) is InlineThread:
                 following.take_step()
                 self.after_turn()
                 continue
-            self.running, Beacon.signs[THREAD] = following, following.ident
+            self.running, Heartbeat.counters[THREAD] = following, following.ident
             if following is not caller:
                 following.gate.release()
             return following
         return None
 
-    def _next_strand(self) -> Strand | None:
+    def _next_thread(self) -> SimulatedThread | None:
         ready, timers = self.ready, self._timers
         while True:
             while ready:
-                strand = ready.popleft()
-                if strand.process.dead:
+                thread = ready.popleft()
+                if thread.process.dead:
                     continue
-                if not strand.process.paused:
-                    return strand
-                strand.process._held.append(strand)
+                if not thread.process.paused:
+                    return thread
+                thread.process._held.append(thread)
             if self.before_jump and not (timers and timers[0][0] <= self.now):
                 for look in self.before_jump:
                     look()
@@ -327,14 +327,14 @@ class Kernel:
 
 def current_process() -> Process | None:
     """The simulated process that is calling, or None outside a simulation."""
-    strand = this_thread.strand
-    return strand.process if strand else None
+    thread = this_thread.simulated
+    return thread.process if thread else None
 
 
 def checkpoint(label: str, what: str, *, after: bool = False) -> None:
     """A place, such as just before or after a commit, at which a fault may crash or pause the calling process."""
-    strand = this_thread.strand
-    if strand and not strand.kernel.sealed:
-        strand.process.checkpoint(label, what, after)
-        if strand.process.dead or strand.process.paused:
-            strand.park(0)
+    thread = this_thread.simulated
+    if thread and not thread.kernel.sealed:
+        thread.process.checkpoint(label, what, after)
+        if thread.process.dead or thread.process.paused:
+            thread.park(0)

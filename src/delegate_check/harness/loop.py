@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .kernel import BOOT_SECONDS, InlineStrand, Kernel, Killed, Process, Strand, this_thread
+from .kernel import BOOT_SECONDS, InlineThread, Kernel, Killed, Process, SimulatedThread, this_thread
 from .network import Network
 
 _real_poll = select.poll
@@ -19,7 +19,9 @@ _MAX_SPIN_SECONDS = 1.0
 _MAX_AWAITS_IN_UNWINDING = 50
 
 
-def ready_descriptors(kernel: Kernel, wanted: Mapping[int, int], waiter: Strand | None) -> list[tuple[int, int]]:
+def ready_descriptors(
+    kernel: Kernel, wanted: Mapping[int, int], waiter: SimulatedThread | None
+) -> list[tuple[int, int]]:
     """Which of `wanted` (descriptor to selector events) can go on now. A change in the others wakes `waiter`."""
     ready = []
     real = {}
@@ -36,11 +38,11 @@ def ready_descriptors(kernel: Kernel, wanted: Mapping[int, int], waiter: Strand 
 
 
 def wait_for_descriptors(
-    strand: Strand, wanted: Mapping[int, int], timeout_seconds: float | None
+    thread: SimulatedThread, wanted: Mapping[int, int], timeout_seconds: float | None
 ) -> list[tuple[int, int]]:
     """One wait, which may end early with nothing ready."""
-    kernel = strand.kernel
-    ready = ready_descriptors(kernel, wanted, strand)
+    kernel = thread.kernel
+    ready = ready_descriptors(kernel, wanted, thread)
     if ready or (timeout_seconds is not None and timeout_seconds <= 0):
         return ready
     endpoints = kernel.part(Network).by_descriptor
@@ -48,15 +50,15 @@ def wait_for_descriptors(
 
     def look() -> None:
         waits = kernel.part(Network).real_waits
-        if strand.parked and _poll_real(real, max(waits.get(number, 0) for number in real)):
-            strand.wake()
-        elif strand.parked:
+        if thread.parked and _poll_real(real, max(waits.get(number, 0) for number in real)):
+            thread.wake()
+        elif thread.parked:
             waits.update(dict.fromkeys(waits.keys() & real, 0))
 
     if real:
         kernel.before_jump.append(look)
     try:
-        strand.park(timeout_seconds)
+        thread.park(timeout_seconds)
     finally:
         if real:
             kernel.before_jump.remove(look)
@@ -84,15 +86,15 @@ def from_poll_events(events: int) -> int:
 class SimulatedSelector(selectors.SelectSelector):
     def __init__(self) -> None:
         super().__init__()
-        self.waiter: Strand | None = None
+        self.waiter: SimulatedThread | None = None
         self._spins = 0
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        strand = this_thread.strand
-        if strand is None or strand.kernel.sealed:
+        thread = this_thread.simulated
+        if thread is None or thread.kernel.sealed:
             raise Killed
         if timeout is not None and timeout <= 0:
-            self._charge_for_spinning(strand)
+            self._charge_for_spinning(thread)
         else:
             self._spins = 0
         keys: dict[int, selectors.SelectorKey] = self._fd_to_key  # type: ignore[attr-defined]
@@ -100,18 +102,18 @@ class SimulatedSelector(selectors.SelectSelector):
             return []
         wanted = {number: key.events for number, key in keys.items()}
         if timeout == 0:  # As in most turns of a loop.
-            ready = ready_descriptors(strand.kernel, wanted, None)
+            ready = ready_descriptors(thread.kernel, wanted, None)
         else:
-            self.waiter = strand
-            ready = wait_for_descriptors(strand, wanted, timeout)
+            self.waiter = thread
+            ready = wait_for_descriptors(thread, wanted, timeout)
             self.waiter = None
         return [(keys[number], events) for number, events in ready if number in keys] if ready else []
 
-    def _charge_for_spinning(self, strand: Strand) -> None:
+    def _charge_for_spinning(self, thread: SimulatedThread) -> None:
         """Polling with `sleep(0)` works in life because time passes meanwhile, so it has to pass here too."""
         self._spins += 1
         if self._spins % _FREE_SPINS == 0 or self._spins > _FREE_SPINS * 50:
-            strand.sleep(min(self._spins * 1e-6 * (self._spins // (_FREE_SPINS * 10) + 1), _MAX_SPIN_SECONDS))
+            thread.sleep(min(self._spins * 1e-6 * (self._spins // (_FREE_SPINS * 10) + 1), _MAX_SPIN_SECONDS))
 
 
 class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
@@ -127,7 +129,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         return BOOT_SECONDS + self._kernel.now
 
     def call_soon_threadsafe(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        if this_thread.strand is None:
+        if this_thread.simulated is None:
             if not self._kernel.sealed:
                 self._kernel.on_escape("A thread that the simulation did not start called into the event loop.")
             return asyncio.Handle(callback, args, self, context)
@@ -217,7 +219,7 @@ class InlineLoop(SimulatedLoop):
 
     def __init__(self, process: Process) -> None:
         super().__init__(process.kernel)
-        self._simulated_selector.waiter = InlineStrand(process, self._run_ready)
+        self._simulated_selector.waiter = InlineThread(process, self._run_ready)
 
     def call_at(  # type: ignore[override]
         self, when: float, callback: Callable[..., object], *args: Any, context: Any = None
@@ -247,11 +249,11 @@ class InlineLoop(SimulatedLoop):
                     self._queue(handle)
 
     def run_first(self, first: Callable[[], Coroutine[Any, Any, Any]]) -> None:
-        """The calling strand lends its thread whenever no other one is there to."""
-        assert this_thread.strand is not None
+        """The calling thread runs the loop whenever no other thread is available to."""
+        assert this_thread.simulated is not None
         self._first = self.create_task(first())
         try:
-            this_thread.strand.wait_until(bool, None)
+            this_thread.simulated.wait_until(bool, None)
         finally:
             self._unwind()
 

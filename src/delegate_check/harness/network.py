@@ -12,7 +12,7 @@ from typing import Any
 
 from .confinement.inside import reachable_addresses
 from .confinement.rules import connection_refused
-from .kernel import Kernel, Process, Strand
+from .kernel import Kernel, Process, SimulatedThread
 from .locations import describe_caller
 
 _LATENCIES_SECONDS = (0.001, 0.001, 0.003, 0.02)
@@ -104,7 +104,7 @@ class Endpoint:
         self.connected = self.at_end = self.closed = False
         self.error: OSError | None = None
         self.received = bytearray()
-        self.waiters: list[Strand] = []
+        self.waiters: list[SimulatedThread] = []
         self._protocol: asyncio.Protocol | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._server_closed = False
@@ -197,8 +197,8 @@ class Endpoint:
         self._notify()
 
     def _notify(self) -> None:
-        for strand in self.waiters:
-            strand.wake()
+        for thread in self.waiters:
+            thread.wake()
         self.waiters.clear()
 
 

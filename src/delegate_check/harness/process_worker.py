@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .beacon import Death
 from .gateway import Gateway
+from .heartbeat import Death
 from .kernel import Stuck
 from .process_groups import Janitor, Leader, signal_family
 from .protocol import MAX_LINE_BYTES, BadAnswer, call_line, read_answer

@@ -16,7 +16,7 @@ import httpx
 
 from .callbacks import loopback_address
 from .isolation import Isolation
-from .kernel import ServerFault, Strand
+from .kernel import ServerFault, SimulatedThread
 from .locations import describe_wait
 from .loop import SimulatedLoop
 from .service import Request, Response
@@ -43,7 +43,7 @@ class RealServer:
             process = self._kernel.process("server")
             process.is_server = True
             self._kernel.part(Isolation).add(process, {}, None)
-            Strand(process, self._loop.run_for_life)
+            SimulatedThread(process, self._loop.run_for_life)
         else:
             self._start_thread(on_exit)
 

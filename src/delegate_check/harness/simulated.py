@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from .descriptors import Descriptors
 from .gateway import MAX_REQUESTS, Gateway
 from .isolation import Isolation
-from .kernel import EPOCH_SECONDS, Kernel, Strand, Stuck
+from .kernel import EPOCH_SECONDS, Kernel, SimulatedThread, Stuck
 from .locations import describe_caller, describe_thread, describe_wait
 from .loop import SimulatedLoop
 from .network import Network
@@ -78,7 +78,7 @@ class SimulatedWorker(Worker):
         self._guest: asyncio.Future[Any] = self._loop.create_future()
         self._tasks: list[asyncio.Task[None]] = []
         self._last_place = ""
-        self._strand = Strand(self.process, partial(self._live, launch.guest))
+        self._thread = SimulatedThread(self.process, partial(self._live, launch.guest))
 
     def pause(self) -> None:
         self.process.pause()
@@ -132,4 +132,4 @@ class SimulatedWorker(Worker):
 
         coroutine = respond()
         self._tasks.append(self._loop.create_task(coroutine))
-        return lambda: describe_wait(coroutine) or describe_thread(self._strand.ident)
+        return lambda: describe_wait(coroutine) or describe_thread(self._thread.ident)

@@ -17,10 +17,10 @@ from typing import TypeVar
 
 import time_machine
 
-from .beacon import RUN, SIMULATING, Beacon, phase
 from .descriptors import Descriptors
+from .heartbeat import RUN, SIMULATING, Heartbeat, phase
 from .isolation import Isolation
-from .kernel import EPOCH_SECONDS, Kernel, Strand
+from .kernel import EPOCH_SECONDS, Kernel, SimulatedThread
 from .loop import InlineLoop
 from .network import Network
 from .patches import (  # noqa: F401
@@ -77,10 +77,10 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     patience_seconds = watchdog_seconds()
     _outlived_import.update(_living_foreign_threads())
-    if Beacon.dump is not None:
-        run = Beacon.signs[RUN] = abs(hash(describe()))
-        if death := Beacon.deaths.get(run):
-            kernel.last_turn, kernel.why_no_further = death.turn, str(death)
+    if Heartbeat.dump is not None:
+        run = Heartbeat.counters[RUN] = abs(hash(describe()))
+        if death := Heartbeat.deaths.get(run):
+            kernel.last_turn, kernel.step_limit_message = death.turn, str(death)
     with ExitStack() as stack:
         stack.enter_context(phase(SIMULATING))
         stack.enter_context(_on_this_core())
@@ -100,7 +100,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
         guard.running.append(kernel)
         stack.callback(guard.running.pop)
         stack.callback(_tear_down, kernel)
-        Strand(kernel.harness, lambda: InlineLoop(kernel.harness).run_first(first))
+        SimulatedThread(kernel.harness, lambda: InlineLoop(kernel.harness).run_first(first))
         kernel.pass_turn(None)
         watch(kernel, patience_seconds)
     if kernel.error is not None:
@@ -171,8 +171,8 @@ def _tear_down(kernel: Kernel) -> None:
     hook, sys.unraisablehook = sys.unraisablehook, lambda unraisable: None
     try:
         # Whoever had the turn goes first, so that still only one thread runs.
-        for strand in sorted(kernel.strands, key=lambda strand: strand is not kernel.running):
-            unwind(strand)
+        for thread in sorted(kernel.threads, key=lambda thread: thread is not kernel.running):
+            unwind(thread)
         kernel.part(Isolation).close()
         for process in kernel.processes:
             process.crash()

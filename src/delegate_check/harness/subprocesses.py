@@ -22,7 +22,7 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
 from typing import Any
 
 from .faults import PROGRAM_START
-from .kernel import Kernel, Process, Strand, checkpoint, this_thread
+from .kernel import Kernel, Process, SimulatedThread, checkpoint, this_thread
 from .loop import SimulatedLoop, SimulatedSelector, wait_for_descriptors
 from .patches.identity import kill
 from .patches.registry import replace, simulates
@@ -63,8 +63,8 @@ class Children:
         self.programs, self.on_defect = programs, on_defect
         self.by_pid: dict[int, Child] = {}
         self.loop = asyncio.get_running_loop()
-        assert this_thread.strand is not None
-        self._harness = this_thread.strand.process
+        assert this_thread.simulated is not None
+        self._harness = this_thread.simulated.process
         kernel.extensions.update(children=self, start_subprocess=_start_for_asyncio)
 
     def start(self, argv: list[str], env: dict[str, str], cwd: str, descriptors: list[int], leads: bool) -> Child:
@@ -114,8 +114,8 @@ class Children:
             self.loop.call_soon_threadsafe(child.kill, Kill(signal, whole_group=target < 0))
 
 
-def _children(strand: Strand) -> Children | None:
-    return strand.kernel.extensions.get("children")
+def _children(thread: SimulatedThread) -> Children | None:
+    return thread.kernel.extensions.get("children")
 
 
 class _PipeEnd(io.FileIO):
@@ -135,10 +135,10 @@ class _PipeEnd(io.FileIO):
         return len(view)
 
     def _wait(self, event: int) -> None:
-        strand = this_thread.strand
-        if strand is None:
+        thread = this_thread.simulated
+        if thread is None:
             raise BrokenPipeError(errno.EPIPE, "The simulation has ended.")
-        while not wait_for_descriptors(strand, {self.fileno(): event}, None):
+        while not wait_for_descriptors(thread, {self.fileno(): event}, None):
             pass
 
 
@@ -156,10 +156,10 @@ def _with_simulated_waits(stream: Any, owner: Process) -> Any:
 
 
 @simulates(subprocess.Popen, "_execute_child")
-def _execute_child(strand: Strand, popen: Any, *values: Any) -> None:
+def _execute_child(thread: SimulatedThread, popen: Any, *values: Any) -> None:
     code = _real_execute_child.__code__
     given = dict(zip(code.co_varnames[1 : code.co_argcount], values, strict=True))
-    args, children = given["args"], _children(strand)
+    args, children = given["args"], _children(thread)
     argv = [os.fsdecode(word) for word in ([args] if isinstance(args, str | bytes | os.PathLike) else args)]
     argv = ["/bin/sh", "-c", *argv] if given["shell"] else argv
     argv[0] = os.fsdecode(given["executable"] or argv[0])
@@ -175,13 +175,13 @@ def _execute_child(strand: Strand, popen: Any, *values: Any) -> None:
     if ends[0] <= 0:
         os.close(descriptors[0])
         descriptors[0], never_written = os.pipe()
-        strand.kernel.harness.on_crash(lambda: os.close(never_written))
+        thread.kernel.harness.on_crash(lambda: os.close(never_written))
     popen._close_pipe_fds(
         *(given[name] for name in ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite"))
     )
     for name in ("stdin", "stdout", "stderr"):
         if stream := getattr(popen, name):
-            setattr(popen, name, _with_simulated_waits(stream, strand.process))
+            setattr(popen, name, _with_simulated_waits(stream, thread.process))
     leads = given["start_new_session"] or given["process_group"] == 0 or given["preexec_fn"] in (os.setsid, os.setpgrp)
     _adopt(popen, children.start(argv, env, cwd, descriptors, leads))
     return checkpoint(PROGRAM_START, f"starting {os.path.basename(argv[0])}", after=True)
@@ -206,9 +206,9 @@ def _adopt(popen: Any, child: Child) -> None:
         return child.exit_code
 
     def wait(timeout: float | None) -> int | None:
-        if strand := this_thread.strand:
-            child.on_exit.append(strand.wake)
-            if not strand.wait_until(lambda: child.exit_code is not None, timeout):
+        if thread := this_thread.simulated:
+            child.on_exit.append(thread.wake)
+            if not thread.wait_until(lambda: child.exit_code is not None, timeout):
                 raise subprocess.TimeoutExpired(popen.args, timeout or 0)
         return poll()
 
@@ -230,8 +230,8 @@ async def _start_for_asyncio(loop: SimulatedLoop, protocol: Any, *args: Any, **o
         for pipe in filter(None, transport._pipes.values()):
             pipe.pipe._pipe = None
 
-    assert this_thread.strand is not None
-    this_thread.strand.process.on_crash(abandon)
+    assert this_thread.simulated is not None
+    this_thread.simulated.process.on_crash(abandon)
     if child.exit_code is None:
         child.on_exit.append(exited)
     else:
@@ -242,33 +242,33 @@ async def _start_for_asyncio(loop: SimulatedLoop, protocol: Any, *args: Any, **o
 
 replace(SimulatedLoop, "_make_read_pipe_transport", unix_events._UnixSelectorEventLoop._make_read_pipe_transport)  # type: ignore[attr-defined]
 replace(SimulatedLoop, "_make_write_pipe_transport", unix_events._UnixSelectorEventLoop._make_write_pipe_transport)  # type: ignore[attr-defined]
-simulates(subprocess, "_PopenSelector")(lambda strand: SimulatedSelector())
+simulates(subprocess, "_PopenSelector")(lambda thread: SimulatedSelector())
 
 
 @simulates(os, "kill", everywhere=True)
-def _kill(strand: Strand, target: int, signal: int) -> None:
-    children = _children(strand)
+def _kill(thread: SimulatedThread, target: int, signal: int) -> None:
+    children = _children(thread)
     if children is None or abs(target) < _SUBJECT_GROUP:
-        return kill(strand, target, signal)
+        return kill(thread, target, signal)
     if abs(target) >= FIRST_INNER_PID:
-        raise strand.kernel.escape(
+        raise thread.kernel.escape(
             "The subject signalled a process that its shell had started, which is not simulated."
         )
     if target == -_SUBJECT_GROUP:
-        raise strand.kernel.escape("The subject signalled its own process group: its child leads no group of its own.")
+        raise thread.kernel.escape("The subject signalled its own process group: its child leads no group of its own.")
     if signal and signal not in _FATAL_SIGNALS:
-        raise strand.kernel.escape(f"The subject sent a child signal {signal}, which is not simulated.")
+        raise thread.kernel.escape(f"The subject sent a child signal {signal}, which is not simulated.")
     return children.signal(target, signal)
 
 
 @simulates(os, "killpg", everywhere=True)
-def _killpg(strand: Strand, group: int, signal: int) -> None:
-    return _real_killpg(group, signal) if group < _SUBJECT_GROUP else _kill(strand, -group, signal)
+def _killpg(thread: SimulatedThread, group: int, signal: int) -> None:
+    return _real_killpg(group, signal) if group < _SUBJECT_GROUP else _kill(thread, -group, signal)
 
 
 @simulates(os, "getpgid", everywhere=True)
-def _getpgid(strand: Strand, pid: int) -> int:
-    children = _children(strand)
+def _getpgid(thread: SimulatedThread, pid: int) -> int:
+    children = _children(thread)
     if children is None or pid not in children.by_pid:
         return _real_getpgid(pid)
     children.signal(pid, 0)
@@ -276,8 +276,8 @@ def _getpgid(strand: Strand, pid: int) -> int:
 
 
 @simulates(shutil, "which", everywhere=True)
-def _which(strand: Strand, cmd: Any, *args: Any, **options: Any) -> Any:
-    children = _children(strand)
+def _which(thread: SimulatedThread, cmd: Any, *args: Any, **options: Any) -> Any:
+    children = _children(thread)
     if children and os.path.basename(cmd) in children.programs:
         return os.fspath(cmd) if os.path.dirname(cmd) else children.path_of(cmd)
     return _real_which(cmd, *args, **options)

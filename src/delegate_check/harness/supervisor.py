@@ -22,7 +22,12 @@ from importlib import import_module
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import NoReturn
 
-from .beacon import (
+from .confinement import inside
+from .confinement.places import full_message, remove
+from .confinement.python_calls import store_bytecode
+from .confinement.seccomp import Gatekeeper
+from .fork_server import shared_modules
+from .heartbeat import (
     BEAT,
     HUNG,
     IMPORTING,
@@ -32,16 +37,11 @@ from .beacon import (
     SIMULATING,
     THREAD,
     TURN,
-    Beacon,
     Death,
-    new_signs,
+    Heartbeat,
+    new_counters,
     point,
 )
-from .confinement import inside
-from .confinement.places import full_message, remove
-from .confinement.python_calls import store_bytecode
-from .confinement.seccomp import Gatekeeper
-from .fork_server import shared_modules
 from .locations import describe_lines
 from .process_groups import descendants
 from .simulation import prepared_for_subjects
@@ -63,13 +63,13 @@ class Died(Exception):
 class Supervisor:
     """It forks, so it needs a process that has no threads of its own. It ends all that process's children."""
 
-    def __init__(self, answer: Callable[[bytes], bytes], *, line: Connection | None, speaks: bool) -> None:
+    def __init__(self, answer: Callable[[bytes], bytes], *, line: Connection | None, shows_import_output: bool) -> None:
         """`answer` does a job, in the child. When `line` has news meanwhile, nobody wants that any more.
 
         Without a line, the child is the command itself: it keeps the terminal. With one, it shows what the subject
-        prints on import only if it `speaks`.
+        prints on import only if `shows_import_output` is set.
         """
-        self._answer, self._line, self._speaks = answer, line, speaks
+        self._answer, self._line, self._shows_import_output = answer, line, shows_import_output
         self._deaths: dict[int, Death] = {}
         self._pid, self._is_busy = 0, False
         self._code: int | None = None
@@ -85,7 +85,7 @@ class Supervisor:
                 self._is_busy = False
                 store_bytecode(self._folder)
                 return outcome
-            phase, run = self._signs[PHASE], self._signs[RUN]
+            phase, run = self._counters[PHASE], self._counters[RUN]
             self.close()
             self._import_libraries()
             if not outcome.lines and unexplained != (phase, run, outcome):
@@ -103,7 +103,7 @@ class Supervisor:
 
     def pass_on_interrupt(self, number: int, frame: object) -> None:
         """A signal handler. Outside the subject's code the child can be trusted to end in its own way."""
-        if not self._pid or self._signs[PHASE] != OTHER_WORK:
+        if not self._pid or self._counters[PHASE] != OTHER_WORK:
             raise KeyboardInterrupt
         self._signal(signal.SIGTERM)
 
@@ -115,10 +115,10 @@ class Supervisor:
         if self._is_busy:
             self._signal(signal.SIGTERM)
         started = seen_at = time.monotonic()
-        beat = self._signs[BEAT]
+        beat = self._counters[BEAT]
         while self._exit_code() is None and (now := time.monotonic()) < started + _CLEAN_UP_SECONDS:
-            if self._signs[PHASE] == OTHER_WORK or self._signs[BEAT] != beat:
-                seen_at, beat = now, self._signs[BEAT]
+            if self._counters[PHASE] == OTHER_WORK or self._counters[BEAT] != beat:
+                seen_at, beat = now, self._counters[BEAT]
             elif now > seen_at + _SILENT_SECONDS:
                 break
             time.sleep(0.002)
@@ -128,7 +128,7 @@ class Supervisor:
         self._gatekeeper.close()
         remove(self._folder)
         self._dump.close()
-        self._pid, self._speaks = 0, False
+        self._pid, self._shows_import_output = 0, False
 
     def _attempt(self, job: bytes) -> bytes | Death:
         watchdog_seconds()  # A wrong value is reported before anything starts.
@@ -148,12 +148,12 @@ class Supervisor:
         # Its end of the pipe may live on in a process that it started.
         lines = [self._child, *filter(None, [self._line])]
         while not (ready := wait(lines, LOOK_SECONDS)) and self._exit_code() is None:
-            signs = self._signs
-            if signs[PHASE] == OTHER_WORK or (signs[BEAT], signs[TURN]) != progress:
-                progress, still_seconds = (signs[BEAT], signs[TURN]), 0.0
+            counters = self._counters
+            if counters[PHASE] == OTHER_WORK or (counters[BEAT], counters[TURN]) != progress:
+                progress, still_seconds = (counters[BEAT], counters[TURN]), 0.0
                 continue
             still_seconds += LOOK_SECONDS
-            is_late = still_seconds >= patience_seconds * (_IMPORT_PATIENCE if signs[PHASE] == IMPORTING else 1)
+            is_late = still_seconds >= patience_seconds * (_IMPORT_PATIENCE if counters[PHASE] == IMPORTING else 1)
             known = [death.lines[:1] for death in self._deaths.values() if not death.how]
             if is_late or (known and still_seconds >= patience_seconds / HASTE):
                 self._signal(signal.SIGUSR1)
@@ -183,7 +183,7 @@ class Supervisor:
         dump = self._dump.read().decode("unicode_escape", "replace")
         self._dump.seek(0)
         self._dump.truncate()
-        return Death.of(exit_code, dump, self._signs[THREAD], self._signs[TURN])
+        return Death.of(exit_code, dump, self._counters[THREAD], self._counters[TURN])
 
     def _signal(self, number: int) -> None:
         if self._exit_code() is None:
@@ -201,7 +201,7 @@ class Supervisor:
         held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
         try:
             try:
-                self._signs, self._dump = new_signs(), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                self._counters, self._dump = new_counters(), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 self._folder = os.path.realpath(tempfile.mkdtemp(prefix="delegate-check-"))
             except OSError as error:
                 raise Died(full_message(os.environ.get("TMPDIR", "/tmp"), error.strerror)) from None
@@ -221,13 +221,15 @@ class Supervisor:
             atexit._clear()
             for other in filter(None, [self._child, self._line]):
                 other.close()
-            Beacon.signs, Beacon.dump, Beacon.deaths = self._signs, self._dump.fileno(), self._deaths
-            Beacon.signs[THREAD] = threading.get_ident()
-            faulthandler.enable(Beacon.dump)
-            faulthandler.register(signal.SIGUSR1, Beacon.dump)
+            Heartbeat.counters, Heartbeat.dump, Heartbeat.deaths = self._counters, self._dump.fileno(), self._deaths
+            Heartbeat.counters[THREAD] = threading.get_ident()
+            faulthandler.enable(Heartbeat.dump)
+            faulthandler.register(signal.SIGUSR1, Heartbeat.dump)
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             if self._line:
-                Beacon.terminal = {descriptor: os.dup(descriptor) for descriptor in (1, 2) if self._speaks}
+                Heartbeat.terminal = {
+                    descriptor: os.dup(descriptor) for descriptor in (1, 2) if self._shows_import_output
+                }
                 point(dict.fromkeys((0, 1, 2), os.open(os.devnull, os.O_RDWR)))
             gc.set_threshold(50_000)
             signal.signal(signal.SIGTERM, signal.default_int_handler)

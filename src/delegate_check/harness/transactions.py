@@ -44,8 +44,8 @@ def write_fails(sql: str) -> bool:
 @contextmanager
 def outside_simulation() -> Iterator[None]:
     """Gives this thread real sockets and real waits. It keeps its turn, so the simulation stands still."""
-    strand, this_thread.strand = this_thread.strand, None
+    thread, this_thread.simulated = this_thread.simulated, None
     try:
         yield
     finally:
-        this_thread.strand = strand
+        this_thread.simulated = thread

@@ -9,8 +9,8 @@ from contextlib import suppress
 from traceback import walk_stack
 from types import CodeType, FrameType
 
-from .beacon import HUNG, Beacon, beat, never_yields
-from .kernel import Kernel, Killed, Strand
+from .heartbeat import HUNG, Heartbeat, beat, never_yields
+from .kernel import Kernel, Killed, SimulatedThread
 from .locations import describe_lines, is_subjects
 from .workers import seconds_in_variable
 
@@ -53,20 +53,20 @@ def interrupt(kernel: Kernel) -> None:
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(kernel.running.ident), ctypes.py_object(Killed))
 
 
-def unwind(strand: Strand) -> None:
+def unwind(thread: SimulatedThread) -> None:
     """One that will not end is left behind, unless it keeps running: then only a new process is rid of it."""
-    if not strand.done:
-        strand.kernel.enter(strand.process)
+    if not thread.done:
+        thread.kernel.enter(thread.process)
     with suppress(RuntimeError):
-        strand.gate.release()
-    if strand.finished.acquire(timeout=LOOK_SECONDS):
+        thread.gate.release()
+    if thread.finished.acquire(timeout=LOOK_SECONDS):
         return
     started = time.process_time()
     for _ in range(round(_UNWIND_SECONDS / LOOK_SECONDS)):
         beat()
-        if strand.finished.acquire(timeout=LOOK_SECONDS):
+        if thread.finished.acquire(timeout=LOOK_SECONDS):
             return
     is_busy = time.process_time() - started > _UNWIND_SECONDS / 10
-    if is_busy and Beacon.dump is not None and strand is strand.kernel.running:
-        faulthandler.dump_traceback(Beacon.dump)
+    if is_busy and Heartbeat.dump is not None and thread is thread.kernel.running:
+        faulthandler.dump_traceback(Heartbeat.dump)
         os._exit(HUNG)

@@ -113,7 +113,7 @@ class Story:
     tests: Ending | None = None
     """Which claim tells it. By default that follows from the `state` of its last move."""
     hits_all_work: bool = False
-    """It befalls the whole server, so `explore` tells it only where there is one operation."""
+    """It affects the whole server, so `explore` tells it only where there is one operation."""
 
     @property
     def ending(self) -> Ending:

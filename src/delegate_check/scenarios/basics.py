@@ -14,7 +14,7 @@ from .format import Name
 from .stage import CLOCK_STEP, MAIN, Options, Stage
 from .steps import Expansion, KnownStep, Step
 from .subject import Subject
-from .verdicts import Enough, NotRun
+from .verdicts import NotRun, StopAndPass
 
 MAX_SECONDS = 30 * 24 * 3600
 LONG_WAIT_SECONDS = 10
@@ -36,7 +36,7 @@ _QUICK_FAULTS = ("cut-response",)
 
 
 def require_time_for(stage: Stage, seconds: float) -> None:
-    if seconds > LONG_WAIT_SECONDS and stage.options.hurried:
+    if seconds > LONG_WAIT_SECONDS and stage.options.skips_long_waits:
         raise NotRun("needs", f"It can wait {seconds:g} s of real time. Pass --slow to run it.")
 
 
@@ -98,7 +98,7 @@ class InjectFault(KnownStep):
         if self.kind != "every":
             return None
         named = {f"{fault['kind']} {fault.get('status', '')}".strip(): fault for fault in EVERY_FAULT}
-        slow = [name for name in named if options.hurried and named[name]["kind"] not in _QUICK_FAULTS]
+        slow = [name for name in named if options.skips_long_waits and named[name]["kind"] not in _QUICK_FAULTS]
         steps = {name: self.model_copy(update=fault) for name, fault in named.items() if name not in slow}
         return Expansion(steps, [f"the sweep of {', '.join(slow)} (pass --slow)"] if slow else [])
 
@@ -117,7 +117,7 @@ class SkipUnless(KnownStep):
         other_runtime = self.need in RUNTIMES and self.need != stage.options.runtime
         if other_runtime or stage.subject.lacks(self.need):
             stage.left_out.append(f"{self.what} (needs {self.need})")
-            raise Enough
+            raise StopAndPass
 
 
 class Heal(KnownStep):

@@ -23,7 +23,7 @@ from .stage import Options, Stage, Staged
 from .steps import Invariant, Parallel, Steps, flattened, to_data
 from .story import Moment, Scrubber, tell
 from .subject import Subject
-from .verdicts import STUCK, Enough, NotRun, Shortfall, Verdict
+from .verdicts import STUCK, NotRun, Shortfall, StopAndPass, Verdict
 
 _MESSAGE_CHARACTERS = 2_000
 
@@ -171,7 +171,7 @@ class _Player:
             await self._sequence(run.steps)
             if missing := next(filter(None, (witness() for witness in stage.witnesses)), None):
                 raise NotRun("not_exercised", missing)
-        except Enough:
+        except StopAndPass:
             run.ended_early = True
         except Shortfall as shortfall:
             run.verdict = self._verdict_on(shortfall)
@@ -207,7 +207,7 @@ class _Player:
             try:
                 self.stage.truth_is_known &= step.leaves_work_alone()
                 await step.run(self.stage)
-            except (Shortfall, NotRun, Enough) as ending:
+            except (Shortfall, NotRun, StopAndPass) as ending:
                 # A breach that was seen is the better explanation of whatever the step then tripped over.
                 await self._check_invariants()
                 if isinstance(ending, Shortfall):

@@ -72,7 +72,7 @@ class Options:
         return RUNTIMES[self.runtime]
 
     @property
-    def hurried(self) -> bool:
+    def skips_long_waits(self) -> bool:
         """Time is real, and the user has not asked to wait for minutes."""
         return not (self.can.virtual_time or self.slow)
 
@@ -240,7 +240,7 @@ class Stage:
 
     @property
     def patience_seconds(self) -> float:
-        if not self.options.hurried:
+        if not self.options.skips_long_waits:
             return max(self.runtime.patience_seconds, self.subject.deadline_seconds)
         return self.runtime.patience_seconds
 

@@ -67,5 +67,5 @@ class NotRun(Exception):
         return Verdict("not_run", str(self), self.reason)
 
 
-class Enough(Exception):
+class StopAndPass(Exception):
     """The run ends here and holds, since the rest of it does not apply."""

@@ -17,7 +17,7 @@ from delegate_check.harness.kernel import ServerFault
 from delegate_check.harness.real_server import PATIENCE_SECONDS
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.verdicts import Enough
+from delegate_check.scenarios.verdicts import StopAndPass
 
 from .port import A2ABackend
 
@@ -72,7 +72,7 @@ class RealA2ABackend(A2ABackend):
         """A real worker returns when it asks, and only the next message starts it again."""
         if self._messages_when_asked.get(task.id) == len(task.received):
             stage.left_out.append("work that goes on after an unanswered question (a real server waits for the answer)")
-            raise Enough
+            raise StopAndPass
         if task.state in INTERRUPTED:
             self._messages_when_asked[task.id] = len(task.received)
         self._attendant.order(self._tell, task.id, event)

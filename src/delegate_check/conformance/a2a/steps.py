@@ -13,7 +13,7 @@ from delegate_check.scenarios.basics import Armed, InjectFault
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
-from delegate_check.scenarios.verdicts import Enough, NotRun, Violation
+from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Violation
 
 from ..executor.calls import ExecutorStep, quoted, require_structure
 from ..executor.dispatching import Dispatch
@@ -98,7 +98,9 @@ class AnswerAtOnce(ExecutorStep):
             else:
                 board.add_artifact(task.id, parts)
                 board.update(task.id, "completed")
-            operations.befall(operation, Truth("delivered", parts), f"the agent answers at once, with a {self.by}")
+            operations.record_state_change(
+                operation, Truth("delivered", parts), f"the agent answers at once, with a {self.by}"
+            )
 
         board.on_message = answer
 
@@ -160,7 +162,9 @@ class CutWords(ExecutorStep):
         for chunk in chunks:
             board.add_artifact(item.id, chunk, artifact_id="first", append=chunk != chunks[0])
         board.update(item.id, "completed")
-        operations.befall(operation, Truth("delivered", chunks), f"{item.label} delivers four chunks, and is completed")
+        operations.record_state_change(
+            operation, Truth("delivered", chunks), f"{item.label} delivers four chunks, and is completed"
+        )
         await operations.settle()
         await Collect(operation=self.operation, outcome="ok").run(stage)
         if "".join(chunks) not in (text := str(operation.collected[-1]["text"])):
@@ -218,7 +222,7 @@ class DispatchOrDecline(ExecutorStep):
                 if event.response and b'"error"' in event.response.body:
                     require_structure(stage.calls[-1])
             stage.left_out.append(f"{self.server} (the adapter declines it)")
-            raise Enough
+            raise StopAndPass
 
 
 class TryCancel(ExecutorStep):
@@ -260,4 +264,4 @@ class Answer(ExecutorStep):
             raise Violation(f"{call.label} returned, and {item.label} did not get the answer once.")
         operation.handle = call.reply.value if isinstance(call.reply.value, dict) else operation.handle
         operation.moves = None
-        operations.befall(operation, Truth("working"), f"{item.label} goes on with the answer")
+        operations.record_state_change(operation, Truth("working"), f"{item.label} goes on with the answer")

@@ -89,7 +89,7 @@ async def patiently(operations: Operations, attempt: Callable[[], Awaitable[None
             if operations.stage.calls and operations.stage.calls[-1].reply.ending == "hung":
                 raise
             if (pause := next(pauses, None)) is None:
-                if waited_seconds and operations.stage.options.hurried and operations.disturbed:
+                if waited_seconds and operations.stage.options.skips_long_waits and operations.disturbed:
                     hint = f"It had {waited_seconds:.0f} s to recover; --slow gives it 15 minutes."
                     raise Unmet(f"{unmet} {hint}", *unmet.causes, kind=unmet.kind).advising(unmet.advice) from None
                 raise

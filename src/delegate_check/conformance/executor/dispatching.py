@@ -10,7 +10,7 @@ from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import Enough, Unmet, Violation
+from delegate_check.scenarios.verdicts import StopAndPass, Unmet, Violation
 
 from .calls import (
     CallStep,
@@ -98,7 +98,7 @@ class Dispatch(CallStep):
         except Unmet:
             if operations.declaration.at_most_once and operation.in_doubt and calls and calls[-1].reply.error_code:
                 stage.limits += [REFUSES_FOR_GOOD] * (REFUSES_FOR_GOOD not in stage.limits)
-                raise Enough from None
+                raise StopAndPass from None
             raise
         return calls[-1]
 

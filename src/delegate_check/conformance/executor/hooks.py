@@ -63,7 +63,7 @@ class Cancel(_HookStep):
             return  # Nothing was running.
         if before[item.id] and not changed():
             raise Violation(f"{call.label} returned, and the work on {label_of(item)} goes on.")
-        operations.befall(operation, Truth("cancelled"), f"work on {label_of(item)} is cancelled")
+        operations.record_state_change(operation, Truth("cancelled"), f"work on {label_of(item)} is cancelled")
         if not item.statuses:  # The backend shows no status, so only the subject's own word can tell a host.
             await patiently(operations, lambda: self._require_it_reads_as_ended(operations, call))
         if not before[item.id] and operations.kind.goes_on_regardless:

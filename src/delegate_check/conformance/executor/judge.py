@@ -71,7 +71,7 @@ def judge_answer(
 
 
 def _why_unknown(operations: Operations, operation: Operation) -> str | None:
-    if operations.backend.works_unbidden:
+    if operations.backend.worker_is_real:
         return "the server is real, so the state of the work is not known"
     if not operations.stage.truth_is_known:
         return "a step had changed the work in a way that has no one true reading"

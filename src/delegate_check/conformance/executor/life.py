@@ -14,7 +14,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Options, Stage
 from delegate_check.scenarios.steps import Expansion, Step
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Enough, Unmet, Violation
+from delegate_check.scenarios.verdicts import StopAndPass, Unmet, Violation
 
 from .calls import ExecutorStep
 from .convergence import Converge
@@ -120,7 +120,7 @@ class Life(ExecutorStep):
             return None
         table = life_of(subject, virtual_time=options.can.virtual_time)
         cases, left_out = table.cases(), table.left_out()
-        if options.hurried:
+        if options.skips_long_waits:
             cases, left_out = cases[::4], [*left_out, "three in four cases (pass --slow)"]
         return Expansion({LIFE.name(case): self.model_copy(update={"case": dict(case)}) for case in cases}, left_out)
 
@@ -140,7 +140,7 @@ class Life(ExecutorStep):
             seconds, needs_handle=needs_handle or case["then"] in _HOOK_OF
         ):
             stage.left_out.append(f"{LIFE.name(case)} ({why})")
-            raise Enough
+            raise StopAndPass
         operation = operations.declare(name)
         operation.request_fields = _REQUESTS[case["request"]]
         await Dispatch(operation=name).run(stage)
@@ -234,7 +234,7 @@ async def _require_a_fair_ending(operations: Operations, operation: Operation, i
             raise Violation(message, kind="abandons-running-work").advising(_GIVE_UP_FAIRLY)
     if is_given_up or stopped():
         stage.left_out.append(f"work that lasts for longer than its adapter allows ({limit})")
-        raise Enough
+        raise StopAndPass
 
 
 def _how_it_was_stopped(operations: Operations, operation: Operation) -> str | None:

@@ -153,11 +153,11 @@ class Operations(Ledger[Operation]):
         for item in self.items(operation):
             self.about_to_change(operation, item)
             self.backend.finish(item.id, default_result(operation.name))
-            self.befall(
+            self.record_state_change(
                 operation, Truth("delivered", (default_result(operation.name),)), f"{label_of(item)} is finished, {why}"
             )
 
-    def befall(self, operation: Operation, truth: Truth, told: str) -> None:
+    def record_state_change(self, operation: Operation, truth: Truth, told: str) -> None:
         """The backend has just been changed, and this is what has become of the operation's work."""
         operation.truths.append((self.stage.remote(told).seconds, truth))
         if truth.state != "gone":

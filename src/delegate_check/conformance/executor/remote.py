@@ -61,7 +61,9 @@ class Progress(_WorkStep):
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         operations.backend.progress(item.id, self.note)
-        operations.befall(operation, Truth("working"), f"work on {label_of(item)} starts, with a progress note")
+        operations.record_state_change(
+            operation, Truth("working"), f"work on {label_of(item)} starts, with a progress note"
+        )
         await operations.settle()
 
 
@@ -75,7 +77,7 @@ class Finish(_WorkStep):
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         result = padded(self.result or default_result(self.operation), self.pad_to)
         truth = Truth("delivered", (await operations.backend.deliver(item.id, result),))
-        operations.befall(operation, truth, f"{label_of(item)} is finished, and its result delivered")
+        operations.record_state_change(operation, truth, f"{label_of(item)} is finished, and its result delivered")
         await operations.settle()
 
 
@@ -93,7 +95,7 @@ class Fail(_WorkStep):
         else:
             operations.backend.fail(item.id, self.message)
         told = f"work on {label_of(item)} {'is cancelled' if cancel else 'fails'}"
-        operations.befall(operation, Truth("cancelled" if cancel else "failed"), told)
+        operations.record_state_change(operation, Truth("cancelled" if cancel else "failed"), told)
         await operations.settle()
 
 
@@ -109,7 +111,7 @@ class Delete(_WorkStep):
         operations.backend.delete(item.id)
         operations.deleted.add(item.id)
         operation.deleted = True
-        operations.befall(operation, Truth("gone"), f"{label_of(item)} is deleted")
+        operations.record_state_change(operation, Truth("gone"), f"{label_of(item)} is deleted")
         await operations.settle()
         if keeps_records and operation.handle is not None:
             arguments = {"name": "forget", "handle": operation.handle, "arguments": []}

@@ -13,7 +13,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Options, Stage
 from delegate_check.scenarios.steps import Expansion, Step
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Enough, NotRun, Unmet
+from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet
 
 from .calls import ExecutorStep, patiently, quoted
 from .dispatching import Dispatch
@@ -23,7 +23,7 @@ from .operations import Operations
 from .reading import Collect, CollectEnding, Status
 from .remote import Fail
 
-_STORIES_IN_A_HURRY = 4
+_STORIES_IN_REAL_TIME = 4
 
 
 class TellStory(ExecutorStep):
@@ -45,8 +45,8 @@ class TellStory(ExecutorStep):
         left_out = [
             told for ending, stories in kind.untold.items() if self.ending in (None, ending) for told in stories
         ]
-        if options.hurried and len(names) > _STORIES_IN_A_HURRY:
-            chosen = names[:: -(-len(names) // _STORIES_IN_A_HURRY)]
+        if options.skips_long_waits and len(names) > _STORIES_IN_REAL_TIME:
+            chosen = names[:: -(-len(names) // _STORIES_IN_REAL_TIME)]
             names, left_out = chosen, [*left_out, f"{len(names) - len(chosen)} of {len(names)} stories (pass --slow)"]
         return Expansion({name: TellStory(operation=self.operation, name=name) for name in names}, left_out)
 
@@ -96,7 +96,7 @@ class ExpectReason(ExecutorStep):
             await play(operations, operation, operations.kind.question)
         else:
             stage.left_out.append("a question (the backend has none, or dispatch blocks)")
-            raise Enough
+            raise StopAndPass
 
         async def attempt() -> None:
             blame = NOT_SUCCESS if self.of == "failure" else UNFINISHED
@@ -123,5 +123,5 @@ async def play(operations: Operations, operation: Operation, move: Move) -> None
     truth = move.play(operations.backend, item.id, words)
     if not isinstance(truth, Truth):
         truth = Truth(move.state, (words.result,) if move.state == "delivered" else ())
-    operations.befall(operation, truth, move.told.replace("{item}", label_of(item)))
+    operations.record_state_change(operation, truth, move.told.replace("{item}", label_of(item)))
     await operations.settle()

@@ -9,7 +9,7 @@ from delegate_check.scenarios.backend import Truth
 from delegate_check.scenarios.basics import Armed, InjectFault
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Call, Stage
-from delegate_check.scenarios.verdicts import Enough, NotRun, Shortfall, Violation
+from delegate_check.scenarios.verdicts import NotRun, Shortfall, StopAndPass, Violation
 
 from .calls import BackendName, Collect, Converge, Dispatch, Remote
 from .declaration import CHANNEL
@@ -214,7 +214,7 @@ class ExpectReason(HostStep):
         await operations.service.require("dispatch", "collect", "list")
         if (operation := operations.by_name.get(self.operation)) is None:
             stage.left_out.append("an executor of a kind that the subject lacks")
-            raise Enough
+            raise StopAndPass
         await Remote(operation=self.operation, does="fail").run(stage)
         collected = await operations.collect_patiently(operation)
         places = places_of(operations.service, await operations.existing_record(operation))
@@ -227,11 +227,11 @@ class ExpectReason(HostStep):
             stage.left_out.append(
                 f"a failure on the {operation.kind.name} backend (`list` shows no handle to ask about)"
             )
-            raise Enough
+            raise StopAndPass
         code = error_code_in(call.reply.value) if isinstance(call.reply.value, dict) else None
         if not (reason := said if (said := operation.words().error) in text_of(call) else code):
             stage.left_out.append(f"a failure on the {operation.kind.name} backend (its executor gives no reason)")
-            raise Enough
+            raise StopAndPass
         if (tables := columns(operations.service)) is not None and missing_line(
             [str(reason)], [*places, *tables.values()]
         ):

@@ -14,7 +14,7 @@ from delegate_check.scenarios.basics import Heal, InjectFault, Restart, require_
 from delegate_check.scenarios.stage import MAIN, Options, Stage
 from delegate_check.scenarios.steps import Expansion
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Enough, Unmet, Violation
+from delegate_check.scenarios.verdicts import StopAndPass, Unmet, Violation
 
 from . import cases
 from .attribution import ending_by_executor
@@ -80,7 +80,7 @@ class PlayCase(HostStep):
         events = cases.EVENTS[self.group]
         chosen = [case for case in _cases_of(tuple(declared.executors)) if case["event"] in events]
         left_out = []
-        if options.hurried:
+        if options.skips_long_waits:
             chosen = list(
                 {case["event"]: case for case in chosen if not cases.DURATION_SECONDS[case["lasts"]]}.values()
             )
@@ -97,7 +97,7 @@ class PlayCase(HostStep):
             why = why or (None if await operations.service.has(hook) else f"the port has no `{hook}`")
         if why:
             stage.left_out.append(f"a case of the table ({why})")
-            raise Enough
+            raise StopAndPass
         await _Play(operations, self.case, self).run()
 
 
@@ -162,7 +162,7 @@ class _Play:
             if self.case["request"] == cases.TABLE.axes["request"][0]:
                 raise Unmet(f"dispatch(a) {self.stage.calls[-1].reply}", PLAIN_ROUND)
             self.stage.left_out.append(f"a request with {self.case['request']} (the service refuses it)")
-            raise Enough
+            raise StopAndPass
         await operations.require_started(first)
         self._check_request(first)
         for axis in ("run", "work"):
@@ -290,6 +290,6 @@ class _Play:
         self.stage.gateway.heal()
         if self.seconds and await ending_by_executor(self.operations, self.first) == code:
             self.stage.unjudged["work that its executor gave up after a long time, which `@executor` judges"] += 1
-            raise Enough
+            raise StopAndPass
         flaw = f"its collect returns the error_code {code!r}, although the work has not failed"
         raise Violation(f"The flaw is in the executor `{self.first.executor_key}`: {flaw}.", claim=EXECUTOR)

@@ -127,7 +127,7 @@ class ExpectSettled(SandboxStep):
             await Collect(operation=self.operation, outcome="any").run(stage)
             if (code := stage.calls[-1].reply.code) not in operations.habits.unfinished:
                 return
-        if stage.options.hurried:
+        if stage.options.skips_long_waits:
             raise NotRun("not_exercised", "There was no time to see whether the turn is started again.")
         raise Violation(
             f"No CLI ever started, and collect({self.operation}) still gives {code!r}, as for unfinished work."

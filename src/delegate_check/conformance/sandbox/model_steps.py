@@ -9,7 +9,7 @@ from delegate_check.scenarios.backend import Truth
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
-from delegate_check.scenarios.verdicts import Enough, NotRun, Unmet
+from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet
 
 from ..executor.calls import quoted
 from ..executor.hooks import Cancel, call_hook
@@ -143,7 +143,7 @@ class FollowUp(SandboxStep):
         call = await call_hook(turns.operations, "follow_up", self.of, self.task)
         if call.reply.error_code and any(one.ended_badly for one in turns.operations.by_name.values()):
             stage.left_out.append("a follow-up after a turn that failed (the adapter declines it)")
-            raise Enough
+            raise StopAndPass
         if not call.reply.returned:
             raise Unmet(f"{call.label} {call.reply}.", _FOLLOW_UP_WORKS)
         if not await turns.eventually(lambda: started[before:]):

@@ -30,5 +30,5 @@ class Turns:
 
     async def end(self, operation: str, truth: Truth, told: str) -> None:
         """Where "not ready" would pass as a refusal, a subject that polls slowly must first have seen the end."""
-        self.operations.befall(self.operations.named(operation), truth, told)
+        self.operations.record_state_change(self.operations.named(operation), truth, told)
         await (asyncio.sleep(_LINGER_SECONDS) if self.stage.runtime.can.virtual_time else self.operations.settle())

@@ -16,7 +16,7 @@ from delegate_check.conformance.subagent.stories import STORIES, StoryName, Turn
 from delegate_check.fakes.model.wires.wire import halves
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
-from delegate_check.scenarios.verdicts import Enough, NotRun, Violation
+from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Violation
 
 _DONE = {"text": "Done."}
 Story = Annotated[StoryName, Field(description="How the conversation of the child `helper` goes.")]
@@ -48,7 +48,7 @@ class Tell(Step):
         if any(exchange.skipped_calls for exchange in seen.requests("helper")[:1]):
             stage.part(Performances).to_judge.remove(seen)
             stage.left_out.append(f"the story `{self.story}` (it has a tool call, and the child offers no tools)")
-            raise Enough
+            raise StopAndPass
 
 
 class FailingNeighbours(Step):

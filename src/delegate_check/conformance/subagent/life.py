@@ -30,7 +30,7 @@ from delegate_check.engine.common.table import Case
 from delegate_check.scenarios.stage import Options, Stage
 from delegate_check.scenarios.steps import Expansion, Step
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Enough
+from delegate_check.scenarios.verdicts import StopAndPass
 
 _PLAIN = {axis: values[0] for axis, values in AXES.items()}
 _ANSWER_STORIES = {"one line": "plain", "many lines": "long-answer", "several messages": "several-messages"}
@@ -82,7 +82,7 @@ class Life(Step):
         case = _PLAIN | (self.case or {})
         if why := without(_unplayable(stage.subject, stage.options)).why_not(case):
             stage.left_out.append(f"{TABLE.name(case)} ({why})")
-            raise Enough
+            raise StopAndPass
         play = _play(case, declaration_of(stage))
         if case["then"] in INTERRUPTIONS:
             stage.part(Performances).next_interruption = _interruption(case, play)
@@ -91,14 +91,14 @@ class Life(Step):
             return
         if not seen.requests("helper") or case["then"] in INTERRUPTIONS:
             stage.left_out.append(f"{TABLE.name(case)} (the run ended before it came to that)")
-            raise Enough
+            raise StopAndPass
         root = root_conversation(seen.exchanges)
         _require_second_child(seen, root, case)
         await _require_reason(seen, root)
 
 
 def _unplayable(subject: Subject, options: Options) -> dict[str, str]:
-    values = unplayable(subject, hurried=options.hurried)
+    values = unplayable(subject, skips_long_waits=options.skips_long_waits)
     return values if options.can.virtual_time else values | dict.fromkeys(AXES["lasts"][3:], "needs simulated")
 
 

@@ -90,7 +90,7 @@ def _impossible(case: Case) -> str | None:
 TABLE = Table(AXES, _impossible)
 
 
-def unplayable(subject: Subject, *, hurried: bool = False) -> dict[str, str]:
+def unplayable(subject: Subject, *, skips_long_waits: bool = False) -> dict[str, str]:
     """The values that this subject cannot play, with the reason for each."""
     declaration = subject.declared(Declaration)
     limits, why = declaration.limits, dict[str, str]()
@@ -103,7 +103,7 @@ def unplayable(subject: Subject, *, hurried: bool = False) -> dict[str, str]:
         why |= dict.fromkeys(AXES["skills"][1:], "needs the promise skills-within-snapshot")
     if not (limits.seconds or declaration.promised("subagent.stall-times-out")):
         why |= dict.fromkeys(AXES["lasts"][3:], "needs the limit `seconds`, or the promise stall-times-out")
-    if hurried:
+    if skips_long_waits:
         why |= dict.fromkeys([*AXES["lasts"][1:3], *INTERRUPTIONS], "pass --slow")
     if (limits.depth or 1) < 2:
         why["a grandchild"] = "needs a limit `depth` of 2 or more"

@@ -14,7 +14,7 @@ from delegate_check.scenarios.basics import InjectFault, Restart
 from delegate_check.scenarios.stage import MAIN, Options, Stage
 from delegate_check.scenarios.steps import Expansion
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Enough, Violation
+from delegate_check.scenarios.verdicts import StopAndPass, Violation
 
 from ..host.disturbances import DENIALS, advising, lose_access, regain_access, stop_during
 from ..host.playing import SecondFault, values_of
@@ -72,7 +72,7 @@ class PlayCase(SyncStep):
             return None
         boards = {key: board for key, board in _boards().items() if cases.group_of(*key) == self.group}
         left_out = []
-        if options.hurried:
+        if options.skips_long_waits:
             boards = {key: boards[key] for key in {key[0]: key for key in boards}.values()}
             left_out.append("all sizes of board but one for each event (pass --slow)")
         steps = {
@@ -129,7 +129,7 @@ class _Play:
         ):
             if len(filed) + 2 >= importer.capacity:
                 stage.left_out.append(f"a board of {self.size} (the subject's page cap leaves no room for it)")
-                raise Enough
+                raise StopAndPass
             filed.append(importer.file())
             await self._space_out()
         stage.remote(f"people file {importer.name(filed)}")

@@ -26,7 +26,7 @@ class WorkHasDied(NotRun):
 class WorkBackend(Staged, Backend):
     """The port, and what only some backends have."""
 
-    works_unbidden = False
+    worker_is_real = False
     """A real worker goes on without our word, so we do not know how far it is."""
     operation_prefix = ""
     """For a backend that keeps the work of earlier runs, which a correct adapter would adopt if an id came again."""

@@ -8,7 +8,9 @@ from delegate_check.scenarios.stage import Stage
 
 def pauses(stage: Stage, limit_seconds: float) -> Iterator[float]:
     """The waits between tries, which grow and add up to the limit, or in a hurry to a few seconds."""
-    pause, factor, left = (0.1, 2, min(limit_seconds, 15)) if stage.options.hurried else (0.5, 5, limit_seconds)
+    pause, factor, left = (
+        (0.1, 2, min(limit_seconds, 15)) if stage.options.skips_long_waits else (0.5, 5, limit_seconds)
+    )
     while left > 0:
         yield min(pause, left)
         left, pause = left - pause, pause * factor

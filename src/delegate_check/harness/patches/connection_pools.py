@@ -5,7 +5,7 @@ The next process would find a connection that belongs to a closed event loop, an
 
 from typing import Any
 
-from ..kernel import Strand
+from ..kernel import SimulatedThread
 from .registry import simulates, when_imported
 
 
@@ -16,11 +16,11 @@ def _cover(module: Any) -> None:
     create = pool_class.create_connection
 
     @simulates(pool_class, "create_connection")
-    def create_for_one_life(strand: Strand, pool: Any, origin: Any) -> Any:
+    def create_for_one_life(thread: SimulatedThread, pool: Any, origin: Any) -> Any:
         connection = create(pool, origin)
 
         def drop() -> None:
             pool._connections = [other for other in pool._connections if other is not connection]
 
-        strand.process.on_crash(drop)
+        thread.process.on_crash(drop)
         return connection

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..confinement.variables import DOTENV_FILE
-from ..kernel import Strand
+from ..kernel import SimulatedThread
 from .registry import simulates
 
 NAMES_VARIABLE = "DELEGATE_CHECK_GIVEN_VARIABLES"
@@ -32,5 +32,5 @@ def open_without(names: Collection[str], file: Any, mode: str = "r", *args: Any,
 
 @simulates(builtins, "open")
 @simulates(io, "open")
-def _open(strand: Strand, *args: Any, **options: Any) -> Any:
-    return open_without(strand.process.given_variables, *args, **options)
+def _open(thread: SimulatedThread, *args: Any, **options: Any) -> Any:
+    return open_without(thread.process.given_variables, *args, **options)

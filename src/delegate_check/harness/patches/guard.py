@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import audit
 from ..confinement.inside import State
-from ..kernel import Kernel, Strand, this_thread
+from ..kernel import Kernel, SimulatedThread, this_thread
 from ..network import Network
 from .registry import simulates
 
@@ -28,7 +28,7 @@ running: list[Kernel] = []
 
 
 @simulates(os, "_exit")
-def _exit(strand: Strand, status: int) -> None:
+def _exit(thread: SimulatedThread, status: int) -> None:
     """The real one would end the whole check, with an exit code of the subject's choosing."""
     raise SystemExit(status)
 
@@ -43,10 +43,10 @@ def _audit(event: str, arguments: Sequence[Any]) -> None:
     if not running:
         return
     kernel = running[-1]
-    if this_thread.strand is None and get_ident() not in foreign_threads:
+    if this_thread.simulated is None and get_ident() not in foreign_threads:
         return
     if event in _THREAD_EVENTS:
-        if not kernel.starting_strand:
+        if not kernel.starting_thread:
             raise kernel.escape("The subject tried to start a thread without the `threading` module.")
     elif event in _PROGRAM_EVENTS:
         if _called_from_system_probe():

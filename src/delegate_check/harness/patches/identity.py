@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import Any
 
-from ..kernel import Process, Strand, this_thread
+from ..kernel import Process, SimulatedThread, this_thread
 from ..locations import is_library, is_ours
 from .registry import replace, simulates, when_imported
 
@@ -17,23 +17,23 @@ _real_getpid, _real_kill, _real_hash = os.getpid, os.kill, builtins.hash
 
 
 @simulates(os, "getpid", everywhere=True)
-def _getpid(strand: Strand) -> int:
-    return _real_getpid() if strand.process is strand.kernel.harness else _FIRST_PID + strand.process.number
+def _getpid(thread: SimulatedThread) -> int:
+    return _real_getpid() if thread.process is thread.kernel.harness else _FIRST_PID + thread.process.number
 
 
-def _with_pid(strand: Strand, pid: Any) -> Process | None:
-    processes = strand.kernel.processes
+def _with_pid(thread: SimulatedThread, pid: Any) -> Process | None:
+    processes = thread.kernel.processes
     return processes[pid - _FIRST_PID] if isinstance(pid, int) and 0 < pid - _FIRST_PID < len(processes) else None
 
 
 @simulates(os, "kill", everywhere=True)
-def kill(strand: Strand, target: int, number: int) -> None:
+def kill(thread: SimulatedThread, target: int, number: int) -> None:
     """Signal 0 tells whether a process lives, as the owner of a lock file is asked."""
-    process = _with_pid(strand, target)
+    process = _with_pid(thread, target)
     if process is None or process.dead:
         _real_kill(target, number)
-    elif process is not strand.process and number:
-        raise strand.kernel.escape("The subject sent a signal to another of its processes, which is not simulated.")
+    elif process is not thread.process and number:
+        raise thread.kernel.escape("The subject sent a signal to another of its processes, which is not simulated.")
     elif number in (signal.SIGINT, signal.SIGTERM):  # As some services shut down.
         raise SystemExit(128 + number)
     else:
@@ -46,7 +46,7 @@ def _cover_psutil(psutil: Any) -> None:
     build, exists = psutil.Process.__init__, psutil.pid_exists
 
     @simulates(psutil, "pid_exists", everywhere=True)
-    def pid_exists(strand: Strand, pid: int) -> bool:
+    def pid_exists(thread: SimulatedThread, pid: int) -> bool:
         if pid < _FIRST_PID:
             return bool(exists(pid))
         try:
@@ -56,20 +56,20 @@ def _cover_psutil(psutil: Any) -> None:
         return True
 
     @simulates(psutil.Process, "__init__")
-    def build_for_the_real_one(strand: Strand, self: Any, pid: int | None = None) -> None:
-        process = strand.process if pid is None else _with_pid(strand, pid)
-        if pid is not None and pid >= _FIRST_PID and process is None and pid_exists(strand, pid):
-            raise strand.kernel.escape("The subject gave its child to `psutil.Process`, which is not simulated.")
+    def build_for_the_real_one(thread: SimulatedThread, self: Any, pid: int | None = None) -> None:
+        process = thread.process if pid is None else _with_pid(thread, pid)
+        if pid is not None and pid >= _FIRST_PID and process is None and pid_exists(thread, pid):
+            raise thread.kernel.escape("The subject gave its child to `psutil.Process`, which is not simulated.")
         build(self, _real_getpid() if process and not process.dead else pid)
 
 
 def _hash(value: Any, /) -> int:
     """Only where the subject's own code asks. A `__hash__` must agree with the interpreter's."""
-    if isinstance(value, str | bytes | tuple | frozenset) and (strand := this_thread.strand):
-        code, process = sys._getframe(1).f_code, strand.process
+    if isinstance(value, str | bytes | tuple | frozenset) and (thread := this_thread.simulated):
+        code, process = sys._getframe(1).f_code, thread.process
         is_asked = code.co_name != "__hash__" and (is_ours(code.co_filename) or not is_library(code.co_filename))
-        if is_asked and process is not strand.kernel.harness:
-            return _salted(value, f"{strand.kernel.seed} {process.number}")
+        if is_asked and process is not thread.kernel.harness:
+            return _salted(value, f"{thread.kernel.seed} {process.number}")
     return _real_hash(value)
 
 

@@ -5,8 +5,8 @@ import subprocess
 import threading
 from typing import Any
 
-from ..beacon import beat
-from ..kernel import Strand
+from ..heartbeat import beat
+from ..kernel import SimulatedThread
 from ..locations import importing_module
 from ..transactions import outside_simulation
 from .registry import cover, replace, simulates
@@ -27,14 +27,14 @@ replace(_BOOTSTRAP, "_find_and_load_unlocked", _load_and_cover)
 
 
 @simulates(_BOOTSTRAP, "_get_module_lock")
-def _module_lock(strand: Strand, name: str) -> Any:
+def _module_lock(thread: SimulatedThread, name: str) -> Any:
     """The real one is for the whole interpreter, and is waited for in real time."""
-    locks = strand.process.import_locks
+    locks = thread.process.import_locks
     return locks.get(name) or locks.setdefault(name, threading.RLock())
 
 
 @simulates(subprocess, "run", everywhere=True)
-def _run(strand: Strand, *args: Any, **options: Any) -> Any:
+def _run(thread: SimulatedThread, *args: Any, **options: Any) -> Any:
     """A module may ask a real program, such as `git describe`, as it did when it was first imported."""
     if importing_module() is None:
         return _real_run(*args, **options)

@@ -8,7 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from ..kernel import Strand
+from ..kernel import SimulatedThread
 from ..loop import SimulatedLoop
 from ..network import Network
 from .registry import replace, simulates, when_imported
@@ -26,9 +26,9 @@ _IMMUTABLE = 1 << 8
 """The flag of a class whose methods cannot be replaced."""
 
 
-def _refuse(library: str, strand: Strand, *args: Any, **options: Any) -> NoReturn:
+def _refuse(library: str, thread: SimulatedThread, *args: Any, **options: Any) -> NoReturn:
     advice = "--runtime loopback can run it."
-    raise strand.kernel.escape(f"The subject used {library}, which works outside the simulation. {advice}")
+    raise thread.kernel.escape(f"The subject used {library}, which works outside the simulation. {advice}")
 
 
 def _cover_refused(methods: list[str], module: Any) -> None:
@@ -49,16 +49,16 @@ for _module, _names in _REFUSED.items():
 @when_imported("uvloop")
 def _cover_uvloop(uvloop: Any) -> None:
     """It behaves as asyncio's loop does, so ours can stand in."""
-    simulates(uvloop, "new_event_loop")(lambda strand: SimulatedLoop(strand.kernel))
+    simulates(uvloop, "new_event_loop")(lambda thread: SimulatedLoop(thread.kernel))
     if hasattr(uvloop, "run"):
-        simulates(uvloop, "run")(lambda strand, main, **options: asyncio.run(main))
+        simulates(uvloop, "run")(lambda thread, main, **options: asyncio.run(main))
 
 
 class _Resolver:
     """Stands in for a `pycares.Channel`, which aiodns wraps and aiohttp uses whenever it is installed."""
 
-    def __init__(self, strand: Strand, *args: Any, **options: Any) -> None:
-        self._kernel = strand.kernel
+    def __init__(self, thread: SimulatedThread, *args: Any, **options: Any) -> None:
+        self._kernel = thread.kernel
 
     def getaddrinfo(self, host: str, port: int | None, *args: Any, callback: Any = None, **options: Any) -> None:
         address = self._kernel.part(Network).resolve(host).encode(), port or 0
@@ -99,9 +99,9 @@ def _cover_multiprocessing(module: Any) -> None:
         **{name: getattr(threading, name) for name in ("RLock", "Event", "Condition", "Semaphore", "BoundedSemaphore")},
     }
     for name, build in stand_ins.items():
-        simulates(module, name)(lambda strand, *args, build=build, **options: build(*args, **options))
+        simulates(module, name)(lambda thread, *args, build=build, **options: build(*args, **options))
         simulates(module.context.BaseContext, name)(
-            lambda strand, context, *args, build=build, **options: build(*args, **options)
+            lambda thread, context, *args, build=build, **options: build(*args, **options)
         )
-    simulates(module, "set_start_method")(lambda strand, method, force=False: None)
+    simulates(module, "set_start_method")(lambda thread, method, force=False: None)
     simulates(module.process.BaseProcess, "start")(partial(_refuse, "multiprocessing"))

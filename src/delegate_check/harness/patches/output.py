@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, TextIO
 
 from ..confinement.inside import users_secrets
-from ..kernel import Strand, this_thread
+from ..kernel import SimulatedThread, this_thread
 from .registry import replace, simulates, when_imported
 
 _real_call_handlers = logging.Logger.callHandlers
@@ -31,12 +31,12 @@ class _Stream(io.TextIOBase):
         self._real = real
 
     def write(self, text: str) -> int:
-        strand = this_thread.strand
-        if strand is None:
+        thread = this_thread.simulated
+        if thread is None:
             shown = reduce(lambda text, secret: text.replace(secret, "[secret]"), users_secrets(), text)
             self._real.write(_CI_COMMAND.sub(r"\g<0> ", shown))
             return len(text)
-        strand.kernel.output(strand.process, "output", text)
+        thread.kernel.output(thread.process, "output", text)
         return len(text)
 
     def reconfigure(self, **options: Any) -> None:
@@ -50,7 +50,7 @@ class _Stream(io.TextIOBase):
         return self._real.fileno()
 
     def isatty(self) -> bool:
-        return this_thread.strand is None and self._real.isatty()
+        return this_thread.simulated is None and self._real.isatty()
 
     @property
     def encoding(self) -> str:  # type: ignore[override]
@@ -58,7 +58,7 @@ class _Stream(io.TextIOBase):
 
     @property
     def buffer(self) -> Any:
-        return self._real.buffer if this_thread.strand is None else _Bytes(self)
+        return self._real.buffer if this_thread.simulated is None else _Bytes(self)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
@@ -77,8 +77,8 @@ class _Bytes(io.RawIOBase):
 
 
 @simulates(logging.Logger, "callHandlers")
-def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRecord) -> None:
-    if strand.kernel.sealed or strand.process is strand.kernel.harness:
+def _call_handlers(thread: SimulatedThread, logger: logging.Logger, record: logging.LogRecord) -> None:
+    if thread.kernel.sealed or thread.process is thread.kernel.harness:
         return
     # The subject's handlers go first, so that a filter of theirs can redact the record.
     _real_call_handlers(logger, record)
@@ -86,7 +86,7 @@ def _call_handlers(strand: Strand, logger: logging.Logger, record: logging.LogRe
         # A structured handler writes what `extra` added, too.
         added = {name: value for name, value in vars(record).items() if name not in _RECORD_FIELDS}
         extras = {name: value for name, value in added.items() if isinstance(value, str | dict | list | tuple)}
-        strand.kernel.output(strand.process, "log", _formatter.format(record) + (f" {extras}" if extras else ""))
+        thread.kernel.output(thread.process, "log", _formatter.format(record) + (f" {extras}" if extras else ""))
 
 
 @when_imported("logging.config")
@@ -105,8 +105,8 @@ def _watch_loguru_sinks(module: Any) -> None:
         write = sink.write
 
         def write_and_record(message: str) -> None:
-            if strand := this_thread.strand:
-                strand.kernel.output(strand.process, "log", str(message).rstrip())
+            if thread := this_thread.simulated:
+                thread.kernel.output(thread.process, "log", str(message).rstrip())
             write(message)
 
         sink.write = write_and_record
@@ -121,7 +121,7 @@ class Breakpoints:
 
 
 @simulates(sys, "breakpointhook")
-def _breakpoint(strand: Strand, *args: Any, **options: Any) -> None:
+def _breakpoint(thread: SimulatedThread, *args: Any, **options: Any) -> None:
     if Breakpoints.stop:
         Breakpoints.stop(sys._getframe(2))
 
@@ -144,8 +144,8 @@ def warnings_captured() -> Iterator[None]:
     """Those that Python shows by default, whatever filters our own process has."""
 
     def show(message: Warning | str, *place: Any, **options: Any) -> None:
-        if strand := this_thread.strand:
-            strand.kernel.output(strand.process, "log", str(message))
+        if thread := this_thread.simulated:
+            thread.kernel.output(thread.process, "log", str(message))
 
     with warnings.catch_warnings(action="always"):
         for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):

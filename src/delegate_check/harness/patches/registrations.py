@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from ..kernel import Process, Strand, this_thread
+from ..kernel import Process, SimulatedThread, this_thread
 from ..locations import importing_module, is_subjects
 from ..own_modules import is_own
 from .registry import replace, simulates, when_imported
@@ -35,12 +35,12 @@ def noted_outside_simulation() -> Iterator[tuple[Noted, Noted]]:
 
 def _owner(undo: Callable[[], object]) -> Process | None:
     """None for what a library registers as it is imported, which happens only once."""
-    module, strand = importing_module(), this_thread.strand
-    if strand is None:
+    module, thread = importing_module(), this_thread.simulated
+    if thread is None:
         if _outside and module:
             _outside[-1][0].append((module, undo))
         return None
-    return strand.process if module is None or is_own(module.get("__name__", ""), module) else None
+    return thread.process if module is None or is_own(module.get("__name__", ""), module) else None
 
 
 def _follow_additions(method: str, kind: str) -> None:
@@ -64,8 +64,8 @@ def _set_record_factory(factory: Any) -> None:
     before = logging.getLogRecordFactory()
 
     def for_one_process(*args: Any, **options: Any) -> Any:
-        strand = this_thread.strand
-        return (factory if process in (None, strand and strand.process) else before)(*args, **options)
+        thread = this_thread.simulated
+        return (factory if process in (None, thread and thread.process) else before)(*args, **options)
 
     def undo() -> None:
         nonlocal factory
@@ -107,12 +107,12 @@ def _follow_listeners(event: Any) -> None:
 
 def _register(function: Callable[..., object], /, *args: Any, **options: Any) -> Any:
     """A library's handler tidies up what all processes share, so it waits for the real exit."""
-    strand, caller = this_thread.strand, sys._getframe(1)
+    thread, caller = this_thread.simulated, sys._getframe(1)
     module = caller.f_globals
-    if strand and (is_subjects(caller.f_code.co_filename) or is_own(module.get("__name__", ""), module)):
-        strand.process.exit_handlers.append((function, args, options))
+    if thread and (is_subjects(caller.f_code.co_filename) or is_own(module.get("__name__", ""), module)):
+        thread.process.exit_handlers.append((function, args, options))
         return function
-    if _outside and not strand:
+    if _outside and not thread:
         _outside[-1][1].append((module, function))
     return _real_register(function, *args, **options)
 
@@ -121,8 +121,8 @@ replace(atexit, "register", _register, everywhere=True)
 
 
 @simulates(atexit, "unregister")
-def _unregister(strand: Strand, function: Callable[..., object]) -> None:
-    strand.process.exit_handlers = [handler for handler in strand.process.exit_handlers if handler[0] != function]
+def _unregister(thread: SimulatedThread, function: Callable[..., object]) -> None:
+    thread.process.exit_handlers = [handler for handler in thread.process.exit_handlers if handler[0] != function]
     _real_unregister(function)
 
 
@@ -136,11 +136,11 @@ def run_exit_handlers(process: Process) -> None:
 
 
 @simulates(os, "chdir")
-def _chdir(strand: Strand, path: Any) -> None:
+def _chdir(thread: SimulatedThread, path: Any) -> None:
     _real_chdir(path)
-    strand.process.folder = os.getcwd()
+    thread.process.folder = os.getcwd()
 
 
 # A simulated process gets no signals, and does not fork.
-simulates(signal, "signal", everywhere=True)(lambda strand, number, handler: signal.SIG_DFL)
-simulates(os, "register_at_fork")(lambda strand, **handlers: None)
+simulates(signal, "signal", everywhere=True)(lambda thread, number, handler: signal.SIG_DFL)
+simulates(os, "register_at_fork")(lambda thread, **handlers: None)

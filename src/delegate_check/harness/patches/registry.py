@@ -43,13 +43,13 @@ def replace(owner: Any, name: str, replacement: Any, *, everywhere: bool = False
 
 
 def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_Function], _Function]:
-    """Decorates what a simulated thread gets in place of `owner.name`. It is called with its strand first."""
+    """Decorates what a simulated thread gets in place of `owner.name`. It is called with that thread first."""
     original = getattr(owner, name)
 
     def register(simulated: _Function) -> _Function:
         def dispatch(*args: Any, **options: Any) -> Any:
-            strand = this_thread.strand
-            return original(*args, **options) if strand is None else simulated(strand, *args, **options)
+            thread = this_thread.simulated
+            return original(*args, **options) if thread is None else simulated(thread, *args, **options)
 
         # A builtin that is stored on a class does not bind as a method, so neither may its replacement.
         is_builtin = isinstance(original, BuiltinFunctionType)

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any, Literal, Self, TypeVar
 from weakref import WeakSet
 
-from ..kernel import Strand
+from ..kernel import SimulatedThread
 from ..transactions import WRITE, after_commit, before_begin, before_commit, lock_waits, write_fails
 from .registry import simulates
 
@@ -124,7 +124,7 @@ def _watched(factory: type[sqlite3.Connection]) -> type[_Connection]:
 
 
 @simulates(sqlite3, "connect", everywhere=True)
-def _connect(strand: Strand, *arguments: Any, **options: Any) -> sqlite3.Connection:
+def _connect(thread: SimulatedThread, *arguments: Any, **options: Any) -> sqlite3.Connection:
     if len(arguments) > len(_PARAMETERS):
         return _real_connect(*arguments, **options)  # type: ignore[no-any-return]
     options |= zip(_PARAMETERS, arguments, strict=False)
@@ -133,10 +133,10 @@ def _connect(strand: Strand, *arguments: Any, **options: Any) -> sqlite3.Connect
     ours: dict[str, Any] = {"timeout": 0, "check_same_thread": False, "factory": factory}
     connection: _Connection = _real_connect(**options | ours)
     connection.watch(options.get("timeout", 5.0))
-    strand.process.on_crash(connection.abandon)
+    thread.process.on_crash(connection.abandon)
     return connection
 
 
 @simulates(os, "fsync")
-def _fsync(strand: Strand, file: Any) -> None:
+def _fsync(thread: SimulatedThread, file: Any) -> None:
     """As with `PRAGMA synchronous`: no crash of a process loses what it has written."""

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from ..kernel import Killed, Strand, this_thread
+from ..kernel import Killed, SimulatedThread, this_thread
 from .registry import replace, simulates
 
 _real_submit = ThreadPoolExecutor.submit
@@ -25,26 +25,26 @@ class Lock:
 
     def __init__(self) -> None:
         self._real = allocate_lock()
-        self._waiters: list[Strand] = []
+        self._waiters: list[SimulatedThread] = []
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         if self._real.acquire(False):
             return True
         if not blocking:
             return False
-        strand = this_thread.strand
-        if strand is None:
+        thread = this_thread.simulated
+        if thread is None:
             return self._real.acquire(True, timeout)
-        self._waiters.append(strand)
+        self._waiters.append(thread)
         try:
-            return strand.wait_until(lambda: self._real.acquire(False), None if timeout < 0 else timeout)
+            return thread.wait_until(lambda: self._real.acquire(False), None if timeout < 0 else timeout)
         finally:
-            self._waiters = [other for other in self._waiters if other is not strand]
+            self._waiters = [other for other in self._waiters if other is not thread]
 
     def release(self) -> None:
         self._real.release()
-        for strand in self._waiters:
-            strand.wake()
+        for thread in self._waiters:
+            thread.wake()
 
     def locked(self) -> bool:
         return self._real.locked()
@@ -66,49 +66,49 @@ replace(queue, "SimpleQueue", queue._PySimpleQueue, everywhere=True)  # type: ig
 
 
 @simulates(threading.Thread, "start")
-def _start(parent: Strand, thread: Any) -> None:
-    if thread._started.is_set():
+def _start(parent: SimulatedThread, python_thread: Any) -> None:
+    if python_thread._started.is_set():
         raise RuntimeError("threads can only be started once")
     if parent.kernel.sealed:
         raise Killed
     running_threads = threading._active  # type: ignore[attr-defined]
 
     def body() -> None:
-        running_threads[strand.ident] = thread
+        running_threads[thread.ident] = python_thread
         try:
-            thread.run()
+            python_thread.run()
         except SystemExit:
             pass
         except BaseException:
-            if not strand.kernel.sealed:
-                threading.excepthook(threading.ExceptHookArgs([*sys.exc_info(), thread]))
+            if not thread.kernel.sealed:
+                threading.excepthook(threading.ExceptHookArgs([*sys.exc_info(), python_thread]))
         finally:
-            running_threads.pop(strand.ident, None)
+            running_threads.pop(thread.ident, None)
 
     def join(timeout: float | None = None) -> None:
-        if waiter := this_thread.strand:
-            strand.joiners.append(waiter)
+        if waiter := this_thread.simulated:
+            thread.joiners.append(waiter)
             waiter.wait_until(lambda: not is_alive(), timeout)
 
     def is_alive() -> bool:
-        return not (strand.done or strand.process.dead)
+        return not (thread.done or thread.process.dead)
 
-    strand = Strand(parent.process, body)
-    thread._ident, thread.join, thread.is_alive = strand.ident, join, is_alive
-    thread._started.set()
+    thread = SimulatedThread(parent.process, body)
+    python_thread._ident, python_thread.join, python_thread.is_alive = thread.ident, join, is_alive
+    python_thread._started.set()
 
 
 @simulates(ThreadPoolExecutor, "submit")
-def _submit(strand: Strand, pool: Any, /, *args: Any, **options: Any) -> Future[Any]:
+def _submit(thread: SimulatedThread, pool: Any, /, *args: Any, **options: Any) -> Future[Any]:
     # A library's pool outlives the process that started its threads, and would wait for them for ever.
-    if getattr(pool, "_simulated_process", None) is not strand.process:
-        pool._simulated_process = strand.process
+    if getattr(pool, "_simulated_process", None) is not thread.process:
+        pool._simulated_process = thread.process
         pool._threads, pool._work_queue, pool._idle_semaphore = set(), queue.SimpleQueue(), threading.Semaphore(0)
     return _real_submit(pool, *args, **options)
 
 
 @simulates(fcntl, "flock", everywhere=True)
-def _flock(strand: Strand, file: Any, operation: int) -> None:
+def _flock(thread: SimulatedThread, file: Any, operation: int) -> None:
     while True:
         try:
             _real_flock(file, operation | fcntl.LOCK_NB)
@@ -116,15 +116,15 @@ def _flock(strand: Strand, file: Any, operation: int) -> None:
         except BlockingIOError:
             if operation & fcntl.LOCK_NB:
                 raise
-            strand.sleep(_LOCK_POLL_SECONDS)
+            thread.sleep(_LOCK_POLL_SECONDS)
     descriptor = file if isinstance(file, int) else file.fileno()
     locked_file = os.fstat(descriptor)
-    holders = strand.kernel.extensions.setdefault("file_locks", {})
-    holders[descriptor] = strand.process
+    holders = thread.kernel.extensions.setdefault("file_locks", {})
+    holders[descriptor] = thread.process
 
     def release() -> None:
         with suppress(OSError):
-            if holders[descriptor] is strand.process and os.path.samestat(os.fstat(descriptor), locked_file):
+            if holders[descriptor] is thread.process and os.path.samestat(os.fstat(descriptor), locked_file):
                 _real_flock(descriptor, fcntl.LOCK_UN)
 
-    strand.process.on_crash(release)
+    thread.process.on_crash(release)

@@ -5,7 +5,7 @@ import socket
 import ssl
 from typing import Any
 
-from ..kernel import Strand
+from ..kernel import SimulatedThread
 from ..network import Network
 from .registry import replace, simulates, when_imported
 
@@ -40,20 +40,24 @@ class _PlainText:
     selected_alpn_protocol = get_channel_binding = shared_ciphers = _nothing
 
 
-def _wrap_bio(strand: Strand, context: Any, incoming: Any, outgoing: Any, *args: Any, **options: Any) -> _PlainText:
+def _wrap_bio(
+    thread: SimulatedThread, context: Any, incoming: Any, outgoing: Any, *args: Any, **options: Any
+) -> _PlainText:
     host = options.get("server_hostname") or next(iter(args[1:]), None) or ""
-    if any(os.fsdecode(host).lower() == real for real, _ in strand.kernel.part(Network).real_addresses):
-        raise strand.kernel.escape(_ONLY_PLAIN_TEXT)
+    if any(os.fsdecode(host).lower() == real for real, _ in thread.kernel.part(Network).real_addresses):
+        raise thread.kernel.escape(_ONLY_PLAIN_TEXT)
     return _PlainText(incoming, outgoing)
 
 
-def _wrap_socket(strand: Strand, context: Any, sock: socket.socket, *args: Any, **options: Any) -> socket.socket:
-    if sock.fileno() in strand.kernel.part(Network).real_waits:
-        raise strand.kernel.escape(_ONLY_PLAIN_TEXT)
+def _wrap_socket(
+    thread: SimulatedThread, context: Any, sock: socket.socket, *args: Any, **options: Any
+) -> socket.socket:
+    if sock.fileno() in thread.kernel.part(Network).real_waits:
+        raise thread.kernel.escape(_ONLY_PLAIN_TEXT)
     return sock
 
 
-def _skip(strand: Strand, *args: Any, **options: Any) -> None:
+def _skip(thread: SimulatedThread, *args: Any, **options: Any) -> None:
     """Loading the CA certificates would be nine tenths of a scenario's time."""
 
 

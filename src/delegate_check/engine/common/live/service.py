@@ -26,7 +26,7 @@ _serving: list[Gateway] = []
 class LiveBackend(WorkBackend):
     """A real server behind the port that the steps use. Each run of a scenario gets a new one."""
 
-    works_unbidden = True
+    worker_is_real = True
 
     def __init__(self, flags: LiveFlags) -> None:
         self.flags = flags

@@ -26,7 +26,7 @@ _SPARE_STACK_SETTING = (ctypes.c_size_t * 3)(ctypes.addressof(_SPARE_STACK), 0, 
 _libc = ctypes.PyDLL(None)
 
 
-def new_signs() -> memoryview:
+def new_counters() -> memoryview:
     return memoryview(mmap.mmap(-1, mmap.PAGESIZE)).cast("Q")
 
 
@@ -68,8 +68,8 @@ def never_yields(place: str) -> str:
     return f"The subject kept running in {place or 'its code'} without ever yielding: {cause}."
 
 
-class Beacon:
-    signs = memoryview(bytearray(64)).cast("Q")
+class Heartbeat:
+    counters = memoryview(bytearray(64)).cast("Q")
     dump: int | None = None
     """The descriptor for tracebacks, if there is a supervisor."""
     deaths: dict[int, Death] = {}
@@ -80,30 +80,30 @@ class Beacon:
 
 @contextmanager
 def phase(now: int) -> Iterator[None]:
-    signs = Beacon.signs
-    before, signs[PHASE] = signs[PHASE], now
+    counters = Heartbeat.counters
+    before, counters[PHASE] = counters[PHASE], now
     beat()
     try:
         yield
     finally:
-        signs[PHASE] = before
+        counters[PHASE] = before
 
 
 def lend_spare_stack() -> None:
     """Without one, this thread could not say where it overflowed its own. Only one runs at a time, so all share it."""
-    if sys.platform == "linux" and Beacon.dump is not None:
+    if sys.platform == "linux" and Heartbeat.dump is not None:
         _libc.sigaltstack(_SPARE_STACK_SETTING, None)
 
 
 def beat() -> None:
-    Beacon.signs[BEAT] += 1
+    Heartbeat.counters[BEAT] += 1
 
 
 @contextmanager
 def on_terminal() -> Iterator[None]:
     """Otherwise a job is silent, since a finaliser of the subject's may print a secret at any time."""
-    saved = {descriptor: os.dup(descriptor) for descriptor in Beacon.terminal}
-    point(Beacon.terminal)
+    saved = {descriptor: os.dup(descriptor) for descriptor in Heartbeat.terminal}
+    point(Heartbeat.terminal)
     try:
         yield
     finally:
