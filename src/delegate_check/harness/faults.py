@@ -1,9 +1,9 @@
 """What can go wrong between a subject and a fake, and which request it happens to."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .service import Request, Response
 
@@ -52,6 +52,14 @@ class WriteFailed(Exception):
     """Raised at a `DATABASE_WRITE` checkpoint, for the wrapped driver to turn into its own error."""
 
 
+class FaultPoint(NamedTuple):
+    """A request, a commit or the like, at which a run could meet a fault."""
+
+    matches: Callable[["Fault"], bool]
+    is_connection: bool = False
+    """A connection is refused in place of the request that follows it, so `at` does not count it."""
+
+
 @dataclass(eq=False)
 class Fault:
     kind: FaultKind
@@ -76,6 +84,8 @@ class Fault:
     fired: int = 0
     places: dict[str, None] = field(default_factory=dict)
     """The first few requests or commits that it hit."""
+    points: list[FaultPoint] = field(default_factory=list)
+    """All that the run passed while it was armed, up to the one that it first hit."""
 
     def __str__(self) -> str:
         status = f" with HTTP {self.status}" if self.status else ""
@@ -108,6 +118,16 @@ class Fault:
         """It hits the next place that it matches."""
         return not self.spent and self.seen + 1 >= self.at
 
+    def first_hit(self, points: Sequence[FaultPoint]) -> int | None:
+        """The index of the point at which it would fire, in a run that passes these."""
+        seen = 0
+        for index, point in enumerate(points):
+            if point.matches(self):
+                if seen + 1 >= self.at:
+                    return index
+                seen += not point.is_connection
+        return None
+
 
 @dataclass
 class Faults:
@@ -130,13 +150,14 @@ class Faults:
         self, label: str, worker: str, backend: str = "", *, place: str = "", after: bool | None = None
     ) -> Fault | None:
         """The fault that hits this request, if any. `after` picks one side of a checkpoint."""
-        struck = None
-        for fault in () if worker in self.spared else self.armed:
-            is_for = self.stands_in_for.get(backend) if fault.backend not in (None, backend) else backend
-            if fault.spent or after not in (None, fault.after) or not fault.matches(label, worker, is_for or backend):
-                continue
-            if label == COMMIT and fault.when == "any" and not self.any_includes_commits:
-                continue
+        struck, stood_in_for, includes_commits = None, self.stands_in_for.get(backend), self.any_includes_commits
+
+        def matches(fault: Fault) -> bool:
+            if after not in (None, fault.after) or (label == COMMIT and fault.when == "any" and not includes_commits):
+                return False
+            return fault.matches(label, worker, backend if fault.backend == backend else stood_in_for or backend)
+
+        for fault in self._reached(FaultPoint(matches), worker):
             fault.seen += 1
             if struck is None and fault.seen >= fault.at:
                 struck = fault
@@ -144,12 +165,21 @@ class Faults:
 
     def refuses_connection(self, worker: str, backend: str) -> bool:
         """A refusal that depends on what the request is has to wait for the request, and resets it."""
-        for fault in () if worker in self.spared else self.armed:
-            if fault.kind == "refuse" and fault.is_due and fault.matches("", worker, backend):
+        point = FaultPoint(lambda fault: fault.kind == "refuse" and fault.matches("", worker, backend), True)
+        for fault in self._reached(point, worker):
+            if fault.is_due:
                 fault.seen += 1
                 self._fire(fault, "connecting")
                 return True
         return False
+
+    def _reached(self, point: FaultPoint, worker: str) -> list[Fault]:
+        """The faults that can hit this point."""
+        armed = [] if worker in self.spared else self.armed
+        for fault in armed:
+            if not fault.fired:
+                fault.points.append(point)
+        return [fault for fault in armed if not fault.spent and point.matches(fault)]
 
     def _fire(self, fault: Fault, place: str) -> Fault:
         if len(fault.places) < _MAX_PLACES:

@@ -13,7 +13,7 @@ from delegate_check.scenarios.runner import Run
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Variant, to_data
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.sweep import expanded, runs_of
+from delegate_check.scenarios.sweep import EarlierRuns, expanded, runs_of
 from delegate_check.scenarios.verdicts import STUCK, NotRun, Verdict
 
 from ..catalog.suites import MissingExtra, invariants_of, is_installed, load_suite
@@ -92,9 +92,10 @@ class Observer:
         seed = options.seed if claim.scenario.header.seed is None else claim.scenario.header.seed
         observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally(left_out)
         concrete = (one for variant in variants for one in expanded(variant, self.subject, options))
-        for variant, places, its_left_out in concrete:
+        earlier_sweeps: dict[str, EarlierRuns] = {}
+        for variant, its_left_out in concrete:
             tally.left_out += its_left_out
-            runs = runs_of(variant, self.subject, invariants, seed, options, places)
+            runs = runs_of(variant, self.subject, invariants, seed, options, earlier_sweeps)
             seen, run = self._observe_variant(claim, variant.name, runs, seed, observed, tally)
             if seen.weight > observed.own.weight:
                 observed.own, seen, self.deciding_run = seen, observed.own, run
