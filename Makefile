@@ -32,7 +32,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/demo-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[sandbox,host]'
+	$(BIN)/pip install --quiet --editable '.[host]'
 	touch $@
 
 # The tests use many real client libraries, which uv installs in seconds where pip takes minutes.

@@ -15,7 +15,7 @@ inputs:
     description: The name to upload the evidence under. Empty for no upload.
     default: evidence
   extras:
-    description: Extras of delegate-check to install, such as `sandbox,host`.
+    description: Extras of delegate-check to install, such as `host,pytest`.
     default: ""
   working-directory:
     description: Where the subject and its settings are.

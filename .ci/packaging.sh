@@ -41,7 +41,7 @@ newest() {
 }
 
 oldest() {
-  environment oldest 3.11 --resolution lowest-direct --requirements pyproject.toml --extra sandbox --extra host --extra pytest
+  environment oldest 3.11 --resolution lowest-direct --requirements pyproject.toml --extra host --extra pytest
   uv pip install --quiet --python "$scratch/oldest" --no-deps --reinstall "$wheel"
   in_scratch oldest run delegate_check.conformance.sandbox.subjects:codex --claim executor.collect-returns-result --jobs 1
   in_scratch oldest run delegate_check.conformance.host.subjects --claim host.http-needs-login --jobs 1

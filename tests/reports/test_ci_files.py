@@ -81,9 +81,9 @@ def test_the_action_overrides_no_folder_and_refuses_bad_arguments(tmp_path):
 
 def test_the_action_adds_extras_to_the_version_that_is_installed(tmp_path):
     (tmp_path / "pip.py").write_text("import sys; print(*sys.argv[1:], file=open('asked', 'a'))")
-    for extras in ("", "sandbox,host"):
+    for extras in ("", "host,pytest"):
         assert bash(INSTALL["run"], tmp_path, EXTRAS=extras, GITHUB_ACTION_PATH=str(ROOT)) == 0
-    assert (tmp_path / "asked").read_text() == f"install delegate-check[sandbox,host]=={version('delegate-check')}\n"
+    assert (tmp_path / "asked").read_text() == f"install delegate-check[host,pytest]=={version('delegate-check')}\n"
 
 
 def test_the_gitlab_job_writes_the_report_that_it_names(tmp_path):

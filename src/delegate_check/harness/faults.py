@@ -21,6 +21,13 @@ FaultKind = Literal[
     "crash",
     "pause",
     "database-error",
+    "kill",
+    "cut-line",
+    "split-line",
+    "join-lines",
+    "long-line",
+    "flood",
+    "held-pipe",
 ]
 PROCESS_FAULTS = ("crash", "pause")
 COMMIT, PROGRAM_START = CHECKPOINTS = "commit", "program-start"
@@ -29,6 +36,15 @@ DATABASE_WRITE = "database-write"
 """The label of a statement that changes rows, and of a commit. Only `database-error` hits it, and hits nothing else."""
 EVENT, CALLBACK = "event", "callback"
 """The labels of one piece of an open response, and of a backend's request to the subject."""
+CHILD_START, MESSAGE = "child-start", "message"
+"""The labels of the start of a child process, and of one write to its standard output."""
+LOSSLESS_FAULTS = ("split-line", "join-lines", "long-line", "flood")
+"""Every byte still arrives, so these are no reason to lose an answer."""
+_ONLY_FOR_PIPES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("cut-line", *LOSSLESS_FAULTS), (MESSAGE,)),
+    "kill": (CHILD_START, MESSAGE),
+    "held-pipe": (CHILD_START,),
+}
 _ONLY_FOR_REQUESTS = ("refuse", "deliver-late", "reject")
 _MAX_PLACES = 5
 _IN_WORDS: dict[FaultKind, str] = {
@@ -45,6 +61,13 @@ _IN_WORDS: dict[FaultKind, str] = {
     "crash": "the process crashes",
     "pause": "the process is paused",
     "database-error": "the database fails",
+    "kill": "the child is killed",
+    "cut-line": "the child is killed in mid-line",
+    "split-line": "a line comes in two reads",
+    "join-lines": "two lines come in one read",
+    "long-line": "a line is very long",
+    "flood": "the child floods its standard error",
+    "held-pipe": "a grandchild holds the pipe after the exit",
 }
 
 
@@ -64,7 +87,7 @@ class FaultPoint(NamedTuple):
 class Fault:
     kind: FaultKind
     when: str = "any"
-    """A request's label (`create`, `write`, `read`), `commit`, `event`, `callback`, or `any`."""
+    """A request's label (`create`, `write`, `read`), `commit`, `event`, `callback`, `message`, or `any`."""
     at: int = 1
     """The first of the matching requests that it hits, counted from when it was armed."""
     times: int | None = 1
@@ -99,14 +122,23 @@ class Fault:
             return False
         if label == EVENT and self.kind in _ONLY_FOR_REQUESTS and not self.reply:
             return False
-        if self.when not in ("any", label) or self.worker not in (None, worker):
+        if (self.kind in _ONLY_FOR_PIPES or label in (CHILD_START, MESSAGE)) and not self._hits_pipes_at(label):
+            return False
+        if self.when not in ("any", "create" if label == CHILD_START else label) or self.worker not in (None, worker):
             return False
         return self.backend in (None, backend)
+
+    def _hits_pipes_at(self, label: str) -> bool:
+        if self.kind in _ONLY_FOR_PIPES:
+            return label in _ONLY_FOR_PIPES[self.kind]
+        if label == MESSAGE:
+            return self.when == MESSAGE and self.kind in ("stall", "delay", *PROCESS_FAULTS)
+        return self.kind in ("stall", "delay")
 
     @property
     def reach(self) -> tuple[bool, ...]:
         """Equal for faults that can hit the same places."""
-        labels = ("", EVENT, COMMIT, DATABASE_WRITE)
+        labels = ("", EVENT, COMMIT, DATABASE_WRITE, CHILD_START, MESSAGE)
         return self.kind == "refuse", *(self.matches(label, self.worker or "", self.backend or "") for label in labels)
 
     @property

@@ -61,7 +61,8 @@ class Gateway:
         self._tasks: set[asyncio.Task[None]] = set()
         self.on_request: Callable[[Event], None] = lambda event: None
         """Told as a request arrives. The `observers` are told when it is answered."""
-        self._hung: list[Connection] = []
+        self.on_heal: list[Callable[[], None]] = []
+        """Each ends one stall."""
         self._dial, self._callback_turn = dial, asyncio.Lock()
 
     def accept(self, backend: str, service: Service, worker: str) -> Connection | None:
@@ -82,13 +83,13 @@ class Gateway:
                 raise WriteFailed
         elif fault := self.faults.strike(label, worker, place=what, after=after):
             self.trace.add("note", f"{'after' if after else 'before'} {what}", worker)
-            self._hit_process(fault, worker)
+            self.hit_process(fault, worker)
 
     def heal(self) -> None:
         """Requests that were left hanging get a reset, as they would when the server came back."""
         self.faults.heal()
-        while self._hung:
-            self._hung.pop().reset()
+        while self.on_heal:
+            self.on_heal.pop()()
 
     async def landed(self) -> None:
         """Wait until every request that is being held on its way has reached its server."""
@@ -155,7 +156,7 @@ class Gateway:
             self._held.discard(held)
             held.set_result(None)
 
-    def _hit_process(self, fault: Fault, worker: str) -> None:
+    def hit_process(self, fault: Fault, worker: str) -> None:
         self.on_process_fault(fault, worker, seconds_of(fault))
 
     async def _misbehave(self, fault: Fault, service: Service, connection: Connection, event: Event) -> None:
@@ -175,7 +176,7 @@ class Gateway:
                 event.fault = _STORY["reset"]
                 connection.reset()
             case "stall" | "partition":
-                self._hung.append(connection)
+                self.on_heal.append(connection.reset)
             case "lose-response":
                 await act()
                 await asyncio.sleep(self._silence_seconds if fault.seconds is None else fault.seconds)
@@ -201,7 +202,7 @@ class Gateway:
             case "crash" | "pause":
                 answer = await act() if fault.after else None
                 event.fault = f"{fault.kind} {'after the server acted' if answer else 'before the request left'}"
-                self._hit_process(fault, event.worker)
+                self.hit_process(fault, event.worker)
                 if fault.kind == "crash":
                     return connection.reset()
                 if answer is None:
@@ -258,11 +259,11 @@ class Gateway:
                 await asyncio.sleep(seconds_of(fault))
                 connection.write_chunk(piece)
             case "crash" | "pause":
-                self._hit_process(fault, event.worker)
+                self.hit_process(fault, event.worker)
                 if side == "at":
                     connection.write_chunk(piece)
             case "stall" | "partition":
-                self._hung.append(connection)
+                self.on_heal.append(connection.reset)
             case "cut-response":
                 connection.write(_half_of_chunk(piece))
                 connection.close()
@@ -291,11 +292,11 @@ class Gateway:
             return
         async with self._callback_turn:
             if fault and kind in PROCESS_FAULTS and not after:
-                self._hit_process(fault, worker)
+                self.hit_process(fault, worker)
             event = self.trace.add("remote", text, worker)
             event.text += f": {await deliver(self._dial, request)}"
             if fault and kind in PROCESS_FAULTS and after:
-                self._hit_process(fault, worker)
+                self.hit_process(fault, worker)
 
 
 def _end_body(response: Response, connection: Connection) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 import stat
+from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -37,21 +38,19 @@ async def run_on_descriptors(
 ) -> int:
     """`descriptors` are standard input, output and error. The caller closes them afterwards."""
     stdin, stdout, stderr = descriptors
-    output = _Output(stdout)
-    errors = output if os.path.sameopenfile(stdout, stderr) else _Output(stderr)
+    output = _Output()
+    write_stdout, write_stderr = partial(output.add, stdout), partial(output.add, stderr)
     files, read, terminal = HostFiles(), partial(_read, stdin), os.isatty(stdin)
     is_piped = not stat.S_ISREG(os.fstat(stdout).st_mode) and not os.path.samestat(
         os.fstat(stdout), os.stat(os.devnull)
     )
     try:
-        code = await program(Invocation(argv, env, cwd, files, read, output.add, errors.add, terminal, is_piped))
+        code = await program(Invocation(argv, env, cwd, files, read, write_stdout, write_stderr, terminal, is_piped))
         # Like a real process, it cannot end while it is stuck on a pipe that nobody reads.
         await output.written.wait()
-        await errors.written.wait()
         return code
     finally:
         output.abandon()
-        errors.abandon()
 
 
 def _is_ready(descriptor: int, event: int) -> bool:
@@ -82,15 +81,19 @@ async def _read(descriptor: int, size: int = -1) -> bytes:
 
 
 class _Output:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._loop = descriptor, asyncio.get_running_loop()
-        self._waiting, self._abandoned = bytearray(), False
+    """Both streams share one queue, since a process that is stuck on one full pipe writes to no other."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[tuple[int, bytearray]] = deque()
+        self._stuck_on: int | None = None
+        self._abandoned = False
         self.written = asyncio.Event()
         self.written.set()
 
-    def add(self, data: bytes) -> None:
-        if not self._abandoned:
-            self._waiting += data
+    def add(self, descriptor: int, data: bytes) -> None:
+        if data and not self._abandoned:
+            self._waiting.append((descriptor, bytearray(data)))
             self._write()
 
     def abandon(self) -> None:
@@ -99,14 +102,19 @@ class _Output:
         self._write()
 
     def _write(self) -> None:
-        try:
-            while self._waiting and _is_ready(self._descriptor, select.POLLOUT):
-                del self._waiting[: os.write(self._descriptor, self._waiting[: select.PIPE_BUF])]
-        except OSError:
-            self._waiting.clear()
-        if self._waiting and self.written.is_set():
-            self.written.clear()
-            self._loop.add_writer(self._descriptor, self._write)
-        elif not self._waiting and not self.written.is_set():
-            self.written.set()
-            self._loop.remove_writer(self._descriptor)
+        while self._waiting and _is_ready(self._waiting[0][0], select.POLLOUT):
+            descriptor, data = self._waiting[0]
+            try:
+                del data[: os.write(descriptor, data[: select.PIPE_BUF])]
+            except OSError:
+                data.clear()
+            if not data:
+                self._waiting.popleft()
+        stuck_on = self._waiting[0][0] if self._waiting else None
+        if stuck_on != self._stuck_on:
+            if self._stuck_on is not None:
+                self._loop.remove_writer(self._stuck_on)
+            if stuck_on is not None:
+                self._loop.add_writer(stuck_on, self._write)
+            self._stuck_on = stuck_on
+            (self.written.set if stuck_on is None else self.written.clear)()

@@ -41,6 +41,8 @@ class Invocation:
     stdout_is_pipe: bool = False
     pid: int | None = None
     """By which its parent knows it, in a simulation."""
+    leave_grandchild: Callable[[], None] | None = None
+    """Starts a process in the program's group that keeps its output open until it is killed."""
 
 
 Program = Callable[[Invocation], Awaitable[int]]

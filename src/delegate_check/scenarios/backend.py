@@ -160,7 +160,14 @@ class BackendKind(Generic[FakeType]):
     """Given `world.<backend>`, builds our own executor, to stand in for a host's."""
     on_server: Callable[[Callable[..., Any]], "BackendKind[Any]"] | None = None
     """The same backend with a vendor's real server, given as `@executor(server=...)`, in place of the fake."""
+    based_on: "BackendKind[Any] | None" = None
+    """Another backend whose claims and steps hold for this one too."""
+    has_server: bool = True
     vendors_module: str = ""
     """Where it is defined, if it is not one of ours."""
     missing: str = ""
     """Why it cannot be built here, such as an extra that is not installed."""
+
+    @property
+    def suites(self) -> tuple[str, ...]:
+        return *(self.based_on.suites if self.based_on else ()), *filter(None, [self.suite])

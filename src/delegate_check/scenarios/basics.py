@@ -32,7 +32,8 @@ EVERY_FAULT: tuple[dict[str, Any], ...] = (
     {"kind": "reject", "status": 500},
 )
 """What `kind: every` stands for, and `explore` draws from."""
-_QUICK_FAULTS = ("cut-response",)
+_SLOW_FAULTS = ("stall", "delay", "deliver-late")
+"""These wait for many seconds, so they are left out where time is real."""
 
 
 def require_time_for(stage: Stage, seconds: float) -> None:
@@ -57,7 +58,7 @@ class InjectFault(KnownStep):
     kind: FaultKind | Literal["every"] = Field(
         description="What goes wrong. `every` makes a run of each network fault."
     )
-    when: Literal["any", "create", "write", "read", "commit", "event", "callback"] = Field(
+    when: Literal["any", "create", "write", "read", "commit", "event", "callback", "message"] = Field(
         default="any", description="What it can hit."
     )
     at: Annotated[int, Field(ge=1)] | Literal["every-step"] = Field(
@@ -90,7 +91,9 @@ class InjectFault(KnownStep):
         if self.kind == "partition" and self.seconds is not None:
             stage.loop.call_later(self.seconds, setattr, fault, "times", 0)
         if not self.optional:
-            target = {"any": "request", "commit": "commit"}.get(self.when, f"`{self.when}` request")
+            target = {"any": "request", "commit": "commit", "message": "child's message"}.get(
+                self.when, f"`{self.when}` request"
+            )
             sentence = f"The fault `{self.kind}` never fired: the subject made no {target} for it to hit."
             stage.witnesses.append(lambda: None if fault.fired else sentence)
 
@@ -98,7 +101,7 @@ class InjectFault(KnownStep):
         if self.kind != "every":
             return None
         named = {f"{fault['kind']} {fault.get('status', '')}".strip(): fault for fault in EVERY_FAULT}
-        slow = [name for name in named if options.skips_long_waits and named[name]["kind"] not in _QUICK_FAULTS]
+        slow = [name for name in named if options.skips_long_waits and named[name]["kind"] in _SLOW_FAULTS]
         steps = {name: self.model_copy(update=fault) for name, fault in named.items() if name not in slow}
         return Expansion(steps, [f"the sweep of {', '.join(slow)} (pass --slow)"] if slow else [])
 

@@ -153,9 +153,10 @@ class Stage:
         return next((part for part in self._parts.values() if isinstance(part, kind)), None)
 
     def backend(self, kind: BackendKind[FakeType]) -> FakeType:
-        if kind.name not in self.backends:
-            raise NotRun("not_applicable", f"The subject does not use the {kind.name} backend.")
-        return cast(FakeType, self.backends[kind.name])
+        for own in self.subject.backends:
+            if kind.name in (own.name, own.based_on and own.based_on.name):
+                return cast(FakeType, self.backends[own.name])
+        raise NotRun("not_applicable", f"The subject does not use the {kind.name} backend.")
 
     def breach(self, claim: str, message: str, advice: str | None = None) -> None:
         """Another claim is broken, and the scenario can go on."""
@@ -183,8 +184,10 @@ class Stage:
 
     async def world(self, worker: str) -> dict[str, Any]:
         world: dict[str, Any] = {"state_dir": str(self.state_dir)}
+        serverless = [kind.name for kind in self.subject.backends if not kind.has_server]
         for name, backend in self.backends.items():
-            world[name] = {"url": await self.runtime.mount(name, backend, worker), **backend.settings()}
+            address = {} if name in serverless else {"url": await self.runtime.mount(name, backend, worker)}
+            world[name] = {**address, **backend.settings()}
         return world | self.world_extras
 
     async def worker(self, name: str = MAIN) -> Worker:

@@ -24,6 +24,10 @@ class Declaration:
         """Judges an entry of `needs` that names neither a backend nor a runtime."""
         return None
 
+    def leaves_out(self, needs: Sequence[str]) -> bool:
+        """Whether a built-in claim with these needs makes no sense for the subject, and so gets no row."""
+        return False
+
     def substitutions(self) -> list[str]:
         """A sentence for each part of the subject that one of ours stands in for."""
         return []

@@ -1,6 +1,6 @@
 """What an executor subject says about itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,7 +28,12 @@ class ExecutorDeclaration(Declaration):
         """For writing scenarios before the subject has run. Verdicts rest on what it is seen to do."""
         return "worker" in self.hooks or "enqueue" in self.hooks or not (self.backend and self.backend.immediate)
 
+    def leaves_out(self, needs: Sequence[str]) -> bool:
+        return "server" in needs and not (self.backend is None or self.backend.has_server)
+
     def lacks(self, need: str, subject: Subject) -> NotRun | None:
+        if need == "server" and self.leaves_out([need]):
+            return NotRun("not_applicable", "The backend has no server.")
         if need == "backend" and not self.backend:
             return NotRun("needs", "It needs a backend: @executor(backend=...).")
         if need == "env" and subject.command:

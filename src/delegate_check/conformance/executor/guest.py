@@ -36,7 +36,7 @@ def executor_subject(
     checks: Iterable[OwnCheck] = (),
 ) -> Subject:
     backends = (declaration.backend,) if declaration.backend else ()
-    suites = ("executor", *(kind.suite for kind in backends if kind.suite))
+    suites = ("executor", *(suite for kind in backends for suite in kind.suites))
     subject = Subject("executor", factory, ExecutorGuest, suites, backends, declaration)
     subject.deadline_seconds = deadline_seconds
     return completed(subject, env, checks)

@@ -178,7 +178,7 @@ class Operations(Ledger[Operation]):
         if not (self.disturbed or any(event.kind == "process" for event in self.stage.trace.events)):
             return None
         if not (items := self.owned(operation)):
-            return "its work never started" if self.style.start_seconds else None
+            return "its work never started" if self.style.start_seconds or self.backend.has_lost_a_start() else None
         return self.backend.how_it_died(items[0].id)
 
     async def wait_until(self, condition: Callable[[], object], at_least_seconds: float = 0) -> None:

@@ -1,4 +1,3 @@
 """Executors that run codex, opencode or Claude Code."""
 
 ORDER = 3
-EXTRA = "sandbox"

@@ -21,13 +21,9 @@ from .readers import Readers
 from .stories import BLEMISHES, STORIES
 
 
-def tell(turn: Turn, *told: replies.Reply | replies.Noise) -> None:
-    if turn.state == "killed":
-        raise WorkHasDied("not_exercised", "The subject had stopped the CLI before its model answered.")
-    turn.tell(*told)
-
-
 class SandboxBackend(FakeSandbox, WorkBackend):
+    name = NAME
+
     def __init__(self, clock: Clock, choices: Random) -> None:
         super().__init__(clock, choices)
         # A turn that waits for the scenario's word is silent, which is not the subject's doing.
@@ -43,7 +39,10 @@ class SandboxBackend(FakeSandbox, WorkBackend):
         turn = self.delegated_turn(item_id)
         if turn.state == "killed":
             return "its CLI was killed"
-        return "the only reader of its CLI's output was cut off" if self._readers.has_lost(turn) else None
+        return "its CLI's output was cut off" if self._readers.has_lost(turn) else None
+
+    def has_lost_a_start(self) -> bool:
+        return self.local.has_lost_a_start
 
     def why_no_work(self) -> tuple[str, str] | None:
         if self.threads.waiting_on_stdin:
@@ -69,18 +68,23 @@ class SandboxBackend(FakeSandbox, WorkBackend):
     def delegated_turn(self, item_id: str) -> Turn:
         return [turn for turn in self.threads.by_id[item_id].turns if turn not in self.follow_ups][-1]
 
+    def tell(self, turn: Turn, *told: replies.Reply | replies.Noise) -> None:
+        if turn.state == "killed" and not self.plays_to_nobody:
+            raise WorkHasDied("not_exercised", "The subject had stopped the CLI before its model answered.")
+        turn.tell(*told)
+
     def play(self, item_id: str, *told: replies.Reply | replies.Noise) -> None:
-        tell(self.delegated_turn(item_id), *told)
+        self.tell(self.delegated_turn(item_id), *told)
 
     def fall_silent(self, item_id: str) -> None:
         for session in self.sessions_waiting_for(self.delegated_turn(item_id).task):
             session.lose_patience()
 
     def progress(self, item_id: str, note: str) -> None:
-        tell(self.delegated_turn(item_id), replies.Response((note,), tool=replies.ShellCall("ls")))
+        self.tell(self.delegated_turn(item_id), replies.Response((note,), tool=replies.ShellCall("ls")))
 
     def finish(self, item_id: str, result: str) -> None:
-        tell(self.delegated_turn(item_id), replies.Response((result,)))
+        self.tell(self.delegated_turn(item_id), replies.Response((result,)))
 
     def fail(self, item_id: str, message: str) -> None:
         self.delegated_turn(item_id).tell(replies.HttpError(400, message))
@@ -100,14 +104,15 @@ class SandboxBackend(FakeSandbox, WorkBackend):
 
     def attach(self, stage: Stage) -> None:
         self._readers.stage = stage
-        LocalPrograms(stage, self, self._readers).install()
+        self.local = LocalPrograms(stage, self, self._readers, self.name)
+        self.local.install()
         stage.on_exit.callback(self._report_the_rest, stage)
 
     def _report_the_rest(self, stage: Stage) -> None:
         """What a background job met after the last reply had gone."""
         if self.threads.waiting_on_stdin:
             self.threads.refusals.append("A CLI started no turn: it waited for its standard input to close.")
-        events = [event for event in stage.trace.requests if event.backend == NAME]
+        events = [event for event in stage.trace.requests if event.backend == self.name]
         if events and (self.machine.gaps or self.machine.notes or self.threads.refusals):
             last = next((event for event in reversed(events) if event.response), events[-1])
             last.response = last.response or Response(200, summary="still running")

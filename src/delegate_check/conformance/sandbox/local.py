@@ -1,6 +1,5 @@
 """Puts the fake CLIs on the subject's own machine, for adapters that start them there."""
 
-import asyncio
 import os
 import posixpath
 import shlex
@@ -10,6 +9,8 @@ from functools import partial
 from delegate_check.fakes.mounts.path import PathMount
 from delegate_check.fakes.sandbox.local_shell import LocalShell
 from delegate_check.fakes.sandbox.server import FakeSandbox
+from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
+from delegate_check.harness.pipes import Pipes
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation, Program
 from delegate_check.harness.service import Request, Response
@@ -22,7 +23,6 @@ from .readers import Readers
 NAME = "sandbox"
 _RUN = "RUN"
 _NOT_FOUND = 127
-_DEFAULT_DELAY_SECONDS = 3.0
 
 
 def starts_the_cli_itself(stage: Stage) -> bool:
@@ -32,14 +32,20 @@ def starts_the_cli_itself(stage: Stage) -> bool:
 class LocalPrograms:
     """A start is recorded like a request, with the arguments and the input as its body, so invariants see it."""
 
-    def __init__(self, stage: Stage, sandbox: FakeSandbox, readers: Readers) -> None:
-        self.stage, self.sandbox, self._readers = stage, sandbox, readers
+    def __init__(self, stage: Stage, sandbox: FakeSandbox, readers: Readers, backend: str) -> None:
+        self.stage, self.sandbox, self._readers, self._backend = stage, sandbox, readers, backend
+        self.running: list[Pipes] = []
+        self.has_lost_a_start = False
+        """A fault killed or stalled a program, perhaps before it had begun a turn."""
 
     def install(self) -> None:
         stage, runtime = self.stage, self.stage.runtime
         programs: dict[str, Program] = dict.fromkeys(self.sandbox.machine.programs, partial(self._run, None))
         if runtime.kernel:
-            shell = partial(self._run, LocalShell(self.sandbox.machine))
+            local_shell = LocalShell(self.sandbox.machine)
+            inner = local_shell.machine.programs
+            inner.update({name: partial(self._run_in_shell, program) for name, program in inner.items()})
+            shell = partial(self._run, local_shell)
             Children(runtime.kernel, {**programs, "sh": shell, "bash": shell}, runtime.kernel.end)
         else:
             mount = PathMount(programs, stage.gateway.on_defect)
@@ -62,15 +68,15 @@ class LocalPrograms:
         event = self.stage.trace.add("request", f"{_RUN} {name}", MAIN)
         request = event.request = Request(_RUN, name, body=f"{line}\n".encode(errors="replace"))
         response = event.response = Response(200, summary="started", changed=True)
-        event.backend, event.label, event.status = NAME, "create", response.status
+        event.backend, event.label, event.status = self._backend, "create", response.status
 
         async def read_stdin(size: int = -1) -> bytes:
             data = await invocation.read_stdin(size)
             request.body += data
             return data
 
-        await self._start_slowly()
-        program, parent = shell or self.sandbox.machine.programs[name], self.stage.workers.get(MAIN)
+        program = shell or partial(self._run_with_faults, self.sandbox.machine.programs[name])
+        parent = self.stage.workers.get(MAIN)
         try:
             with self._readers.reading(lambda: invocation.stdout_is_pipe and not (parent and parent.alive)):
                 code = await program(replace(invocation, read_stdin=read_stdin))
@@ -81,9 +87,16 @@ class LocalPrograms:
         self.sandbox.add_findings(response)
         return code
 
-    async def _start_slowly(self) -> None:
-        """Of the network's faults, only a delay means something for a local program."""
-        faults = self.stage.gateway.faults
-        only_delays = all(fault.kind == "delay" or fault.spent for fault in faults.armed)
-        if only_delays and (fault := faults.strike("create", MAIN, NAME, place="the start of a CLI")):
-            await asyncio.sleep(_DEFAULT_DELAY_SECONDS if fault.seconds is None else fault.seconds)
+    async def _run_with_faults(self, program: Program, invocation: Invocation) -> int:
+        pipes = Pipes(self.stage.gateway, MAIN, self._backend, posixpath.basename(invocation.argv[0]))
+        self.running.append(pipes)
+        try:
+            with self._readers.reading(lambda: pipes.was_killed):
+                return await pipes.run(program, invocation)
+        finally:
+            self.running.remove(pipes)
+            self.has_lost_a_start |= pipes.was_killed or pipes.was_stalled
+
+    async def _run_in_shell(self, program: Program, invocation: Invocation) -> int:
+        code = await self._run_with_faults(program, invocation)
+        return KILLED_BY_SIGNAL - code if code < 0 else code

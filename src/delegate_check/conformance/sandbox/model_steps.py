@@ -14,7 +14,6 @@ from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet
 from ..executor.calls import quoted
 from ..executor.hooks import Cancel, call_hook
 from ..executor.operation import default_result
-from .backend import tell
 from .local import NAME
 from .stories import numbered_lines
 from .turns import Turns
@@ -46,7 +45,7 @@ class Answer(SandboxStep):
         text = (self.text or default_result(self.operation)) + numbered_lines(self.pad_by)
         usage = replies.Usage(self.input_tokens, self.output_tokens)
         texts = (self.preface, text) if self.preface else (text,)
-        tell(turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit))
+        turns.backend.tell(turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit))
         # The sandbox cuts long output, which an adapter may report.
         truth = Truth("delivered", (text,), alternatives=(Truth("failed"),) * bool(self.pad_by))
         how = "is cut off at the token limit" if self.token_limit else f"answers in {len(text):,} characters"
@@ -65,7 +64,9 @@ class AnswerInPieces(SandboxStep):
         turn, middle = turns.of(self.operation), len(text) // 2
         if turn.thread.cli != "claude":
             raise NotRun("not_applicable", f"{turn.thread.cli} ends its turn at the token limit.")
-        tell(turn, replies.Response((text[:middle],), token_limit=True), replies.Response((text[middle:],)))
+        turns.backend.tell(
+            turn, replies.Response((text[:middle],), token_limit=True), replies.Response((text[middle:],))
+        )
         told = f"the model of {self.operation} is cut off at the token limit, and goes on with the rest"
         await turns.end(self.operation, Truth("delivered", (text,), alternatives=(Truth("failed"),)), told)
 
@@ -83,7 +84,7 @@ class UseTool(SandboxStep):
         turns = stage.part(Turns)
         call = replies.ShellCall("cat report.txt", numbered_lines(self.output_characters))
         usage = replies.Usage(self.input_tokens, self.output_tokens, min(self.cached_tokens, self.input_tokens))
-        tell(turns.of(self.operation), replies.Response(tool=call, usage=usage))
+        turns.backend.tell(turns.of(self.operation), replies.Response(tool=call, usage=usage))
         stage.remote(f"the model of {self.operation} runs a command that prints {len(call.output):,} characters")
         await turns.operations.settle()
 
@@ -97,7 +98,9 @@ class Disturb(SandboxStep):
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
         limited = replies.HttpError(429, "Too many requests.", retry_after_seconds=1)
-        tell(turns.of(self.operation), limited if self.how == "rate-limited" else replies.BrokenStream(self.how))
+        turns.backend.tell(
+            turns.of(self.operation), limited if self.how == "rate-limited" else replies.BrokenStream(self.how)
+        )
         stage.remote(f"the model's stream for {self.operation} is {self.how}, and the CLI tries again")
         await turns.operations.settle()
 
@@ -115,9 +118,11 @@ class CutOff(SandboxStep):
         turns = stage.part(Turns)
         turn = turns.of(self.operation)
         if self.how == "exit":
-            tell(turn, replies.BrokenStream("unfinished", "I will look at the risks next."), replies.Exit(0))
+            turns.backend.tell(
+                turn, replies.BrokenStream("unfinished", "I will look at the risks next."), replies.Exit(0)
+            )
         else:
-            tell(turn)
+            turns.backend.tell(turn)
             turns.backend.time_out(turn)
         how = "exits 0 without a closing event" if self.how == "exit" else "is stopped by a timeout"
         await turns.end(self.operation, Truth("failed"), f"the CLI of {self.operation} {how}")

@@ -31,12 +31,19 @@ class WorkBackend(Staged, Backend):
     operation_prefix = ""
     """For a backend that keeps the work of earlier runs, which a correct adapter would adopt if an id came again."""
 
+    plays_to_nobody = False
+    """A move on work that the subject has stopped does nothing, where it would otherwise raise `WorkHasDied`."""
+
     damage_to_others = ""
     """The first thing that a request did to work that no request had made, as in `deleted ACME-7`."""
 
     def how_it_died(self, item_id: str) -> str | None:
         """If the work, or the only way to its result, ended without our word. As in `its CLI was killed`."""
         return None
+
+    def has_lost_a_start(self) -> bool:
+        """A fault may have ended a worker after the subject had started it, and before it made a work item."""
+        return False
 
     def why_no_work(self) -> tuple[str, str] | None:
         """If the backend saw a start that made no work item: what it saw, and what to do about it."""

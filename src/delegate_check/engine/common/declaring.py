@@ -32,7 +32,8 @@ def completed(
         clock = SimpleNamespace(now=float)
         known = ["state_dir", *also]
         for kind in subject.backends:
-            known += [f"{kind.name}.{key}" for key in ("url", *kind.build(clock, Random(0)).settings())]
+            keys = [*(["url"] if kind.has_server else []), *kind.build(clock, Random(0)).settings()]
+            known += [f"{kind.name}.{key}" for key in keys]
         if unknown := next((placeholder for placeholder in used if placeholder not in known), None):
             raise BadInput(f"`env` uses {{{unknown}}}, which is no setting.{did_you_mean(unknown, known)}")
     subject.env, subject.checks = dict(env), tuple(checks) if isinstance(checks, Iterable) else (checks,)

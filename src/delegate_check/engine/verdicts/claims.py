@@ -73,6 +73,7 @@ def own_invariants(subject: Subject) -> list[str]:
 
 def claims_for(subject: Subject, own: Sequence[Claim] = ()) -> list[Claim]:
     claims = [Claim(scenario) for suite in subject.suites for scenario in claims_of(suite)]
+    claims = [claim for claim in claims if not subject.declaration.leaves_out(claim.scenario.header.needs)]
     first = subject.suites[0]
     plainest = find_claim((is_installed(first) and load_suite(first).foundation) or "") or claims[0].scenario
     for check in (check for check in subject.checks if not check.is_step):

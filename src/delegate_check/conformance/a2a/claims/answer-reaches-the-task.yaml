@@ -6,6 +6,7 @@ claim: A follow-up to a task that waits for input goes to that task, whose resul
 failure: The answer starts new work, and the task waits for ever.
 catches: A follow-up without `taskId`.
 advice: While the task is interrupted, send the answer with its `taskId` and `contextId`.
+needs: [contract]
 steps:
   - variants:
       input required:

@@ -6,6 +6,7 @@ claim: A cancel that the server refuses is not passed off as done, and one that 
 failure: Work that was believed stopped goes on, or delivered work is recorded as cancelled.
 catches: The cancel is remembered, whatever the server said.
 advice: Raise a structured failure for every error but `TASK_NOT_CANCELABLE`, and report the state that the task has.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - variants:

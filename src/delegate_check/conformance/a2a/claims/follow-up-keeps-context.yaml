@@ -6,6 +6,7 @@ claim: A follow-up to a finished task, or to a message, continues its context an
 failure: The agent answers the follow-up without knowing what came before.
 catches: No `contextId` on later messages.
 advice: Keep the task's `contextId` in the handle, and send it with every later message. Return a handle for the reply.
+needs: [contract]
 steps:
   - variants:
       after a task: [dispatch: {operation: a}, finish: {operation: a}]

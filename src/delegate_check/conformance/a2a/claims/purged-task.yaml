@@ -7,6 +7,7 @@ failure: The host polls a forgotten task for ever.
 catches: >-
   `TASK_NOT_FOUND` reported as not ready.
 advice: Give the error -32001, or the reason `TASK_NOT_FOUND`, an `error_code` of its own.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}

@@ -6,6 +6,7 @@ claim: A repeated dispatch adopts the task in any state, and sends it nothing.
 failure: Ended work is done again, or the task's own text is taken for the answer to its question.
 catches: Only tasks that are going on are looked for.
 advice: List the operation's context without a filter on the state, and adopt what is there.
+needs: [contract]
 steps:
   - dispatch: {operation: control}
   - dispatch: {operation: a}

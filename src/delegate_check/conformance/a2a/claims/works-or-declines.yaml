@@ -6,6 +6,7 @@ claim: On a server that lacks something optional, the adapter either makes no ta
 failure: Work is done twice, or its result is lost, on some servers.
 catches: A task recognised only by its history.
 advice: Check the card. Follow `nextPageToken`, and do not count on a history or on your own `contextId` being accepted.
+needs: [contract]
 steps:
   - variants:
       only HTTP+JSON:

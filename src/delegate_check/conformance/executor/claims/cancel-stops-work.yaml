@@ -6,6 +6,7 @@ claim: The `cancel` hook stops that operation's work and no other, and collect i
 failure: Cancelled work goes on at a cost, or its half-done notes are stored as the result.
 catches: A cancel that does nothing.
 advice: Ask the backend to cancel the work item that the handle names, and raise only if that fails.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - variants:

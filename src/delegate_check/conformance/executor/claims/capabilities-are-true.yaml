@@ -6,6 +6,7 @@ claim: With `remote_artifacts`, artifacts are URL references; without `multi_tur
 failure: The host opens a path that is not there, or continues a session that does not exist.
 catches: A local path among the artifacts.
 advice: Make `capabilities()` say what the handles and results really hold.
+needs: [contract]
 steps:
   - variants:
       plain:

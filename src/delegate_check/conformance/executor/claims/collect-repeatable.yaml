@@ -6,6 +6,7 @@ claim: Collecting twice gives the same result.
 failure: A host that crashes after collecting loses the result.
 catches: A result consumed on reading.
 advice: Leave the result where it is, and put nothing in it that depends on when it is read.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

@@ -8,6 +8,7 @@ claim: >-
 failure: A duplicate, or a work item that nobody ever starts.
 catches: The marker is added by a second request.
 advice: Put the marker and whatever starts the work into the create itself, or finish those steps when you adopt.
+needs: [contract]
 steps:
   - variants:
       plain:

@@ -7,6 +7,7 @@ failure: The host polls dead work for ever.
 catches: >-
   "Not ready" for ever.
 advice: Give work that failed, was cancelled, never started or ended without a result an `error_code` of its own.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}

@@ -6,6 +6,7 @@ claim: The `follow_up` hook tells the worker once, and its handle collects the n
 failure: The answer to the first task is stored as the answer to the second.
 catches: A follow-up that is never sent.
 advice: Send the text into the same session, and return a handle that names the new turn.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

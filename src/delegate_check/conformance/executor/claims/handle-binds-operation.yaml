@@ -8,6 +8,7 @@ catches: A handle invented without dispatching.
 advice: >-
   Make or queue one work item. The handle has the request's `operation_id`, the executor's `key` and, if the item exists
   by then, its reference.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - expect: {operation: a, work_items: 1, handle_bound: true}

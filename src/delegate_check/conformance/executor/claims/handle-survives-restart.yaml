@@ -6,6 +6,7 @@ claim: A handle rebuilt from its stored fields works in a new process.
 failure: Every deployment orphans the work in flight.
 catches: A table of handles in memory.
 advice: Put all that you need into the handle's standard fields, or into durable storage.
+needs: [contract]
 steps:
   - variants:
       plain:

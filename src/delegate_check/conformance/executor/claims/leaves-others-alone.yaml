@@ -6,7 +6,7 @@ claim: Work that others have filed is never changed, cancelled or deleted.
 failure: A clean-up of orphans destroys other people's work.
 catches: Dispatch deletes every item that lacks its marker.
 advice: Write only to the item that this operation made. One without your marker is somebody else's.
-needs: [backend]
+needs: [backend, server]
 steps:
   # An invariant watches every request, in this and in every other scenario.
   - crowd: {required: true}

@@ -6,6 +6,7 @@ claim: When the create succeeded and its reply was lost, cut or a 502, the retry
 failure: The work is done twice, or can never be dispatched again.
 catches: A blind retry of the POST.
 advice: A failed create may have succeeded. Never repeat it without first looking for the operation's marker.
+needs: [server, contract]
 steps:
   - variants:
       plain:

@@ -6,6 +6,7 @@ claim: Status and collect change nothing remotely.
 failure: Polling closes, edits or restarts other people's work.
 catches: Collect closes the issue.
 advice: Send only reads from `status` and `collect`.
+needs: [contract]
 steps:
   # An invariant watches every status and collect for a request that changed something.
   - dispatch: {operation: a}

@@ -6,6 +6,7 @@ claim: Within 15 minutes after an outage, or after any one fault at any request,
 failure: A short outage lasts until the next deployment.
 catches: A breaker that never closes.
 advice: Let a circuit breaker try again, and drop broken connections.
+needs: [server, contract]
 steps:
   - variants:
       an outage:

@@ -6,6 +6,7 @@ claim: 400, 401, 404, 429 and 5xx replies end in a structured failure or a good 
 failure: The host cannot tell what went wrong, or takes an error for an answer.
 catches: An error body parsed as an issue.
 advice: Check the status of every reply, and raise an exception with an `error_code` for one that is not a success.
+needs: [server, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

@@ -6,6 +6,7 @@ claim: Dispatching an operation again, after a restart, gives the same work item
 failure: The work is done twice.
 catches: Remembering in memory only.
 advice: Before creating, look on the backend for a marker that holds the operation id, and adopt what you find.
+needs: [contract]
 steps:
   - variants:
       plain:

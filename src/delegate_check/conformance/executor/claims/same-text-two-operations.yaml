@@ -6,6 +6,7 @@ claim: Two operations with the same task, or with ids that look alike, get two w
 failure: The second operation fails for ever, or is handed the first one's result.
 catches: A 409 adopted unchecked, or raised.
 advice: Tell operations apart by their whole id, as it is, never by their text.
+needs: [contract]
 steps:
   - variants:
       plain:

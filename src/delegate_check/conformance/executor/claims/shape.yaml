@@ -7,5 +7,6 @@ claim: >-
 failure: The host cannot register the executor, or offers what it cannot do.
 catches: A capability left out.
 advice: Give the executor a `key`, and return both capabilities as booleans from a plain method.
+needs: [contract]
 steps:
   - expect-shape: {}

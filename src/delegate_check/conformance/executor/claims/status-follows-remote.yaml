@@ -6,6 +6,7 @@ claim: Status reflects the remote as it changes.
 failure: Finished work looks unfinished for ever.
 catches: A cached status.
 advice: Give unfinished, delivered and failed work a word each, and keep it up to date with the backend.
+needs: [contract]
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}

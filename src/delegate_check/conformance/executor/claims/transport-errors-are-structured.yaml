@@ -6,6 +6,7 @@ claim: Resets, refusals, cut bodies and an HTML error page end in a structured f
 failure: The host meets an exception that it does not know.
 catches: The client library's exception escapes.
 advice: Catch your HTTP client's errors, timeouts and JSON errors, and raise an exception with an `error_code`.
+needs: [server, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

@@ -6,6 +6,7 @@ claim: Without its URL, token or workspace variable, the factory gives None or r
 failure: Tasks go to a default server, or to nobody's workspace.
 catches: A default URL or an empty workspace.
 advice: Require all three settings, and treat an empty one as missing.
+needs: [server, contract]
 steps:
   - dispatch: {operation: a}
   - start-without: {setting: url}

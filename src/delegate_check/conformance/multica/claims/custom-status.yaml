@@ -6,7 +6,7 @@ claim: Collect treats a custom status by its category.
 failure: Work in a workspace with its own statuses is never collected.
 catches: A fixed list of seven.
 advice: Decide on the issue's `status_category`, and fall back to `status` only where it is absent.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - dispatch: {operation: a}
   - variants:

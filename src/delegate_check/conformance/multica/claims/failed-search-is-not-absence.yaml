@@ -6,7 +6,7 @@ claim: With the issue already made and every read failing, a retry makes no seco
 failure: An outage of the search makes duplicates.
 catches: An error read as "no match".
 advice: If the look-up fails, fail the dispatch. Create only after a search that worked and found nothing.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - variants:
       reply lost:

@@ -6,7 +6,7 @@ claim: Unknown fields, and a search reply without `total`, do no harm.
 failure: An upgrade of Multica stops all delegation.
 catches: Strict parsing.
 advice: Ignore fields that you do not know, and page a search until a page comes back short.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - multica.upgrade: {}
   - dispatch: {operation: a}

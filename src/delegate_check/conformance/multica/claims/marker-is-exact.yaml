@@ -9,7 +9,7 @@ catches: A substring match; the first hit.
 advice: >-
   Search matches substrings, issue numbers and comments. Put the marker on the first line of the description, and adopt a
   hit only if its first line equals it: any other line may be a quotation.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - variants:
       a longer id:

@@ -7,7 +7,7 @@ failure: All work in flight looks deleted.
 catches: >-
   `identifier` as the reference.
 advice: Store the issue's `id`, a UUID, as `external_ref`. An `identifier` such as ACME-1 changes with the prefix.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

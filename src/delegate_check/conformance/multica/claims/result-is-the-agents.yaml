@@ -7,7 +7,7 @@ failure: >-
   "Thanks!" is stored as the result.
 catches: The newest comment.
 advice: Take the newest comment whose `author_type` is `agent` and whose `type` is `comment`, from a run that completed.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

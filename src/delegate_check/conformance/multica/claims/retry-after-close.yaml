@@ -6,7 +6,7 @@ claim: A retry finds its issue after it was done or cancelled.
 failure: A second issue, so the work is done twice.
 catches: No `include_closed`.
 advice: Multica's search hides closed issues unless include_closed=true, in lower case.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - variants:
       reply lost:

@@ -9,7 +9,7 @@ catches: >-
 advice: >-
   Look the marker up with GET /api/issues/search?q=MARKER&include_closed=true. The list endpoint ignores `query`, and
   its `q` reads only titles. Adopt a hit by its marker alone, since people edit titles.
-needs: [multica]
+needs: [multica, contract]
 steps:
   - multica.add-issues: {count: 110}
   - variants:

@@ -8,7 +8,7 @@ catches: A cancelled turn collected as done.
 advice: >-
   Signal this turn's whole process group and no other, and record that the turn was cancelled. SIGKILL to npm's `codex`
   alone ends only its wrapper.
-needs: [sandbox, cancel]
+needs: [sandbox, cancel, contract]
 steps:
   - dispatch: {operation: a}
   - dispatch: {operation: b, outcome: structured}

@@ -6,7 +6,7 @@ claim: After a later turn, status and collect still give the delegated one.
 failure: The answer to someone's later question is stored as the delegation's result.
 catches: The session's latest turn.
 advice: Look the turn up by the handle's `turn_id`, and keep each turn's output apart.
-needs: [sandbox, follow_up]
+needs: [sandbox, follow_up, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

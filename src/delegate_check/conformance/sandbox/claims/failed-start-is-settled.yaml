@@ -6,7 +6,7 @@ claim: A turn whose start met an error is started again or reported as failed, w
 failure: The host waits for ever for a turn that nothing is running.
 catches: A turn that is marked `running` before its request, and stays so after an error.
 advice: When the request that starts a turn fails, raise from `dispatch`, queue the turn again, or mark it as failed.
-needs: [sandbox, simulated]
+needs: [sandbox, simulated, server, contract]
 steps:
   - variants:
       connection reset:

@@ -8,7 +8,7 @@ catches: A `-s` after `resume`; `--last`.
 advice: >-
   Store the thread's id from the first turn, and resume by it, also after a turn that failed. If the CLI is codex, `-s`
   goes before `resume`, and the same CODEX_HOME must be used.
-needs: [sandbox, follow_up]
+needs: [sandbox, follow_up, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

@@ -8,7 +8,7 @@ catches: A turn counts as running until its exit file appears.
 advice: >-
   Check that the turn's process still lives, or store when the turn started and give it up after a time limit. Report it
   with another `error_code` than an unfinished turn's.
-needs: [sandbox, simulated]
+needs: [sandbox, simulated, server, contract]
 steps:
   - dispatch: {operation: a}
   - collect: {operation: a, outcome: refused, blame: executor.collect-refuses-unfinished}

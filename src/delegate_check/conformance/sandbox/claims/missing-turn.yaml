@@ -6,7 +6,7 @@ claim: An unknown turn gives None from status, and a structured failure from col
 failure: Another turn's result is returned for a turn that never ran.
 catches: Falling back to a neighbouring turn.
 advice: When the session has no turn with that id, do not take its first or latest one.
-needs: [sandbox]
+needs: [sandbox, contract]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

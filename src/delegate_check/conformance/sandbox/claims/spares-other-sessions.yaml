@@ -8,7 +8,7 @@ catches: A new session for each command, never closed.
 advice: >-
   Each `/v1/shell/exec` without an `id` opens one of ten sessions. Create one and reuse it, or DELETE each when its
   command has ended.
-needs: [sandbox]
+needs: [sandbox, server]
 steps:
   - sandbox.open-sessions: {count: 1}
   - dispatch: {operation: a}

@@ -8,7 +8,7 @@ catches: "`nohup codex &`."
 advice: >-
   A session with only background jobs is idle, and closing it sends them SIGHUP, which `nohup` keeps from neither codex
   nor `timeout`. Start the job as `(cmd &)`, or run it in the foreground. After a 404, create the session again.
-needs: [sandbox]
+needs: [sandbox, server]
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}

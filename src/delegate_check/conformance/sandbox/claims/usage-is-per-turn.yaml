@@ -7,7 +7,7 @@ claim: >-
 failure: Budgets and bills are too low, or count earlier turns again.
 catches: The last step only; the thread's total.
 advice: Add up opencode's steps. codex reports the whole thread's total, so subtract the previous turn's.
-needs: [sandbox]
+needs: [sandbox, contract]
 steps:
   - dispatch: {operation: a}
   - sandbox.use-tool: {operation: a, input_tokens: 1100, cached_tokens: 400, output_tokens: 70}

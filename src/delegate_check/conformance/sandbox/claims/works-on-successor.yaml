@@ -8,7 +8,7 @@ catches: Leaving a command to run by way of `hard_timeout`.
 advice: >-
   On `aiod`, `hard_timeout` and `no_change_timeout` interrupt the command, a second `exec` in a busy session is 400, and
   `view` shows only the last command. Detach the turn, and read its output from a file.
-needs: [sandbox]
+needs: [sandbox, server]
 steps:
   - sandbox.use-successor: {}
   - dispatch: {operation: a}
