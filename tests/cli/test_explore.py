@@ -6,7 +6,7 @@ from concurrent.futures import Future
 import pytest
 
 from delegate_check.engine.exploration import campaign
-from delegate_check.engine.verdicts.checking import Order
+from delegate_check.engine.verdicts.checking import JobSpec
 from delegate_check.scenarios.format import read_scenario
 from delegate_check.scenarios.stage import Options
 
@@ -61,7 +61,7 @@ def test_a_finding_stays_until_its_replay_passes(command_line, variation, tmp_pa
 
 def test_a_cluster_without_workers_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(campaign, "_POLL_SECONDS", 0)
-    search = campaign.Campaign(Order("adapter.py", Options()), "adapter", [], runs=500, seconds=None)
+    search = campaign.Campaign(JobSpec("adapter.py", Options()), "adapter", [], runs=500, seconds=None)
     search.run(lambda *job: Future(), 1, bool, has_workers=lambda: False)
     [row] = search.rows()
     assert (row.status, row.message, search.lost_runs) == ("not_run", "The Dask cluster has no workers left.", 50)

@@ -8,7 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from delegate_check.engine.common.live.gateway import Gateway
-    from delegate_check.engine.verdicts.checking import Order
+    from delegate_check.engine.verdicts.checking import JobSpec
     from delegate_check.engine.verdicts.live import LiveRequest
     from delegate_check.engine.verdicts.rows import Row
 
@@ -69,8 +69,8 @@ def _sum_up(gateway: "Gateway", left: list[str]) -> None:
     click.get_current_context().call_on_close(lambda: click.echo("\n".join(lines), err=True))
 
 
-def check_live(order: "Order", request: "LiveRequest", selected: set[str]) -> Iterator["Row"]:
+def check_live(spec: "JobSpec", request: "LiveRequest", selected: set[str]) -> Iterator["Row"]:
     from delegate_check.engine.verdicts.live import live_rows
     from delegate_check.reports.terminal import progress
 
-    return live_rows(order, selected, request, progress)
+    return live_rows(spec, selected, request, progress)

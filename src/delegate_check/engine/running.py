@@ -8,45 +8,45 @@ from pathlib import Path
 from delegate_check.scenarios.documents import BadInput
 
 from .catalog.sources import driver_source
-from .gate.covering import MeasuredJobs, measuring
 from .gate.evidence import Row, new_evidence
 from .gate.outcome import Outcome
-from .gate.provenance import describe
+from .gate.provenance import provenance_of
 from .gate.request import Callbacks, Request
 from .gate.settings import Settings
 from .gate.sharding import Shard
+from .gate.subject_coverage import MeasuredJobs, coverage_folder
 from .jobs import Jobs
-from .verdicts.checking import Matrix, Order, matrices_of
+from .verdicts.checking import JobSpec, Matrix, matrices_of
 from .verdicts.claims import matching, scenario_files
 
 
 @dataclass(frozen=True)
 class RunRequest(Request):
     shard: tuple[int, int] | None = None
-    """Its number, and how many there are."""
+    """The number of this shard, and the total number of shards."""
     coverage: bool = False
-    check_live: Callable[[Order, set[str]], Iterable[Row]] | None = None
+    check_live: Callable[[JobSpec, set[str]], Iterable[Row]] | None = None
     """Runs the selected claims against the real backend."""
 
 
 def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
-    """If it is interrupted once a claim has been judged, it gives the rows that were finished."""
+    """Check the subjects. If interrupted after at least one claim was judged, return the finished rows."""
     callbacks = callbacks or Callbacks()
     if request.shard and (request.write_baseline or request.check_live):
         raise BadInput("--shard goes with neither --live nor --write-baseline. Run those apart, or on `merge`.")
     settings = request.settings(callbacks.warn)
-    order, out = _order(request, settings), Path(settings.out)
+    spec, out = _job_spec(request, settings), Path(settings.out)
     shard = Shard(number=request.shard[0], count=request.shard[1]) if request.shard else None
-    # Real processes may share ports and files, so they run side by side only when asked to.
-    count = settings.jobs or (None if order.options.can.shares_interpreter else 1)
+    # Real processes may share ports and files, so they run in parallel only when asked to.
+    count = settings.jobs or (None if spec.options.can.shares_interpreter else 1)
     with ExitStack() as stack:
-        openings = order.options.openings
-        if data := stack.enter_context(measuring()) if request.coverage else "":
+        openings = spec.options.openings
+        if data := stack.enter_context(coverage_folder()) if request.coverage else "":
             openings = replace(openings, allow_write=(*openings.allow_write, data))
         pool = stack.enter_context(Jobs(count, openings))
-        subjects, files = describe(order, out, pool)
+        subjects, files = provenance_of(spec, out, pool)
         measured = MeasuredJobs(pool, files, data) if request.coverage else None
-        matrices, others = matrices_of(order, measured or pool)
+        matrices, others = matrices_of(spec, measured or pool)
         claim_ids = dict.fromkeys(claim_id for matrix in matrices for claim_id in matrix.claims)
         selected = matching(settings.claims, claim_ids, "--claim" if request.globs else "[tool.delegate-check] claims")
         policy = replace(request.policy(settings, claim_ids, selected, others), one_shard=bool(shard))
@@ -55,9 +55,9 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
         live_rows: list[Row] = []
         evidence = new_evidence([], settings.seed, subjects)
         try:
-            for row in request.check_live(order, selected) if request.check_live else ():
+            for row in request.check_live(spec, selected) if request.check_live else ():
                 live_rows.append(row)
-            rows = fill(matrices, selected, callbacks, shard)
+            rows = run_matrices(matrices, selected, callbacks, shard)
             evidence.coverage = measured.results() if measured else None
         except KeyboardInterrupt:
             rows = [row for matrix in matrices for row in matrix.finished_rows(selected)]
@@ -66,14 +66,14 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
             evidence.interrupted = True
         evidence.claims = _side_by_side(rows, live_rows)
     outcome = Outcome(evidence, policy, out if request.writes_evidence else None, settings.subject, settings.command)
-    outcome.scenarios, outcome.shard = order.scenarios, None if evidence.interrupted else shard
+    outcome.scenarios, outcome.shard = spec.scenarios, None if evidence.interrupted else shard
     return outcome.conclude(update_baseline=request.write_baseline)
 
 
-def fill(
+def run_matrices(
     matrices: Sequence[Matrix], selected: Collection[str], callbacks: Callbacks, shard: Shard | None = None
 ) -> list[Row]:
-    shares = shard.deal(matrices, selected) if shard else [matrix.needed_for(selected) for matrix in matrices]
+    shares = shard.assign_claims(matrices, selected) if shard else [matrix.needed_for(selected) for matrix in matrices]
     with callbacks.progress("Checking", sum(map(len, shares))) as advance:
         rows = [
             row for matrix, share in zip(matrices, shares, strict=True) for row in matrix.run(selected, advance, share)
@@ -83,7 +83,7 @@ def fill(
     return rows
 
 
-def _order(request: RunRequest, settings: Settings) -> Order:
+def _job_spec(request: RunRequest, settings: Settings) -> JobSpec:
     options = request.options(settings)
     if settings.command is not None:
         if request.runtime and options.can.shares_interpreter:
@@ -95,10 +95,10 @@ def _order(request: RunRequest, settings: Settings) -> Order:
         raise BadInput("Give SUBJECT or --command, or set one in [tool.delegate-check], as `init` does.")
     if request.coverage and not options.can.shares_interpreter:
         raise BadInput("--coverage needs a Python subject on the simulated runtime.")
-    return Order(source, options, scenario_files(map(Path, settings.scenarios)))
+    return JobSpec(source, options, scenario_files(map(Path, settings.scenarios)))
 
 
 def _side_by_side(rows: Sequence[Row], live_rows: Sequence[Row]) -> list[Row]:
-    """Each live row follows the other row of its claim."""
+    """Put each live row right after the other row of its claim."""
     live = {(row.subject, row.id): row for row in live_rows}
     return [each for row in rows for each in (row, live.get((row.subject, row.id))) if each]

@@ -11,8 +11,8 @@ from typing import Literal
 from delegate_check.engine.gate.baseline import read_baseline
 from delegate_check.engine.gate.decision import Decision, Exit, Policy, decide
 from delegate_check.engine.gate.evidence import Provenance, Row, new_evidence
-from delegate_check.engine.gate.provenance import describe
-from delegate_check.engine.verdicts.checking import Matrix, Order, matrices_of, observers_of
+from delegate_check.engine.gate.provenance import provenance_of
+from delegate_check.engine.verdicts.checking import JobSpec, Matrix, matrices_of, observers_of
 from delegate_check.engine.verdicts.rows import INCONCLUSIVE, Observed
 from delegate_check.reports.folder import write_evidence
 from delegate_check.reports.origin import Origin
@@ -39,14 +39,14 @@ class Judge:
     def __init__(
         self, job: SubjectJob, scenarios: tuple[Path, ...], seed: int, strict: bool, baseline: Path | None
     ) -> None:
-        self._job, self._order = job, Order(job.source, Options(seed, openings=job.openings), scenarios)
+        self._job, self._order = job, JobSpec(job.source, Options(seed, openings=job.openings), scenarios)
         matrices, other_subjects = matrices_of(self._order, job)
         self._plans = [matrix.plan for matrix in matrices]
         self._policy = Policy(strict, baseline=read_baseline(baseline, other_subjects) if baseline else None)
         self._provenance: list[Provenance] = []
-        rows = [row for plan in self._plans for row in plan.blanks.values()]
+        rows = [row for plan in self._plans for row in plan.passing_rows.values()]
         self.claims: list[ClaimKey] = [(row.subject, row.id) for row in rows]
-        if self._policy.baseline and (entry := next(self._policy.baseline.unknown(rows), None)):
+        if self._policy.baseline and (entry := next(self._policy.baseline.unmatched_entries(rows), None)):
             raise BadInput(f"{baseline}:{entry.line}: No subject here has the claim `{entry.claim}`.")
 
     def outcomes(self, selected: Collection[ClaimKey], shared_folder: Path) -> dict[ClaimKey, Outcome]:
@@ -66,7 +66,7 @@ class Judge:
     def tell(self, row: Row, out: Path) -> str:
         """Writes the row's evidence, which the confined job could not, and gives its story."""
         with chdir(self._job.folder):
-            self._provenance = self._provenance or describe(self._order, out, self._job)[0]
+            self._provenance = self._provenance or provenance_of(self._order, out, self._job)[0]
             evidence = new_evidence([row], self._order.options.seed, self._provenance)
             write_evidence(evidence, out, Origin.here(self._order.source, None, self._order.scenarios))
         return story_of(row, out)
@@ -74,17 +74,17 @@ class Judge:
     def _rows(self, selected: Collection[ClaimKey], shared_folder: Path) -> Iterator[Row]:
         for plan in self._plans:
             if claim_ids := {claim_id for subject, claim_id in selected if subject == plan.name}:
-                order = replace(self._order, source=plan.source)
+                spec = replace(self._order, source=plan.source)
                 # `--dist each` may run the same tests on several interpreters.
-                folder = shared_folder / file_name(repr((order, sys.executable)))
-                matrix = Matrix(plan, partial(self._observe, order, folder))
+                folder = shared_folder / file_name(repr((spec, sys.executable)))
+                matrix = Matrix(plan, partial(self._observe, spec, folder))
                 # Any scenario can break a watched claim, so its test needs them all.
-                yield from matrix.run(claim_ids, share=list(plan.blanks) if claim_ids & {*plan.watched} else None)
+                yield from matrix.run(claim_ids, share=list(plan.passing_rows) if claim_ids & {*plan.watched} else None)
             else:
                 yield from Matrix(plan, lambda claim_ids: ()).run(())
 
-    def _observe(self, order: Order, folder: Path, claim_ids: list[str]) -> Iterator[Observed]:
-        results = each_once(folder, claim_ids, partial(self._job.call, _observe_in_job, order))
+    def _observe(self, spec: JobSpec, folder: Path, claim_ids: list[str]) -> Iterator[Observed]:
+        results = each_once(folder, claim_ids, partial(self._job.call, _observe_in_job, spec))
         return map(Observed.model_validate_json, results)
 
     def _outcome(self, row: Row, decision: Decision) -> Outcome:
@@ -101,5 +101,5 @@ class Judge:
         return Outcome("skipped" if row.status == "not_run" else "passed", one_line(result), row)
 
 
-def _observe_in_job(order: Order, claim_id: str) -> str:
-    return observers_of(order)[0].observe(claim_id).model_dump_json()
+def _observe_in_job(spec: JobSpec, claim_id: str) -> str:
+    return observers_of(spec)[0].observe(claim_id).model_dump_json()

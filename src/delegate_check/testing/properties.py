@@ -15,7 +15,7 @@ from delegate_check.engine.catalog.sources import find_subject, require_sound_sh
 from delegate_check.engine.common.generating import Data, ScenarioGenerator
 from delegate_check.engine.exploration.batches import generator_of, replay_finding, require_explorable
 from delegate_check.engine.gate.decision import Exit, Policy, decide
-from delegate_check.engine.verdicts.checking import Order, observers_of
+from delegate_check.engine.verdicts.checking import JobSpec, observers_of
 from delegate_check.engine.verdicts.claims import Claim
 from delegate_check.engine.verdicts.observing import Observer
 from delegate_check.engine.verdicts.rows import Observed, Row, is_explored, rows_of
@@ -96,8 +96,8 @@ def _told(row: Row) -> str:
     return f"{text}\nSave this as a file, for `delegate-check replay FILE` or `run_scenario`:\n\n{row.replay_text}"
 
 
-def _order(job: SubjectJob) -> Order:
-    return Order(job.source, Options(openings=job.openings))
+def _order(job: SubjectJob) -> JobSpec:
+    return JobSpec(job.source, Options(openings=job.openings))
 
 
 @strategies.composite
@@ -119,7 +119,7 @@ def _written(job: SubjectJob, choices: tuple[int, ...]) -> tuple[list[Data], lis
     return job.call(_write_in_job, _order(job), choices)
 
 
-def _write_in_job(order: Order, choices: Sequence[int]) -> tuple[list[Data], list[int]]:
+def _write_in_job(spec: JobSpec, choices: Sequence[int]) -> tuple[list[Data], list[int]]:
     """The steps that these choices give, with 0 for each further one, and how many options each choice had."""
     remaining, option_counts = iter(choices), []
 
@@ -127,26 +127,26 @@ def _write_in_job(order: Order, choices: Sequence[int]) -> tuple[list[Data], lis
         option_counts.append(len(options))
         return options[next(remaining, 0)]
 
-    return _generator(order)(pick), option_counts
+    return _generator(spec)(pick), option_counts
 
 
 @cache
-def _generator(order: Order) -> ScenarioGenerator:
-    require_explorable(_observer(order))
-    return generator_of(_observer(order).subject)
+def _generator(spec: JobSpec) -> ScenarioGenerator:
+    require_explorable(_observer(spec))
+    return generator_of(_observer(spec).subject)
 
 
 @cache
-def _observer(order: Order) -> Observer:
-    require_sound_shape(find_subject(order.source), order.options)
-    return observers_of(order)[0]
+def _observer(spec: JobSpec) -> Observer:
+    require_sound_shape(find_subject(spec.source), spec.options)
+    return observers_of(spec)[0]
 
 
-def _run_in_job(order: Order, given: Data | Path) -> list[Row]:
-    observer = _observer(order)
+def _run_in_job(spec: JobSpec, given: Data | Path) -> list[Row]:
+    observer = _observer(spec)
     scenario = read_scenario(given) if isinstance(given, Path) else Scenario.of(given, "The scenario")
     claim = Claim(scenario, given if isinstance(given, Path) else Path("scenario.yaml"))
-    observed = [Observer(observer.subject, [claim], order.options).observe(claim.id)]
+    observed = [Observer(observer.subject, [claim], spec.options).observe(claim.id)]
     if is_explored(claim.id) and observed[0].own.row.status == "failed":
         # As in `explore`, a failure has the words and the level of the claim that it breaks.
         observed = [Observed(own=found.seen) for found in replay_finding(observer, scenario)] or observed

@@ -9,7 +9,7 @@ import pytest
 
 from delegate_check.engine.catalog.sources import driver_source
 from delegate_check.engine.jobs import Jobs
-from delegate_check.engine.verdicts.checking import Order, matrices_of
+from delegate_check.engine.verdicts.checking import JobSpec, matrices_of
 from delegate_check.engine.verdicts.claims import matching
 from delegate_check.harness.confinement.openings import Openings
 from delegate_check.scenarios.stage import Options
@@ -23,7 +23,7 @@ def check(tmp_path):
     def check(source, *globs, runtime="loopback", jobs=1):
         source = driver_source(shlex.join(source)) if isinstance(source, list) else str(source)
         with Jobs(jobs, openings) as pool:
-            [matrix], _ = matrices_of(Order(source, Options(runtime=runtime, openings=openings)), pool)
+            [matrix], _ = matrices_of(JobSpec(source, Options(runtime=runtime, openings=openings)), pool)
             selected = matching(globs, matrix.claims)
             rows = matrix.run(selected)
         return {row.id: row for row in rows if row.id in selected}

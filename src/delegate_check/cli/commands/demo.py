@@ -12,13 +12,13 @@ from .. import options
 def command(out: Path, jobs: int | None) -> int:
     """Check the references, then a flawed adapter, to show both outcomes."""
     from delegate_check.conformance.multica import flawed
-    from delegate_check.engine.catalog.suites import MissingExtra, extra_of, folders_with, part_of, suite_names
+    from delegate_check.engine.catalog.suites import MissingExtra, extra_of, folders_with, suite_module, suite_names
     from delegate_check.engine.gate.decision import Exit, decide
     from delegate_check.engine.gate.evidence import new_evidence
-    from delegate_check.engine.gate.provenance import describe
+    from delegate_check.engine.gate.provenance import provenance_of
     from delegate_check.engine.jobs import Jobs
-    from delegate_check.engine.running import fill
-    from delegate_check.engine.verdicts.checking import Order, matrices_of
+    from delegate_check.engine.running import run_matrices
+    from delegate_check.engine.verdicts.checking import JobSpec, matrices_of
     from delegate_check.reports.folder import require_writable, write_evidence
     from delegate_check.reports.terminal import Terminal
     from delegate_check.reports.text import tally
@@ -34,14 +34,14 @@ def command(out: Path, jobs: int | None) -> int:
     with Jobs(jobs) as pool:
         for suite in folders_with("subjects.py"):
             try:
-                source = vars(part_of(suite, "subjects"))["__name__"]
+                source = vars(suite_module(suite, "subjects"))["__name__"]
             except MissingExtra as missing:
                 for name in filter(lambda name: extra_of(name) == extra_of(suite), suite_names()):
                     terminal.line(f"  {suite + ':reference':<30}{name:<10}", (f"not run (needs). {missing}", "yellow"))
                 continue
-            subjects += describe(Order(source, Options()), out, pool)[0]
-            for matrix in matrices_of(Order(source, Options()), pool)[0]:
-                sound += (rows := fill([matrix], matrix.claims, CALLBACKS))
+            subjects += provenance_of(JobSpec(source, Options()), out, pool)[0]
+            for matrix in matrices_of(JobSpec(source, Options()), pool)[0]:
+                sound += (rows := run_matrices([matrix], matrix.claims, CALLBACKS))
                 for name, group in groupby(rows, lambda row: row.id.partition(".")[0]):
                     own = list(group)
                     reasons = ", ".join(sorted({row.reason for row in own if row.reason}))
@@ -49,9 +49,9 @@ def command(out: Path, jobs: int | None) -> int:
                     terminal.line(
                         f"  {matrix.plan.name:<30}{name:<10}", (tally(own), style), reasons and f" ({reasons})"
                     )
-        subjects += describe(Order(flawed.__name__, Options()), out, pool)[0]
-        [matrix], _ = matrices_of(Order(flawed.__name__, Options()), pool)
-        rows = fill([matrix], matrix.claims, CALLBACKS)
+        subjects += provenance_of(JobSpec(flawed.__name__, Options()), out, pool)[0]
+        [matrix], _ = matrices_of(JobSpec(flawed.__name__, Options()), pool)
+        rows = run_matrices([matrix], matrix.claims, CALLBACKS)
     evidence = new_evidence([*sound, *rows], 0, subjects)
     evidence.gate = decide(evidence.claims).to_gate()
     evidence.gate.explanation += f" This is the demo, and the flaws of {matrix.plan.name} are planted."

@@ -1,4 +1,4 @@
-"""Keeps fakes on loopback ports until the user stops them."""
+"""`serve`: keeps fakes running on loopback ports until the user stops them."""
 
 import asyncio
 import json
@@ -37,27 +37,27 @@ def build_served(kind: WorkKind, script: Path | None, clock: Clock, choices: Ran
 def serve(
     backend: str, *, port: int, scenario: Path | None, script: Path | None, seed: int, announce: Callable[[str], object]
 ) -> None:
-    """`backend` is a name, or `file.py:Class` for a vendor's."""
+    """`backend` is the name of one of our fakes, or `file.py:Class` for a vendor's."""
     kind = find_backend(load_object(backend) if split_source(backend)[1] else backend)
     build = partial(build_served, kind, script)
-    nobody = Subject("server", Guest, Guest, (), (BackendKind(kind.name, build),))
+    empty_subject = Subject("server", Guest, Guest, (), (BackendKind(kind.name, build),))
 
     async def keep_serving(run: Run) -> None:
         if run.verdict.status != "passed" and not run.stage.gateway.faults.armed:
             raise BadInput(f"{scenario}: {run.verdict.message}")
         assert isinstance(run.stage.runtime, LoopbackRuntime)
-        await hold(run.stage.runtime, run.stage.backends, port, announce)
+        await serve_until_stopped(run.stage.runtime, run.stage.backends, port, announce)
 
     steps = _starting_steps(scenario, kind.name) if scenario else []
-    run = run_steps(steps, nobody, [], seed, Options(seed, "loopback", slow=True), afterwards=keep_serving)
+    run = run_steps(steps, empty_subject, [], seed, Options(seed, "loopback", slow=True), afterwards=keep_serving)
     if run.verdict.status == "error":
         raise RuntimeError(run.verdict.message)
 
 
-async def hold(
+async def serve_until_stopped(
     runtime: LoopbackRuntime, fakes: Mapping[str, Fake], port: int, announce: Callable[[str], object]
 ) -> None:
-    """The first fake gets `port`. Returns on SIGINT or SIGTERM."""
+    """Serve until SIGINT or SIGTERM. The first fake gets `port`, and the others get free ports."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stopped.set)

@@ -1,4 +1,4 @@
-"""Where subjects come from: Python modules, drivers in another language, and the suites' own references."""
+"""Loads subjects, from Python modules or as drivers in another language, and checks that they start."""
 
 import shlex
 from functools import cache
@@ -11,7 +11,7 @@ from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import Violation
 
-from .suites import folders_with, is_installed, part_of
+from .suites import folders_with, is_installed, suite_module
 
 _DRIVER = "command:"
 
@@ -31,7 +31,7 @@ def find_subjects(source: str) -> list[Subject]:
     if not words:
         raise BadInput("--command is empty.")
     [suite] = folders_with("driver.py")
-    return [vars(part_of(suite, "driver"))["driver_subject"](words, source)]
+    return [vars(suite_module(suite, "driver"))["driver_subject"](words, source)]
 
 
 @cache

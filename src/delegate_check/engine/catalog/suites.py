@@ -37,7 +37,7 @@ class MissingExtra(Exception):
 
 @cache
 def folders_with(entry: str) -> list[str]:
-    """In the order of each folder's `ORDER`, which is the order of the matrix."""
+    """Return the folders of `conformance` that contain `entry`, sorted by their `ORDER` as the matrix is."""
     names = sorted(path.parent.name for path in _FOLDER.glob(f"*/{entry}"))
     return sorted(names, key=lambda name: getattr(import_module(f"{_PACKAGE}.{name}"), "ORDER", 99))
 
@@ -50,8 +50,8 @@ def extra_of(suite: str) -> str | None:
     return getattr(import_module(f"{_PACKAGE}.{suite}"), "EXTRA", None)
 
 
-def part_of(suite: str, part: str) -> ModuleType | None:
-    """None if the folder has no such module."""
+def suite_module(suite: str, part: str) -> ModuleType | None:
+    """Import a module of a suite. Return None if the suite has no such module."""
     if not (_FOLDER / suite / f"{part}.py").is_file() and not (_FOLDER / suite / part / "__init__.py").is_file():
         return None
     try:
@@ -65,7 +65,7 @@ def part_of(suite: str, part: str) -> ModuleType | None:
 
 @cache
 def load_suite(name: str) -> Suite:
-    module = part_of(name, "suite")
+    module = suite_module(name, "suite")
     return module.SUITE if module else Suite()
 
 
@@ -92,7 +92,7 @@ def find_claim(claim_id: str) -> Scenario | None:
 
 
 def find_backend(given: Any) -> WorkKind:
-    """By its name, or a vendor's class."""
+    """Look up a backend by its name, or wrap a vendor's class."""
     if not isinstance(given, str):
         return vendors_kind(given)
     name, known = given.lower(), folders_with("backend.py")
@@ -100,7 +100,7 @@ def find_backend(given: Any) -> WorkKind:
         hint = did_you_mean(name, known) or f" Use one of {', '.join(known)}, or your own class."
         raise BadInput(f"Unknown backend `{given}`.{hint}")
     try:
-        kind: WorkKind = vars(part_of(name, "backend"))["BACKEND"]
+        kind: WorkKind = vars(suite_module(name, "backend"))["BACKEND"]
     except MissingExtra as extra:
         missing = str(extra)
 

@@ -15,7 +15,7 @@ from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import STUCK, Verdict
 
-from ..catalog.suites import invariants_of, part_of, vocabulary
+from ..catalog.suites import invariants_of, suite_module, vocabulary
 from ..common.generating import Data, ScenarioGenerator
 from ..verdicts.claims import Claim
 from ..verdicts.observing import Observer
@@ -133,7 +133,7 @@ def _discovery(observer: Observer, run: Run, kind: str, number: int, seed: int) 
     steps = [step.to_data() for step in run.steps]
     claim_id = f"explore.{(kind.partition('.')[2] if broken and not broken.borrowed_from else kind) or 'failure'}"
     claim = Claim(Scenario.of({"format": 1, "id": claim_id, "owner": "adapter", **header, "steps": steps}))
-    seen = observer.tell(claim, _failures(run)[kind], run, "", seed)
+    seen = observer.to_observation(claim, _failures(run)[kind], run, "", seed)
     seen.row.breaks = [kind] if broken else list(seen.causes)
     return Discovery(number, seed, steps, seen)
 
@@ -147,7 +147,7 @@ def _compile(subject: Subject, data: list[Data]) -> Steps:
 
 
 def generator_of(subject: Subject) -> ScenarioGenerator:
-    generators = [module.scenarios(subject) for suite in subject.suites if (module := part_of(suite, "generator"))]
+    generators = [module.scenarios(subject) for suite in subject.suites if (module := suite_module(suite, "generator"))]
     usable: list[ScenarioGenerator] = [generator for generator in generators if generator is not None]
     return lambda pick: usable[pick(range(len(usable)))](pick)
 

@@ -17,7 +17,7 @@ from delegate_check.scenarios.verdicts import STUCK
 from ..catalog.sources import require_sound_shape
 from ..gate.evidence import Exploration
 from ..jobs import JobDied
-from ..verdicts.checking import Order, observers_of
+from ..verdicts.checking import JobSpec, observers_of
 from ..verdicts.observing import Plan
 from ..verdicts.rows import Observation, Observed, Row, rows_of
 from .batches import CLAIM, Batch, Discovery, explore_batch, replay_finding, require_explorable, shrink_discovery
@@ -31,7 +31,7 @@ _POLLS_WITHOUT_WORKERS = 3
 SUMMARY_CLAIM = "explore.invariants-hold"
 
 
-def explorable(order: Order) -> list[tuple[Plan, list[str]]]:
+def explorable(order: JobSpec) -> list[tuple[Plan, list[str]]]:
     """A job. Gives each subject's plan, and how a command names it."""
     for observer in observers_of(order):
         require_explorable(observer)
@@ -39,7 +39,7 @@ def explorable(order: Order) -> list[tuple[Plan, list[str]]]:
     return [(observer.plan(), observer.subject_arguments()) for observer in observers_of(order)]
 
 
-def replay_findings(order: Order, files: list[Path]) -> list[Row]:
+def replay_findings(order: JobSpec, files: list[Path]) -> list[Row]:
     """A job. Gives a row for each failure that these replays of earlier findings still show."""
     observed = []
     for file in files:
@@ -51,13 +51,13 @@ def replay_findings(order: Order, files: list[Path]) -> list[Row]:
     return list(rows_of(observed).values())
 
 
-def _job(function: Callable[..., Any], order: Order, *arguments: Any) -> Any:
+def _job(function: Callable[..., Any], order: JobSpec, *arguments: Any) -> Any:
     return function(observers_of(order)[0], *arguments)
 
 
 class Campaign:
     def __init__(
-        self, order: Order, name: str, arguments: list[str], *, runs: int | None, seconds: float | None
+        self, order: JobSpec, name: str, arguments: list[str], *, runs: int | None, seconds: float | None
     ) -> None:
         self.order, self.name, self._arguments = order, name, arguments
         self.total = Batch()

@@ -14,10 +14,10 @@ from delegate_check.scenarios.documents import BadInput
 from ..gate.decision import Exit, Policy, decide
 from ..gate.evidence import Evidence, Gate, Provenance, Row, earlier_evidence, new_evidence
 from ..gate.outcome import Outcome
-from ..gate.provenance import describe
+from ..gate.provenance import provenance_of
 from ..gate.request import Callbacks, Request
 from ..jobs import Jobs, dask_jobs
-from ..verdicts.checking import Matrix, Order
+from ..verdicts.checking import JobSpec, Matrix
 from .campaign import SUMMARY_CLAIM, Campaign, explorable, replay_findings
 
 DEFAULT_RUNS = 500
@@ -38,7 +38,7 @@ def explore(request: ExploreRequest, callbacks: Callbacks) -> tuple[Outcome, Evi
     settings = request.settings(callbacks.warn).model_copy(update={**only_for_run, "seed": request.seed or 0})
     if not settings.subject:
         raise BadInput("Give SUBJECT, or set one in [tool.delegate-check], as `init` does.")
-    order, policy = Order(settings.subject, request.options(settings)), request.policy(settings, (), ())
+    order, policy = JobSpec(settings.subject, request.options(settings)), request.policy(settings, (), ())
     out, earlier = Path(settings.out), None
     if request.writes_evidence:
         callbacks.require_writable(out, False)
@@ -51,7 +51,7 @@ def explore(request: ExploreRequest, callbacks: Callbacks) -> tuple[Outcome, Evi
 
 
 def _search(
-    request: ExploreRequest, order: Order, out: Path, jobs: int | None, earlier: Evidence, callbacks: Callbacks
+    request: ExploreRequest, order: JobSpec, out: Path, jobs: int | None, earlier: Evidence, callbacks: Callbacks
 ) -> Evidence:
     """What exploring found, after a deselected row for each scripted claim."""
     runs = DEFAULT_RUNS if request.runs is None and request.seconds is None else request.runs
@@ -60,7 +60,7 @@ def _search(
         pool = stack.enter_context(Jobs(1 if request.scheduler else jobs, order.options.openings, fresh=True))
         submit, capacity = pool.submit, pool.count
         has_workers: Callable[[], bool] | None = None
-        subjects, (provenances, _) = submit(explorable, order).result(), describe(order, out, pool)
+        subjects, (provenances, _) = submit(explorable, order).result(), provenance_of(order, out, pool)
         orders = [replace(order, source=plan.source) for plan, _ in subjects]
         standing = [_standing_findings(earlier, out, *pair, pool) for pair in zip(orders, provenances, strict=True)]
         if request.scheduler:
@@ -93,7 +93,7 @@ def _has_workers(address: str) -> bool:
         return False
 
 
-def _standing_findings(earlier: Evidence, out: Path, order: Order, now: Provenance, jobs: Executor) -> list[Row]:
+def _standing_findings(earlier: Evidence, out: Path, order: JobSpec, now: Provenance, jobs: Executor) -> list[Row]:
     """A search may miss what an earlier one found. So a finding stays until its replay passes on changed code."""
     own = [row for row in earlier.claims if row.subject == now.subject and row.is_explored]
     findings, then = [row for row in own if row.status != "passed" and row.timeline], earlier.provenance(now.subject)

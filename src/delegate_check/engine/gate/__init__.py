@@ -1,1 +1,1 @@
-"""What a matrix means for a CI job: evidence, baselines, settings and shards."""
+"""The gate: turns the results of a run into a CI job's exit code, using the settings and the baseline."""

@@ -1,4 +1,4 @@
-"""The baseline: which results are known and why they are tolerated, and which claims passed."""
+"""Reads the baseline file, which lists the failures that a project tolerates and the claims that must keep passing."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +45,8 @@ class BaselineFile(Strict):
 
 @dataclass(frozen=True)
 class Entry:
+    """One item of the baseline's `excused` or `passed` list."""
+
     claim: str
     status: Expected
     reason: str = ""
@@ -52,7 +54,7 @@ class Entry:
     against: Against | None = None
     variants: tuple[str, ...] = ()
     index: int = 0
-    """In its list."""
+    """Its position in the `excused` or `passed` list."""
     line: int = 0
 
     @property
@@ -64,7 +66,7 @@ class Entry:
         return same_runtime and (self.subject is None or self.subject.lower() == subject.lower())
 
     def new_failures(self, row: Row) -> list[str]:
-        """The variants that fail, and that it does not excuse."""
+        """Return the variants that fail in this row and that the entry does not excuse."""
         named = {name.lower() for name in self.variants}
         return [name for name in failed_variants(row) if named and name.lower() not in named]
 
@@ -74,19 +76,19 @@ class Entry:
 
 class Baseline:
     def __init__(self, path: Path, entries: Sequence[Entry] = (), other_subjects: Collection[str] = ()) -> None:
-        """`other_subjects` exist and are not part of this run, so their entries are neither judged nor dropped."""
+        """`other_subjects` exist but are not part of this run, so their entries are neither judged nor dropped."""
         self.path, self.entries, self.other_subjects = path, entries, other_subjects
         self._by_claim: dict[str, list[Entry]] = {}
         for entry in sorted(entries, key=lambda entry: (entry.subject is None, entry.against is None)):
             self._by_claim.setdefault(entry.claim.lower(), []).append(entry)
 
     def entry_for(self, row: Row, claim_id: str | None = None) -> Entry | None:
-        """The most specific one. With `claim_id`, for that claim of the row's subject."""
+        """Return the most specific entry for the row or, with `claim_id`, for that claim of the row's subject."""
         candidates = self._by_claim.get((claim_id or row.id).lower(), ())
         return next((entry for entry in candidates if entry.covers(row.subject, row.against)), None)
 
-    def unknown(self, rows: Sequence[Row]) -> Iterator[Entry]:
-        """A search need not find the same again, so it neither proves nor disproves an entry."""
+    def unmatched_entries(self, rows: Sequence[Row]) -> Iterator[Entry]:
+        """Yield the entries that match no row. Findings of `explore` are exempt, since it may not find them again."""
         if all(row.is_explored for row in rows):
             return
         known = {(subject, row.id.lower()) for row in rows for subject in (row.subject.lower(), "")}
@@ -98,7 +100,7 @@ class Baseline:
 
 
 def read_baseline(path: Path, other_subjects: Collection[str] = (), *, to_write: bool = False) -> Baseline:
-    """One that is about to be written may be missing or empty. If it is there it must be valid, or reasons are lost."""
+    """With `to_write` the file may be missing or empty. If it exists it must be valid, or its reasons are lost."""
     if to_write and (not path.exists() or (path.is_file() and path.stat().st_size == 0)):
         return Baseline(path, (), other_subjects)
     try:

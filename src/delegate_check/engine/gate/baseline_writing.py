@@ -1,4 +1,7 @@
-"""`--write-baseline`: brings the file up to date, and keeps what is still true as its author wrote it."""
+"""`--write-baseline`: updates the baseline file.
+
+Entries that are still true stay exactly as their author wrote them.
+"""
 
 import codecs
 from collections import Counter
@@ -28,14 +31,14 @@ _Variants = tuple[str, ...]
 
 
 def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> list[str]:
-    """Gives a line for each change. Claims that were not judged keep their entries."""
+    """Update the file, and return a line of text for each change. Claims that were not judged keep their entries."""
     judged = [row for row in rows if row.status != "error" and row.reason != "deselected"]
     by_key = {row.key: row for row in rows}
-    wanted: dict[Entry, set[_Variants | None]] = {entry: {None} for entry in baseline.unknown(rows)}
+    wanted: dict[Entry, set[_Variants | None]] = {entry: {None} for entry in baseline.unmatched_entries(rows)}
     for row in judged:
         if entry := baseline.entry_for(row):
-            wanted.setdefault(entry, set()).add(_variants_if_true(entry, row, by_key))
-    # An entry for several rows that now differ makes way for one entry each.
+            wanted.setdefault(entry, set()).add(_updated_variants(entry, row, by_key))
+    # If one entry covers several rows whose results now differ, it is replaced by one entry per row.
     removed = [entry for entry in baseline.entries if None in (own := wanted.get(entry, ())) or len(own) > 1]
     kept = Baseline(baseline.path, [entry for entry in baseline.entries if entry not in removed])
     changed = {entry: new for entry in kept.entries for new in wanted.get(entry, ()) if new and new != entry.variants}
@@ -44,11 +47,11 @@ def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> l
     added = []
     for row in judged:
         entry, earlier = kept.entry_for(row), baseline.entry_for(row)
-        if entry and (entry is earlier or _variants_if_true(entry, row, by_key) == changed.get(entry, entry.variants)):
+        if entry and (entry is earlier or _updated_variants(entry, row, by_key) == changed.get(entry, entry.variants)):
             continue
         subject = row.subject if name_subjects else None
         against = row.against if row.against == "live" or runtimes[row.key[:2]] > 1 else None
-        if earlier and (variants := _variants_if_true(earlier, row, by_key)) is not None:
+        if earlier and (variants := _updated_variants(earlier, row, by_key)) is not None:
             added.append(replace(earlier, subject=subject, against=against, variants=variants))
         elif _needs_entry(row, policy, by_key):
             added.append(replace(_new_entry(row), subject=subject, against=against))
@@ -65,11 +68,11 @@ def write_baseline(baseline: Baseline, rows: Sequence[Row], policy: Policy) -> l
     return [*lines, f"Baseline {baseline.path}: {counts}."]
 
 
-def _variants_if_true(entry: Entry, row: Row, rows: Mapping[Key, Row]) -> _Variants | None:
-    """Those that the entry should name now, or None if it is stale."""
+def _updated_variants(entry: Entry, row: Row, rows: Mapping[Key, Row]) -> _Variants | None:
+    """Return the variants that the entry should list now, or None if the entry is stale."""
     if entry.status != "failed":
         return () if entry.status == row.status else None
-    # A failure that another one hides has not been fixed, and its reason will be wanted again.
+    # A blocked failure is only hidden by another one. It is not fixed, so its entry stays.
     may_fail = row.status == "failed" or row.reason == "blocked"
     fixed = entry.fixed_variants(row, rows)
     new = entry.new_failures(row) if entry.variants else failed_variants(row)
@@ -92,7 +95,7 @@ def _needs_entry(row: Row, policy: Policy, rows: Mapping[Key, Row]) -> bool:
 def _new_entry(row: Row) -> Entry:
     assert row.status != "error"
     seen = " ".join(row.message.split()) or row.reason or row.status
-    reason = f"Not reviewed. {seen[:_REASON_CHARACTERS]}{'…' * (len(seen) > _REASON_CHARACTERS)}"
+    reason = f"Not reviewed. {seen[:_REASON_CHARACTERS]}{'…' if len(seen) > _REASON_CHARACTERS else ''}"
     return Entry(row.id, row.status, "" if row.status == "passed" else reason, variants=tuple(failed_variants(row)))
 
 
@@ -120,18 +123,18 @@ def _to_data(entry: Entry) -> Any:
 
 
 def _save(path: Path, removals: set[Location], additions: dict[Location, list[Any]], expected: list[Entry]) -> None:
-    """In the encoding and with the line endings that it has. What is to be written is first read back."""
+    """Edit the file, keeping its encoding and line endings. The new text is parsed and checked before it is written."""
     content = (read_bytes(path) if path.exists() else b"") or _NEW_FILE.encode()
     encoding = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(content[:2], "utf-8")
     text = content.decode(encoding)
     mark, text = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
     newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
     text = text.replace(newline, "\n")
-    # An alias stands in the way if its anchor is removed, or if what it stands for is changed.
+    # An edit can break a YAML alias by removing or changing its anchor. If so, try again with the aliases expanded.
     for prepare in (str, without_aliases):
         new = (mark + edited(prepare(text), removals, additions).replace("\n", newline)).encode(encoding)
         with suppress(BadInput):
-            if len(new) <= MAX_FILE_BYTES and _meaning(entries_of(parse_document(new, ""))) == _meaning(expected):
+            if len(new) <= MAX_FILE_BYTES and _comparable(entries_of(parse_document(new, ""))) == _comparable(expected):
                 break
     else:
         raise BadInput(f"Cannot update the baseline {path}: it would be too large, or its layout is too unusual.")
@@ -141,5 +144,5 @@ def _save(path: Path, removals: set[Location], additions: dict[Location, list[An
         raise BadInput(f"Cannot write the baseline to {path}: {error.strerror}.") from None
 
 
-def _meaning(entries: Sequence[Entry]) -> set[Entry]:
+def _comparable(entries: Sequence[Entry]) -> set[Entry]:
     return {replace(entry, reason=entry.reason.strip(), index=0, line=0) for entry in entries}

@@ -1,4 +1,4 @@
-"""Decides what a matrix means for a CI job."""
+"""Decides the gate: from the rows of a run and the project's policy, works out the exit code and its explanation."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _UPDATE = "Update the entry, or pass --write-baseline."
 
 
 class Exit(IntEnum):
-    """Bad input, which is 2, never gets as far as a decision."""
+    """Exit codes. Code 2, for bad input, is missing because bad input is refused before any decision."""
 
     HOLDS = 0
     FAILED = 1
@@ -27,21 +27,24 @@ class Exit(IntEnum):
 
 @dataclass(frozen=True)
 class Policy:
+    """Which results fail the gate, as set by the flags, the settings and the baseline."""
+
     strict: bool = False
     required: Collection[str] = ()
     """Ids of the claims that must pass, whatever their level."""
     required_live: bool = False
-    """Their live rows too. Few claims can run live, so this is asked for and never assumed."""
+    """Whether their live rows must pass too. Few claims can run live, so this is off unless asked for."""
     baseline: Baseline | None = None
     one_shard: bool = False
-    """Another shard may see a failure that this one did not, so some questions are left to `merge`."""
+    """This run is one shard. Another shard may see a failure that it did not, so some checks are left to `merge`."""
     is_repeat: bool = False
-    """It repeats a row of a report, and so need not prove anything about behaviour."""
+    """This run repeats one row of a report, so it may pass without running any behavioural claim."""
 
     def requires(self, row: Row) -> bool:
         return row.id in self.required and (self.required_live or row.against != "live")
 
     def gates(self, row: Row) -> bool:
+        """Whether a failure of this row would fail the gate, unless it is excused."""
         return self.strict or row.level == "must" or row.id in self.required
 
     def entry_for(self, row: Row, claim_id: str | None = None) -> Entry | None:
@@ -54,7 +57,7 @@ class Decision:
     explanation: str
     objections: list[Objection] = field(default_factory=list)
     excuses: dict[tuple[str, str, str], str] = field(default_factory=dict)
-    """By the key of the row."""
+    """The reason why each excused row is tolerated, by the row's key."""
     failing: list[Key] = field(default_factory=list)
 
     def to_gate(self) -> Gate:
@@ -65,23 +68,23 @@ def decide(rows: Sequence[Row], policy: Policy | None = None, *, interrupted: bo
     policy = policy or Policy()
     excuses = {row.key: excuse for row in rows if (excuse := excuse_for(row, policy))}
     unexcused = {row.key for row in rows if row.status == "failed" and row.key not in excuses}
-    for row in rows:  # A blocked claim is excused with its cause only while that is, in every variant.
+    for row in rows:  # A blocked claim is excused only while every failing variant of its cause is excused.
         if not policy.entry_for(row) and any((row.subject, one, row.against) in unexcused for one in row.blocked_by):
             excuses.pop(row.key, None)
-    open_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
-    failed = [row for row in open_rows if row.status == "failed"]
-    unjudged = [row for row in open_rows if row.reason in INCONCLUSIVE]
+    gating_rows = [row for row in rows if row.key not in excuses and policy.gates(row)]
+    failed = [row for row in gating_rows if row.status == "failed"]
+    unjudged = [row for row in gating_rows if row.reason in INCONCLUSIVE]
     missed = [
         _objection("required", row, f"It is required, and was not run ({row.reason}). {row.message}".strip())
-        for row in open_rows
+        for row in gating_rows
         if row.status == "not_run" and policy.requires(row) and not (policy.one_shard and row.reason == "deselected")
     ]
     failing = {row.key for row in failed}
-    disputed = list(_disagreements(rows, failing, policy))
-    stale = [one for one in disputed if one.kind != "regressed"]
-    regressed = [one for one in disputed if one.kind == "regressed" and one.key not in failing]
+    disagreements = list(_disagreements(rows, failing, policy))
+    stale = [one for one in disagreements if one.kind != "regressed"]
+    regressed = [one for one in disagreements if one.kind == "regressed" and one.key not in failing]
 
-    causes = [f"{_named(failed)} failed"] if failed else []
+    causes = [f"{_name_or_count(failed)} failed"] if failed else []
     if missed:
         causes.append(f"{len(missed)} required {'claim was' if len(missed) == 1 else 'claims were'} not run")
     if regressed:
@@ -91,22 +94,23 @@ def decide(rows: Sequence[Row], policy: Policy | None = None, *, interrupted: bo
     if causes and interrupted:
         causes.append("the run was interrupted")
     if errors := [row for row in rows if row.status == "error"]:
-        verdict = Exit.OUR_BUG, f"delegate-check itself failed on {_named(errors)}. Please report it."
+        verdict = Exit.OUR_BUG, f"delegate-check itself failed on {_name_or_count(errors)}. Please report it."
     elif causes:
         verdict = Exit.FAILED, f"The gate fails: {', and '.join(causes)}."
     elif interrupted:
         verdict = Exit.INCONCLUSIVE, "Inconclusive: the run was interrupted."
     elif unjudged:
-        verdict = Exit.INCONCLUSIVE, f"Inconclusive: {_named(unjudged)} could not be judged."
+        verdict = Exit.INCONCLUSIVE, f"Inconclusive: {_name_or_count(unjudged)} could not be judged."
     elif not policy.one_shard and _proves_nothing(rows, excuses, policy):
         verdict = Exit.INCONCLUSIVE, "Inconclusive: no behavioural claim ran."
     else:
         holds = "This shard holds, and `merge` decides the gate" if policy.one_shard else "The gate holds"
         verdict = Exit.HOLDS, f"{holds}; the baseline excuses {len(excuses)}." if excuses else f"{holds}."
-    return Decision(*verdict, [*missed, *disputed], excuses, [row.key for row in failed])
+    return Decision(*verdict, [*missed, *disagreements], excuses, [row.key for row in failed])
 
 
 def excuse_for(row: Row, policy: Policy) -> str:
+    """Return the reason why the baseline tolerates this row, or an empty string if it does not."""
     if row.status not in ("failed", "not_run") or row.reason == "deselected":
         return ""
     entry = policy.entry_for(row)
@@ -124,7 +128,7 @@ def excuse_for(row: Row, policy: Policy) -> str:
 
 
 def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], policy: Policy) -> Iterator[Objection]:
-    """Where the baseline says something else than the matrix, and no other claim's failure explains it."""
+    """Yield each place where the baseline disagrees with the results, unless another claim's failure explains it."""
     if (baseline := policy.baseline) is None:
         return
     file, by_key = portable(str(baseline.path)), {row.key: row for row in rows}
@@ -134,10 +138,12 @@ def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], poli
             continue
         if entry.variants and (row.status != "not_run" or row.blocked_by):
             if new := entry.new_failures(row):
-                message = f"It now also fails in {_listed(new)}, which the baseline does not excuse."
+                message = f"It now also fails in {_quoted_list(new)}, which the baseline does not excuse."
                 yield _objection("regressed", row, f"{message} {variants_of(row)[new[0]].message}", file, entry.line)
             if (fixed := entry.fixed_variants(row, by_key)) and not policy.one_shard:
-                message = f"It is excused as failed in {_listed(fixed)}, and now passes there, or has no such variant."
+                message = (
+                    f"It is excused as failed in {_quoted_list(fixed)}, and now passes there, or has no such variant."
+                )
                 yield _objection("stale", row, f"{message} {_UPDATE}", file, entry.line)
             continue
         if entry.status == row.status:
@@ -154,7 +160,7 @@ def _disagreements(rows: Sequence[Row], failing: set[tuple[str, str, str]], poli
             message = f"It is excused as {was}, and now {now}. {_UPDATE}"
             yield _objection("stale", row, message, file, entry.line)
     subjects = {row.subject.lower(): row.subject for row in rows}
-    for number, entry in enumerate(baseline.unknown(rows)):
+    for number, entry in enumerate(baseline.unmatched_entries(rows)):
         if entry.subject and entry.subject.lower() not in subjects:
             message = f"There is no subject `{entry.subject}`. This run has: {', '.join(subjects.values())}."
         else:
@@ -180,10 +186,10 @@ def _objection(kind: str, row: Row, message: str, file: str = "", line: int | No
     return Objection.model_validate({"kind": kind, "message": message, **where})
 
 
-def _listed(variants: Sequence[str]) -> str:
+def _quoted_list(variants: Sequence[str]) -> str:
     return ", ".join(f"`{name}`" for name in variants)
 
 
-def _named(rows: Sequence[Row]) -> str:
+def _name_or_count(rows: Sequence[Row]) -> str:
     level = "must " if all(row.level == "must" for row in rows) else ""
     return rows[0].id if len(rows) == 1 else f"{len(rows)} {level}claims"

@@ -1,4 +1,4 @@
-"""The evidence matrix. evidence.json is this model, and every other report is made from it."""
+"""The data model of evidence.json, which holds all the results of a run. Every other report is made from it."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
 class BackendUsed(BaseModel):
     name: str
     origin: Literal["delegate-check", "vendor"]
-    """Who supplied it. A vendor's own fake may be kinder than their service."""
+    """Who wrote the fake. A vendor's own fake may be more lenient than their real service."""
 
 
 class ConfinementUsed(BaseModel):
@@ -43,18 +43,18 @@ class Provenance(BaseModel):
     commit: str = ""
     dirty: bool | None = None
     digest: str = ""
-    """Of the names and contents of its own modules."""
+    """A hash of the names and contents of the subject's own modules."""
     modules: int = 0
     libraries: dict[str, str] = {}
-    """The versions of what the subject's file imports."""
+    """The versions of the libraries that the subject's file imports."""
     backends: list[BackendUsed] = []
     substitutions: list[str] = []
-    """A sentence for each part of the subject that one of ours stood in for."""
+    """A sentence for each part of the subject that we replaced with a stand-in."""
     confinement: ConfinementUsed | None = None
     """Absent from older evidence."""
 
     def difference(self, other: "Provenance") -> str:
-        """Empty if they are the same code. A copy without its repository has no commit, and is no other code."""
+        """Describe how the code differs, or return "". A field that only one side knows is not a difference."""
         for name in ("digest", "package", "version", "commit", "libraries", "backends"):
             if (ours := getattr(self, name)) != (theirs := getattr(other, name)) and ours and theirs:
                 return f"{name} {ours} against {theirs}"
@@ -80,7 +80,7 @@ class FileCoverage(BaseModel):
     branches: int = 0
     gaps: list[Gap] = []
     inherits: list[str] = []
-    """The classes of libraries that its classes inherit from, whose code was not measured."""
+    """The library classes that this file's classes inherit from. Their code was not measured."""
 
 
 class Exploration(BaseModel):
@@ -91,7 +91,7 @@ class Exploration(BaseModel):
     """Runs whose worker died."""
     inconclusive_runs: int = 0
     why_inconclusive: dict[str, int] = {}
-    """The commonest reasons, and how many runs had each."""
+    """The most common reasons, and how many runs had each."""
     interrupted: bool = False
     faults: dict[str, int] = {}
     situations: dict[str, int] = {}
@@ -106,7 +106,7 @@ class Objection(BaseModel):
     subject: str = ""
     against: Against = "simulated"
     file: str = ""
-    """The baseline, if the objection is to an entry of it."""
+    """The path of the baseline, if the objection concerns one of its entries."""
     line: int | None = None
 
     @property
@@ -125,17 +125,17 @@ class Gate(BaseModel):
     failing: list[Key] = []
     """The failed rows that fail the gate. Absent from older evidence."""
     explored: bool = False
-    """`explore` decided it: the worse of its own verdict and `of_run`."""
+    """Whether `explore` decided the gate. The result is then the worse of its own and the earlier run's, `of_run`."""
     of_run: "Gate | None" = None
 
 
 class Evidence(BaseModel):
     format: Literal[1] = 1
     version: str = ""
-    """Of delegate-check."""
+    """The version of delegate-check that wrote it."""
     seed: int = 0
     shard: str | None = None
-    """As in `2/4`. The claims of other shards are `deselected`."""
+    """For example `2/4`. The claims of the other shards are marked `deselected`."""
     interrupted: bool = False
     """The run was stopped. The claims that it had not judged yet are `deselected`, and their message says why."""
     gate: Gate | None = None
@@ -144,7 +144,7 @@ class Evidence(BaseModel):
     explorations: list[Exploration] = []
     coverage: list[FileCoverage] | None = None
     runs_without_coverage: int = 0
-    """How many of the merged runs measured none, if others did."""
+    """How many of the merged runs did not measure coverage, when others did."""
 
     def provenance(self, subject: str) -> Provenance | None:
         return next((one for one in self.subjects if one.subject == subject), None)

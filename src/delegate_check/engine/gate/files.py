@@ -1,4 +1,4 @@
-"""Writes files so that each is whole, or as it was."""
+"""Writes files atomically: each one is either complete or unchanged."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def write_files(contents: Mapping[Path, bytes], remove: Iterable[Path] = ()) -> None:
-    """Nothing is replaced or removed until all are written. Raises an OSError that names the file."""
+    """Nothing is replaced or removed until every new file is written. Raises an OSError that names the file."""
     with ExitStack() as cleanup:
         staged = {}
         for path, content in contents.items():

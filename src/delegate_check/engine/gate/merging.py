@@ -1,4 +1,4 @@
-"""Joins the evidence of several runs: shards of one, or runs of different subjects, claims or runtimes."""
+"""`merge`: joins the evidence of the shards of one run, or of runs with different subjects, claims or runtimes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,18 +8,20 @@ from pathlib import Path
 from delegate_check.scenarios.documents import BadInput
 
 from ..verdicts.rows import VariantResult
-from .covering import joined
 from .evidence import Evidence, Provenance, Row
 from .outcome import Outcome
 from .request import Callbacks, Request
-from .sharding import Shard, rejoin
+from .sharding import Shard, rows_of_shards
+from .subject_coverage import merge_coverage
 
 _WORST_LAST = ("not_run", "passed", "blocked", "failed", "error")
-"""A blocked claim was seen to be broken."""
+"""`blocked` ranks as worse than `passed`, because a blocked claim was seen to be broken."""
 
 
 @dataclass(frozen=True)
 class Part:
+    """The evidence of one run or shard, and where it was read from."""
+
     path: Path
     evidence: Evidence
     shard: Shard | None = None
@@ -38,7 +40,7 @@ def merge_and_decide(parts: Sequence[Part], request: Request, callbacks: Callbac
 
 
 def merge(parts: Sequence[Part]) -> Evidence:
-    """Where two runs judged one claim differently, the worse result stands."""
+    """Join the parts. Where two runs judged one claim differently, keep the worse result."""
     first = parts[0]
     for part in parts:
         if part.evidence.interrupted:
@@ -47,33 +49,33 @@ def merge(parts: Sequence[Part]) -> Evidence:
             ours, theirs = getattr(first.evidence, name), getattr(part.evidence, name)
             if ours != theirs:
                 raise BadInput(f"{part.path} has the {name} {theirs}, and {first.path} has {ours}. They must agree.")
-    subjects = _subjects(parts)
+    subjects = _merged_provenance(parts)
     runs: dict[object, list[Part]] = {}
     for number, part in enumerate(parts):
         runs.setdefault((part.shard.count, *part.shard.selected) if part.shard else number, []).append(part)
     rows: dict[tuple[str, str, str], Row] = {}
-    for row in (row for run in runs.values() for row in _rows(run)):
+    for row in (row for run in runs.values() for row in _rows_of_run(run)):
         rows[row.key] = _worse(rows.get(row.key, row), row)
-    # A subject's rows stay together, and so do a claim's.
-    places: dict[object, int] = {}
+    # Keep the rows of each subject together, and within those the rows of each claim.
+    positions: dict[object, int] = {}
     for subject, claim_id, _ in rows:
-        places.setdefault(subject, len(places))
-        places.setdefault((subject, claim_id), len(places))
+        positions.setdefault(subject, len(positions))
+        positions.setdefault((subject, claim_id), len(positions))
     measured = [part.evidence.coverage for part in parts if part.evidence.coverage is not None]
     unmeasured = sum(part.evidence.runs_without_coverage or part.evidence.coverage is None for part in parts)
     return Evidence(
         version=first.evidence.version,
         seed=first.evidence.seed,
         subjects=subjects,
-        claims=sorted(rows.values(), key=lambda row: (places[row.subject], places[row.subject, row.id])),
+        claims=sorted(rows.values(), key=lambda row: (positions[row.subject], positions[row.subject, row.id])),
         explorations=[exploration for part in parts for exploration in part.evidence.explorations],
-        coverage=joined(one for files in measured for one in files) if measured else None,
+        coverage=merge_coverage(one for files in measured for one in files) if measured else None,
         runs_without_coverage=unmeasured if measured else 0,
     )
 
 
-def _subjects(parts: Sequence[Part]) -> list[Provenance]:
-    """A subject has none if a part does not say what it tested, or if whole runs tested different code."""
+def _merged_provenance(parts: Sequence[Part]) -> list[Provenance]:
+    """Return what was tested. Omit a subject if some part does not say, or if separate runs tested different code."""
     unknown = {
         row.subject for part in parts for row in part.evidence.claims if not part.evidence.provenance(row.subject)
     }
@@ -93,7 +95,7 @@ def _subjects(parts: Sequence[Part]) -> list[Provenance]:
 
 
 def _worse(first: Row, second: Row) -> Row:
-    """With the worse result of each variant, so that one run's failure does not hide the other's."""
+    """Return the worse row, with the worse result of each variant, so that neither run's failure is hidden."""
     variants: dict[str, VariantResult] = {}
     for one in (*first.variants, *second.variants):
         variants[one.name] = max(variants.get(one.name, one), one, key=_precedence)
@@ -104,7 +106,8 @@ def _precedence(row: Row | VariantResult) -> tuple[bool, int]:
     return row.reason != "deselected", _WORST_LAST.index("blocked" if row.reason == "blocked" else row.status)
 
 
-def _rows(run: Sequence[Part]) -> list[Row]:
+def _rows_of_run(run: Sequence[Part]) -> list[Row]:
+    """Return the rows of one run, decided afresh from its shards if it was sharded."""
     rows, shards = run[0].evidence.claims, [part.shard for part in run if part.shard]
     if not shards:
         return rows
@@ -116,7 +119,7 @@ def _rows(run: Sequence[Part]) -> list[Row]:
             f"Shard {missing}/{count} of the run in {run[0].path} is missing. "
             "Give every shard, each run with the same subject, --claim, --scenario and --runtime."
         )
-    whole = {row.key: row for row in rejoin(shards, [row.key for row in rows])}
+    whole = {row.key: row for row in rows_of_shards(shards, [row.key for row in rows])}
     if len(whole) < len(shards[0].selected):
         raise BadInput(f"The shards of the run in {run[0].path} lack some of its claims. Run them again.")
     return [whole.get(row.key, row) for row in rows]

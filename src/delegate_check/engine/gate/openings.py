@@ -1,4 +1,7 @@
-"""Reads what the user allows a confined subject: from flags, settings keys or the arguments of `claim_tests`."""
+"""Validates the openings in the confinement: the variables, paths and addresses that the user allows a subject.
+
+They come from flags, from the settings or from the arguments of `claim_tests`.
+"""
 
 import os
 import re
@@ -22,11 +25,11 @@ def read_openings(
     allow_connect: Iterable[str] = (),
     folder: Path = Path(),
 ) -> Openings:
-    """Relative paths start at `folder`. Raises BadInput, which repeats no value that could hold a secret."""
+    """Relative paths start at `folder`. Raises BadInput, whose message never repeats a value that could be a secret."""
     return Openings(
-        tuple(dict.fromkeys(map(_variable, pass_env))),
-        tuple(dict.fromkeys(_path(os.fspath(path), folder) for path in allow_write)),
-        tuple(dict.fromkeys(map(_address, allow_connect))),
+        tuple(dict.fromkeys(map(_checked_variable, pass_env))),
+        tuple(dict.fromkeys(_checked_path(os.fspath(path), folder) for path in allow_write)),
+        tuple(dict.fromkeys(map(_checked_address, allow_connect))),
     )
 
 
@@ -39,7 +42,7 @@ def confinement_used(openings: Openings, missing_layers: list[str]) -> Confineme
     )
 
 
-def _variable(name: str) -> str:
+def _checked_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
         raise BadInput("--pass-env takes the name of one variable, such as DATABASE_URL, without a value or a `*`.")
     if re.fullmatch(r"DELEGATE_CHECK_\w+_TOKEN", name):
@@ -47,13 +50,13 @@ def _variable(name: str) -> str:
     return name
 
 
-def _path(text: str, folder: Path) -> str:
+def _checked_path(text: str, folder: Path) -> str:
     if not text.strip() or "\0" in text:
         raise BadInput("--allow-write takes the path of a file or a folder.")
     return os.path.realpath(folder / os.path.expanduser(text))
 
 
-def _address(text: str) -> str:
+def _checked_address(text: str) -> str:
     if os.path.isabs(text) and "\0" not in text:
         return os.path.realpath(text)
     if (found := _ADDRESS.fullmatch(text.strip())) and 1 <= (port := int(found[3])) <= _MAX_PORT:
@@ -69,7 +72,7 @@ def _address(text: str) -> str:
 
 
 def _for_report(path: Path) -> str:
-    """The same on every machine, as far as it can be."""
+    """Write the path so that it reads the same on every machine, as far as possible."""
     here = Path.cwd()
     project = next((folder for folder in (here, *here.parents) if (folder / "pyproject.toml").is_file()), here)
     if path.is_relative_to(project):

@@ -1,4 +1,4 @@
-"""What `run`, `merge` and `explore` hand to the reports."""
+"""The result that `run`, `merge` and `explore` hand to the reports."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,10 +24,10 @@ class Outcome:
     shard: Shard | None = None
     baseline_changes: list[str] = field(default_factory=list)
     write_errors: list[str] = field(default_factory=list)
-    """They are told after the results, which the user has waited for."""
+    """These are printed after the results, so that a failed write does not cost the user the run."""
 
     def conclude(self, *, update_baseline: bool) -> "Outcome":
-        """Decides the gate, and marks the rows that are excused."""
+        """Update the baseline if asked, decide the gate, and mark the rows that the baseline excuses."""
         rows, baseline = self.evidence.claims, self.policy.baseline
         if baseline and update_baseline and not self.evidence.interrupted:
             try:

@@ -1,4 +1,7 @@
-"""The files that a subject is made of. They are found by reading, so no claim or import order changes the answer."""
+"""Finds the source files that a subject is made of, for its digest and its coverage.
+
+Imports are found by reading the source, so the answer does not depend on which claims ran or in what order.
+"""
 
 import os
 import re
@@ -19,10 +22,10 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
 def own_files(subject: Subject) -> dict[str, Path]:
-    """By a name that holds no folder of this machine. The subject's file, or its driver's, comes first."""
+    """Return the files by machine-independent name. The subject's main file, or its driver's, comes first."""
     if subject.command:
         program, *arguments = subject.command
-        # With arguments, a program from elsewhere is an interpreter, which differs between machines.
+        # An absolute program followed by arguments is an interpreter. It differs between machines, so skip it.
         is_interpreter = arguments and os.path.isabs(program)
         named = [Path(word) for word in (arguments if is_interpreter else subject.command) if os.path.isfile(word)]
         beside = [file for one in named if one.suffix in _SCRIPTS for file in sorted(one.parent.glob(f"*{one.suffix}"))]
@@ -48,7 +51,7 @@ def own_files(subject: Subject) -> dict[str, Path]:
 
 
 def imported_names(file: Path) -> set[str]:
-    """The top-level ones, wherever in the file they are imported."""
+    """Return the top-level names of the modules that are imported anywhere in the file."""
     found = _IMPORT.findall(file.read_bytes().removeprefix(b"\xef\xbb\xbf")) if file.suffix == ".py" else []
     listed = [part.strip() for package, modules in found for part in (package or modules).split(b",")]
     return {re.split(rb"\W", part)[0].decode() for part in listed} - {""}
@@ -60,12 +63,14 @@ def _imported_siblings(file: Path) -> Iterator[bytes]:
 
 
 def _files_of(name: str) -> dict[str, Path]:
-    """A package counts whole, since it may import its modules by a computed name. A library gives none."""
+    """Return all files of the package, since it may import modules by a computed name. A library gives no files."""
     try:
         spec = find_spec(name)
     except (ImportError, ValueError):
         return {}
-    places = (spec.submodule_search_locations or [str(spec.origin)] * spec.has_location) if spec else []
+    if spec is None:
+        return {}
+    places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
     own = [Path(place).resolve() for place in places if "." in name or not is_library(place)]
     return {key: file for place in own for key, file in _files_in(place, place.parents[name.count(".")]).items()}
 

@@ -1,4 +1,4 @@
-"""Says what was tested: the package, the commit, the code and the backend."""
+"""Records what was tested: the subject's package, commit, code digest and backends."""
 
 import hashlib
 import json
@@ -21,13 +21,13 @@ from delegate_check.scenarios.backend import BackendKind, Fake
 from delegate_check.scenarios.subject import Subject
 
 from ..catalog.sources import require_sound_shape
-from ..verdicts.checking import Order, observers_of
+from ..verdicts.checking import JobSpec, observers_of
 from .evidence import BackendUsed, Provenance
 from .openings import confinement_used
 from .own_files import imported_names, own_files
 
 _GIT_SECONDS = 30
-_EXECUTOR = (b"def dispatch(", b"def collect(")
+_EXECUTOR_METHODS = (b"def dispatch(", b"def collect(")
 
 
 @dataclass
@@ -35,27 +35,28 @@ class _Inspected:
     provenance: Provenance
     files: Collection[Path]
     checkout: Path | None
-    """A folder of the repository whose commit is still to be asked for."""
+    """A folder inside the git repository, if the commit still has to be read from there."""
     missing_layers: list[str] = field(default_factory=inside.missing_layers)
 
 
-def describe(order: Order, out: Path, jobs: Executor | None = None) -> tuple[list[Provenance], dict[Path, str]]:
-    """Also gives the subjects' Python files, each with its name for a report, less those of their backends.
+def provenance_of(spec: JobSpec, out: Path, jobs: Executor | None = None) -> tuple[list[Provenance], dict[Path, str]]:
+    """Return each subject's provenance, and the subjects' Python files with their names for a report.
 
-    The subject is loaded in one of `jobs`, or without them here. git runs here, where it has the user's settings.
+    The files of vendors' backends are left out. The subject is loaded in one of `jobs`, or in this process if there are
+    none. git always runs in this process, where it has the user's settings.
     """
-    subjects, names = jobs.submit(_inspect, order).result() if jobs else _inspect(order)
+    subjects, names = jobs.submit(_inspect, spec).result() if jobs else _inspect(spec)
     for one in subjects:
-        one.provenance.confinement = confinement_used(order.options.openings, one.missing_layers)
+        one.provenance.confinement = confinement_used(spec.options.openings, one.missing_layers)
         if one.checkout:
-            one.provenance.commit, one.provenance.dirty = _checkout(one.checkout, one.files, out)
+            one.provenance.commit, one.provenance.dirty = _commit_and_dirty(one.checkout, one.files, out)
     return [one.provenance for one in subjects], names
 
 
-def _inspect(order: Order) -> tuple[list[_Inspected], dict[Path, str]]:
+def _inspect(spec: JobSpec) -> tuple[list[_Inspected], dict[Path, str]]:
     subjects, names = [], {}
-    for subject in (observer.subject for observer in observers_of(order)):
-        require_sound_shape(subject, order.options)  # Its factory may import an installed adapter.
+    for subject in (observer.subject for observer in observers_of(spec)):
+        require_sound_shape(subject, spec.options)  # Starting it may import an installed adapter.
         files = own_files(subject)
         subjects.append(_provenance(subject, files))
         fakes = {sys.modules.get(kind.vendors_module) for kind in subject.backends}
@@ -68,7 +69,7 @@ def _inspect(order: Order) -> tuple[list[_Inspected], dict[Path, str]]:
 
 
 def _provenance(subject: Subject, files: Mapping[str, Path]) -> _Inspected:
-    # A checkout with other line endings holds the same code.
+    # Line endings do not count, so that a checkout on another system has the same digest.
     contents = {name: file.read_bytes().replace(b"\r\n", b"\n") for name, file in files.items()}
     found = Provenance(
         subject=subject.name,
@@ -80,16 +81,16 @@ def _provenance(subject: Subject, files: Mapping[str, Path]) -> _Inspected:
     if not files:
         return _Inspected(found, (), Path.cwd())
     first = next(iter(files))
-    main = next((name for name, text in contents.items() if all(part in text for part in _EXECUTOR)), first)
+    main = next((name for name, text in contents.items() if all(part in text for part in _EXECUTOR_METHODS)), first)
     installed = [name for name in (main, *files) if _is_installed(files[name])]
     if installed and (installed[0] == main or main == first) and (distribution := _distribution(installed[0])):
         found.package, found.version = distribution.name, distribution.version
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         found.commit = origin.get("vcs_info", {}).get("commit_id", "")
     else:
-        found.package, found.version = _project(files[main])
+        found.package, found.version = _project_name_and_version(files[main])
     local = [files[name] for name in (main, first) if not _is_installed(files[name])]
-    theirs = imported_names(files[first]) - {"delegate_check", *sys.stdlib_module_names, *map(_top, files)}
+    theirs = imported_names(files[first]) - {"delegate_check", *sys.stdlib_module_names, *map(_top_level_name, files)}
     found.libraries = {one.name: one.version for name in sorted(theirs) if (one := _distribution(name))}
     return _Inspected(found, list(files.values()), local[0].parent if local and not found.commit else None)
 
@@ -103,7 +104,7 @@ def _digest(contents: Mapping[str, bytes]) -> str:
     return f"sha256:{hashlib.sha256(json.dumps(listing).encode()).hexdigest()}" if contents else ""
 
 
-def _top(name: str) -> str:
+def _top_level_name(name: str) -> str:
     return re.split(r"[/.]", name)[0]
 
 
@@ -112,18 +113,18 @@ def _is_installed(file: Path) -> bool:
 
 
 def _distribution(name: str) -> metadata.Distribution | None:
-    """Most are named as their package, which spares reading the records of all."""
+    """Most distributions are named after their package. Try that first, since listing them all is slow."""
     with suppress(metadata.PackageNotFoundError):
-        return metadata.distribution(_top(name))
-    names = _distribution_names().get(_top(name))
+        return metadata.distribution(_top_level_name(name))
+    names = _distribution_names().get(_top_level_name(name))
     return metadata.distribution(min(names)) if names else None
 
 
 _distribution_names = cache(metadata.packages_distributions)
 
 
-def _project(file: Path) -> tuple[str, str]:
-    """The name and version in the nearest pyproject.toml or package.json of the repository."""
+def _project_name_and_version(file: Path) -> tuple[str, str]:
+    """Return the name and version from the nearest pyproject.toml or package.json in the repository."""
     for folder in file.parents:
         with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
             if file.suffix != ".py" and (folder / "package.json").is_file():
@@ -140,10 +141,10 @@ def _project(file: Path) -> tuple[str, str]:
     return "", ""
 
 
-def _checkout(folder: Path, files: Collection[Path], out: Path) -> tuple[str, bool | None]:
-    """Dirty: a tracked file has changed, or a Python file of the subject is not tracked.
+def _commit_and_dirty(folder: Path, files: Collection[Path], out: Path) -> tuple[str, bool | None]:
+    """Return the commit, and whether it is dirty: a tracked file changed, or a subject's Python file is untracked.
 
-    What a run wrote to `out` does not count, so running twice gives the same answer.
+    Files that a run wrote to `out` do not count, so running twice gives the same answer.
     """
 
     def git(*arguments: str) -> str:

@@ -1,4 +1,4 @@
-"""What a command was asked to do, and what that means together with the settings."""
+"""The flags of a command, and how they combine with the project's settings."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,7 +16,7 @@ from .decision import Policy
 from .openings import read_openings
 from .settings import OPENINGS, Settings, load_settings
 
-_OF_ONE_SUBJECT = ("baseline", "claims", "scenarios", "require", *OPENINGS)
+_SUBJECT_SPECIFIC_KEYS = ("baseline", "claims", "scenarios", "require", *OPENINGS)
 
 
 @contextmanager
@@ -26,17 +26,17 @@ def _no_progress(what: str, total: float | None) -> Iterator[Callable[..., None]
 
 @dataclass(frozen=True)
 class Callbacks:
-    """What the engine needs from whoever calls it. By default nothing is shown or checked."""
+    """How the engine talks to its caller. By default nothing is shown or checked."""
 
     warn: Callable[[str], object] = bool
     progress: Callable[[str, float | None], AbstractContextManager[Callable[..., None]]] = _no_progress
     require_writable: Callable[[Path, bool], object] = lambda out, is_shard: None
-    """Called before any claim runs, with the evidence folder and whether it is a shard's."""
+    """Called before any claim runs, with the evidence folder and whether this run is a shard."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """A field for each flag. One that is None or empty is left to the settings."""
+    """One field for each flag. A field that is None or empty takes its value from the settings."""
 
     subject: str | None = None
     driver: str | None = None
@@ -52,7 +52,7 @@ class Request:
     runtime: str | None = None
     slow: bool | None = None
     repeat: bool = False
-    """It repeats a row of a report: no settings apply, and every failure counts, whatever its level."""
+    """The run repeats one row of a report: no settings apply, and every failure counts, whatever its level."""
     pass_env: tuple[str, ...] = ()
     allow_write: tuple[str, ...] = ()
     allow_connect: tuple[str, ...] = ()
@@ -64,7 +64,7 @@ class Request:
         return not self.repeat or self.out is not None
 
     def settings(self, warn: Callable[[str], object] = bool) -> Settings:
-        """The project's, with the flags applied."""
+        """Return the project's settings, with the flags applied on top."""
         if self.subject is not None and self.driver is not None:
             raise BadInput("Give either SUBJECT or --command.")
         settings = Settings(strict=True) if self.repeat else load_settings()
@@ -95,7 +95,7 @@ class Request:
         selected: Collection[str],
         other_subjects: Collection[str] = (),
     ) -> Policy:
-        """Unlike the flag, the key `require` demands only what is `selected`, and nothing live."""
+        """Unlike the flag, the setting `require` applies only to `selected` claims, and not to live rows."""
         if self.write_baseline and settings.baseline is None:
             raise BadInput("--write-baseline needs a file: pass --baseline FILE, or set `baseline` in the settings.")
         required: set[str] = set()
@@ -112,17 +112,17 @@ class Request:
 def _for_subject(
     settings: Settings, subject: str | None, driver: str | None, warn: Callable[[str], object]
 ) -> Settings:
-    """What the settings say of their own subject is neither held against another, nor allowed to it."""
+    """If a flag names another subject than the settings do, drop the settings that are specific to theirs."""
     changes: dict[str, Any] = {"subject": subject, "command": driver}
-    is_same = (_home(subject), driver) == (_home(settings.subject), settings.command)
+    is_same = (_resolved_source(subject), driver) == (_resolved_source(settings.subject), settings.command)
     if (settings.subject or settings.command) and not is_same:
-        dropped = [key for key in _OF_ONE_SUBJECT if getattr(settings, key)]
+        dropped = [key for key in _SUBJECT_SPECIFIC_KEYS if getattr(settings, key)]
         changes |= {key: Settings.model_fields[key].default for key in dropped}
         if dropped:
             warn(f"Not the subject of [tool.delegate-check], so these do not apply: {', '.join(dropped)}.")
     return settings.model_copy(update=changes)
 
 
-def _home(source: str | None) -> object:
+def _resolved_source(source: str | None) -> object:
     target = split_source(source or "")[0]
     return Path(target).resolve() if is_path(target) else target

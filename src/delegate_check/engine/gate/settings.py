@@ -1,4 +1,4 @@
-"""`[tool.delegate-check]` in pyproject.toml."""
+"""Reads and validates the `[tool.delegate-check]` table of pyproject.toml."""
 
 import os
 import re
@@ -59,9 +59,9 @@ class Settings(Strict):
 
 
 def load_settings(folder: Path | None = None) -> Settings:
-    """From the nearest pyproject.toml that has the table, at or above `folder` and inside its repository.
+    """Read the nearest pyproject.toml that has our table, at or above `folder` and inside its repository.
 
-    Without one, the defaults. The paths in the result work from the current folder. Raises BadInput.
+    Without one, return the defaults. The paths in the result work from the current folder. Raises BadInput.
     """
     start = (folder or Path.cwd()).resolve()
     for candidate in (start, *start.parents):
@@ -74,10 +74,10 @@ def load_settings(folder: Path | None = None) -> Settings:
 
 
 def read_settings(path: Path) -> Settings | None:
-    """None if the file has no such table."""
+    """Return None if the file has no `[tool.delegate-check]` table."""
     content = read_bytes(path)
     if b"delegate" not in content.replace(b"\0", b"").lower():
-        return None  # Somebody else's file, whose mistakes are not ours to report.
+        return None  # The file has nothing for us, so do not report its syntax errors.
     text, project = parse_toml(content, path)
     table = _table(project, path)
     if table is None:
@@ -90,7 +90,7 @@ def read_settings(path: Path) -> Settings | None:
         except BadInput as error:
             raise document.error([key], f"`{key}` {str(error).partition(' ')[2]}") from None
         setattr(settings, key, list(getattr(opened, key)))
-    return _anchored(settings, path.parent)
+    return _with_paths_from(settings, path.parent)
 
 
 def parse_toml(content: bytes, path: Path) -> tuple[str, dict[str, Any]]:
@@ -117,7 +117,7 @@ def _table(project: dict[str, Any], path: Path) -> Any:
     ours = [table for name, table in tools if name == TABLE]
     if len(ours) > 1:
         raise BadInput(f"{path}: [tool.{TABLE}] is there twice, in different spellings.")
-    # A misspelt table must not pass for no settings, since that would loosen the gate in silence.
+    # Refuse a misspelt table name. Treating it as "no settings" would silently loosen the gate.
     for name, _ in () if ours else tools:
         if name.startswith("deleg") and (hint := did_you_mean(f"[tool.{name}]", [f"[tool.{TABLE}]"])):
             raise BadInput(f"{path}: Unknown table `[tool.{name}]`.{hint}")
@@ -125,7 +125,7 @@ def _table(project: dict[str, Any], path: Path) -> Any:
 
 
 def _with_underscores(document: Document) -> Any:
-    """A key may be spelt as its flag is, with hyphens."""
+    """Accept keys that are spelt with hyphens, as their flags are."""
     if not isinstance(document.data, dict):
         return document.data
     table: dict[str, Any] = {}
@@ -137,7 +137,7 @@ def _with_underscores(document: Document) -> Any:
 
 
 def _key_lines(text: str) -> dict[Location, int]:
-    """tomllib keeps no positions."""
+    """Find the line of each key for error messages, since tomllib does not keep positions."""
     lines: dict[Location, int] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if _HEADER.match(line):
@@ -147,7 +147,7 @@ def _key_lines(text: str) -> dict[Location, int]:
     return lines
 
 
-def _anchored(settings: Settings, folder: Path) -> Settings:
+def _with_paths_from(settings: Settings, folder: Path) -> Settings:
     def anchor(path: str) -> str:
         return str(folder / path.replace("\\", "/"))
 

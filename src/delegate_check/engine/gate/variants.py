@@ -1,11 +1,11 @@
-"""What the rows of a run say about one variant of a claim."""
+"""Looks up the result of each variant of a claim, so that a baseline can excuse single variants."""
 
 from collections.abc import Mapping
 
 from ..verdicts.rows import Key, Row, VariantResult
 
 _OWN_SCENARIO = "its own scenario"
-"""What a baseline calls the one variant of a claim that has no named ones."""
+"""The name that a baseline uses for the only variant of a claim that has no named variants."""
 
 
 def variants_of(row: Row) -> dict[str, VariantResult]:
@@ -13,12 +13,12 @@ def variants_of(row: Row) -> dict[str, VariantResult]:
 
 
 def failed_variants(row: Row) -> list[str]:
-    """None is known of evidence from before variants were recorded, or of an explored finding."""
+    """The list is empty for older evidence, which has no variants, and for findings of `explore`."""
     return [name for name, one in variants_of(row).items() if one.status == "failed" and row.status == "failed"]
 
 
 def is_known_not_to_fail(row: Row, name: str, rows: Mapping[Key, Row]) -> bool:
-    """It passed, or does not exist. False if it was not run, or another failure hides its result."""
+    """True if the variant passed or does not exist. False if it was not run, or another failure hides its result."""
     if variant := next((one for known, one in variants_of(row).items() if known.lower() == name.lower()), None):
         return variant.status == "passed"
     if name.startswith("in "):

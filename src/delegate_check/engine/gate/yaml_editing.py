@@ -16,7 +16,7 @@ from ruamel.yaml import YAML, events
 from delegate_check.scenarios.documents import Location
 
 _Edit = tuple[int, int, str]
-"""The start and the end of a stretch of the text, and what replaces it."""
+"""The start and end of a span of the text, and the text that replaces it."""
 
 
 @dataclass
@@ -24,20 +24,23 @@ class _Node:
     start: int
     end: int
     value: Any
-    """As plain data."""
+    """The value as plain Python data."""
     children: list["_Node"] = field(default_factory=list)
-    """Of a mapping, each key and then its value."""
+    """For a list, its items. For a mapping, keys and values in alternation."""
     is_flow: bool = False
 
 
 def edited(text: str, removals: Collection[Location], additions: Mapping[Location, Sequence[Any]]) -> str:
-    """`removals` are items of lists. `additions` are by list, which is made if need be. Keys are in lower case."""
+    """Remove the list items at `removals`, and append `additions` to lists, creating them if needed.
+
+    Keys in the locations are in lower case.
+    """
     editor = _Editor(text)
     return _applied(editor.text, list(editor.edits(editor.root, (), removals, additions)))
 
 
 def without_aliases(text: str) -> str:
-    """With each alias replaced by the value that it stands for."""
+    """Return the text with each alias replaced by the value that it stands for."""
     editor = _Editor(text)
     return _applied(editor.text, [(node.start, node.end, _flow(node.value)) for node in editor.aliases])
 
@@ -59,7 +62,8 @@ class _Editor:
         with warnings.catch_warnings(action="ignore"):
             stream = iter(list(YAML(typ="safe", pure=True).parse(self.text))[2:])
         self.root = self._read(next(stream), stream, 0)
-        # In `_masked` every scalar is a row of x, so a `#`, `-` or `,` there is YAML's own. `_code` has no comments.
+        # In `_masked` every scalar is overwritten with x, so any `#`, `-` or `,` left in it is YAML syntax. `_code` is
+        # the same with the comments blanked out too.
         self._masked = _applied(self.text, self._scalars)
         self._code = re.sub("#.*", lambda comment: " " * len(comment[0]), self._masked)
 
@@ -90,7 +94,7 @@ class _Editor:
     def edits(
         self, node: _Node, at: Location, removals: Collection[Location], additions: Mapping[Location, Sequence[Any]]
     ) -> Iterator[_Edit]:
-        """What is added to an inner value comes first, since an outer one may end at the same place."""
+        """Yield the edits to inner values first, since an outer value may end at the same position."""
         if isinstance(node.value, list):
             kept = [item for index, item in enumerate(node.children) if (*at, index) not in removals]
             for index, item in enumerate(node.children):
@@ -129,13 +133,13 @@ class _Editor:
                 yield bracket, bracket, f" {text}"
 
     def _lines_after(self, position: int, column: int, lines: list[str]) -> _Edit:
-        """Indented comments that follow belong to what is above them, so the new lines go below those."""
+        """Insert lines below any indented comments that follow, since those belong to the item above them."""
         comments = re.compile(rf"(?: {{{max(column, 1)},}}#.*\n)*").match(self._masked, self._next_line(position))
         assert comments
         return comments.end(), comments.end(), "".join(f"{' ' * column}{line}\n" for line in lines)
 
     def _removed(self, item: _Node, is_flow: bool) -> Iterator[_Edit]:
-        """Its comments stay, with a blank line below, so that they are not read as those of the next item."""
+        """Remove an item but keep its comments, with a blank line so that they do not attach to the next item."""
         start, end = item.start if is_flow else self._code.rindex("-", 0, item.start), item.end
         if comma := is_flow and re.compile(r"(?:\s|#.*\n)*, *").match(self._masked, end):
             end = comma.end()
@@ -163,6 +167,7 @@ class _Editor:
 
 
 def _block(data: Any) -> list[str]:
+    """Write the data as lines of block-style YAML."""
     if isinstance(data, list):
         return [f"{' ' if at else '-'} {line}" for item in data for at, line in enumerate(_block(item))]
     if not isinstance(data, dict):
@@ -176,6 +181,6 @@ def _block(data: Any) -> list[str]:
 
 
 def _flow(data: Any) -> str:
-    """JSON is YAML too, as long as what cannot be printed is escaped."""
+    """Write the data as flow-style YAML. JSON serves, as long as unprintable characters are escaped."""
     text = json.dumps(data, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(data).replace("\x7f", "\\x7f")

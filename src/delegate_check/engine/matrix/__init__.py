@@ -1,1 +1,1 @@
-"""The user's own matrix: rows in their words, decided by evidence and tests, with negative cases that are proved."""
+"""The `matrix` command: decides the rows of a user's own evidence matrix from our evidence and their tests."""

@@ -1,4 +1,4 @@
-"""What the evidence says of the claims that a row cites."""
+"""Looks up, in the evidence, the claims that a row of the user's matrix cites."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -10,41 +10,41 @@ from delegate_check.scenarios.documents import BadInput, did_you_mean
 
 from ..catalog.suites import claims_of, suite_names
 from ..gate.evidence import Row
-from .launches import Launch, as_run_for
+from .launches import Launch, with_options_of
 from .results import Citation, Finding
-from .sources import Checked
+from .sources import SubjectEvidence
 
 _NOT_APPLICABLE = "not_applicable"
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _Occurrence:
     finding: Finding
     row: Row
-    checked: Checked
+    checked: SubjectEvidence
 
     @property
     def precedence(self) -> tuple[int, bool, bool]:
-        """Among equal results, that of the present code, and then the simulated one."""
+        """Among equal results, prefer evidence of the present code, and then simulated evidence."""
         return self.finding.weight, self.checked.source.code == "present", self.finding.against == "simulated"
 
 
 class CitedClaims:
-    def __init__(self, checked: Iterable[Checked], own_ids: Collection[str]) -> None:
-        """`own_ids` are those of the scenarios in the settings, which the evidence may not have yet."""
+    def __init__(self, checked: Iterable[SubjectEvidence], own_ids: Collection[str]) -> None:
+        """`own_ids` are the ids of the scenarios in the settings, which may not be in the evidence yet."""
         self._own_ids = {claim_id.lower(): claim_id for claim_id in own_ids}
-        self._seen: dict[str, dict[object, list[_Seen]]] = defaultdict(lambda: defaultdict(list))
+        self._seen: dict[str, dict[object, list[_Occurrence]]] = defaultdict(lambda: defaultdict(list))
         self._ids = cache(self._ids_matching)
         for one in checked:
             self.add(one)
 
-    def add(self, checked: Checked) -> None:
+    def add(self, checked: SubjectEvidence) -> None:
         for row in checked.rows:
-            self._seen[row.id.lower()][checked.identity].append(_Seen(_finding(row, checked), row, checked))
+            self._seen[row.id.lower()][checked.identity].append(_Occurrence(_finding(row, checked), row, checked))
         self._ids.cache_clear()
 
     def cite(self, name: str, against: Sequence[str]) -> Citation:
-        """Every claim that it matches counts, for every subject that it applies to. Raises BadInput if none exists."""
+        """Collect every claim that `name` matches, for every subject it applies to. Raises BadInput if none does."""
         findings, not_applicable = [], []
         for claim_id in self._ids(name.lower()):
             subjects = list(self._seen.get(claim_id, {}).values())
@@ -52,23 +52,25 @@ class CitedClaims:
                 absent = {"kind": "claim", "name": claim_id, "status": "not_run", "message": "It is in no evidence."}
                 findings += [Finding.model_validate(absent | {"against": runtime}) for runtime in against or [""]]
             elif applicable := list(filter(_applies, subjects)):
-                findings += [finding for seen in applicable for finding in _deciding(seen, against)]
+                findings += [finding for seen in applicable for finding in _deciding_findings(seen, against)]
             else:
                 not_applicable.append(subjects)
         if findings:
             left_out = [subjects[0][0].finding.name for subjects in not_applicable]
             return Citation(kind="claim", name=name, findings=findings, not_applicable=left_out)
-        findings = [one for subjects in not_applicable for seen in subjects for one in _deciding(seen, against)]
+        findings = [
+            one for subjects in not_applicable for seen in subjects for one in _deciding_findings(seen, against)
+        ]
         return Citation(kind="claim", name=name, findings=findings)
 
     def launches(self, names: Iterable[str]) -> dict[Launch, list[str]]:
-        """How to run these claims again: their ids, for each subject that they apply to."""
+        """Return the subjects that these claims apply to, each with the ids of the claims to run on it."""
         found = defaultdict(list)
         for claim_id in dict.fromkeys(claim_id for name in names for claim_id in self._ids(name.lower())):
             for seen in filter(_applies, self._seen.get(claim_id, {}).values()):
                 best = max(seen, key=lambda one: (one.row.against != "live", one.precedence))
                 if best.checked.launch and not best.row.is_explored:
-                    found[as_run_for(best.checked.launch, best.row)].append(best.row.id)
+                    found[with_options_of(best.checked.launch, best.row)].append(best.row.id)
         return found
 
     def _ids_matching(self, glob: str) -> list[str]:
@@ -86,15 +88,15 @@ class CitedClaims:
         raise BadInput(f"`{glob}` matches no claim.{hint or ' `delegate-check claims` lists ours.'}")
 
 
-def _applies(seen: Sequence[_Seen]) -> bool:
-    """A claim that cannot be run live may still apply, so live rows decide this only if there are no others."""
+def _applies(seen: Sequence[_Occurrence]) -> bool:
+    """A claim that cannot be run live may still apply, so live rows count only if there are no other rows."""
     reasons = {one.finding.reason for one in seen if one.finding.against != "live"} - {"deselected"}
     has_failed = any(one.finding.status == "failed" for one in seen)
     return has_failed or (reasons or {one.finding.reason for one in seen} - {"deselected"}) != {_NOT_APPLICABLE}
 
 
-def _deciding(seen: Sequence[_Seen], against: Sequence[str]) -> list[Finding]:
-    """Of one claim on one subject. A failure counts in any runtime, so that `against` cannot hide one."""
+def _deciding_findings(seen: Sequence[_Occurrence], against: Sequence[str]) -> list[Finding]:
+    """Pick the findings that decide one claim on one subject. A failure in any runtime counts, despite `against`."""
     if not against:
         return [max(seen, key=lambda one: one.precedence).finding]
     findings = []
@@ -109,7 +111,7 @@ def _deciding(seen: Sequence[_Seen], against: Sequence[str]) -> list[Finding]:
     return findings
 
 
-def _finding(row: Row, checked: Checked) -> Finding:
+def _finding(row: Row, checked: SubjectEvidence) -> Finding:
     finding = Finding(
         kind="claim",
         name=row.id,

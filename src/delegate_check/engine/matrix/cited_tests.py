@@ -1,4 +1,4 @@
-"""What the JUnit files say of the tests that a row cites."""
+"""Looks up, in the JUnit files, the tests that a row of the user's matrix cites."""
 
 import ast
 import re
@@ -20,7 +20,7 @@ _MAX_SUGGESTIONS_TRIED = 5000
 
 class CitedTests:
     def __init__(self, files: Mapping[str, JUnitFile], folders: Sequence[Path]) -> None:
-        """`files` is by label. Test files are looked for in `folders`, to find the tests that a run left out."""
+        """`files` is keyed by label. Test sources are looked for in `folders`, to find tests that a run left out."""
         self._files, self._folders = files, folders
         self._outcomes: dict[Function, dict[str, list[tuple[str, str]]]] = defaultdict(lambda: defaultdict(list))
         for label, file in files.items():
@@ -30,14 +30,14 @@ class CitedTests:
                 self._outcomes[function][parameters].append((label, "interrupted" if is_cut_short else outcome))
         self._index = FunctionIndex(self._outcomes)
         self.cite = cache(self._cite)
-        self._written_in = cache(lambda path, module: FunctionIndex(_functions_in(path, module)))
+        self._defined_in = cache(lambda path, module: FunctionIndex(_functions_in(path, module)))
 
     def _cite(self, name: str) -> Citation:
-        """Raises BadInput if it matches nothing."""
+        """Collect every test that `name` matches. Raises BadInput if none does."""
         pattern = Pattern.parse(name)
         functions = self._index.selected_by(pattern)
         modules = self._modules(pattern, functions)
-        if not functions and (shorter := self._from_a_lower_folder(pattern)):
+        if not functions and (shorter := self._without_leading_folders(pattern)):
             pattern, functions = shorter, self._index.selected_by(shorter)
             modules = {_dotted(shorter.file): path for path in modules.values()}
         findings = [
@@ -46,17 +46,17 @@ class CitedTests:
             for parameters in pattern.selected_parameters(function, self._outcomes[function])
         ]
         findings += self._uncollected(pattern, has_run=bool(functions))
-        # A run with -k, -m or -x says nothing of the tests that it left out, and a glob must not pass without them.
+        # A run with -k, -m or -x does not report the tests that it left out. A glob must not pass without them.
         absent = "It is in no JUnit file that was given." if self._files else "No JUnit file was given."
         written = [
-            one for module, path in modules.items() for one in self._written_in(path, module).selected_by(pattern)
+            one for module, path in modules.items() for one in self._defined_in(path, module).selected_by(pattern)
         ]
         if functions or not findings:
             left_out = [_display_name(one, pattern) for one in written if one not in self._outcomes]
             findings += [Finding(kind="test", name=one, status="not_run", message=absent) for one in left_out]
         if not findings:
             is_incomplete = any(file.is_interrupted for file in self._files.values()) or not self._files
-            # A test that is inherited or made by a call does not show in the source, but is at least named there.
+            # An inherited or generated test has no `def` in the source, but its name still appears there.
             last = pattern.head.rpartition("::")[2]
             is_named = any(matches(word, last) for path in modules.values() for word in _words_in(path))
             if functions or not is_incomplete or (modules and not is_named):
@@ -78,7 +78,7 @@ class CitedTests:
         return max(findings, key=lambda finding: finding.weight)
 
     def _uncollected(self, pattern: Pattern, has_run: bool) -> Iterator[Finding]:
-        """A module that did not load, or was skipped whole, stands for whichever tests it has."""
+        """Report a module that failed to load, or was skipped whole, in place of the tests that it contains."""
         for label, file in self._files.items():
             for module, outcome in file.uncollected.items() if pattern.file else ():
                 is_made_up_for = outcome == "skipped" and has_run and not is_glob(pattern.file)
@@ -86,7 +86,7 @@ class CitedTests:
                     yield self._finding(f"{module.replace('.', '/')}.py", [(label, outcome)])
 
     def _modules(self, pattern: Pattern, functions: Sequence[Function]) -> dict[str, Path]:
-        """The source files that the pattern is about, as far as they are here, by their dotted names."""
+        """Return the source files that the pattern refers to and that exist here, by dotted module name."""
         if not pattern.file:
             return {}
         names = dict.fromkeys(".".join(_module_of(function)) for function in functions)
@@ -98,8 +98,8 @@ class CitedTests:
         places = (folder / below / file for folder in self._folders for below in ("", "tests"))
         return next(filter(_is_file, places), None)
 
-    def _from_a_lower_folder(self, pattern: Pattern) -> Pattern | None:
-        """pytest names a test from its root folder, which may lie below the one that the user starts from."""
+    def _without_leading_folders(self, pattern: Pattern) -> Pattern | None:
+        """pytest names tests relative to its root folder, so try the pattern without its leading folders."""
         path, parts = self._find(pattern.file) if pattern.file else None, pattern.file.split("/")
         for start in range(1, len(parts)) if path else ():
             file = "/".join(parts[start:])
@@ -121,7 +121,7 @@ class CitedTests:
                 return f" Did you mean `{_display_name(same_name[0], pattern)}`?"
             known = [_display_name(one, pattern) for one in nearby or self._outcomes]
             known += [] if "::" in name or pattern.file else [one.name for one in self._outcomes]
-        # Comparing is slow, so of very many names only those that share most with this one are tried.
+        # Fuzzy matching is slow, so try only the names that share the most trigrams with this one.
         pieces = {name[at : at + 3] for at in range(min(len(name), 200))}
         known.sort(key=lambda one: -sum(piece in one for piece in pieces))
         return did_you_mean(name, known[:_MAX_SUGGESTIONS_TRIED])
@@ -154,7 +154,7 @@ def _words_in(path: Path) -> list[str]:
 
 
 def _functions_in(path: Path, module: str) -> list[Function]:
-    """The tests that pytest would collect by default, as far as reading the file shows them."""
+    """Return the tests that pytest would collect by default, as far as parsing the file can tell."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return list(_functions_under(ast.parse(read_bytes(path)).body, module))

@@ -1,4 +1,4 @@
-"""Decides each row from what it cites, and the exit code from the rows."""
+"""Decides each row of the user's matrix from what it cites, and the exit code from the rows."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,12 +9,12 @@ from delegate_check.scenarios.documents import BadInput
 from ..gate.decision import Exit
 from .cited_claims import CitedClaims
 from .cited_tests import CitedTests
-from .format import OwnMatrix
+from .format import UserMatrix
 from .results import Citation, DecidedMatrix, DecidedRow, Finding, Result, Source, worst
 
 
 def decide_rows(
-    matrix: OwnMatrix, claims: CitedClaims, tests: CitedTests, sources: Sequence[Source]
+    matrix: UserMatrix, claims: CitedClaims, tests: CitedTests, sources: Sequence[Source]
 ) -> list[DecidedRow]:
     """Raises BadInput for a name that matches nothing."""
     codes = {source.label: source.code for source in sources if source.kind == "evidence"}
@@ -38,7 +38,7 @@ def decide_rows(
     return rows
 
 
-def _cited(matrix: OwnMatrix, index: int, key: str, cite: Callable[[str], Citation]) -> list[Citation]:
+def _cited(matrix: UserMatrix, index: int, key: str, cite: Callable[[str], Citation]) -> list[Citation]:
     citations = []
     for position, name in enumerate(getattr(matrix.rows[index], key)):
         try:
@@ -49,12 +49,12 @@ def _cited(matrix: OwnMatrix, index: int, key: str, cite: Callable[[str], Citati
 
 
 def _results(findings: Sequence[Finding], against: Sequence[str]) -> list[Result]:
-    """One for the whole row or, with `against`, one for each runtime. Tests do not say what they ran against."""
+    """Return one result for the row or, with `against`, one per runtime. Tests have no runtime, so they stand apart."""
     claims = [finding for finding in findings if finding.kind == "claim"]
     if not against:
         status = worst(finding.status for finding in findings)
         deciding = [finding for finding in findings if finding.status == status]
-        names = [one.against if one.kind == "claim" else "tests" * (status != "passed") for one in deciding]
+        names = [one.against if one.kind == "claim" else "" if status == "passed" else "tests" for one in deciding]
         return [Result(status=status, against=", ".join(dict.fromkeys(filter(None, names))) if claims else "")]
     results = [
         Result(status=worst(one.status for one in claims if one.against == runtime), against=runtime)
@@ -66,7 +66,7 @@ def _results(findings: Sequence[Finding], against: Sequence[str]) -> list[Result
     return results
 
 
-def conclude(matrix: OwnMatrix, rows: Sequence[DecidedRow], sources: Sequence[Source]) -> DecidedMatrix:
+def conclude(matrix: UserMatrix, rows: Sequence[DecidedRow], sources: Sequence[Source]) -> DecidedMatrix:
     def numbers(condition: Callable[[DecidedRow], object]) -> str:
         found = [str(number) for number, row in enumerate(rows, 1) if condition(row)]
         more = f" and {len(found) - 10} more" if len(found) > 10 else ""

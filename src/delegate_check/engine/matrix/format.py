@@ -1,4 +1,4 @@
-"""The matrix file. No key of it holds a result."""
+"""The format of the user's matrix file. It has no key for a result, so a row cannot be marked as passed by hand."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +73,7 @@ class MatrixFile(Strict):
 
 
 @dataclass(frozen=True)
-class OwnMatrix:
+class UserMatrix:
     path: Path
     document: Document
     title: str
@@ -85,7 +85,7 @@ class OwnMatrix:
         return self.document.error(["rows", row_index, *location], message)
 
 
-def read_matrix(path: Path) -> OwnMatrix:
+def read_matrix(path: Path) -> UserMatrix:
     document = read_document(path)
     file = document.validate(MatrixFile, document.data, what="a matrix file")
     words = file.results or {}
@@ -101,4 +101,4 @@ def read_matrix(path: Path) -> OwnMatrix:
                 raise document.error(["rows", index, key], message)
         rows.append(document.validate(RowEntry, data, ("rows", index), what="a row"))
     result_words = document.validate(ResultWords, words, ("results",), what="`results`")
-    return OwnMatrix(path, document, file.title, file.headers or list(HEADERS), result_words, rows)
+    return UserMatrix(path, document, file.title, file.headers or list(HEADERS), result_words, rows)

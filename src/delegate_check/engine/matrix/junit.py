@@ -1,4 +1,4 @@
-"""Reads the outcome of each test in a JUnit file. Messages and output are left there, since they may hold secrets."""
+"""Reads the outcome of each test from a JUnit file. Messages and output are not read, since they may hold secrets."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from delegate_check.scenarios.documents import MAX_DEPTH, BadInput, read_bytes
 MAX_JUNIT_BYTES = 64 * 1024 * 1024
 MAX_ELEMENTS = 1_000_000
 MAX_NAME_CHARACTERS = 1000
-"""Of a class name, and of a test's name without its parameters."""
+"""The limit for a class name, and for a test's name without its parameters."""
 
 WORST_LAST = ("passed", "skipped", "xfailed", "error", "failed")
 _BY_ELEMENT = {"failure": "failed", "error": "error", "skipped": "skipped"}
@@ -23,7 +23,7 @@ _COLLECTION_MESSAGES = ("collection failure", "collection skipped")
 @dataclass
 class JUnitFile:
     outcomes: dict[tuple[str, str], str] = field(default_factory=dict)
-    """By class name and name. Of cases with the same names, the worst."""
+    """Keyed by class name and test name. If several cases share both, the worst outcome is kept."""
     uncollected: dict[str, str] = field(default_factory=dict)
     """The outcome of each module that pytest skipped whole or could not import, by its dotted name."""
     is_interrupted: bool = False

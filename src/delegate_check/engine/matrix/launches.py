@@ -1,4 +1,4 @@
-"""How to load a subject again, as the commands in its evidence tell it."""
+"""Works out how to load a subject again, from the `delegate-check run` commands recorded in its evidence."""
 
 import os
 import shlex
@@ -14,20 +14,22 @@ from delegate_check.scenarios.loading import is_path, split_source
 from ..catalog.sources import driver_source
 from ..gate.evidence import Provenance, Row
 from ..gate.own_files import own_files
-from ..gate.provenance import describe
+from ..gate.provenance import provenance_of
 from ..gate.request import Request
 from ..jobs import Jobs
 from ..running import RunRequest
-from ..verdicts.checking import Order, observers_of
+from ..verdicts.checking import JobSpec, observers_of
 
 Inspected = tuple[Provenance, dict[str, Path]]
-"""What a subject is now, and its files by their names below a folder of `sys.path`."""
+"""A subject's present provenance, and its files by their paths relative to `sys.path`."""
 
 
 @dataclass(frozen=True)
 class Launch:
+    """Everything needed to run one subject again."""
+
     folder: Path
-    """Where its run starts."""
+    """The working directory of its run."""
     subject: str | None = None
     """A module, or a file by its absolute path."""
     driver: str | None = None
@@ -42,12 +44,12 @@ class Launch:
         return Path(target) if is_path(target) else None
 
     @property
-    def plain(self) -> "Launch":
-        """Without what has no bearing on how it loads."""
+    def for_loading(self) -> "Launch":
+        """The same launch without the options that do not affect how the subject loads."""
         return Launch(self.folder, self.subject, self.driver, runtime=self.runtime)
 
     def moved(self, place: Callable[[Path], Path]) -> "Launch":
-        """The same subject in a copy of its project. The scenarios stay, so that a patch cannot change a claim."""
+        """The same subject in a copy of its project. Scenarios keep their paths, so a patch cannot change a claim."""
         words = [str(place(Path(word))) if os.path.isabs(word) else word for word in shlex.split(self.driver or "")]
         subject = self.subject
         if subject and self.file:
@@ -55,7 +57,7 @@ class Launch:
         return replace(self, folder=place(self.folder), subject=subject, driver=self.driver and shlex.join(words))
 
     def allowed(self, flags: Request) -> dict[str, Any]:
-        """What the flags and the settings give this subject. What its evidence lists as opened gives it nothing."""
+        """Return the options that the present flags and settings grant. Openings listed in evidence grant nothing."""
         request = replace(flags, subject=self.subject, driver=self.driver)
         settings = request.settings()
         given = {"jobs": settings.jobs, "postgres": flags.postgres, "real_clis": flags.real_clis}
@@ -67,17 +69,17 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Places:
-    """Where the names in one evidence folder are looked for."""
+class SearchPaths:
+    """Where to look for the files that one evidence folder names."""
 
     folders: Sequence[Path]
     outside: Mapping[str, Path]
-    """The files that a report names without their folder."""
+    """The full paths of files outside the project, which a report names without their folder."""
 
 
-def launch_of(rows: Sequence[Row], places: Places) -> Launch | None:
-    """From the rows of one subject. None if they do not tell."""
-    commands = [words for row in rows if (words := _words(row))]
+def launch_of(rows: Sequence[Row], places: SearchPaths) -> Launch | None:
+    """Rebuild the launch from the commands in one subject's rows. Return None if they do not say."""
+    commands = [words for row in rows if (words := _run_arguments(row))]
     if not commands:
         return None
     first, second = [*commands[0], ""][:2]
@@ -93,30 +95,30 @@ def launch_of(rows: Sequence[Row], places: Places) -> Launch | None:
         launch = Launch(folder, file + first.removeprefix(target))
     else:
         launch = Launch(_folder_with([path := target.replace(".", "/"), f"{path}.py"], places), first)
-    names = dict.fromkeys(name for words in commands for name in _values(words, "--scenario"))
+    names = dict.fromkeys(name for words in commands for name in _flag_values(words, "--scenario"))
     return replace(launch, scenarios=tuple(launch.folder / places.outside.get(name, name) for name in names))
 
 
-def as_run_for(launch: Launch, row: Row) -> Launch:
-    """With the seed and the runtime of that row."""
-    words = _words(row)
-    seed = next((int(text) for text in _values(words, "--seed") if text.isdecimal() and len(text) < 20), 0)
-    runtime = "loopback" if "loopback" in _values(words, "--runtime") else None
+def with_options_of(launch: Launch, row: Row) -> Launch:
+    """Return the launch with the seed and the runtime that this row was run with."""
+    words = _run_arguments(row)
+    seed = next((int(text) for text in _flag_values(words, "--seed") if text.isdecimal() and len(text) < 20), 0)
+    runtime = "loopback" if "loopback" in _flag_values(words, "--runtime") else None
     return replace(launch, seed=seed, runtime=runtime, slow="--slow" in words)
 
 
-def inspect(launch: Launch, allowed: Mapping[str, Any], out: Path) -> Inspected:
-    """Loads the subject in a confined job."""
+def inspect_subject(launch: Launch, allowed: Mapping[str, Any], out: Path) -> Inspected:
+    """Load the subject in a confined job, and return its provenance and files."""
     request = launch.request(allowed)
     options = request.options(request.settings())
     options = replace(options, runtime="loopback") if launch.driver else options
-    order, out = Order(launch.subject or driver_source(launch.driver or ""), options), out.resolve()
+    spec, out = JobSpec(launch.subject or driver_source(launch.driver or ""), options), out.resolve()
     with chdir(launch.folder), Jobs(1, options.openings) as pool:
-        return describe(order, out, pool)[0][0], pool.submit(_files_of, order).result()
+        return provenance_of(spec, out, pool)[0][0], pool.submit(_files_of, spec).result()
 
 
-def _files_of(order: Order) -> dict[str, Path]:
-    return own_files(observers_of(order)[0].subject)
+def _files_of(spec: JobSpec) -> dict[str, Path]:
+    return own_files(observers_of(spec)[0].subject)
 
 
 def _split(command: str) -> list[str]:
@@ -126,15 +128,15 @@ def _split(command: str) -> list[str]:
         return []
 
 
-def _words(row: Row) -> list[str]:
+def _run_arguments(row: Row) -> list[str]:
     words = _split(row.command)
     return words[2:] if words[:2] == ["delegate-check", "run"] else []
 
 
-def _values(words: Sequence[str], flag: str) -> list[str]:
+def _flag_values(words: Sequence[str], flag: str) -> list[str]:
     return [value for name, value in pairwise(words) if name == flag]
 
 
-def _folder_with(names: Sequence[str], places: Places) -> Path:
+def _folder_with(names: Sequence[str], places: SearchPaths) -> Path:
     found = (folder for folder in places.folders if any(os.path.exists(folder / name) for name in names))
     return next(found, Path.cwd())

@@ -1,6 +1,6 @@
-"""Reads a unified diff, as `git diff` and `diff -u` write it, and works out the files that it would make.
+"""Applies a unified diff in memory, as written by `git diff` or `diff -u`, and returns the resulting files.
 
-It writes nothing and needs no git. Line endings do not count, and a hunk may have moved but must match exactly.
+It writes nothing and needs no git. Line endings are ignored. A hunk may have moved, but must match exactly.
 """
 
 import codecs
@@ -23,7 +23,7 @@ _MAX_SOURCE_BYTES = 16 * 1024 * 1024
 @dataclass
 class _Hunk:
     line: int
-    """In the patch."""
+    """The line number of its header in the patch."""
     start: int
     """The index of its first line in the old file."""
     old: list[bytes] = field(default_factory=list)
@@ -34,25 +34,25 @@ class _Hunk:
 class _FilePatch:
     line: int
     names: list[str]
-    """The old name and the new, of which the first that exists is patched."""
+    """The old name and the new one. The first of them that exists is patched."""
     creates: bool
     deletes: bool
     hunks: list[_Hunk] = field(default_factory=list)
 
 
 def changes_of(patch: Path, bases: Sequence[Path], root: Path) -> Changes:
-    """Its paths start from the first of `bases` where it applies. Raises BadInput unless all stay within `root`."""
+    """Apply the patch from the first of `bases` where it fits. Raises BadInput if any path leaves `root`."""
     files = _parse(patch)
     for file in files:
-        # `diff -u subject.py /tmp/broken.py` is about the one name that is in the project.
+        # In `diff -u subject.py /tmp/broken.py`, only the name inside the project matters.
         inside = [name for name in file.names if not os.path.isabs(name) or Path(name).is_relative_to(root)]
         if not inside or any(".." in name.split("/") for name in file.names):
             raise BadInput(f"{patch}:{file.line}: The patch leaves the project: {', '.join(file.names)}.")
         file.names = inside
-    # Names are read without their first folder, as by `patch -p1`. Unless git wrote them, they may have none to lose.
-    is_gits = all(name.startswith(("a/", "b/")) for file in files for name in file.names)
-    strips = (1,) if is_gits else (1, 0)
-    readings = [[_place(file, base, strip) for file in files] for strip in strips for base in bases]
+    # Strip the first folder of each name, as `patch -p1` does. Unless git wrote the patch, also try without.
+    is_from_git = all(name.startswith(("a/", "b/")) for file in files for name in file.names)
+    strips = (1,) if is_from_git else (1, 0)
+    readings = [[_target_path(file, base, strip) for file in files] for strip in strips for base in bases]
     errors = []
     for paths in sorted(readings, key=lambda paths: paths.count(None)):
         try:
@@ -62,7 +62,7 @@ def changes_of(patch: Path, bases: Sequence[Path], root: Path) -> Changes:
     raise errors[0]
 
 
-def _place(file: _FilePatch, base: Path, strip: int) -> Path | None:
+def _target_path(file: _FilePatch, base: Path, strip: int) -> Path | None:
     paths = [base / (name if os.path.isabs(name) else "/".join(name.split("/")[strip:])) for name in file.names]
     return next((path for path in paths if file.creates or os.path.isfile(path)), None)
 
@@ -94,7 +94,7 @@ def _lines(content: bytes) -> list[bytes]:
 
 def _parse(patch: Path) -> list[_FilePatch]:
     content = read_bytes(patch)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell saves `git diff > FILE`.
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell saves `git diff > FILE` as UTF-16.
         content = content.decode("utf-16", "replace").encode()
     lines, at = _lines(content), 0
     files: list[_FilePatch] = []
@@ -104,7 +104,7 @@ def _parse(patch: Path) -> list[_FilePatch]:
             raise BadInput(f"{patch}:{at}: A patch may edit, add and delete text files, and do nothing else.")
         if line.startswith(b"--- ") and b"".join(lines[at : at + 1]).startswith(b"+++ "):
             old, new = _name(line), _name(lines[at])
-            is_backup = old and new and old.startswith(new)  # As `subject.py.orig` is.
+            is_backup = old and new and old.startswith(new)  # For example `subject.py.orig`.
             files.append(_FilePatch(at, list(filter(None, [new] if is_backup else [old, new])), not old, not new))
             at += 1
         elif files and (header := _HUNK.match(line)):
@@ -117,11 +117,11 @@ def _parse(patch: Path) -> list[_FilePatch]:
 
 
 def _read_hunk(patch: Path, lines: Sequence[bytes], at: int, header: re.Match[bytes], file: _FilePatch) -> int:
-    """Gives the index of the line after it."""
+    """Append the hunk to `file`, and return the index of the line after it."""
     old_count, new_count = int(header[2] or 1), int(header[3] or 1)
     file.hunks.append(hunk := _Hunk(at, int(header[1]) - bool(old_count)))
     while (len(hunk.old), len(hunk.new)) != (old_count, new_count):
-        # An editor strips the space from an empty line of context.
+        # Editors strip the leading space from an empty context line.
         mark = (lines[at][:1] or b" ") if at < len(lines) else b""
         if mark not in (b" ", b"-", b"+", b"\\") or len(hunk.old) > old_count or len(hunk.new) > new_count:
             raise BadInput(f"{patch}:{hunk.line}: The hunk does not have as many lines as its `@@` line says.")

@@ -1,4 +1,4 @@
-"""The names of tests as users write them, and an index that finds what they match without trying every test."""
+"""Patterns for the names of tests, as users write them, and an index that matches them without trying every test."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ _WORD = re.compile(r"\w+")
 
 
 def matches(text: str, glob: str) -> bool:
-    """`*` and `?` are wild. Brackets are not, since parameters stand in them."""
+    """`*` and `?` are wildcards. Brackets are literal, since they enclose a test's parameters."""
     return fnmatchcase(text, glob.replace("[", "[[]")) if is_glob(glob) else text == glob
 
 
@@ -30,12 +30,12 @@ class Function:
 
     @classmethod
     def of(cls, classname: str, name: str) -> tuple["Function", str]:
-        """Also gives the parameters, in their brackets."""
+        """Split a JUnit case into its function and its parameters, which keep their brackets."""
         found = _PARAMETRISED.fullmatch(name)
         return (cls(classname, found[1]), found[2]) if found else (cls(classname, name), "")
 
     def pytest_paths(self) -> Iterator[tuple[list[str], list[str]]]:
-        """Each reading of pytest's `folder.module.Class`, as the parts of a path and the nodes within the file."""
+        """Yield each way to split pytest's `folder.module.Class` into a file path and the nodes within that file."""
         parts = self.classname.split(".")
         for end in range(len(parts), 0, -1):
             yield parts[:end], [*parts[end:], self.name]
@@ -43,14 +43,14 @@ class Function:
                 break
 
     def pytest_names(self) -> Iterator[str]:
-        """Its node id and those of its classes and its file, with any number of the leading folders."""
+        """Yield the node ids of the test, its classes and its file, with any number of the leading folders."""
         for path, nodes in self.pytest_paths():
             for start in range(len(path)):
                 file = "/".join(path[start:]) + ".py"
                 yield from ("::".join([file, *nodes[:count]]) for count in range(len(nodes) + 1))
 
     def plain_names(self) -> Iterator[str]:
-        """For any runner: its name, its class name, or both, with or without the leading packages."""
+        """Yield the names for other test runners: the name, the class name or both, with or without packages."""
         yield self.name
         for start in [0, *(separator.end() for separator in re.finditer(r"[./]", self.classname))]:
             scope = self.classname[start:]
@@ -60,10 +60,10 @@ class Function:
 @dataclass(frozen=True)
 class Pattern:
     head: str
-    """All that stands before the parameters."""
+    """The part before the parameters."""
     parameters: str
     file: str
-    """Empty unless it is written as pytest's node ids are."""
+    """The file, if the pattern is written like a pytest node id. Otherwise empty."""
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
@@ -74,14 +74,14 @@ class Pattern:
         return cls(file + (found[2] or ""), bracket + rest, file)
 
     def selects(self, function: Function) -> bool:
-        """Whatever its parameters are."""
+        """Whether the pattern matches the function, ignoring parameters."""
         glob = self.head + self.parameters if "[" in function.name + function.classname else self.head
         return any(matches(name, glob) for name in (function.pytest_names() if self.file else function.plain_names()))
 
     def selected_parameters(self, function: Function, known: Collection[str]) -> list[str]:
         if not self.parameters or "[" in function.name + function.classname:
             return list(known)
-        # pytest writes what is not ASCII as escapes.
+        # pytest escapes non-ASCII characters in parameters.
         globs = dict.fromkeys([self.parameters, self.parameters.encode("unicode_escape").decode()])
         if not is_glob(self.parameters):
             return [glob for glob in globs if glob in known]
@@ -93,7 +93,7 @@ class FunctionIndex:
         self._functions = list(functions)
 
     def selected_by(self, pattern: Pattern) -> list[Function]:
-        """Tries only the functions that have the pattern's rarest runs of three letters."""
+        """For speed, try only the functions whose names contain all of the pattern's trigrams."""
         head = pattern.file.removesuffix(".py") + pattern.head[len(pattern.file) :]
         rarest = sorted((self._by_trigram.get(one, set()) for one in _trigrams(head)), key=len)
         numbers = sorted(rarest[0].intersection(*rarest[1:])) if rarest else range(len(self._functions))

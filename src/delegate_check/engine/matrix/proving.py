@@ -1,4 +1,7 @@
-"""`--prove`: runs a row's claims with and without its flaw. One that passes without it must fail with it."""
+"""`matrix --prove`: runs a row's claims with and without the flaw in its `broken_by`.
+
+The negative case is caught if a claim that passes without the flaw fails with it.
+"""
 
 import os
 import re
@@ -17,8 +20,8 @@ from delegate_check.scenarios.loading import is_path, portable, split_source
 from ..gate.evidence import Evidence, Row
 from ..gate.request import Callbacks, Request
 from ..running import run
-from .format import OwnMatrix
-from .launches import Inspected, Launch, inspect
+from .format import UserMatrix
+from .launches import Inspected, Launch, inspect_subject
 from .patches import Changes, changes_of
 from .results import DecidedRow
 from .scratch import Scratch, scratch_copy
@@ -33,26 +36,26 @@ _NO_SUCH_SUBJECT = re.compile(r": (No such module|There is no subject|`\w+` is n
 class Prover:
     def __init__(
         self,
-        matrix: OwnMatrix,
+        matrix: UserMatrix,
         flags: Request,
         callbacks: Callbacks,
         cleanup: ExitStack,
-        present: Callable[[Launch], Inspected],
+        inspect_checkout: Callable[[Launch], Inspected],
     ) -> None:
         self._matrix, self._flags, self._callbacks, self._cleanup = matrix, flags, callbacks, cleanup
-        self._folder, self._present = matrix.path.resolve().parent, present
+        self._folder, self._inspect_checkout = matrix.path.resolve().parent, inspect_checkout
         self._patches: dict[int, dict[Launch, Changes]] = {}
         self._flawed: dict[int, str] = {}
         self._copies: dict[Path, Scratch] = {}
         self._imports: dict[Launch, tuple[list[str], Collection[Path]]] = {}
         self.unbroken: dict[tuple[Launch, bool], Evidence] = {}
-        """The runs on the present code, by subject and by whether they were in the scratch copy."""
+        """The runs without any flaw, keyed by subject and by whether they ran in the scratch copy."""
 
     def prove(self, rows: Sequence[DecidedRow], targets: Sequence[Targets]) -> None:
-        """Sets each row's `negative`. Every `broken_by` is read first, so that a bad one is told before any run."""
+        """Set each row's `negative`. Every `broken_by` is read first, so that a bad one is reported before any run."""
         wanted: dict[tuple[Launch, bool], dict[str, None]] = {}
         for index in (index for index, row in enumerate(rows) if row.broken_by):
-            with self._blaming_row(index):
+            with self._errors_located_at_row(index):
                 self._read_flaw(index, rows[index].broken_by, targets[index])
             for launch in self._patches.get(index, targets[index]):
                 wanted.setdefault((launch, index in self._patches), {}).update(dict.fromkeys(targets[index][launch]))
@@ -60,11 +63,11 @@ class Prover:
             self.unbroken[launch, in_copy] = self._run(launch, claim_ids, in_copy=in_copy)
         for index, row in enumerate(rows):
             if row.broken_by:
-                with self._blaming_row(index):
+                with self._errors_located_at_row(index):
                     self._prove_row(index, row, targets[index])
 
     @contextmanager
-    def _blaming_row(self, index: int) -> Iterator[None]:
+    def _errors_located_at_row(self, index: int) -> Iterator[None]:
         try:
             yield
         except BadInput as error:
@@ -89,7 +92,7 @@ class Prover:
                     self._patches[index][launch] = changes_of(file, list(dict.fromkeys([*bases, root])), root)
                 except BadInput as error:
                     errors.append(error)
-            # The row's subjects may lie in several projects, of which the patch is for one.
+            # The row's subjects may be in several projects. It is enough that the patch applies to one.
             if errors and not self._patches[index]:
                 raise errors[0]
 
@@ -116,7 +119,7 @@ class Prover:
             before = _rows(self.unbroken[launch, bool(patches)], targets[launch])
             passing = [one.id for one in before if one.status == "passed"]
             has_run |= any(one.status in ("passed", "failed") or one.reason == "blocked" for one in before)
-            reasons += [f"Without it, {_told(one)}" for one in before if one.status != "passed"]
+            reasons += [f"Without it, {_describe_result(one)}" for one in before if one.status != "passed"]
             if not passing:
                 continue
             try:
@@ -126,10 +129,12 @@ class Prover:
                 continue
             if failed := [one for one in after if one.status == "failed"]:
                 row.negative = "caught"
-                row.negative_message = f"With it, {_told(failed[0])}"
+                row.negative_message = f"With it, {_describe_result(failed[0])}"
                 row.caught_by = [one.id for one in failed]
                 return
-            reasons += [f"With it, {_told(one)} That is no catch." for one in after if one.status != "passed"]
+            reasons += [
+                f"With it, {_describe_result(one)} That is no catch." for one in after if one.status != "passed"
+            ]
             if still := [f"`{one.id}`" for one in after if one.status == "passed"]:
                 reasons.append(f"With it, {', '.join(still)} still {'passes' if len(still) == 1 else 'pass'}.")
             if patches and not self._changes_an_import(launch, patches[launch]):
@@ -181,14 +186,14 @@ class Prover:
         return launch.moved(place), {**allowed, "allow_write": writable}
 
     def _imports_of(self, launch: Launch) -> tuple[list[str], Collection[Path]]:
-        """The `sys.path` on which the subject finds the copy of its modules, and the files that it then imports."""
+        """Return a `sys.path` on which the subject finds the copy of its modules, and the files it then imports."""
         if launch not in self._imports:
             scratch, allowed = self._copy_for(launch), launch.allowed(self._flags)
             patched = {file for patches in self._patches.values() for file in patches.get(launch, ())}
-            files = {} if launch.driver else self._present(launch.plain)[1]
+            files = {} if launch.driver else self._inspect_checkout(launch.for_loading)[1]
             import_path = _import_path(scratch, files, patched)
             with _importing_from(import_path):
-                files = inspect(*self._in_copy(launch, allowed), scratch.copy)[1]
+                files = inspect_subject(*self._in_copy(launch, allowed), scratch.copy)[1]
             if stray := [file for file in files.values() if file in patched]:
                 raise BadInput(
                     f"{portable(str(stray[0]))}: In a copy of the project, the subject still imports this original, "
@@ -207,14 +212,18 @@ class _DoesNotRun(Exception):
 
 
 def _import_path(scratch: Scratch, files: Mapping[str, Path], patched: Collection[Path]) -> list[str]:
-    """An editable install is a folder on `sys.path`, or a hook that is asked after it. Any other is a copy itself."""
+    """Build a `sys.path` that leads to the scratch copy, however the subject is installed.
+
+    An editable install is a folder on `sys.path`, or an import hook that is asked after it. Any other install is a copy
+    already, and has to be shadowed by the patched source.
+    """
     roots = []
     for name, file in files.items():
-        if scratch.counterpart(file) == file:  # It is installed, perhaps from a file that a patch changes.
+        if scratch.counterpart(file) == file:  # An installed file, whose source the patch may change.
             file = next((one for one in patched if one.as_posix().endswith(f"/{name}")), file)
         if scratch.counterpart(file) != file and not is_ours(str(file)):
             roots.append(str(scratch.counterpart(file.parents[name.count("/")])))
-    # We ourselves may be installed from inside the project, and must stay one package.
+    # delegate-check itself may be installed from inside the project, and must not be imported from two places.
     ours = str(Path(__file__).parents[3])
     moved = [entry if entry == ours else str(scratch.counterpart(Path(entry).absolute())) for entry in sys.path]
     libraries = {*site.getsitepackages(), site.getusersitepackages()}
@@ -224,7 +233,7 @@ def _import_path(scratch: Scratch, files: Mapping[str, Path], patched: Collectio
 
 @contextmanager
 def _importing_from(import_path: Sequence[str]) -> Iterator[None]:
-    """Jobs and their workers take over `sys.path`."""
+    """Replace `sys.path` for a while. Jobs and their workers inherit it."""
     before = list(sys.path)
     sys.path[:] = import_path
     try:
@@ -237,6 +246,6 @@ def _rows(evidence: Evidence, claim_ids: Collection[str]) -> list[Row]:
     return [row for row in evidence.claims if row.id in claim_ids and row.against != "live"]
 
 
-def _told(row: Row) -> str:
+def _describe_result(row: Row) -> str:
     result = {"failed": "fails", "error": "meets a bug in delegate-check"}.get(row.status, f"is not run ({row.reason})")
     return f"`{row.id}` {result}: {row.message}"

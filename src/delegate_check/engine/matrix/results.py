@@ -1,4 +1,4 @@
-"""A decided matrix. matrix.json is this model, and the other reports are made from it."""
+"""The data model of matrix.json: the user's matrix with its results. The other reports are made from it."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -15,16 +15,16 @@ Code = Literal["present", "other", "unknown"]
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    """Of things that must all pass. Nothing at all is not a pass."""
+    """Combine outcomes that must all pass. An empty list is `not_run`, never a pass."""
     found = set(outcomes)
     return "failed" if "failed" in found else "passed" if found == {"passed"} else "not_run"
 
 
 class Source(BaseModel):
-    """What results rest on: one subject in one evidence folder, or one JUnit file."""
+    """Where results come from: one subject in one evidence folder, or one JUnit file."""
 
     label: str
-    """By which rows refer to it, such as `E1` or `T1`."""
+    """The short name by which rows refer to it, such as `E1` or `T1`."""
     kind: Literal["evidence", "junit"]
     path: str
     subject: str = ""
@@ -32,9 +32,9 @@ class Source(BaseModel):
     code: Code = "unknown"
     """Whether it tested the present checkout. A JUnit file does not say."""
     code_note: str = ""
-    """What the checkout has instead, or why that is not known."""
+    """How the checkout differs from what was tested, or why that is not known."""
     date: str = ""
-    """Of a JUnit file's run."""
+    """When the run of a JUnit file took place."""
 
 
 class Finding(BaseModel):
@@ -50,17 +50,17 @@ class Finding(BaseModel):
     against: str = ""
     live: LiveRun | None = None
     source: str = ""
-    """A label."""
+    """The label of its `Source`."""
     notes: list[str] = []
 
     @property
     def is_broken(self) -> bool:
-        """A blocked claim and an expected failure are no failures of their own, but were seen not to hold."""
+        """Blocked claims and expected failures do not count as failures, but were still seen not to hold."""
         return self.status == "failed" or self.reason in ("blocked", "xfailed")
 
     @property
     def weight(self) -> int:
-        """Of several runs of one thing the heaviest stands. So a run that left it out takes nothing from a pass."""
+        """Among several runs of one claim or test, the highest weight decides. A run that left it out ranks lowest."""
         if self.status == "not_run":
             return 3 if self.is_broken else int(self.reason != "deselected")
         return 2 if self.status == "passed" else 4
@@ -73,13 +73,13 @@ class Citation(BaseModel):
     name: str
     findings: list[Finding]
     not_applicable: list[str] = []
-    """The claims that a glob matched, and that are about another kind of subject. They do not count."""
+    """The claims that a glob matched but that are for another kind of subject. They do not count."""
 
 
 class Result(BaseModel):
     status: Outcome
     against: str = ""
-    """Runtimes, or `tests`."""
+    """The names of the runtimes, or `tests`."""
 
 
 class DecidedRow(BaseModel):
@@ -94,17 +94,17 @@ class DecidedRow(BaseModel):
     not_run: str = ""
     """The user's reason, if a part of the row did not run."""
     other_code: bool = False
-    """It rests on evidence of other code than the present checkout."""
+    """Whether some of its evidence tested other code than the present checkout."""
     unknown_code: bool = False
-    """It rests on evidence that could not be compared with the checkout."""
+    """Whether some of its evidence could not be compared with the checkout."""
     negative: NegativeOutcome = "not_run"
     negative_message: str = ""
     negative_sources: list[str] = []
-    """The labels of the code that `--prove` ran on."""
+    """The labels of the sources that `--prove` ran on."""
     caught_by: list[str] = []
     """The claims that pass on the present code, and fail with `broken_by`."""
     proof_is_inconclusive: bool = False
-    """`--prove` could run none of the row's claims."""
+    """Whether `--prove` could run none of the row's claims."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -115,7 +115,7 @@ class DecidedMatrix(BaseModel):
     format: Literal[1] = 1
     generator: str = "delegate-check matrix"
     version: str
-    """Of delegate-check."""
+    """The version of delegate-check that wrote it."""
     title: str
     headers: list[str]
     results: ResultWords

@@ -14,11 +14,11 @@ from .patches import Changes
 MAX_COPIED_FILES = 200_000
 _MAX_COPIED_BYTES = 1024 * 1024
 _LEFT_OUT = (".git", "__pycache__")
-_SIGNS_OF_A_TOOLS_FOLDER = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_TOOL_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 
 class Scratch:
-    """Environments, caches and large data files are links to the originals. All else is copied."""
+    """A copy of the project. Environments, caches and large data files are linked instead of copied."""
 
     def __init__(self, root: Path, folder: Path) -> None:
         self.root, self.copy = root, folder / (root.name or "project")
@@ -26,7 +26,7 @@ class Scratch:
         self._copy_folder(root, self.copy)
 
     def counterpart(self, path: Path) -> Path:
-        """The same path in the copy. What was not copied stays where it is."""
+        """Return the same path in the copy, or the path unchanged if it was not copied."""
         real = Path(os.path.realpath(path))
         if not real.is_relative_to(self.root):
             return path
@@ -82,11 +82,11 @@ def scratch_copy(root: Path) -> Iterator[Scratch]:
 
 
 def _belongs_to_a_tool(folder: Path) -> bool:
-    return folder.name == "node_modules" or any(os.path.exists(folder / sign) for sign in _SIGNS_OF_A_TOOLS_FOLDER)
+    return folder.name == "node_modules" or any(os.path.exists(folder / sign) for sign in _TOOL_FOLDER_MARKERS)
 
 
 def _replace(place: Path, content: bytes | None, original: Path) -> None:
-    """The old file goes first, since it may be a link to the user's. Cached bytecode could pass for the new one's."""
+    """Unlink the old file first, since it may be a link to the user's own. Also drop the stale bytecode."""
     try:
         place.unlink(missing_ok=True)
         shutil.rmtree(place.parent / "__pycache__", ignore_errors=True)

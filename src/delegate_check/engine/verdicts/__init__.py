@@ -1,1 +1,1 @@
-"""Observations in, rows out."""
+"""Runs the scenarios of claims, and decides from what was observed whether each claim passed."""

@@ -1,4 +1,4 @@
-"""Has a subject's claims observed, in this process or as jobs, until their rows can be decided."""
+"""Schedules a subject's claims, in this process or as jobs, until all their rows can be decided."""
 
 import gc
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -19,31 +19,31 @@ from .rows import Observation, Observed, Row, rows_of
 
 
 class Matrix:
-    """One subject's claims. Each is observed once, also when it is needed only to explain another's failure."""
+    """The claims of one subject. Each runs at most once, even if it is needed only to explain another's failure."""
 
     def __init__(self, plan: Plan, observe: Callable[[list[str]], Iterable[Observed]]) -> None:
-        self.plan, self.claims, self._observe = plan, plan.blanks, observe
+        self.plan, self.claims, self._observe = plan, plan.passing_rows, observe
         self.observed: dict[str, Observed] = {}
 
     def needed_for(self, selected: Collection[str]) -> list[str]:
-        """A user's invariant has no scenario of its own that would test it, so it needs them all."""
+        """Return the claims to run. A user's invariant is checked during the other claims, so it needs them all."""
         needs_all = any(claim_id in selected for claim_id in self.plan.own_invariants)
         return [claim_id for claim_id in self.claims if needs_all or claim_id in selected]
 
     def run(
         self, selected: Collection[str], on_done: Callable[[str], object] = bool, share: Sequence[str] | None = None
     ) -> list[Row]:
-        """A row for every claim, selected or not. `share` is what a shard observes of what is needed."""
+        """Return a row for every claim, selected or not. A shard passes `share`, the claims that it is to run."""
         wanted = self.needed_for(selected) if share is None else share
         if len(wanted) > 1:
-            self._ensure(self.plan.foundations, lambda claim_id: claim_id in wanted and on_done(claim_id))
-        self._ensure(wanted, on_done)
+            self._observe_missing(self.plan.foundations, lambda claim_id: claim_id in wanted and on_done(claim_id))
+        self._observe_missing(wanted, on_done)
         while causes := self._unobserved_causes():
-            self._ensure(causes)
+            self._observe_missing(causes)
         return self._rows(selected, wanted)
 
     def finished_rows(self, selected: Collection[str]) -> list[Row]:
-        """Of a run that was interrupted. A failure is not finished while a claim that may explain it has not run."""
+        """Return the rows of an interrupted run. A failure is left out if a claim that may explain it has not run."""
         waiting = set(self._unobserved_causes())
         rows = self._rows(selected, [key for key, one in self.observed.items() if waiting.isdisjoint(one.causes)])
         for row in rows:
@@ -52,7 +52,7 @@ class Matrix:
         return rows
 
     def observations(self) -> list[Observed]:
-        """In the order of the claims, whichever job ended first."""
+        """Return the observations in the order of the claims, whichever job ended first."""
         return [self.observed[claim_id] for claim_id in self.claims if claim_id in self.observed]
 
     def _rows(self, selected: Collection[str], wanted: Collection[str]) -> list[Row]:
@@ -73,20 +73,21 @@ class Matrix:
         causes = dict.fromkeys(cause for one in self.observed.values() for cause in one.causes)
         return [cause for cause in causes if cause in self.claims and cause not in self.observed]
 
-    def _ensure(self, claim_ids: Iterable[str], on_done: Callable[[str], object] = bool) -> None:
+    def _observe_missing(self, claim_ids: Iterable[str], on_done: Callable[[str], object] = bool) -> None:
+        """Run the claims that have not run yet. If the subject hangs in its most basic claim, skip the others."""
         waiting = [claim_id for claim_id in claim_ids if claim_id not in self.observed]
-        founded = [self.observed[one].own for one in self.plan.foundations if one in self.observed]
-        if spinning := tuple(seen.row.id for seen in founded if (seen.row.status, seen.kind) == ("failed", STUCK)):
+        foundations = [self.observed[one].own for one in self.plan.foundations if one in self.observed]
+        if hanging := tuple(seen.row.id for seen in foundations if (seen.row.status, seen.kind) == ("failed", STUCK)):
             for claim_id in filter(lambda claim_id: self.claims[claim_id].behavioural, waiting):
                 row = self.claims[claim_id].model_copy(update={"status": "failed", "message": "It was not tried."})
-                self.observed[claim_id] = Observed(own=Observation(row=row, causes=spinning))
+                self.observed[claim_id] = Observed(own=Observation(row=row, causes=hanging))
         for observed in self._observe([claim_id for claim_id in waiting if claim_id not in self.observed]):
             self.observed[observed.own.row.id] = observed
             on_done(observed.own.row.id)
 
 
 class Check(Matrix):
-    """In this process."""
+    """A `Matrix` whose claims run in this process."""
 
     def __init__(
         self,
@@ -100,45 +101,45 @@ class Check(Matrix):
 
 
 @dataclass(frozen=True)
-class Order:
-    """What a job needs to find the subjects and their claims again."""
+class JobSpec:
+    """What a job needs in order to load the subjects and their claims in its own process."""
 
     source: str
     options: Options
     scenarios: tuple[Path, ...] = ()
 
 
-def matrices_of(order: Order, jobs: Executor) -> tuple[list[Matrix], set[str]]:
-    """The subject is loaded and run only in jobs. Also gives the names of the file's other subjects."""
-    plans, left_out = jobs.submit(_plans, order).result()
-    return [Matrix(plan, partial(_observe_in_jobs, jobs, order, plan)) for plan in plans], left_out
+def matrices_of(spec: JobSpec, jobs: Executor) -> tuple[list[Matrix], set[str]]:
+    """Return a matrix for each subject, and the names of the file's other subjects. Subjects load only in jobs."""
+    plans, left_out = jobs.submit(_plans, spec).result()
+    return [Matrix(plan, partial(_observe_in_jobs, jobs, spec, plan)) for plan in plans], left_out
 
 
-def _observe_in_jobs(jobs: Executor, order: Order, plan: Plan, claim_ids: list[str]) -> Iterable[Observed]:
-    """The longest start first, so that no core is left with one at the end."""
-    order = replace(order, source=plan.source)
+def _observe_in_jobs(jobs: Executor, spec: JobSpec, plan: Plan, claim_ids: list[str]) -> Iterable[Observed]:
+    """Start the longest claims first, so that no core is still busy with one when the others are done."""
+    spec = replace(spec, source=plan.source)
     longest_first = sorted(claim_ids, key=lambda claim_id: claim_id not in plan.sweeping)
-    futures = [jobs.submit(_observe, order, claim_id) for claim_id in longest_first]
+    futures = [jobs.submit(_observe, spec, claim_id) for claim_id in longest_first]
     return (future.result() for future in as_completed(futures))
 
 
 @cache
-def observers_of(order: Order) -> list[Observer]:
-    subjects = find_subjects(order.source)
-    own = read_own_scenarios(order.scenarios, [name for subject in subjects for name in own_invariants(subject)])
-    observers = [Observer(subject, claims_for(subject, own), order.options) for subject in subjects]
-    gc.freeze()  # What the imports made need not be searched for garbage after every scenario.
+def observers_of(spec: JobSpec) -> list[Observer]:
+    subjects = find_subjects(spec.source)
+    own = read_own_scenarios(spec.scenarios, [name for subject in subjects for name in own_invariants(subject)])
+    observers = [Observer(subject, claims_for(subject, own), spec.options) for subject in subjects]
+    gc.freeze()  # Keep the garbage collector from scanning the imported modules again after every scenario.
     return observers
 
 
-def _plans(order: Order) -> tuple[list[Plan], set[str]]:
-    subjects = [observer.subject for observer in observers_of(order)]
+def _plans(spec: JobSpec) -> tuple[list[Plan], set[str]]:
+    subjects = [observer.subject for observer in observers_of(spec)]
     for subject in subjects:
-        require_sound_shape(subject, order.options)
+        require_sound_shape(subject, spec.options)
     neighbours = [] if subjects[0].command else load_subjects(split_source(subjects[0].source)[0])
     left_out = {subject.name for subject in neighbours} - {subject.name for subject in subjects}
-    return [observer.plan() for observer in observers_of(order)], left_out
+    return [observer.plan() for observer in observers_of(spec)], left_out
 
 
-def _observe(order: Order, claim_id: str) -> Observed:
-    return observers_of(order)[0].observe(claim_id)
+def _observe(spec: JobSpec, claim_id: str) -> Observed:
+    return observers_of(spec)[0].observe(claim_id)

@@ -1,4 +1,4 @@
-"""A subject's claims: its suites', its own invariants', and a user's scenario files."""
+"""Collects the claims of a subject: those of its suites, its own invariants, and the user's scenario files."""
 
 import inspect
 from collections.abc import Iterable, Sequence
@@ -22,9 +22,9 @@ from ..catalog.suites import claims_of, find_claim, folders_with, installed_suit
 class Claim:
     scenario: Scenario
     path: Path | None = None
-    """Of a user's own scenario. None for a built-in one."""
+    """The file of a user's own scenario. None for a built-in claim."""
     borrowed_from: str | None = None
-    """For a user's invariant: the claim whose steps it is run with."""
+    """For a user's invariant, which has no steps of its own: the id of the claim whose steps it runs with."""
 
     @property
     def id(self) -> str:
@@ -32,7 +32,7 @@ class Claim:
 
 
 def scenario_files(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """A folder stands for the YAML files in it and below it."""
+    """Replace each folder by the YAML files in and below it."""
     files: dict[Path, Path] = {}
     for path in paths:
         found = [path]
@@ -51,7 +51,7 @@ def read_own_scenarios(paths: Iterable[Path], invariants: Sequence[str] = ()) ->
         scenario = read_scenario(file)
         is_taken = find_claim(scenario.id.lower()) or scenario.id.lower() in invariants
         if is_taken and (scenario.header.subject or scenario.header.command):
-            # A saved replay of a claim is kept beside that claim, not in its place.
+            # A saved replay has the id of its claim. Rename it, so that it runs beside that claim.
             scenario = Scenario(scenario.header.model_copy(update={"id": f"replay.{scenario.id}"}), scenario.document)
         other = claims.get(scenario.id.lower())
         if other or find_claim(scenario.id.lower()) or scenario.id.lower() in invariants:
@@ -88,7 +88,7 @@ def claims_for(subject: Subject, own: Sequence[Claim] = ()) -> list[Claim]:
 
 
 def compile_for(claim: Claim, subject: Subject) -> list[Variant]:
-    """Raises BadInput, so calling it early checks a user's file before anything runs."""
+    """Compile the scenario's variants. Raises BadInput, so an early call checks a user's file before anything runs."""
     scenario, suites = claim.scenario, installed_suites() if claim.path else subject.suites
     variants = vocabulary(suites, subject.checks).compile(scenario)
     if any(len(swept_faults(variant.steps)) > 1 for variant in variants):
@@ -102,6 +102,7 @@ def compile_for(claim: Claim, subject: Subject) -> list[Variant]:
 
 
 def check_needs(scenario: Scenario, variants: list[Variant], subject: Subject, options: Options) -> None:
+    """Raise NotRun if the scenario needs something that this subject or runtime lacks."""
     if subject.missing:
         raise subject.missing
     needs = [need.lower() for need in scenario.header.needs]
@@ -121,7 +122,7 @@ def _folders() -> list[str]:
 
 
 def matching(globs: Sequence[str], ids: Iterable[str], option: str = "--claim") -> set[str]:
-    """Without globs, everything."""
+    """Return the ids that match the globs, or all of them if there are no globs."""
     known = list(ids)
     selected = set() if globs else set(known)
     for glob in globs:

@@ -1,4 +1,4 @@
-"""Which of the fakes' notes explain a failure. The others stay with their requests in the timeline."""
+"""Picks the notes of the fakes that explain a failure. The other notes stay with their requests in the timeline."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 
@@ -8,12 +8,16 @@ from delegate_check.scenarios.story import Moment
 def explaining_notes(
     timeline: Sequence[Moment], claims: Set[str] = frozenset(), tables: Iterable[Mapping[str, Sequence[str]]] = ()
 ) -> list[str]:
-    """Those of the calls that decided it. `claims` are what failed, and `tables` each suite's `notes`."""
+    """Return the notes from the calls that decided the verdict.
+
+    `claims` are the claims that failed. `tables` holds each suite's `notes`, which reserve a note for certain claims.
+    """
     calls: list[list[Moment]] = [[]]
     for moment in timeline:
-        calls += [[]] * (moment.kind == "call")
+        if moment.kind == "call":
+            calls.append([])
         calls[-1].append(moment)
-    # What a host stores is read back by calls that send nothing.
+    # Use the last call that sent a request, since a host's state is read back by calls that send none.
     last = [call for call in calls if any(moment.kind == "request" for moment in call)][-1:]
     deciding = [call for call in calls if any(moment.mark and moment.kind == "request" for moment in call)] or last
     notes = dict.fromkeys(note for call in deciding for moment in call for note in moment.notes)

@@ -1,4 +1,4 @@
-"""Runs the scenario of one claim, in all of its variants, and writes down what was seen."""
+"""Runs the scenario of one claim, in all of its variants, and records what each run showed."""
 
 import os
 import re
@@ -25,11 +25,11 @@ _CONCLUSIVE = weight("failed", ())
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MAX_REFUSALS = 20
 _ENOUGH_FAILURES = 5
-"""A failure that another claim may explain does not end a sweep, until it has come this often."""
+"""A sweep goes on after a failure that another claim may explain, until it has seen this many."""
 _NEVER_CALLED = Verdict("not_run", "The scenario never called the subject.", "not_exercised")
 
 Playable = Callable[[list[Variant]], tuple[list[Variant], list[str]]]
-"""Gives the variants to run, and a line for each of the others. It raises NotRun if there is none to run."""
+"""Returns the variants to run, and a line about each of the others. Raises NotRun if none can run."""
 
 
 def every_variant(variants: list[Variant]) -> tuple[list[Variant], list[str]]:
@@ -38,21 +38,23 @@ def every_variant(variants: list[Variant]) -> tuple[list[Variant], list[str]]:
 
 @dataclass(frozen=True)
 class Plan:
-    """What is known of a subject before it is run, as plain data."""
+    """What is known about a subject before it runs, as plain data that a job can send back."""
 
     name: str
     source: str
-    blanks: Mapping[str, Row]
-    """For each claim, its row if it passes."""
+    passing_rows: Mapping[str, Row]
+    """For each claim, the row that it gets if it passes."""
     foundations: Sequence[str]
     watched: Sequence[str]
-    """The claims that any scenario can see broken."""
+    """The claims that any scenario can show to be broken."""
     own_invariants: Sequence[str]
     sweeping: Sequence[str]
     """The claims that try a fault at every step, and so take longest."""
 
 
 class Observer:
+    """Runs the claims of one subject in this process."""
+
     def __init__(
         self,
         subject: Subject,
@@ -64,14 +66,14 @@ class Observer:
         self.claims = {claim.id: claim for claim in claims}
         self.stops_at_first_failure = False
         self.deciding_run: Run | None = None
-        """The run that decided the last observation, or else its last."""
+        """The run that decided the latest observation or, if the claim passed, its last run."""
         self._suites = [load_suite(name) for name in subject.suites if is_installed(name)]
 
     def plan(self) -> Plan:
         return Plan(
             self.subject.name,
             self.subject.source,
-            {claim.id: self._blank(claim) for claim in self.claims.values()},
+            {claim.id: self._passing_row(claim) for claim in self.claims.values()},
             [suite.foundation for suite in self._suites if suite.foundation in self.claims],
             [claim_id for suite in self._suites for claim_id in suite.watched],
             own_invariants(self.subject),
@@ -86,11 +88,11 @@ class Observer:
             variants, left_out = self._playable(variants)
             check_needs(claim.scenario, variants, self.subject, options)
         except MissingExtra as missing:
-            return Observed(own=self.tell(claim, Verdict("not_run", str(missing), "needs")))
+            return Observed(own=self.to_observation(claim, Verdict("not_run", str(missing), "needs")))
         except NotRun as not_run:
-            return Observed(own=self.tell(claim, not_run.verdict))
+            return Observed(own=self.to_observation(claim, not_run.verdict))
         seed = options.seed if claim.scenario.header.seed is None else claim.scenario.header.seed
-        observed, tally = Observed(own=self.tell(claim, Verdict("passed"))), _Tally(left_out)
+        observed, tally = Observed(own=self.to_observation(claim, Verdict("passed"))), _Tally(left_out)
         concrete = (one for variant in variants for one in expanded(variant, self.subject, options))
         earlier_sweeps: dict[str, EarlierRuns] = {}
         for variant, its_left_out in concrete:
@@ -111,35 +113,37 @@ class Observer:
                 break
         assert tally.runs, "A claim is never decided without a run."
         if observed.own.row.status == "passed" and not tally.was_called:
-            observed.own = self.tell(claim, _NEVER_CALLED)
+            observed.own = self.to_observation(claim, _NEVER_CALLED)
         tally.write(observed.own.row)
         return observed
 
     def _observe_variant(
         self, claim: Claim, name: str, runs: Iterable[tuple[str, Run]], seed: int, observed: Observed, tally: "_Tally"
     ) -> tuple[Observation, Run]:
-        """The heaviest verdict of a variant's runs. What they show of other claims goes to `observed`."""
+        """Return the worst verdict of a variant's runs. Breaches of other claims are added to `observed`."""
         result = VariantResult(name=name, status="passed", runs=0)
-        heaviest, failures, was_called = None, 0, False
+        worst, failures, was_called = None, 0, False
         for run_name, run in runs:
             tally.add(run, result)
             was_called |= any(event.kind == "call" for event in run.stage.trace.events)
-            own, elsewhere = self._shared_out(claim, run)
-            if heaviest is None or own.status == heaviest[0].status == "passed" or _weight(own) > _weight(heaviest[0]):
-                heaviest = own, run, run_name
+            own, elsewhere = self._attribute_breaches(claim, run)
+            if worst is None or own.status == worst[0].status == "passed" or _weight(own) > _weight(worst[0]):
+                worst = own, run, run_name
             for other in sorted(elsewhere):
                 earlier = [breach.variant for breach in observed.breaches if breach.row.id == other]
                 if seen_in(claim.id, name) not in earlier:
-                    # The first has the story, which would be much the same in the others.
-                    breach = self.tell(self.claims[other], elsewhere[other], None if earlier else run, run_name, seed)
+                    # Only the first breach gets a timeline, since the others would look much the same.
+                    breach = self.to_observation(
+                        self.claims[other], elsewhere[other], None if earlier else run, run_name, seed
+                    )
                     breach.variant = seen_in(claim.id, name)
                     breach.row.command = self._command(self.claims[other], claim)
                     observed.breaches.append(breach)
             failures += own.status == "failed"
             if _weight(own) >= _CONCLUSIVE or failures >= _ENOUGH_FAILURES:
                 break
-        assert heaviest, "A variant has at least one run."
-        own, run, run_name = heaviest
+        assert worst, "A variant has at least one run."
+        own, run, run_name = worst
         shown = _NEVER_CALLED if own.status == "passed" and not was_called else own
         tally.was_called |= was_called
         if own.status == "passed" and result.runs == 1 and run.ended_early and run.stage.left_out:
@@ -148,12 +152,16 @@ class Observer:
         if name or shown is own:
             tally.variants.append(result)
         seen = observed.own if own.status == observed.own.row.status == "passed" else None
-        seen = seen or self.tell(claim, own, None if own.status == "passed" else run, run_name, seed)
+        seen = seen or self.to_observation(claim, own, None if own.status == "passed" else run, run_name, seed)
         seen.variant = name
         return seen, run
 
-    def _shared_out(self, claim: Claim, run: Run) -> tuple[Verdict, dict[str, Verdict]]:
-        """A breach fails a user's scenario. Otherwise it goes to its claim, so that one leak fails one row."""
+    def _attribute_breaches(self, claim: Claim, run: Run) -> tuple[Verdict, dict[str, Verdict]]:
+        """Split a run's result into this claim's verdict and the breaches of other claims.
+
+        A breach fails a user's scenario. Otherwise it is charged to the claim that it breaks, so one leak fails one
+        row.
+        """
         own, header = run.verdict, claim.scenario.header
         others = [other for other in run.breaches if other in self.claims and other != claim.id]
         if claim.path:
@@ -164,18 +172,19 @@ class Observer:
         elif claim.borrowed_from and own.status == "failed":
             own = replace(own, causes=(*own.causes, claim.borrowed_from))
         elsewhere = {other: run.breaches[other] for other in others}
-        harm = self.claims.get(own.kind) if own.status == "failed" and not claim.path else None
-        if harm and [one.scenario.level_on(self.subject.backend) for one in (claim, harm)] == ["should", "must"]:
-            # The level follows the harm, in whichever scenario that is seen.
-            elsewhere[harm.id], own = replace(own, causes=()), replace(own, causes=(harm.id,))
+        broken = self.claims.get(own.kind) if own.status == "failed" and not claim.path else None
+        if broken and [one.scenario.level_on(self.subject.backend) for one in (claim, broken)] == ["should", "must"]:
+            # Breaking a `must` rule fails that `must` claim, even when a `should` scenario is where it shows.
+            elsewhere[broken.id], own = replace(own, causes=()), replace(own, causes=(broken.id,))
         return own, elsewhere
 
-    def tell(
+    def to_observation(
         self, claim: Claim, verdict: Verdict, run: Run | None = None, variant: str = "", seed: int = 0
     ) -> Observation:
-        closer = [suite.explains[claim.id] for suite in self._suites if claim.id in suite.explains]
-        causes = tuple(one for one in (*verdict.causes, *closer) if one != claim.id and verdict.status == "failed")
-        seen = Observation(row=self._blank(claim), causes=causes, kind=verdict.kind)
+        """Turn a verdict into an observation, with the advice, timeline and replay file that explain it."""
+        related = [suite.explains[claim.id] for suite in self._suites if claim.id in suite.explains]
+        causes = tuple(one for one in (*verdict.causes, *related) if one != claim.id and verdict.status == "failed")
+        seen = Observation(row=self._passing_row(claim), causes=causes, kind=verdict.kind)
         row, scenario, subject = seen.row, claim.scenario, self.subject
         row.status, row.reason, row.message, row.variant = verdict.status, verdict.reason, verdict.message, variant
         if run and row.status == "failed" and verdict.kind != STUCK:
@@ -215,9 +224,9 @@ class Observer:
         command += [word for name in openings.pass_env for word in ("--pass-env", name)]
         command += [word for path in openings.allow_write for word in ("--allow-write", os.path.relpath(path))]
         command += [word for address in openings.allow_connect for word in ("--allow-connect", address)]
-        return shlex.join([*command, *["--slow"] * self.options.slow, "--repeat"])
+        return shlex.join([*command, *(["--slow"] if self.options.slow else []), "--repeat"])
 
-    def _blank(self, claim: Claim) -> Row:
+    def _passing_row(self, claim: Claim) -> Row:
         header = claim.scenario.header
         return Row.model_validate(
             header.model_dump(include={"id", "claim", "failure", "owner"})
@@ -238,6 +247,8 @@ def _weight(verdict: Verdict) -> int:
 
 
 class _Tally:
+    """Adds up what the runs of one claim did, for the row's evidence."""
+
     def __init__(self, left_out: Sequence[str]) -> None:
         self.runs = self.requests = 0
         self.was_called = False

@@ -1,4 +1,4 @@
-"""Runs one scenario file for a developer: with its whole timeline, in the debugger, or with the fakes left up."""
+"""`replay`: runs one scenario file to show its timeline, stop in the debugger, or leave the fakes serving."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from delegate_check.scenarios.logs import timeline_with_logs
 from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.stage import Options, Stage
 
-from ..catalog.serving import hold
+from ..catalog.serving import serve_until_stopped
 from ..catalog.sources import driver_source, find_subject, require_sound_shape
 from ..catalog.suites import invariants_of
 from .claims import Claim
@@ -34,7 +34,7 @@ class Replay:
         self._run: Run | None = None
 
     def play(self, *, logs: bool = False, breakpoints: bool = False) -> Row:
-        """Of several variants, the first that fails."""
+        """Run the scenario. If it has several variants, stop at the first that fails."""
         require_sound_shape(self.subject, self.options)
         observer = Observer(self.subject, [Claim(self.scenario, self.path)], self.options)
         observer.stops_at_first_failure = True
@@ -50,7 +50,7 @@ class Replay:
         return bool(self._run and self._run.stage.trace.output)
 
     def debug(self, say: Callable[[str], object]) -> None:
-        """The run repeats exactly, so the first pass tells which call to stop in."""
+        """Run again and stop in the failing call. Runs repeat exactly, so the first pass shows which call that is."""
         if not self.options.can.shares_interpreter:
             raise BadInput("--pdb needs the simulated runtime, where the subject runs in this process.")
         calls = self._run.stage.calls if self._run else []
@@ -76,11 +76,11 @@ class Replay:
 
         async def serve_fakes() -> None:
             runtime = LoopbackRuntime()
-            # The fakes keep the clock that they were built with, so it has to go on from where the run stopped.
+            # The fakes keep the clock that they were built with, so continue it from where the run stopped.
             stopped_at = stage.runtime.now()
             vars(stage.runtime)["now"] = lambda: stopped_at + runtime.trace.clock()
             try:
-                await hold(runtime, stage.backends, port, announce)
+                await serve_until_stopped(runtime, stage.backends, port, announce)
             finally:
                 await runtime.close()
 

@@ -1,4 +1,4 @@
-"""How a row is decided. `rows_of` is the one place, for run, merge, replay, explore and pytest alike."""
+"""Turns observations into the rows of the matrix. `run`, `merge`, `replay`, `explore` and pytest all use `rows_of`."""
 
 import datetime
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from delegate_check.scenarios.verdicts import STUCK, Reason, Status
 Key = tuple[str, str, str]
 Against = Literal["simulated", "loopback", "live"]
 INCONCLUSIVE = ("not_exercised", "unsupported", "blocked")
-"""The reasons for not being run that leave a claim in doubt."""
+"""The reasons for `not_run` that make the whole run inconclusive."""
 
 
 class FaultHit(BaseModel, frozen=True):
@@ -27,7 +27,7 @@ class VariantResult(BaseModel):
     """One story or variant of a claim. The runs of a sweep, one for each place of its fault, count as one."""
 
     name: str
-    """Empty for a claim without variants. `in CLAIM: VARIANT` where another claim's scenario saw this one broken."""
+    """Empty if the claim has no variants. `in CLAIM: VARIANT` if another claim's scenario showed this one broken."""
     status: Status
     reason: Reason | None = None
     message: str = ""
@@ -71,7 +71,7 @@ class Row(BaseModel):
     advice: str = ""
     blocked_by: list[str] = []
     breaks: list[str] = []
-    """Of an explored finding: the claims whose known failure would explain it."""
+    """For a finding of `explore`: the claims whose known failure would explain it."""
     excused: str = ""
     """The baseline's reason, if it keeps this result from failing the gate."""
     limits: list[str] = []
@@ -81,7 +81,7 @@ class Row(BaseModel):
     variants: list[VariantResult] = []
     """Absent from older evidence."""
     unjudged: dict[str, int] = {}
-    """How many answers or breaches the judge let pass, by the reason."""
+    """How many answers or breaches the judge could not decide, by reason."""
     refusals: list[str] = []
     """What the confinement kept the subject from doing, each with its line and the flag that would allow it."""
     behavioural: bool = True
@@ -104,7 +104,7 @@ def is_explored(claim_id: str) -> bool:
 
 
 class Observation(BaseModel):
-    """What one scenario showed about one claim, told as the row that it would make alone."""
+    """What one scenario showed about one claim, in the form of the row that it would give on its own."""
 
     row: Row
     replay_text: str | None = None
@@ -112,7 +112,7 @@ class Observation(BaseModel):
     """The claims whose failure would explain it."""
     kind: str = ""
     variant: str = ""
-    """As `VariantResult` names it."""
+    """The variant's name, as in `VariantResult`."""
 
     @property
     def weight(self) -> int:
@@ -120,12 +120,12 @@ class Observation(BaseModel):
 
 
 class Observed(BaseModel):
-    """All that the scenario of one claim showed: about that claim, and about others that it saw broken."""
+    """Everything that one claim's scenario showed, both about that claim and about others that it found broken."""
 
     own: Observation
-    """The heaviest."""
+    """The claim's own observation with the highest weight."""
     others: list[Observation] = []
-    """The failures of its other variants."""
+    """The failures of the claim's other variants."""
     breaches: list[Observation] = []
 
     @property
@@ -134,19 +134,20 @@ class Observed(BaseModel):
 
 
 def seen_in(claim_id: str, variant: str) -> str:
-    """The name of the variant in which one claim's scenario saw another claim broken."""
+    """Name the variant under which a breach is filed, when another claim's scenario found it."""
     return f"in {claim_id}: {variant}" if variant else f"in {claim_id}"
 
 
 def weight(status: Status, causes: Sequence[str], reason: Reason | None = None) -> int:
-    """Of several verdicts on a claim, the heaviest stands: a violation that was seen outranks all but our own bug."""
+    """Rank the verdicts on a claim. The highest decides: only our own bug outranks an observed violation."""
     return {"passed": 0, "not_run": 1 + (reason in INCONCLUSIVE), "failed": 3 if causes else 4, "error": 5}[status]
 
 
 def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) -> dict[Key, Row]:
-    """A row for each claim whose scenario was run. Of equals the first stands, so give them in the matrix's order.
+    """Decide a row for each claim whose scenario ran.
 
-    `shown` are the rows that the reader will get, by default all.
+    The first of equal observations wins, so pass them in the order of the matrix. `shown` are the rows that the reader
+    will see, by default all.
     """
     by_key = {one.own.row.key: one for one in observed}
     failures = _Failures(by_key)
@@ -158,25 +159,25 @@ def rows_of(observed: Iterable[Observed], shown: Collection[Key] | None = None) 
         candidates = unexplained or failures.by_key[key] or [one.own, *doubts.get(key, ())]
         seen = one.own if one.own.row.status == "error" else max(candidates, key=lambda seen: seen.weight)
         ran = dict(one.own.row)
-        told = {name: ran[name] for name in ("evidence", "limits", "left_out", "unjudged", "refusals")}
-        told |= {"replay_text": seen.replay_text, "variants": _variants(one.own.row, failed.values())}
+        fields = {name: ran[name] for name in ("evidence", "limits", "left_out", "unjudged", "refusals")}
+        fields |= {"replay_text": seen.replay_text, "variants": _variants(one.own.row, failed.values())}
         if cause := failed.get(id(seen), (seen, None))[1]:
-            told |= {"status": "not_run", "reason": "blocked", "blocked_by": [cause.row.id], "replay_text": None}
-            # The story is told once: in the row of the cause, or here if the reader will not get that.
+            fields |= {"status": "not_run", "reason": "blocked", "blocked_by": [cause.row.id], "replay_text": None}
+            # Show the timeline only once: in the row of the cause, or here if the reader will not see that row.
             if shown is None or cause.row.key in shown:
-                told |= {"message": f"Blocked by {cause.row.id}. {seen.row.message}", "timeline": [], "advice": ""}
-                told |= {"notes": []}
+                fields |= {"message": f"Blocked by {cause.row.id}. {seen.row.message}", "timeline": [], "advice": ""}
+                fields |= {"notes": []}
             else:
-                told |= {"message": f"Blocked by {cause.row.id}, which fails: {cause.row.message}"}
-                told |= {name: getattr(cause.row, name) for name in ("timeline", "notes", "advice", "variant")}
-                told |= {"replay_text": cause.replay_text}
-        rows[key] = seen.row.model_copy(update=told)
+                fields |= {"message": f"Blocked by {cause.row.id}, which fails: {cause.row.message}"}
+                fields |= {name: getattr(cause.row, name) for name in ("timeline", "notes", "advice", "variant")}
+                fields |= {"replay_text": cause.replay_text}
+        rows[key] = seen.row.model_copy(update=fields)
     return rows
 
 
 def _variants(ran: Row, failed: Iterable[tuple[Observation, Observation | None]]) -> list[VariantResult]:
     results = {variant.name: variant for variant in ran.variants}
-    # A claim that fails in its plainest variant is broken wherever it is seen, which says nothing new.
+    # If the claim fails in its first, plainest variant, breaches seen in other scenarios add nothing.
     fails_plainly = bool(ran.variants) and ran.variants[0].status == "failed"
     for seen, cause in failed if results else ():
         if seen.variant not in results and not fails_plainly:
@@ -188,7 +189,7 @@ def _variants(ran: Row, failed: Iterable[tuple[Observation, Observation | None]]
 
 
 class _Failures:
-    """Which failures explain which. Each is of one variant, so a cause blocks only the variants that it spoils."""
+    """Finds which failures explain which. Each failure is of one variant, so a cause blocks only those it affects."""
 
     def __init__(self, observed: Mapping[Key, Observed]) -> None:
         self._observed = observed
@@ -200,16 +201,16 @@ class _Failures:
         self._all = [seen for failures in self.by_key.values() for seen in failures]
         self._order = {id(seen): (seen.row.level != "must", number) for number, seen in enumerate(self._all)}
         self._by_variant = {(seen.row.key, seen.variant): seen for seen in reversed(self._all)}
-        # A line that hangs or crashes does so in every scenario that reaches it. The first `must` among them fails.
-        stops = sorted((seen for seen in self._all if seen.kind == STUCK), key=self._rank, reverse=True)
-        self._first_stop = {(seen.row.subject, seen.row.against, seen.row.message): seen for seen in stops}
+        # A line that hangs or crashes does so in every scenario that reaches it. Blame the first `must` claim.
+        stuck = sorted((seen for seen in self._all if seen.kind == STUCK), key=self._rank, reverse=True)
+        self._first_stuck = {(seen.row.subject, seen.row.against, seen.row.message): seen for seen in stuck}
 
     def root_cause(self, seen: Observation) -> Observation | None:
-        """One that no other explains. Of failures that explain each other, the first `must` stands for them all."""
+        """Return the failure that blocks this one, or None. If failures explain each other, the first `must` is it."""
         for cause in self._explaining(seen).values():
-            circle = self._explaining(cause)
-            if all(id(cause) in self._explaining(other) for other in circle.values()):
-                root = min([cause, *circle.values()], key=lambda one: self._order[id(one)])
+            cycle = self._explaining(cause)
+            if all(id(cause) in self._explaining(other) for other in cycle.values()):
+                root = min([cause, *cycle.values()], key=lambda one: self._order[id(one)])
                 return None if root.row.key == seen.row.key else root
         return None
 
@@ -217,13 +218,13 @@ class _Failures:
         return bool(seen.causes), self._order[id(seen)]
 
     def _explaining(self, seen: Observation) -> dict[int, Observation]:
-        """The failures that its causes lead to, depth first."""
+        """Return all failures that can be reached through this one's causes, depth first."""
         found: dict[int, Observation] = {}
 
         def follow(seen: Observation) -> None:
-            causes = [self._spoiling(seen, claim_id) for claim_id in seen.causes]
+            causes = [self._failure_of_cause(seen, claim_id) for claim_id in seen.causes]
             if seen.kind == STUCK:
-                causes.append(self._first_stop[seen.row.subject, seen.row.against, seen.row.message])
+                causes.append(self._first_stuck[seen.row.subject, seen.row.against, seen.row.message])
             for cause in causes:
                 if cause and cause is not seen and id(cause) not in found:
                     found[id(cause)] = cause
@@ -232,8 +233,8 @@ class _Failures:
         follow(seen)
         return found
 
-    def _spoiling(self, seen: Observation, claim_id: str) -> Observation | None:
-        """That claim's failure in the same run, or in a variant of the same name, or in its plainest variant."""
+    def _failure_of_cause(self, seen: Observation, claim_id: str) -> Observation | None:
+        """Find a failure of `claim_id` in the same run, in a variant of the same name, or in its first variant."""
         subject, own_id, against = seen.row.key
         key = (subject, claim_id, against)
         key = key if key in self._observed else (subject, claim_id, "simulated")

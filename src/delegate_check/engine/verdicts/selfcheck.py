@@ -1,4 +1,4 @@
-"""Holds the claims against their mutants: a claim that catches nothing proves nothing."""
+"""`selfcheck`: runs each claim on its mutants, which are subjects with a planted bug that the claim must catch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Literal
 
 from delegate_check.scenarios.stage import Options
 
-from ..catalog.suites import MissingExtra, claims_of, part_of, suite_names
+from ..catalog.suites import MissingExtra, claims_of, suite_module, suite_names
 from ..common.suites import Mutant
 from .checking import Check
 from .claims import claims_for, matching
@@ -18,13 +18,13 @@ class Trial:
     name: str = ""
     suite: str = ""
     index: int | None = None
-    """Of the mutant in its suite. None where there is nothing to run."""
+    """The mutant's position in its suite's `MUTANTS`. None if there is nothing to run."""
     outcome: Literal["caught", "missed", "not run"] = "missed"
     detail: str = ""
 
 
 def mutants_of(suite: str) -> Sequence[Mutant]:
-    module = part_of(suite, "mutants")
+    module = suite_module(suite, "mutants")
     return module.MUTANTS if module else ()
 
 

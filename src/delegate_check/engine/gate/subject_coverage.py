@@ -1,4 +1,4 @@
-"""`run --coverage`: what no claim reached of the subject, measured by coverage.py in each job."""
+"""`run --coverage`: finds the subject's lines and branches that no claim reached, with coverage.py in each job."""
 
 import ast
 import hashlib
@@ -25,20 +25,22 @@ if TYPE_CHECKING:
     from coverage import Coverage
 
 _SLOWDOWN = 5
-"""Traced code is slower, and must not be taken for an endless loop."""
+"""Traced code is slower, so the watchdog waits this many times longer before it reports an endless loop."""
 _SOURCE_CHARACTERS = 120
 
 
 class MeasuredJobs(Executor):
+    """Wraps a pool of jobs so that every job runs under coverage.py."""
+
     def __init__(self, jobs: Executor, files: Mapping[Path, str], folder: str) -> None:
-        """`files` gives the name by which a report calls each."""
+        """`files` maps each file to measure to its name in the report. The data is written to `folder`."""
         self._jobs, self._files, self._folder = jobs, files, folder
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         return self._jobs.submit(_measured, self._folder, tuple(self._files), function, *arguments, **named)
 
     def results(self) -> list[FileCoverage]:
-        """Of the files that ran at all. For one that did not, the line that would import it is the gap."""
+        """Return the coverage of each file that ran. A file that never ran shows up as a gap where it is imported."""
         modules = {part for name in self._files.values() for part in name.removesuffix(".py").split("/")}
         coverage = _coverage(self._folder, tuple(self._files))
         coverage.combine([self._folder])
@@ -54,8 +56,8 @@ class MeasuredJobs(Executor):
 
 
 @contextmanager
-def measuring() -> Iterator[str]:
-    """Start the jobs inside it. Gives the folder for their data."""
+def coverage_folder() -> Iterator[str]:
+    """Yield a folder for the coverage data. Start the jobs inside this context, so that they inherit its settings."""
     if not find_spec("coverage"):
         raise BadInput("--coverage needs coverage.py: pip install 'delegate-check[coverage]'.")
     patience = {"DELEGATE_CHECK_WATCHDOG_SECONDS": str(watchdog_seconds() * _SLOWDOWN)}
@@ -63,8 +65,8 @@ def measuring() -> Iterator[str]:
         yield folder
 
 
-def joined(files: Iterable[FileCoverage]) -> list[FileCoverage]:
-    """Of several runs: what none of them reached."""
+def merge_coverage(files: Iterable[FileCoverage]) -> list[FileCoverage]:
+    """Merge the coverage of several runs. A gap remains only if none of the runs reached it."""
     by_code: dict[tuple[str, str], FileCoverage] = {}
     for one in files:
         earlier = by_code.get((one.file, one.digest), one)
@@ -74,7 +76,7 @@ def joined(files: Iterable[FileCoverage]) -> list[FileCoverage]:
 
 
 def _inherited_classes(source: str, measured_modules: set[str]) -> list[str]:
-    """The base classes that a file imports from a library."""
+    """Return the base classes that the source imports from third-party libraries."""
     nodes = list(ast.walk(ast.parse(source)))
     imported: dict[str, str | None] = {}
     for node in nodes:
@@ -102,7 +104,7 @@ def _measured(folder: str, files: tuple[Path, ...], function: Callable[..., Any]
 def _coverage(folder: str, files: tuple[Path, ...]) -> "Coverage":
     from coverage import Coverage
 
-    # The project's own settings are for its tests, and could leave its adapter out.
+    # Ignore the project's own coverage settings: they are for its tests, and could leave the adapter out.
     include = [escape(str(file)) for file in files]
     coverage = Coverage(f"{folder}/data", data_suffix=True, branch=True, include=include, config_file=False)
     coverage.set_option("run:disable_warnings", ["no-data-collected", "trace-changed", "already-imported"])
@@ -110,7 +112,7 @@ def _coverage(folder: str, files: tuple[Path, ...]) -> "Coverage":
 
 
 def _file_coverage(name: str, source: str, regions: Mapping[str, Any]) -> FileCoverage:
-    """Only functions count: what a module does as it is imported is not what claims test."""
+    """Count only code inside functions. Claims do not test what a module does on import."""
     found = FileCoverage(file=name, digest=hashlib.sha256(source.encode()).hexdigest()[:12])
     lines = source.split("\n")
     for function, region in regions.items():
