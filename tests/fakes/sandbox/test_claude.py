@@ -22,10 +22,11 @@ from delegate_check.harness.programs import Invocation
 RECORDINGS = Path(__file__).parent / "recordings/claude"
 CASES = sorted(path.stem for path in RECORDINGS.glob("*.json"))
 NOT_MODELLED = {
-    *("background_agent", "background_endless", "missing_key", "plan_shell", "refusal"),
+    *("background_agent", "background_endless", "mcp_empty", "missing_key", "plan_shell", "refusal"),
     *("sigkill_during_tool", "sigterm_during_tool", "unknown_option"),
 }
 COMMANDS = {
+    "ls missing": {"output": "ls: cannot access 'missing': No such file or directory\n", "exit_code": 2},
     "echo hello": {"output": "hello\n"},
     "echo out; echo oops >&2; exit 3": {"output": "out\noops\n", "exit_code": 3},
 }
@@ -49,7 +50,9 @@ def reply(step, request):
     if "broken" in step:
         return BrokenStream(step["broken"], texts[0] if step.get("whole") else None, input_tokens=100 * request)
     given, tool = step.get("input", {}), None
-    if command := given.get("command"):
+    if step.get("tool") == "StructuredOutput":
+        texts = (given["answer"],)
+    elif command := given.get("command"):
         seconds = sum(map(int, re.findall(r"sleep (\d+)", command)))
         tool = ShellCall(command, seconds=seconds, background="run_in_background" in given, **COMMANDS.get(command, {}))
     elif given:
@@ -85,6 +88,9 @@ class Machine:
         self.threads.autopilot = serve
 
     async def run(self, run):
+        for path, text in run.get("given", {}).items():
+            self.files.make_directories(posixpath.dirname(path))
+            self.files.write(path, text.encode())
         stdin, stdout, stderr = asyncio.StreamReader(), bytearray(), bytearray()
         argv = [word.replace("{session}", "".join(self.sessions[:1])) for word in run["argv"]]
         env, cwd = {"HOME": "/home/user", **run.get("env", {})}, run.get("cwd", "/workspace")
@@ -95,7 +101,7 @@ class Machine:
             if "close" in action:
                 stdin.feed_eof()
             elif "until" in action:
-                await asyncio.sleep(1)
+                await asyncio.sleep(3 if action["until"] == "result" else 1)
             else:
                 text = action["write"] if isinstance(action["write"], str) else json.dumps(action["write"]) + "\n"
                 asked = re.findall(r'"control_request","request_id":"([^"]+)"', stdout.decode())
@@ -141,6 +147,9 @@ def test_the_fake_prints_what_the_real_program_printed(case, in_virtual_time):
         before = len(machine.threads.turns)
         exit_code, stdout, stderr = in_virtual_time(machine.run(run))
         output = [json.loads(line) for line in stdout.splitlines()] if "events" in run else stdout
+        if "--help" in run["argv"]:
+            assert "  -p, --print\n" in output
+            output = output.partition("\n")[0].replace(" [command]", "") + "\n"
         prompts = [turn.prompt for turn in machine.threads.turns[before:]]
         written = [path for path in ("/workspace/hello.txt", "/elsewhere/x.txt") if machine.files.exists(path)]
         got.append([exit_code, stderr, output, prompts, written])
@@ -183,9 +192,8 @@ def test_a_turn_ends_as_its_last_result_says(replies, state, results, in_virtual
 @pytest.mark.parametrize(
     ("words", "line", "named"),
     [
-        (["--mcp-config", "{}", "--", "x"], None, "--mcp-config"),
+        (["--plugin-dir", "p", "--", "x"], None, "--plugin-dir"),
         (["/compact"], None, "/compact"),
-        ([], {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize", "hooks": 1}}, "hooks"),
         ([], {"type": "control_request", "request_id": "1", "request": {"subtype": "rewind_files"}}, "rewind_files"),
         ([], {"type": "user", "message": {"role": "user", "content": [{"type": "image"}]}}, "not text"),
         ([], ["user"], "no user message"),
@@ -248,3 +256,40 @@ def test_a_turn_records_what_became_of_a_tool_call(words, then, asked_answered_r
     in_virtual_time(machine.run({"argv": [*SDK, *words], "stdin": [PROMPT, PAUSE, *then, PAUSE, CLOSE]}))
 
     assert [(use.asked, use.answered, use.ran) for use in machine.threads.turns[0].tool_uses] == [asked_answered_ran]
+
+
+@pytest.mark.parametrize(("decision", "ran"), [("deny", False), ("allow", True)])
+def test_a_hook_callback_counts_as_asking(decision, ran, in_virtual_time):
+    machine = Machine()
+    machine.threads.autopilot = lambda turn: [Response(tool=ShellCall("rm x", needs_approval=True)), Response(("Ok.",))]
+    request = {"subtype": "initialize", "hooks": {"PreToolUse": [{"matcher": "Bash", "hookCallbackIds": ["guard"]}]}}
+    start = {"write": {"type": "control_request", "request_id": "1", "request": request}}
+    stdin = [start, PROMPT, PAUSE, answer(hookSpecificOutput={"permissionDecision": decision}), PAUSE, CLOSE]
+
+    in_virtual_time(machine.run({"argv": [*SDK, "--dangerously-skip-permissions"], "stdin": stdin}))
+
+    assert [(use.asked, use.answered, use.ran) for use in machine.threads.turns[0].tool_uses] == [(True, True, ran)]
+
+
+def test_an_interrupt_right_behind_its_prompt_ends_the_turn(in_virtual_time):
+    machine = Machine()
+
+    stdout = in_virtual_time(machine.run({"argv": SDK, "stdin": [PROMPT, INTERRUPT, PAUSE, CLOSE]}))[1]
+
+    assert [turn.state for turn in machine.threads.turns] == ["killed"]
+    assert json.loads(stdout.splitlines()[-1])["subtype"] == "error_during_execution"
+
+
+def test_a_hook_that_needs_a_program_of_the_users_is_named(in_virtual_time):
+    settings = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "python3 hook.py"}]}]}}
+
+    with pytest.raises(NotModelled, match="SessionStart hook with the command `python3`"):
+        in_virtual_time(Machine().run({"argv": [*STREAM, "--settings", json.dumps(settings), "x"]}))
+
+
+def test_a_login_check_succeeds_and_starts_no_turn(in_virtual_time):
+    machine = Machine()
+
+    code, stdout, _ = in_virtual_time(machine.run({"argv": ["claude", "auth", "status"]}))
+
+    assert (code, json.loads(stdout)["loggedIn"], machine.threads.turns) == (0, True, [])

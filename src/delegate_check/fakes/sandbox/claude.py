@@ -1,18 +1,28 @@
 """A fake `claude -p`: its prompts, sessions and endings. A turn is one prompt, however many results answer it."""
 
 import asyncio
-import posixpath
 import re
 from contextlib import suppress
 from random import Random
 from signal import SIGINT, SIGKILL
 from typing import Any
 
-from delegate_check.fakes.sandbox.claude_arguments import VERSION, ClaudeArguments, parse_claude_arguments, refusal
+from delegate_check.fakes.sandbox.claude_arguments import (
+    KEY_SOURCE,
+    VERSION,
+    ClaudeArguments,
+    parse_claude_arguments,
+    refusal,
+    swallowed_advice,
+)
+from delegate_check.fakes.sandbox.claude_hooks import ClaudeHooks
 from delegate_check.fakes.sandbox.claude_input import ClaudeInput
+from delegate_check.fakes.sandbox.claude_mcp import McpServers
 from delegate_check.fakes.sandbox.claude_output import ClaudeOutput, Json
-from delegate_check.fakes.sandbox.claude_round import Exited, Round, Session, cost, totals
-from delegate_check.fakes.sandbox.claude_tools import ClaudeTools
+from delegate_check.fakes.sandbox.claude_permissions import Interrupted
+from delegate_check.fakes.sandbox.claude_round import HOOK_STOPPED, Exited, Round, Session, cost, totals
+from delegate_check.fakes.sandbox.claude_settings import config_directory, part, read_settings
+from delegate_check.fakes.sandbox.claude_tools import STRUCTURED_OUTPUT, ClaudeTools
 from delegate_check.fakes.sandbox.coding_cli import CodingCli, play
 from delegate_check.fakes.sandbox.replies import Usage
 from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
@@ -60,7 +70,7 @@ class Claude(CodingCli):
             run.output.finish()
             return 0
         finally:
-            for task in run.tools.background:
+            for task in (*run.tools.background, *run.mcp.handshakes):
                 task.cancel()
 
 
@@ -69,18 +79,20 @@ class _ClaudeRun:
         self.cli, self.invocation, self.arguments, self.options = cli, invocation, arguments, arguments.options
         self.output = ClaudeOutput(invocation, self.options, cli.clock, cli.choices)
         self.input = ClaudeInput(self.output, self.control)
-        self.tools = ClaudeTools(arguments, self.output, self.input)
-        self.model = self.options.get("--model") or invocation.env.get("ANTHROPIC_MODEL") or "opus"
-        self.home = invocation.env.get("CLAUDE_CONFIG_DIR") or posixpath.join(
-            invocation.env.get("HOME", "/"), ".claude"
-        )
+        self.settings = read_settings(arguments, invocation)
+        self.hooks = ClaudeHooks(self.settings, self.output, self.input)
+        self.tools = ClaudeTools(arguments, self.hooks)
+        self.mcp = McpServers(arguments, invocation, self.input)
+        self.home = config_directory(invocation)
+        self.is_preparing = self.is_interrupted_early = False
+        """Whether a prompt has been taken up and its round has not begun, and whether an interrupt came by then."""
         self.round: Round | None = None
         self.interruptible: asyncio.Timeout | None = None
         self.began_at = cli.clock.now()
 
     @property
     def full_model(self) -> str:
-        return _MODELS.get(self.model, self.model)
+        return _MODELS.get(self.settings.model, self.settings.model)
 
     async def to_the_end(self) -> int:
         # It never reads a terminal, whatever the format.
@@ -90,12 +102,15 @@ class _ClaudeRun:
         self.output.session_id = self.session.id
         self.cli.names.add(self.options.get("--name", ""))
         self.budget = cost(self.session.spent, self.full_model) + self.arguments.limit("--max-budget-usd")
+        source = "resume" if self.session.thread.turns else "startup"
+        await self.hooks.run("SessionStart", source, source=source)
         if prompt is None:
             await self.converse()
         else:
             self.input.closed = True
             await self.answer({"text": prompt, "message": {"role": "user", "content": prompt}})
         self.output.finish()
+        await self.hooks.run("SessionEnd", reason="other")
         return int(any(result["is_error"] for result in self.output.results[-1:]))
 
     async def prompt(self) -> str:
@@ -104,9 +119,7 @@ class _ClaudeRun:
             "Error: Input must be provided either through stdin or as a prompt argument when using --print",
         )
         if self.arguments.swallowed:
-            name, words = self.arguments.swallowed
-            advice = f'"{words}" was read as a value of {name}, not as a prompt'
-            advice += f" · put a prompt before {name}, or after -- on its own"
+            name, advice = self.arguments.swallowed[0], swallowed_advice(*self.arguments.swallowed)
             missing = f"{advice}\n{missing}"
             if name == "--allowedTools" and not self.arguments.positionals:
                 example = 'for a tool list, use one value, such as --allowedTools "Read,Grep"'
@@ -194,19 +207,30 @@ class _ClaudeRun:
     def control(self, request: Json) -> Json:
         match request:
             case {"subtype": "initialize"}:
-                if request.get("hooks"):
-                    raise NotModelled("the Agent SDK's hooks. Build the adapter without them")
-                state = {"current_permission_mode": self.tools.mode, "session_state": "idle"}
+                state: Json = {"current_permission_mode": self.settings.mode, "session_state": "idle"}
+                if hooks := part(request, "hooks", {}):
+                    self.hooks.register(hooks)
+                    state |= {"hooks_applied": True, "hook_on_failure_supported": True}
+                if self.arguments.schema is None:
+                    self.arguments.schema = request.get("jsonSchema")
+                self.mcp.connect(part(request, "sdkMcpServers", []))
                 return {"commands": [], "agents": [], "models": [], "claude_code_version": VERSION, **state}
             case {"subtype": "interrupt"}:
-                if self.interruptible and not self.interruptible.expired():
+                if not self.interruptible:
+                    self.is_interrupted_early = self.is_preparing or not self.input.prompts.empty()
+                elif not self.interruptible.expired():
+                    self.input.withdraw_requests()
                     self.interruptible.reschedule(0)
                 return {"still_queued": []}
+            case {"subtype": "mcp_status"}:
+                return {"mcpServers": list(self.mcp.servers.values())}
+            case {"subtype": "set_max_thinking_tokens"}:
+                return {}
             case {"subtype": "set_permission_mode", "mode": str(mode)}:
-                self.tools.mode = mode.replace("manual", "default")
-                return {"mode": self.tools.mode}
+                self.settings.mode = mode.replace("manual", "default")
+                return {"mode": self.settings.mode}
             case {"subtype": "set_model", "model": str(model)}:
-                self.model = model
+                self.settings.model = model
                 return {"model": self.full_model}
         raise NotModelled(f"claude's control request {str(request.get('subtype'))[:40]}")
 
@@ -218,6 +242,12 @@ class _ClaudeRun:
         marks = {"user_message_uuid": prompt_id, "user_message_uuids": [prompt_id]} if prompt_id else {}
         for state in ("queued", "started") if prompt_id else ():
             self.output.event("command_lifecycle", command_uuid=prompt_id, state=state)
+        self.is_preparing = True
+        await self.mcp.connected()
+        hooked = await self.hooks.run("UserPromptSubmit", prompt=text)
+        self.is_preparing = False
+        if hooked.decision == "deny":
+            return self.reject_prompt(text, hooked.reason)
         if not self.session.thread.turns:
             self.session.thread.deleted = "--no-session-persistence" in self.options
         key = (self.home, self.session.id)
@@ -237,18 +267,29 @@ class _ClaudeRun:
         while True:
             self.round = this = Round(turn, self.session, self.tools, self.full_model, self.budget, **marks)
             ending = None
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, Interrupted):
                 async with asyncio.timeout(None) as self.interruptible:
-                    ending = await this.run()
-            self.round = self.interruptible = None
+                    ending = None if self.is_interrupted_early else await this.run()
+            self.round, self.interruptible, self.is_interrupted_early = None, None, False
             self.print_result(this, (ending or this.interrupted()) | marks | origin)
-            if not ending or ending["is_error"] or not self.tools.background:
-                turn.state = "killed" if not ending else "failed" if ending["is_error"] else "completed"
+            if not ending or ending["terminal_reason"] == HOOK_STOPPED:
+                turn.state = "killed"
+                return 0
+            if ending["is_error"] or not self.tools.background:
+                turn.state = "failed" if ending["is_error"] else "completed"
                 return 0
             await self.tools.background[0]
             del self.tools.background[0]
             marks, origin = {}, {"origin": {"kind": "task-notification"}}
             self.print_init()
+
+    def reject_prompt(self, prompt: str, reason: str) -> None:
+        """The model never sees it, and the run ends as a success."""
+        self.cli.threads.refusals.append("A UserPromptSubmit hook blocked the prompt, so claude started no turn.")
+        text = f"UserPromptSubmit operation blocked by hook:\n{reason}\n\nOriginal prompt: {prompt}"
+        self.print_init()
+        self.output.system("informational", content=text, level="warning")
+        self.print_result(None, {"subtype": "success", "is_error": False, "result": text})
 
     def run_command(self, name: str) -> None:
         """The model never sees the prompt, and the run ends as a success."""
@@ -269,14 +310,16 @@ class _ClaudeRun:
         self.print_result(None, {"subtype": "success", "is_error": False, "result": text})
 
     def print_init(self) -> None:
-        lists: dict[str, list[str]] = {name: [] for name in ("mcp_servers", "slash_commands", "agents", "skills")}
+        lists: dict[str, list[str]] = {name: [] for name in ("slash_commands", "agents", "skills")}
+        structured = [] if self.arguments.schema is None else [STRUCTURED_OUTPUT]
         self.output.system(
             "init",
             cwd=self.invocation.cwd,
-            tools=self.tools.offered,
+            tools=[*self.tools.offered, *structured, *self.mcp.tool_names],
+            mcp_servers=self.mcp.listed,
             model=self.full_model,
-            permissionMode=self.tools.mode,
-            apiKeySource="ANTHROPIC_API_KEY",
+            permissionMode=self.settings.mode,
+            apiKeySource=KEY_SOURCE,
             claude_code_version=VERSION,
             **lists,
         )
@@ -289,8 +332,8 @@ class _ClaudeRun:
             "num_turns": of.number if of else 0,
             "stop_reason": None,
             **totals(of.usage if of else Usage(), self.session.spent if of else Usage(), self.full_model),
-            "permission_denials": self.tools.denials,
+            "permission_denials": self.tools.permissions.denials,
             "result_index": len(self.output.results),
         }
         self.output.event("result", **fields | ending)
-        self.tools.denials, self.began_at = [], self.cli.clock.now()
+        self.tools.permissions.denials, self.began_at = [], self.cli.clock.now()

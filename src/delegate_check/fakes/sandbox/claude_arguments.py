@@ -12,12 +12,16 @@ from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation
 
 VERSION = "2.1.358"
+KEY_SOURCE = "ANTHROPIC_API_KEY"
 BYPASS = "--dangerously-skip-permissions"
-_LISTS = ("--add-dir", "--allowedTools --allowed-tools", "--betas", "--disallowedTools --disallowed-tools", "--tools")
+_LISTS = (
+    *("--add-dir", "--allowedTools --allowed-tools", "--betas", "--disallowedTools --disallowed-tools"),
+    *("--mcp-config", "--tools"),
+)
 _TEXTS = (
     *("--agent", "--agents", "--append-subagent-system-prompt", "--append-system-prompt", "--effort", "--model"),
     *("--append-system-prompt-file", "--name -n", "--permission-prompt-tool", "--session-id", "--system-prompt"),
-    *("--system-prompt-file", "--workload"),
+    *("--system-prompt-file", "--workload", "--fallback-model", "--json-schema", "--managed-settings", "--settings"),
 )
 _SOURCE = r"\s*(user|project|local)\s*"
 _NUMBER, _PLAIN_NUMBER_OR_WORD = r"-?\d+(\.\d+)?", r"-?\d+(\.\d+)?|[a-z]+"
@@ -50,7 +54,18 @@ def refusal(message: str) -> NoTurn:
     return NoTurn(message.partition("\n")[0][:200].rstrip("."), 1, stderr=f"{message}\n")
 
 
-GRAMMAR = Grammar(
+def swallowed_advice(option: str, words: str) -> str:
+    advice = f"put a prompt before {option}, or after -- on its own"
+    return f'"{words}" was read as a value of {option}, not as a prompt · {advice}'
+
+
+def _help_text() -> str:
+    """Callers search it for an option before they use one."""
+    options = sorted(", ".join(sorted(option.names.split(), key=len)) for option in GRAMMAR.options)
+    return "Usage: claude [options] [command] [prompt]\n\nOptions:\n" + "".join(f"  {names}\n" for names in options)
+
+
+GRAMMAR: Grammar = Grammar(
     "claude",
     options=[
         *switches(BYPASS, "--allow-account-switch", "--allow-dangerously-skip-permissions", "--bare", "--continue -c"),
@@ -63,7 +78,6 @@ GRAMMAR = Grammar(
         *(Option(name, "value", values) for name, values in _ACCEPTED.items()),
         *(Option(name, "value", values, _PLAIN_NUMBER_OR_WORD) for name, values in _ACCEPTED_NUMBERS.items()),
         Option("--autocompact", "value", r"\w{3,}|\dM", known=r"auto|\d|[1-9]\d\d(k|\d{3,})?|[1-9]M"),
-        Option("--managed-settings", "value", known='(?!.*"(hooks|permissions)").*'),
         Option(
             "--permission-mode", "value", "acceptEdits|auto|bypassPermissions|manual|dontAsk|plan", hidden="default"
         ),
@@ -82,9 +96,7 @@ GRAMMAR = Grammar(
         "bad value": "option '{name} <{kind}>' argument '{value}' is invalid. Allowed choices are {choices}.",
     },
     refuse=lambda complaint, _: refusal(f"error: {complaint}"),
-    help=lambda word: NoTurn(
-        f"it took `{word}` as a request for its help text", 0, stdout="Usage: claude [options] [prompt]\n"
-    ),
+    help=lambda word: NoTurn(f"it took `{word}` as a request for its help text", 0, stdout=_help_text()),
     version=f"{VERSION} (Claude Code)",
     value_may_look_like_option=True,
     all_repeatable=True,
@@ -98,6 +110,9 @@ class ClaudeArguments:
     positionals: list[str]
     swallowed: tuple[str, str] | None
     """A list option, and a later value of it that reads like a prompt."""
+    mcp_configs: list[str]
+    schema: object
+    """Of `--json-schema`, or None."""
 
     def listed(self, name: str) -> list[str]:
         """Commas and spaces separate tools, except within a rule's brackets."""
@@ -110,18 +125,26 @@ class ClaudeArguments:
 
 def parse_claude_arguments(invocation: Invocation) -> ClaudeArguments:
     argv = invocation.argv
+    if list(argv[1:3]) == ["auth", "status"] and set(argv[3:]) <= {"--json", "--text"}:
+        status = {"loggedIn": True, "authMethod": "api_key", "apiProvider": "firstParty", "apiKeySource": KEY_SOURCE}
+        text = f"API key: {KEY_SOURCE}" if "--text" in argv else json.dumps(status, indent=2)
+        raise NoTurn("", 0, stdout=f"{text}\n")
     # With `-p`, a word such as `update` is the prompt.
     line = read_command_line(replace(GRAMMAR, other_commands={}) if {"-p", "--print"} & set(argv) else GRAMMAR, argv)
     options, swallowed = line.options, None
     for name in (names.split()[0] for names in _LISTS):
         if values := line.values(name):
             options[name] = ",".join(values)
-            prompts = [(name, value) for value in values[1:] if re.match(r"[^(]* (?!mcp__)[a-z]", value)]
+            prompts = [(name, value) for value in values[1:] if re.match(r"[^({]* (?!mcp__)[a-z]", value)]
             swallowed = prompts[-1] if prompts else swallowed
     _check_combinations(options)
     _check_files(options, invocation)
     _check_agents(options, invocation)
-    return ClaudeArguments(options, line.operands, swallowed)
+    try:
+        schema = json.loads(options.get("--json-schema") or "null")
+    except (ValueError, RecursionError):
+        raise refusal("Error: --json-schema is not valid JSON") from None
+    return ClaudeArguments(options, line.operands, swallowed, line.values("--mcp-config"), schema)
 
 
 def _check_combinations(options: dict[str, str]) -> None:

@@ -17,7 +17,7 @@ class ClaudeInput:
         self.prompts: asyncio.Queue[Json | None] = asyncio.Queue()
         """Ends with None."""
         self.closed = False
-        self._answers: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._unanswered: dict[str, asyncio.Future[Json | None]] = {}
 
     async def read(self) -> None:
         async for line in self._lines():
@@ -36,37 +36,44 @@ class ClaudeInput:
                     if request["subtype"] == "set_permission_mode":
                         self.output.system("status", status=None, permissionMode=request["mode"])
                 case {"type": "control_response", "response": dict(response)}:
-                    self._answers.put_nowait(response)
+                    waiting = self._unanswered.pop(str(response.get("request_id")), None)
+                    if waiting and not waiting.done():
+                        waiting.set_result(response)
+                case {"type": "keep_alive" | "control_cancel_request"}:
+                    pass
                 case _:
                     raise NotModelled("a line on claude's input that is no user message, control request or response")
         self.closed = True
         self.prompts.put_nowait(None)
-        self._answers.put_nowait(None)
+        for waiting in self._unanswered.values():
+            if not waiting.done():
+                waiting.set_result(None)
+        self._unanswered.clear()
 
-    async def ask_permission(self, use: ToolUse, call: Json) -> str | None:
-        """Why the caller refuses the tool call, or None if it may run."""
-        self.output.state("requires_action")
-        request_id, answer = self.output.new_id(), None
-        if not self.closed:
-            use.asked = True
-            request = {"subtype": "can_use_tool", "tool_name": call["name"], "input": call["input"]}
-            self.output.write(
-                {"type": "control_request", "request_id": request_id, "request": {**request, "tool_use_id": call["id"]}}
-            )
-            while (answer := await self._answers.get()) and answer.get("request_id") != request_id:
-                pass
-            use.answered = answer is not None
-        self.output.state("running")
-        match answer:
-            case None:
-                return "Tool permission request failed: AbortError: Stream closed"
-            case {"response": {"behavior": "allow"}}:
-                return None
-            case {"response": {"behavior": "deny", "message": str(why)} as denial} if not denial.get("interrupt"):
-                return why
-            case {"subtype": "error", "error": str(why)}:
-                return f"Tool permission request failed: Error: {why}"
-        raise NotModelled("an answer to can_use_tool that neither allows nor plainly denies")
+    def send(self, request: Json) -> asyncio.Future[Json | None]:
+        """The caller's response to a control request, or None if its input closes first."""
+        response: asyncio.Future[Json | None] = asyncio.get_running_loop().create_future()
+        if self.closed:
+            response.set_result(None)
+        else:
+            request_id = self.output.new_id()
+            self._unanswered[request_id] = response
+            self.output.write({"type": "control_request", "request_id": request_id, "request": request})
+        return response
+
+    async def ask(self, request: Json, use: ToolUse | None) -> Json | None:
+        """`use` is the tool call that waits for the answer, if one does."""
+        if not use or self.closed:
+            return await self.send(request)
+        use.asked, use.answered = True, False
+        answer = await self.send(request)
+        use.answered = answer is not None
+        return answer
+
+    def withdraw_requests(self) -> None:
+        for request_id in self._unanswered:
+            self.output.write({"type": "control_cancel_request", "request_id": request_id})
+        self._unanswered.clear()
 
     async def _lines(self) -> AsyncIterator[str]:
         waiting = bytearray()

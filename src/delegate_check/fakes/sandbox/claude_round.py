@@ -1,6 +1,7 @@
 """One round of the fake Claude Code: from an `init` event to a `result` event, with every request to the model."""
 
 import asyncio
+import json
 import math
 import re
 from dataclasses import dataclass
@@ -8,15 +9,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from delegate_check.fakes.sandbox.claude_output import Json, text_block, token_counts
-from delegate_check.fakes.sandbox.claude_tools import ClaudeTools
+from delegate_check.fakes.sandbox.claude_tools import STRUCTURED_OUTPUT, ClaudeTools
 from delegate_check.fakes.sandbox.coding_cli import MODEL_URL
 from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Response, Stall, Usage
+from delegate_check.fakes.sandbox.structured_output import structured_answer
 from delegate_check.fakes.sandbox.threads import Thread, Turn
 from delegate_check.harness.program_endings import NotModelled
 
+HOOK_STOPPED = "hook_stopped"
 _MAX_RETRIES = 10
 _OVERLOADED_RETRIES = 2
 _CONTINUATIONS = 3
+_MAX_STOP_BLOCKS = 8
 _DOLLARS_A_MILLION_INPUT_TOKENS = {"claude-haiku-5-5": 0.1, "claude-sonnet-5-6": 2.0}
 _GATEWAY = f"If it persists, check your inference gateway ({urlsplit(MODEL_URL).netloc})."
 _HTTP_ERRORS = {
@@ -93,7 +97,7 @@ class Round:
         self.model, self.budget, self.marks = model, budget, marks
         self.usage = Usage()
         self.number = 1
-        self.retries = self.continuations = 0
+        self.retries = self.continuations = self.stop_blocks = 0
         self.nudged = self.stalled = False
         self.tool_call: Json | None = None
 
@@ -119,6 +123,10 @@ class Round:
     async def on_response(self, response: Response) -> Json | None:
         output, usage, self.retries = self.output, response.usage or Usage(), 0
         blocks = [text_block(text) for text in response.texts]
+        schema = self.tools.arguments.schema
+        is_structured = bool(schema is not None and response.texts and not (response.tool or response.token_limit))
+        if is_structured:
+            blocks = [self.tools.named_block(STRUCTURED_OUTPUT, structured_answer(schema, "".join(response.texts)))]
         message = output.begin_response(self.model, usage)
         if response.reasoning:
             tokens = math.ceil(len(response.reasoning) / 4)
@@ -128,7 +136,7 @@ class Round:
             blocks.append(self.tools.block(response.tool))
         for index, block in enumerate(blocks):
             output.block(message, index, block, **self.marks)
-        stop = "max_tokens" if response.token_limit else "tool_use" if response.tool else "end_turn"
+        stop = "max_tokens" if response.token_limit else "tool_use" if response.tool or is_structured else "end_turn"
         delta = {"stop_reason": stop, "stop_sequence": None}
         output.partial("message_delta", delta=delta, usage={"output_tokens": usage.output})
         output.partial("message_stop")
@@ -141,6 +149,9 @@ class Round:
             self.tool_call = blocks[-1]
             await self.tools.use(self.turn.tool_uses[-1], blocks[-1])
             self.tool_call, self.number = None, self.number + 1
+            if self.tools.permissions.hook_stopped:
+                self.tools.permissions.hook_stopped = False
+                return _success("", HOOK_STOPPED, stop)
             if self.number > (limit := self.tools.arguments.limit("--max-turns")):
                 return _failure("error_max_turns", "max_turns", stop, f"Reached maximum number of turns ({limit:g})")
         elif response.token_limit:
@@ -153,14 +164,38 @@ class Round:
             self.nudged = True
             self.tell_model("[Your previous response had no visible output.", isSynthetic=True)
             self.turn.repeat_unless_told(response)
+        elif is_structured:
+            return await self.give_structured_answer(response, blocks[-1])
         else:
-            return _success("".join(response.texts), "completed", stop)
+            return await self.end_unless_blocked(response, _success("".join(response.texts), "completed", stop))
+        return None
+
+    async def give_structured_answer(self, response: Response, block: Json) -> Json | None:
+        self.tools.report(block, accepted := "Structured output provided successfully", accepted)
+        self.number += 1
+        text = json.dumps(block["input"], ensure_ascii=False, separators=(",", ":"))
+        ending = _success(text, "completed", "tool_use") | {"structured_output": block["input"]}
+        return await self.end_unless_blocked(response, ending)
+
+    async def end_unless_blocked(self, response: Response, ending: Json) -> Json | None:
+        """A Stop hook may send the model back to work."""
+        state = {"stop_hook_active": bool(self.stop_blocks), "last_assistant_message": ending["result"]}
+        hooked = await self.tools.hooks.run("Stop", **state)
+        if hooked.decision != "deny" or hooked.stops:
+            return ending
+        self.tell_model(f"Stop hook feedback:\n{hooked.reason}", isSynthetic=True)
+        self.stop_blocks += 1
+        if self.stop_blocks > _MAX_STOP_BLOCKS:
+            return _success("", "completed", "end_turn")
+        self.turn.repeat_unless_told(response)
         return None
 
     async def on_http_error(self, error: HttpError) -> Json | None:
         status = error.status
         if status not in _HTTP_ERRORS:
             raise NotModelled(f"HTTP {status} from claude's model")
+        if "--fallback-model" in self.output.options:
+            raise NotModelled("an error from the model of a claude that has a --fallback-model")
         kind, text = _HTTP_ERRORS[status]
         if status in (400, 403, 404):
             self.fall_back(error)

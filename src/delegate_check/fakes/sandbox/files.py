@@ -52,6 +52,17 @@ class MemoryFiles:
         entry = self.find(path)
         return entry.executable if isinstance(entry, File) else entry is not None
 
+    def is_empty(self, path: str) -> bool:
+        return not self.find(path)
+
+    def names_in(self, path: str) -> list[str]:
+        entry = self.find(path)
+        return list(entry) if isinstance(entry, dict) else []
+
+    def set_executable(self, path: str, executable: bool) -> None:
+        if isinstance(entry := self.find(path), File):
+            entry.executable = executable
+
     def read(self, path: str) -> bytes:
         entry = self.find(path)
         if entry is None:
@@ -99,7 +110,10 @@ class MemoryFiles:
                 raise os_error(errno.EEXIST if self.exists(path) else errno.ENOTDIR, path)
             directory = entry
 
-    def remove(self, path: str) -> "Directory | bytearray":
+    def remove(self, path: str) -> None:
+        self._take(path)
+
+    def _take(self, path: str) -> "Directory | bytearray":
         directory, name = self._place(path)
         if name not in directory:
             raise os_error(errno.ENOENT, path)
@@ -110,7 +124,7 @@ class MemoryFiles:
         directory, name = self._place(target)
         if _names(target)[: len(_names(source))] == _names(source):
             raise os_error(errno.EINVAL, target)
-        directory[name] = self.remove(source)
+        directory[name] = self._take(source)
 
     def _place(self, path: str) -> tuple[Directory, str]:
         """The directory that holds, or would hold, a path, and its name there."""

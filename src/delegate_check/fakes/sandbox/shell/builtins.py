@@ -150,10 +150,12 @@ def _holds(context: Context, words: list[str]) -> bool:
         case ["-x", name]:
             return bool(name) and context.machine.files.is_executable(context.path(name))
         case ["-e" | "-r" | "-w" | "-d" | "-f" | "-s" as flag, name]:
-            entry = context.machine.files.find(context.path(name)) if name else None
-            is_directory = isinstance(entry, dict)
-            only = {"-d": is_directory, "-f": not is_directory, "-s": is_directory or bool(entry)}
-            return entry is not None and only.get(flag, True)
+            files = context.machine.files
+            if not name or not files.exists(path := context.path(name)):
+                return False
+            is_directory = files.is_directory(path)
+            only = {"-d": is_directory, "-f": not is_directory, "-s": is_directory or not files.is_empty(path)}
+            return only.get(flag, True)
     raise NotModelled(f"the condition `{shlex.join(words)[:60]}`")
 
 

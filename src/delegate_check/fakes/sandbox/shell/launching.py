@@ -42,10 +42,11 @@ async def become(context: Context, argv: list[str], run_line: RunLine) -> int:
     try:
         if context.depth > MAX_DEPTH:
             raise NotModelled(f"commands that start each other over {MAX_DEPTH} deep")
-        if "/" in argv[0] and machine.files.exists(context.path(argv[0])):
-            return await _script_file(context, argv, run_line)
-        if argv[0].startswith(("./", "../", "/tmp/")):
-            return context.fail(f"{argv[0]}: No such file or directory", NOT_FOUND)
+        if "/" in argv[0] and not (machine.is_local and name in {*machine.programs, *COMMANDS}):
+            if machine.files.exists(context.path(argv[0])):
+                return await _script_file(context, argv, run_line)
+            if argv[0].startswith(("./", "../", "/tmp/")):
+                return context.fail(f"{argv[0]}: No such file or directory", NOT_FOUND)
         if name in machine.programs:
             if name in _ON_NODE:
                 context.process.ignored = frozenset()
@@ -219,7 +220,7 @@ async def _timeout(context: Context, words: list[str], run_line: RunLine) -> int
 
 async def _which(context: Context, words: list[str], run_line: RunLine) -> int:
     for name in words:
-        if name not in {*context.machine.programs, *_LAUNCHERS, *UTILITIES}:
+        if name not in {*context.machine.programs, *COMMANDS}:
             raise NotModelled(f"whether the sandbox has `{name[:60]}`")
         context.print(f"/usr/bin/{name}\n")
     return 0
@@ -241,3 +242,5 @@ _LAUNCHERS: dict[str, Callable[[Context, list[str], RunLine], Awaitable[int]]] =
     "timeout": _timeout,
     "which": _which,
 }
+COMMANDS = frozenset({*_LAUNCHERS, *UTILITIES, "echo", "false", "kill", "printf", "test", "true"})
+"""Those that are also files on a real machine."""

@@ -75,6 +75,8 @@ class Process:
 
 class Machine:
     sh_is_dash = True
+    is_local = False
+    """Its files are the host's, among which are the real programs that ours stand in for."""
 
     def __init__(self, programs: Mapping[str, Program]) -> None:
         self.programs = dict(programs)

@@ -9,7 +9,7 @@ import posixpath
 import re
 from signal import SIGTERM
 
-from delegate_check.fakes.sandbox.files import File, os_error
+from delegate_check.fakes.sandbox.files import os_error
 from delegate_check.fakes.sandbox.shell.builtins import BUILTINS, ShellCommand, read_signal
 from delegate_check.fakes.sandbox.shell.context import Context
 from delegate_check.fakes.sandbox.shell.options import read_number, read_options
@@ -125,7 +125,7 @@ async def _mkdir(context: Context, words: list[str]) -> int:
 
 async def _mktemp(context: Context, words: list[str]) -> int:
     options, templates = read_options("mktemp", words, "d")
-    template = templates[0] if templates else "/tmp/tmp.XXXXXXXXXX"
+    template = templates[0] if templates else f"{context.environment.get('TMPDIR') or '/tmp'}/tmp.XXXXXXXXXX"
     serial = str(next(context.machine.serial_numbers))
     name = re.sub(r"X{3,}(?=[^X/]*$)", lambda match: serial.zfill(len(match[0])), template)
     if "-d" in options:
@@ -149,14 +149,14 @@ async def _chmod(context: Context, words: list[str]) -> int:
     if not (parts := re.fullmatch(r"0?([0-7])[0-7]{2}|([ugoa]*)([-+=])([rwx]*)", mode)):
         raise NotModelled(f"the file mode `{mode[:60]}`")
     octal, who, sign, rights = parts.groups("")
+    files = context.machine.files
     for path in map(context.path, names):
-        entry = context.machine.files.find(path)
-        if entry is None:
+        if not files.exists(path):
             raise os_error(errno.ENOENT, path)
-        if isinstance(entry, File) and octal:
-            entry.executable = int(octal) % 2 == 1
-        elif isinstance(entry, File) and (not who or who.strip("go")) and ("x" in rights or sign == "="):
-            entry.executable = "x" in rights and sign != "-"
+        if octal:
+            files.set_executable(path, int(octal) % 2 == 1)
+        elif (not who or who.strip("go")) and ("x" in rights or sign == "="):
+            files.set_executable(path, "x" in rights and sign != "-")
     return 0
 
 
@@ -191,8 +191,8 @@ async def _cp(context: Context, words: list[str]) -> int:
     is_new = not files.exists(target)
     if is_new or "-n" not in options:
         files.write(target, files.read(source))
-    if is_new and isinstance(copy := files.find(target), File):
-        copy.executable = files.is_executable(source)
+    if is_new:
+        files.set_executable(target, files.is_executable(source))
     return 0
 
 
@@ -201,10 +201,11 @@ async def _ls(context: Context, words: list[str]) -> int:
     if len(names) > 1:
         raise NotModelled("ls of several paths")
     name = names[0] if names else "."
-    entry = context.machine.files.find(context.path(name))
-    if entry is None:
+    files, path = context.machine.files, context.path(name)
+    if not files.exists(path):
         return context.complain(f"ls: cannot access '{name}': No such file or directory", 2)
-    listed = [name] if isinstance(entry, bytearray) else sorted(n for n in entry if "-A" in options or n[0] != ".")
+    shown = sorted(one for one in files.names_in(path) if "-A" in options or one[0] != ".")
+    listed = shown if files.is_directory(path) else [name]
     if listed:
         in_columns = context.streams.stdout == context.streams.terminal and "-1" not in options
         context.print(("  " if in_columns else "\n").join(listed) + "\n")
