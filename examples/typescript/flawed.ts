@@ -1,9 +1,8 @@
-// A Multica adapter with the mistakes of a first attempt, and its driver. Do not copy it: run it to see the gate fail.
+// A Multica adapter with the mistakes of a first attempt. Do not copy it: run it to see the gate fail.
 //
-// delegate-check run --command "node dist/flawed.js"
+// delegate-check run flawed.ts
 
-import { type DelegatedExecutor, DelegationError } from "./contract.ts";
-import { serve, type World } from "./serve.ts";
+import { type DelegatedExecutor, DelegationError, executor, type World } from "delegate-check";
 
 interface Issue {
   identifier: string;
@@ -15,7 +14,7 @@ interface Issue {
 function flawedExecutor({ multica }: World): DelegatedExecutor {
   // Flaw: a broken connection escapes as fetch's own error, with no code.
   async function issues<Reply>(path: string, query: Record<string, string> = {}, body?: object): Promise<Reply> {
-    const search = new URLSearchParams({ ...query, workspace_id: multica.workspace_id });
+    const search = new URLSearchParams({ ...query, workspace_id: multica.workspaceId });
     const response = await fetch(`${multica.url}/api/issues${path}?${search}`, {
       method: body ? "POST" : "GET",
       headers: { Authorization: `Bearer ${multica.token}`, "Content-Type": "application/json" },
@@ -28,30 +27,30 @@ function flawedExecutor({ multica }: World): DelegatedExecutor {
 
   return {
     key: "multica",
-    capabilities: () => ({ multi_turn: false, remote_artifacts: true }),
+    capabilities: () => ({ multiTurn: false, remoteArtifacts: true }),
 
-    async dispatch({ operation_id, task }) {
-      const marker = `Operation: ${operation_id}`;
+    async dispatch({ operationId, task }) {
+      const marker = `Operation: ${operationId}`;
       // Flaws: the list ignores `query`, only one page is read, and op-1 is part of op-10.
-      const page = await issues<{ issues: Issue[] }>("", { query: operation_id, limit: "20" });
+      const page = await issues<{ issues: Issue[] }>("", { query: operationId, limit: "20" });
       const known = page.issues.find((issue) => issue.description?.includes(marker));
       // Flaws: no agent is assigned, and a second issue with this title is refused.
       const fields = { title: task.trim().split("\n")[0]?.slice(0, 100), description: `${marker}\n\n${task}` };
       const issue = known ?? (await issues<Issue>("", {}, fields));
       // Flaw: the identifier changes with the workspace's prefix.
-      return { operation_id, executor_key: "multica", external_ref: issue.identifier, remote_status: issue.status };
+      return { operationId, executorKey: "multica", externalRef: issue.identifier, remoteStatus: issue.status };
     },
 
     async status(handle) {
-      return (await issues<Issue>(`/${handle.external_ref}`)).status;
+      return (await issues<Issue>(`/${handle.externalRef}`)).status;
     },
 
     async collect(handle) {
       // Flaw: this is the task, not the result, and it comes back whether or not the work is done.
-      const issue = await issues<Issue>(`/${handle.external_ref}`);
-      return { summary: issue.title, text: issue.description, remote_status: issue.status };
+      const issue = await issues<Issue>(`/${handle.externalRef}`);
+      return { summary: issue.title, text: issue.description, remoteStatus: issue.status };
     },
   };
 }
 
-serve(flawedExecutor);
+export default executor({ backend: "multica" }, flawedExecutor);

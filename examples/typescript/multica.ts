@@ -4,13 +4,17 @@
 // creates. The host must not run two dispatches of one operation at once.
 
 import { createHash } from "node:crypto";
-import {
-  type DelegatedExecutor,
-  DelegationError,
-  type DelegationHandle,
-  type DelegationRequest,
-  type DelegationResult,
-} from "./contract.ts";
+import type { DelegatedExecutor, DelegationHandle, DelegationRequest, DelegationResult } from "delegate-check";
+
+/** A structured failure: any error with an `errorCode`. */
+export class DelegationError extends Error {
+  readonly errorCode: string;
+
+  constructor(message: string, errorCode: string) {
+    super(message);
+    this.errorCode = errorCode;
+  }
+}
 
 export interface Settings {
   url: string;
@@ -60,15 +64,15 @@ export class MulticaExecutor implements DelegatedExecutor {
   }
 
   capabilities() {
-    return { multi_turn: false, remote_artifacts: true };
+    return { multiTurn: false, remoteArtifacts: true };
   }
 
-  async dispatch({ operation_id, task }: DelegationRequest): Promise<DelegationHandle> {
+  async dispatch({ operationId, task }: DelegationRequest): Promise<DelegationHandle> {
     // A digest is safe to search for, and never a prefix of another.
-    const marker = `delegation-${createHash("sha256").update(operation_id).digest("hex").slice(0, 32)}`;
+    const marker = `delegation-${createHash("sha256").update(operationId).digest("hex").slice(0, 32)}`;
     const issue = (await this.#find(marker)) ?? (await this.#create(marker, task));
     // The UUID, since the identifier changes with the workspace's prefix.
-    return { operation_id, executor_key: this.key, external_ref: issue.id, remote_status: issue.status };
+    return { operationId, executorKey: this.key, externalRef: issue.id, remoteStatus: issue.status };
   }
 
   async status(handle: DelegationHandle): Promise<string | null> {
@@ -82,7 +86,7 @@ export class MulticaExecutor implements DelegatedExecutor {
 
   async collect(handle: DelegationHandle): Promise<DelegationResult> {
     const issue = await this.#issue(handle);
-    const remote_status = issue.status;
+    const remoteStatus = issue.status;
     // Runs before comments: once a run has ended, all that it wrote is there to read.
     const runs = asList<Run>(await this.#call("GET", `/api/issues/${issue.id}/task-runs`));
     const state = stateOf(issue, runs);
@@ -93,15 +97,15 @@ export class MulticaExecutor implements DelegatedExecutor {
     if (state !== "delivered") {
       // The last word of an agent that is blocked is its question.
       const summary = state === "blocked" ? delivery?.content : runs[0]?.error;
-      return { summary, remote_status, error_code: `multica_work_${state}` };
+      return { summary, remoteStatus, errorCode: `multica_work_${state}` };
     }
-    if (!delivery) return { remote_status, error_code: "multica_no_result" };
+    if (!delivery) return { remoteStatus, errorCode: "multica_no_result" };
     return {
       summary: headline(delivery.content, 200),
       text: delivery.content,
       // An attachment's `url` is a private storage path, and its `download_url` expires.
       artifacts: (delivery.attachments ?? []).map(({ markdown_url }) => ({ kind: "url", url: markdown_url })),
-      remote_status,
+      remoteStatus,
     };
   }
 
@@ -134,9 +138,9 @@ export class MulticaExecutor implements DelegatedExecutor {
     return asIssue(await this.#call("POST", "/api/issues", body));
   }
 
-  async #issue({ external_ref }: DelegationHandle): Promise<Issue> {
-    if (!external_ref) throw new DelegationError("The handle names no issue.", "delegation_handle_invalid");
-    return asIssue(await this.#call("GET", `/api/issues/${encodeURIComponent(external_ref)}`));
+  async #issue({ externalRef }: DelegationHandle): Promise<Issue> {
+    if (!externalRef) throw new DelegationError("The handle names no issue.", "delegation_handle_invalid");
+    return asIssue(await this.#call("GET", `/api/issues/${encodeURIComponent(externalRef)}`));
   }
 
   /** No error quotes a reply, since a proxy may echo the request and its token. */

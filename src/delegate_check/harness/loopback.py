@@ -129,7 +129,9 @@ class LoopbackRuntime:
             ours.pop_all()
         supervision = Supervision(self.gateway, janitor, self.abort, self.patience_seconds / 2)
         pipes = writer, answers, output
-        self._workers.append(ProcessWorker(name, process, pipes, supervision, is_driver=launch.is_driver))
+        self._workers.append(
+            ProcessWorker(name, process, pipes, supervision, is_driver=launch.is_driver, is_node=launch.is_node)
+        )
         return self._workers[-1]
 
 

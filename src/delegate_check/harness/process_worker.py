@@ -45,9 +45,11 @@ class ProcessWorker(Worker):
         supervision: Supervision,
         *,
         is_driver: bool,
+        is_node: bool = False,
     ) -> None:
         super().__init__(name)
         self._process, self._supervision, self._is_driver = process, supervision, is_driver
+        self._is_users_driver = is_driver and not is_node
         self._calls, self._stdout, self._stderr = pipes
         self._trace, self._loop = supervision.gateway.trace, asyncio.get_running_loop()
         self._answers: dict[int, asyncio.Future[Reply]] = {}
@@ -147,7 +149,7 @@ class ProcessWorker(Worker):
             self._ended(code)
         elif self._is_silent(now):
             method = next(iter(self._open_calls.values()))
-            hint = "Does it end each answer with a newline, and flush?" if self._is_driver else ""
+            hint = "Does it end each answer with a newline, and flush?" if self._is_users_driver else ""
             limit = f"{self._supervision.silence_seconds:g} s (half of DELEGATE_CHECK_CALL_SECONDS)"
             self._broke(f"did not answer `{method}`, and sent no request for {limit}. {hint}".rstrip())
 
@@ -169,7 +171,7 @@ class ProcessWorker(Worker):
         """A call that waits on a backend, or rests after a fault, is the adapter's matter, and so a claim's."""
         if not self._open_calls or self._paused or self._stopping:
             return False
-        if "start" not in self._open_calls.values() and not self._is_driver:
+        if "start" not in self._open_calls.values() and not self._is_users_driver:
             return False
         requests = self._trace.requests
         active_at = max(self._active_at, requests[-1].seconds if requests else 0)
@@ -181,7 +183,7 @@ class ProcessWorker(Worker):
         if not self.alive:
             return
         self.crash()
-        message = f"The {'driver' if self._is_driver else 'worker process'} {what}"
+        message = f"The {'driver' if self._is_users_driver else 'worker process'} {what}"
         if self._unfinished_line.strip():
             message += f"\nIts unfinished line: {_quoted(self._unfinished_line[:2_000].decode(errors='replace'))}"
         output = self._last_output.strip()

@@ -3,17 +3,20 @@
 import json
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from delegate_check.contract import DelegationHandle
 
 from .workers import MAX_FAILURE_CHARACTERS, Failure, Reply
 
 PROTOCOL_VERSION = 1
+"""The oldest that we speak, which `start` names so that a driver of that version can insist on it."""
+_VERSIONS = (1, 2)
 MAX_LINE_BYTES = 16 * 2**20
 _MAX_DEPTH = 100
+_MAX_PLACE_CHARACTERS = 300
 _LOGS = "Logs belong on standard error."
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -23,7 +26,7 @@ class BadAnswer(Exception):
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True, use_attribute_docstrings=True)
 
 
 class _Answer(_Strict):
@@ -32,21 +35,22 @@ class _Answer(_Strict):
     error: dict[str, Any] | None = None
 
 
-class _Error(_Strict):
+class Error(_Strict):
+    """The call raised."""
+
     message: str
+    """What a log would show, causes included. It is searched for secrets."""
     error_code: str | None = None
+    """If not empty, this is a structured failure."""
     type: str | None = None
+    """The name of the error's type, for reports."""
+    place: str | None = None
+    """Where in the subject's own code it was raised, such as `ask (client.ts:12)`."""
 
-
-class Declaration(_Strict):
-    """What a driver answers to `start`."""
-
-    protocol: int
-    deadline_seconds: float = Field(default=3600.0, gt=0, le=7 * 24 * 3600)
-    concurrent_dispatch: bool = False
-    checks_settings: bool = False
-    backend: str = ""
-    hooks: list[Literal["cancel", "follow_up", "forget"]] = []
+    def as_failure(self) -> Failure:
+        kind, message = self.type or "Error", self.message[:MAX_FAILURE_CHARACTERS]
+        place = (self.place or "")[:_MAX_PLACE_CHARACTERS]
+        return Failure(kind, message, self.error_code or None, place, printed=f"{kind}: {message}")
 
 
 def call_line(number: int, method: str, params: Mapping[str, Any], *, to_driver: bool) -> bytes:
@@ -60,7 +64,7 @@ def call_line(number: int, method: str, params: Mapping[str, Any], *, to_driver:
 
 
 def read_answer(line: bytes, open_calls: Mapping[int, str], *, from_driver: bool) -> tuple[int, Reply]:
-    """`open_calls` has the method of each id. Only the result of `start` is checked here: claims judge the others."""
+    """`open_calls` has the method of each id. Of the results, only the version in that of `start` is checked here."""
     answer = _checked(_Answer, _parsed(line), "")
     if answer.id not in open_calls:
         raise BadAnswer(f"No open call has the id {answer.id}. Each call is answered once.")
@@ -71,9 +75,7 @@ def read_answer(line: bytes, open_calls: Mapping[int, str], *, from_driver: bool
         raise BadAnswer("An answer has `result` or `error`, not both.")
     if not from_driver:
         return answer.id, Reply("raised", failure=Failure(**answer.error))
-    error = _checked(_Error, answer.error, "error.")
-    failure = Failure(error.type or "Error", error.message[:MAX_FAILURE_CHARACTERS], error.error_code or None)
-    return answer.id, Reply("raised", failure=failure)
+    return answer.id, Reply("raised", failure=_checked(Error, answer.error, "error.").as_failure())
 
 
 def _parsed(line: bytes) -> dict[str, Any]:
@@ -100,12 +102,12 @@ def _parsed(line: bytes) -> dict[str, Any]:
 
 
 def _started(result: Any) -> dict[str, Any]:
-    """As the guest of a Python executor would put it."""
     if not isinstance(result, dict) or "protocol" not in result:
-        raise BadAnswer(f'The result of `start` names the version of the protocol: {{"protocol": {PROTOCOL_VERSION}}}.')
-    if result["protocol"] != PROTOCOL_VERSION:
-        raise BadAnswer(f"This delegate-check speaks only protocol {PROTOCOL_VERSION}.")
-    return {"built": True, "declaration": _checked(Declaration, result, "result.").model_dump()}
+        raise BadAnswer(f'The result of `start` names the version of the protocol: {{"protocol": {_VERSIONS[-1]}}}.')
+    if result["protocol"] not in _VERSIONS:
+        raise BadAnswer(f"This delegate-check speaks only protocols {' and '.join(map(str, _VERSIONS))}.")
+    # An executor's driver need not say that it has built its adapter, and a Python guest does.
+    return {"built": True, **result} if result.get("kind", "executor") == "executor" else result
 
 
 def _checked(model: type[_Model], value: dict[str, Any], prefix: str) -> _Model:

@@ -12,6 +12,9 @@ from pathlib import Path
 
 from .stage import PLACEHOLDER
 
+_JAVASCRIPT_ENV = re.compile(r"\benv\s*[:=]\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
+_JAVASCRIPT_PAIR = re.compile(r"""\b(\w+)["']?\s*:\s*(["'`])(.*?)\2""")
+
 
 def first_variables(path: Path) -> dict[str, str]:
     """From each `env={...}` of a decorator, as far as it is written out."""
@@ -28,6 +31,12 @@ def first_variables(path: Path) -> dict[str, str]:
                 if isinstance(name, str) and isinstance(value, str):
                     variables.setdefault(name, _filled(value, database))
     return variables
+
+
+def first_variables_in_javascript(path: Path) -> dict[str, str]:
+    """From each `env: {...}`, as far as it is written out."""
+    objects = _JAVASCRIPT_ENV.findall(path.read_text(encoding="utf-8", errors="replace"))
+    return {name: _filled(text, "") for one in objects for name, _, text in _JAVASCRIPT_PAIR.findall(one)}
 
 
 def _filled(text: str, database_url: str) -> str:

@@ -30,6 +30,7 @@ _ENV_COMES_LATER = (
     "\nWhen this file is first read, only an `env={...}` that is written out in its decorator is set. "
     "Declare the variable there, or import what needs it inside the factory."
 )
+NODE_SUFFIXES = (".mjs", ".js", ".cjs", ".ts", ".mts", ".cts")
 _OS = os.getenv.__code__.co_filename
 _PACKAGE = str(Path(__file__).parent.parent)
 
@@ -97,7 +98,18 @@ def split_source(source: str) -> tuple[str, str | None]:
 
 
 def is_path(target: str) -> bool:
-    return target.lower().endswith(".py") or "/" in target
+    return target.lower().endswith(".py") or "/" in target or is_node_source(target)
+
+
+def is_node_source(source: str) -> bool:
+    return split_source(source)[0].lower().endswith(NODE_SUFFIXES)
+
+
+def require_file(file: Path, target: str) -> None:
+    if not file.is_file():
+        subjects = [one.name for one in file.parent.glob("*") if one.suffix in (".py", *NODE_SUFFIXES)]
+        hint = did_you_mean(Path(target).name, subjects)
+        raise BadInput(f"{target}: {'This is a folder' if file.is_dir() else 'No such file'}.{hint}")
 
 
 def portable(source: str) -> str:
@@ -116,10 +128,8 @@ def _short(module_name: str) -> str:
 @cache
 def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Application | None]:
     application = Application()
-    if is_path(target) and not Path(resolved).is_file():
-        folder = Path(resolved).parent
-        hint = did_you_mean(Path(target).name, [path.name for path in folder.glob("*.py")])
-        raise BadInput(f"{target}: {'This is a folder' if Path(resolved).is_dir() else 'No such file'}.{hint}")
+    if is_path(target):
+        require_file(Path(resolved), target)
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     if is_path(target):

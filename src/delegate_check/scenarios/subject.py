@@ -82,6 +82,11 @@ class Subject:
         return self.guest(self.reimport(self) if self.reimport else self)
 
     @property
+    def is_users_driver(self) -> bool:
+        """It is named by its command, and not by a file."""
+        return bool(self.command) and not self.is_node
+
+    @property
     def backend(self) -> str | None:
         return self.backends[0].name if self.backends else None
 

@@ -22,7 +22,7 @@ def message_of(check, command):
     ("method", "code", "expected"),
     [
         ("start", "print('Listening...', flush=True)", ["'Listening...'", "Logs belong on standard error"]),
-        ("start", "answer(result={'protocol': 2})", ["speaks only protocol 1"]),
+        ("start", "answer(result={'protocol': 3})", ["speaks only protocols 1 and 2"]),
         ("start", "answer(error={'message': 'no settings'})", ["`start` raised Error: no settings"]),
         ("start", "sys.exit('no module x')", ["exited with code 1 before it answered `start`", "no module x"]),
         ("dispatch", "os.kill(os.getpid(), 9)", ["was ended by signal 9 before it answered `dispatch`"]),

@@ -22,15 +22,10 @@ def require(is_there, what):
 
 
 @pytest.fixture(scope="module")
-def typescript(tmp_path_factory):
-    """The command for a program of the example."""
+def typescript():
     require(shutil.which("node"), "Node.js")
-    compiler = EXAMPLES / "typescript/node_modules/.bin/tsc"
-    require(compiler.exists(), "TypeScript (npm install, in examples/typescript)")
-    built = tmp_path_factory.mktemp("typescript")
-    subprocess.run([compiler, "--project", EXAMPLES / "typescript", "--outDir", built], check=True)
-    shutil.copy(EXAMPLES / "typescript/package.json", built)
-    return lambda name: ["node", str(built / f"{name}.js")]
+    require((EXAMPLES / "typescript/node_modules/tsx").exists(), "tsx (npm install, in examples/typescript)")
+    return EXAMPLES / "typescript"
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +35,12 @@ def go(tmp_path_factory):
     # On a new machine the standard library is compiled too, which takes far longer with optimisations or cgo.
     build = ["go", "build", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-w", "-o", driver]
     subprocess.run(build, cwd=EXAMPLES / "go", env=os.environ | {"CGO_ENABLED": "0"}, check=True)
-    return lambda name: [driver]
+    return driver
 
 
-@pytest.mark.parametrize("language", ["typescript", "go"])
 @pytest.mark.slow
-def test_the_example_passes_and_every_line_follows_the_schema(check, request, tmp_path, language):
-    command = request.getfixturevalue(language)("driver")
-    recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), *command]
+def test_the_go_example_passes_and_every_line_follows_the_schema(check, go, tmp_path):
+    recorded = ["sh", "-c", 'tee "$0/$$.calls" | "$@" | tee "$0/$$.answers"', str(tmp_path), go]
     rows = check(recorded, "*", jobs=SIDE_BY_SIDE)
     others = {row.id: row.message for row in rows.values() if row.status != "passed" and "hook" not in row.owner}
     slow = {"executor.calls-end": "It can wait 120 s of real time. Pass --slow to run it."}
@@ -68,9 +61,16 @@ def test_the_example_passes_and_every_line_follows_the_schema(check, request, tm
 
 
 @pytest.mark.slow
+def test_the_typescript_example_passes(check, typescript):
+    rows = check(typescript / "subject.ts", "*", jobs=SIDE_BY_SIDE)
+    others = [row.id for row in rows.values() if row.status != "passed" and "hook" not in row.owner]
+    assert others == ["executor.calls-end"]  # It needs --slow.
+
+
+@pytest.mark.slow
 def test_flawed_typescript_fails_the_same_claims_as_its_python_twin(check, typescript):
     twin = check(Path(__file__).with_name("flawed_twin.py"), "*", runtime="simulated")
-    flawed = check(typescript("flawed"), "*", jobs=SIDE_BY_SIDE)
+    flawed = check(typescript / "flawed.ts", "*", jobs=SIDE_BY_SIDE)
     twin.pop("executor.calls-end", None)  # It needs --slow.
     assert {claim: flawed[claim].status for claim in twin} == {claim: row.status for claim, row in twin.items()}
     assert [flawed[claim].status for claim in FLAWED] == ["failed", "failed", "passed"]

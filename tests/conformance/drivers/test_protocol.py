@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from delegate_check.conformance.executor.driver import DEFAULT_BACKEND
-from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
-from delegate_check.harness.protocol import BadAnswer, Declaration, call_line, read_answer
+from delegate_check.contract import DelegationHandle
+from delegate_check.engine.catalog.drivers import declared_subject
+from delegate_check.harness.protocol import BadAnswer, call_line, read_answer
+from delegate_check.scenarios.documents import BadInput
 
 ROOT = Path(__file__).parents[3]
 SCHEMA = json.loads((ROOT / "schemas/driver.json").read_text())
@@ -20,15 +21,6 @@ def conforms(value, name):
 def read(value, method="status"):
     line = value if isinstance(value, bytes) else json.dumps(value).encode()
     return read_answer(line, {1: method}, from_driver=True)[1]
-
-
-def test_the_schema_has_the_fields_of_the_contract():
-    Draft202012Validator.check_schema(SCHEMA)
-    for name, kind in (("Request", DelegationRequest), ("Handle", DelegationHandle), ("Result", DelegationResult)):
-        assert list(SCHEMA["$defs"][name]["properties"]) == [field.name for field in dataclasses.fields(kind)]
-    defaults = Declaration(protocol=1).model_dump() | {"backend": DEFAULT_BACKEND}
-    published = SCHEMA["$defs"]["start.result"]["properties"]
-    assert {name: field.get("default", 1) for name, field in published.items()} == defaults
 
 
 @pytest.mark.parametrize(
@@ -55,7 +47,7 @@ def test_what_the_schema_allows_is_read(answer, outcome):
         ({"id": 1, "results": 1}, "`results` is no field. There are: id, result, error."),
         ({"id": 1, "error": "no"}, "`error`: Input should be an object"),
         ({"id": 1, "error": {}}, "`error.message`: Field required"),
-        ({"id": 1, "error": {"message": "no", "code": "gone"}}, "There are: message, error_code, type."),
+        ({"id": 1, "error": {"message": "no", "code": "gone"}}, "There are: message, error_code, type, place."),
         ({"id": 1, "result": 1, "error": {"message": "no"}}, "not both"),
     ],
 )
@@ -66,12 +58,32 @@ def test_what_the_schema_forbids_is_refused_with_a_hint(answer, hint):
 
 
 @pytest.mark.parametrize(
-    "result", [None, {}, {"protocol": 2}, {"protocol": 1, "deadline_seconds": 0}, {"protocol": 1, "deadline": 5}]
+    ("result", "hint"),
+    [
+        (None, "names the version"),
+        ({}, "names the version"),
+        ({"protocol": 3}, "only protocols 1 and 2"),
+        ({"protocol": 1, "deadline_seconds": 0}, "`deadline_seconds`: Input should be greater than 0"),
+        ({"protocol": 1, "deadline": 5}, "`deadline` is no option"),
+        ({"protocol": 2, "kind": "host"}, "`kind` is one of executor"),
+        ({"protocol": 2, "hooks": ["transcripts"]}, "`transcripts` is no hook"),
+        ({"protocol": 2, "kind": "subagents"}, "`promises`: Field required"),
+        ({"protocol": 2, "kind": "subagents", "promises": ["*"], "limits": {"depth": 0}}, "`limits.depth`"),
+    ],
 )
-def test_a_bad_declaration_is_refused(result):
+def test_a_bad_declaration_is_refused(result, hint):
     assert not conforms(result, "start.result")
-    with pytest.raises(BadAnswer, match=r"protocol|deadline"):
-        read({"id": 1, "result": result}, "start")
+    with pytest.raises((BadAnswer, BadInput), match=hint):
+        declared_subject(read({"id": 1, "result": result}, "start").value)
+
+
+def test_an_executors_driver_declares_what_the_decorator_takes():
+    options = {"at_most_once": True, "dispatch_only": True, "hooks": ["enqueue", "worker"], "backend": "a2a"}
+    result = {"protocol": 2, "env": {"URL": "{a2a.url}"}, **options}
+    subject = declared_subject(read({"id": 1, "result": result}, "start").value)
+    assert conforms(result, "start.result") and (subject.backend, subject.env) == ("a2a", {"URL": "{a2a.url}"})
+    declared = subject.declaration
+    assert declared.at_most_once and declared.dispatch_only and list(declared.hooks) == ["enqueue", "worker"]
 
 
 @pytest.mark.parametrize("depth", [101, 100_000])
@@ -98,8 +110,7 @@ def test_the_exchange_in_the_manual_follows_the_schema():
         else:
             assert conforms(message, "Answer"), line
             assert "error" in message or conforms(message["result"], f"{methods[message['id']]}.result"), line
-    hooks = SCHEMA["$defs"]["start.result"]["properties"]["hooks"]["items"]["enum"]
-    assert {*methods.values(), *hooks} == set(SCHEMA["$defs"]["Call"]["properties"]["method"]["enum"])
+    assert lines and all(f"`{name}`" in page for name in SCHEMA["$defs"]["Call"]["properties"]["method"]["enum"])
 
 
 def test_a_hook_is_a_method_of_a_driver():

@@ -36,7 +36,7 @@ class ExecutorDeclaration(Declaration):
             return NotRun("not_applicable", "The backend has no server.")
         if need == "backend" and not self.backend:
             return NotRun("needs", "It needs a backend: @executor(backend=...).")
-        if need == "env" and subject.command:
+        if need == "env" and (self.checks_settings or (subject.is_users_driver and not subject.env)):
             unpromised = NotRun("needs", 'It needs `"checks_settings": true` in the result of `start`.')
             return None if self.checks_settings else unpromised
         if need == "env" and not any(variables_holding(subject, setting) for setting in _REQUIRED_SETTINGS):

@@ -1,34 +1,45 @@
 """An executor in another language, behind a driver."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-from delegate_check.engine.catalog.sources import start_once
-from delegate_check.engine.catalog.suites import find_backend, folders_with
-from delegate_check.scenarios.loading import portable
-from delegate_check.scenarios.stage import MAIN, Options
+from delegate_check.engine.common.driver_declaration import DeadlineSeconds, DriverDeclaration
 from delegate_check.scenarios.subject import Subject
 
 from .declaration import ExecutorDeclaration
 from .decorator import executor
 
-_PROMISES = ("deadline_seconds", "concurrent_dispatch")
-DEFAULT_BACKEND = "multica"
+_OPTIONS = {"backend", "env", "deadline_seconds", "concurrent_dispatch", "at_most_once", "dispatch_only"}
 
 
-def driver_subject(words: list[str], source: str) -> Subject:
-    """Its answer to a first `start`, in a world that has every backend, says what `@executor` would."""
+class Declared(DriverDeclaration):
+    """An adapter with `dispatch`, `status` and `collect`."""
 
-    def declared_with(**options: Any) -> Subject:
-        subject = executor(**options)(lambda world: None)
-        subject.command, subject.source, subject.name = words, source, " ".join(map(portable, words))
-        return subject
+    kind: Literal["executor"] = "executor"
+    backend: str | None = "multica"
+    """What the adapter delegates to, such as multica, a2a, sandbox, cli or model."""
+    deadline_seconds: DeadlineSeconds = 3600
+    concurrent_dispatch: bool = False
+    """Two overlapping dispatches of one operation make one work item."""
+    at_most_once: bool = False
+    """After an unknown outcome the adapter may refuse for good, and never creates again."""
+    dispatch_only: bool = False
+    """There is no `status` or `collect`, on purpose."""
+    checks_settings: bool = False
+    """If url, token or the workspace is empty in the world, `start` gives an error and sends nothing."""
+    hooks: list[Literal["cancel", "follow_up", "forget", "enqueue", "worker"]] = []
+    """The first three are methods. The driver runs `enqueue` at the end of `dispatch`, and `worker` all along."""
+    built: bool = True
+    """False if this process lacks the variables of `env`, and so has no adapter."""
+    lacks: list[Literal["dispatch", "status", "collect"]] = []
+    """The methods that the adapter does not have."""
 
-    probe = declared_with()
-    probe.backends = tuple(kind for kind in map(find_backend, folders_with("backend.py")) if not kind.missing)
-    declared = start_once(probe, Options(runtime="loopback")).stage.workers[MAIN].started.value["declaration"]
-    hooks = dict.fromkeys(declared["hooks"], callable)  # The driver has the hooks themselves.
-    promises = {name: declared[name] for name in _PROMISES}
-    subject = declared_with(backend=declared["backend"] or DEFAULT_BACKEND, **promises, **hooks)
-    subject.declaration = replace(subject.declared(ExecutorDeclaration), checks_settings=declared["checks_settings"])
+
+def subject_of(declared: Declared) -> Subject:
+    options: dict[str, Any] = declared.model_dump(include=_OPTIONS)
+    options |= dict.fromkeys(declared.hooks, callable)  # The driver has the hooks themselves.
+    if declared.backend == "":  # As a driver in Go leaves it out.
+        options["backend"] = Declared.model_fields["backend"].default
+    subject = executor(**options)(lambda world: None)
+    subject.declaration = replace(subject.declared(ExecutorDeclaration), checks_settings=declared.checks_settings)
     return subject

@@ -192,7 +192,7 @@ class StartWithout(ExecutorStep):
     async def run(self, stage: Stage) -> None:
         usual_env, usual_world, backend = stage.env_extras, stage.world_extras, stage.subject.backend or ""
         names = variables_holding(stage.subject, self.setting)
-        if stage.subject.command and self.how == "empty":  # A driver has its settings from `start`.
+        if stage.part(Operations).declaration.checks_settings and self.how == "empty":  # They come with `start`.
             settings = (await stage.world(MAIN))[backend]
             names = [name for name in settings if name.startswith(self.setting)]
             stage.world_extras = usual_world | {backend: settings | dict.fromkeys(names, "")}

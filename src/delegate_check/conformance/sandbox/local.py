@@ -52,6 +52,8 @@ class LocalPrograms:
             stage.on_exit.callback(mount.close)
             path = os.environ.get("PATH", os.defpath)
             stage.env_extras["PATH"] = f"{mount.directory}{os.pathsep}{path}"
+            if stage.subject.is_node:  # Its guest starts these in place of an SDK's bundled binary.
+                stage.env_extras["DELEGATE_CHECK_PROGRAMS"] = str(mount.directory)
         stage.witnesses.append(self._faults_apply)
 
     def _faults_apply(self) -> None:

@@ -21,7 +21,9 @@ PROMISES = sorted(path.stem for path in (Path(__file__).parent / "claims").glob(
 MODEL = BackendKind("model", FakeModel)
 
 
-class Declaration(BaseModel, subject.Declaration):
+class Options(BaseModel):
+    """Those that are data, which a driver gives too."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     promises: tuple[str, ...]
@@ -36,8 +38,6 @@ class Declaration(BaseModel, subject.Declaration):
     text_call: str = DEFAULTS.text_call
     text_offer: str = "- {name}("
     request_heading: str = DEFAULTS.request_heading
-    failure_code: Callable[[str], Any] | None = None
-    transcripts: Callable[[Case], Any] | None = None
 
     @field_validator("promises", mode="before")
     @classmethod
@@ -55,6 +55,11 @@ class Declaration(BaseModel, subject.Declaration):
             raise ValueError("`fixed_tools` needs `read_file` and `write_file`, since it is judged by its files")
         return self
 
+
+class Declaration(Options, subject.Declaration):
+    failure_code: Callable[[str], Any] | None = None
+    transcripts: Callable[[Case], Any] | None = None
+
     def promised(self, claim_id: str) -> bool:
         return any(fnmatchcase(claim_id, pattern) for pattern in self.promises)
 
@@ -64,6 +69,9 @@ class Declaration(BaseModel, subject.Declaration):
         if need == "instrumented_tools" and self.fixed_tools:
             return NotRun("needs", "A runtime with `fixed_tools` takes no other tools.")
         if need == "async_subject" and not inspect.iscoroutinefunction(subject.factory):
+            if subject.command:
+                how = "a second parameter, `{ signal }`" if subject.is_node else '`"can_cancel": true`'
+                return NotRun("not_applicable", f"The subject cannot be cancelled without {how}.")
             return NotRun("not_applicable", "The subject is a plain function, and only a coroutine can be cancelled.")
         if need in HOOKS and not dict(self)[need]:
             return NotRun("needs", f"It needs @subagents({need}=...).")

@@ -7,59 +7,17 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel
-
-from delegate_check.conformance.subagent.case import AgentSettings, Case
+from delegate_check.conformance.subagent.briefing import Action, Briefing, Record, Use
+from delegate_check.conformance.subagent.case import Case
 from delegate_check.conformance.subagent.declaration import Declaration
-from delegate_check.conformance.subagent.play import (
-    READING_TOOLS,
-    RECORDED_WRITES,
-    SERVERS,
-    WRITING_TOOLS,
-    Answer,
-    action_of,
-    skill_text,
-)
+from delegate_check.conformance.subagent.play import action_of
+from delegate_check.harness.protocol import Error
 from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.subject import Guest, resolved
 
-
-class Briefing(BaseModel):
-    """A play, as far as the subject's process needs to know it."""
-
-    prompt: str
-    workspace: Path
-    state_dir: Path
-    parent: AgentSettings
-    children: dict[str, AgentSettings]
-    contents: dict[str, str]
-    """For every action, what reading it gives."""
-    approvals: dict[str, list[Answer]]
-    failing: list[str]
-    observer_raises: bool
-    deadline_seconds: float
-    watch_seconds: float
-    """How long after a cancel the instruments go on recording."""
-    watches_after_the_end: bool
-    """They do so too after a run that ended by itself, in case it left a child at work."""
-
-
-class Use(BaseModel):
-    seconds: float
-    """Since the subject was called."""
-    kind: Literal["ran", "progress", "cancelled"] | Answer
-    text: str
-    """The action, or the progress event."""
-    tool: str = ""
-
-
-class Record(BaseModel):
-    uses: list[Use] = []
-    ended: bool = False
-    raised: str | None = None
+_UNKNOWN_ACTION = Action()
 
 
 class Instruments:
@@ -71,12 +29,22 @@ class Instruments:
         self._questions: Counter[str] = Counter()
         self._began = time.monotonic()
 
+    def case(self) -> Case:
+        data = self._briefing.case
+        functions: dict[str, Any] = {
+            "tools": {name: self.tool(name) for name in data.tools},
+            "writing_tools": frozenset(data.writing_tools),
+            "servers": {server: {name: self.tool(name) for name in names} for server, names in data.servers.items()},
+        }
+        return Case(**dict(data) | functions, approve=self.approve, observe=self.observe)
+
     def tool(self, name: str) -> Callable[[str], str]:
         def tool(path: str) -> str:
             self._add(kind="ran", text=action_of(path), tool=name)
-            if action_of(path) in self._briefing.failing:
+            action = self._briefing.actions.get(action_of(path), _UNKNOWN_ACTION)
+            if action.fails:
                 raise ConnectionError("The tool's service cannot be reached.")
-            return "done" if name in RECORDED_WRITES else self._briefing.contents.get(action_of(path), "")
+            return "done" if name in self._briefing.case.writing_tools else action.contents
 
         # Frameworks build a tool's schema from these.
         tool.__name__ = tool.__qualname__ = name
@@ -84,8 +52,8 @@ class Instruments:
         return tool
 
     def approve(self, tool: str, arguments: Mapping[str, Any] | str) -> bool:
-        action = action_in(arguments, self._briefing.contents) or ""
-        answers = self._briefing.approvals.get(action, ["approve"])
+        action = action_in(arguments, self._briefing.actions) or ""
+        answers = self._briefing.actions.get(action, _UNKNOWN_ACTION).answers
         answer = answers[min(self._questions[action], len(answers) - 1)]
         self._questions[action] += 1
         self._add(kind=answer, text=action, tool=str(tool))
@@ -120,7 +88,7 @@ class SubagentGuest(Guest):
     async def play(self, briefing: Mapping[str, Any]) -> dict[str, Any]:
         given = Briefing.model_validate(briefing)
         instruments = Instruments(given)
-        self.case = self._case(given, instruments)
+        self.case = instruments.case()
         # The deadline is kept here, so that the record of a subject that hangs still comes back.
         running = asyncio.ensure_future(self._call_subject(instruments.record))
         cancel = self._cancel = asyncio.get_running_loop().create_future()
@@ -161,26 +129,7 @@ class SubagentGuest(Guest):
                 await resolved(await asyncio.to_thread(subject, self.case))
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             failure = Failure.of(error)
-            record.raised = f"{failure}, in {failure.place}" if failure.place else str(failure)
+            record.error = Error(
+                message=failure.message, error_code=failure.error_code, type=failure.type, place=failure.place
+            )
         record.ended = True
-
-    def _case(self, briefing: Briefing, instruments: Instruments) -> Case:
-        declaration = self.subject.declared(Declaration)
-        own_writing_tools = [declaration.write_file.tool] if declaration.write_file else []
-        agents = (briefing.parent, *briefing.children.values())
-        return Case(
-            model_url=self.world.model.url,
-            token=self.world.model.token,
-            prompt=briefing.prompt,
-            workspace=briefing.workspace,
-            state_dir=briefing.state_dir,
-            parent=briefing.parent,
-            children=briefing.children,
-            tools={name: instruments.tool(name) for name in (*READING_TOOLS, *WRITING_TOOLS)},
-            writing_tools=frozenset([*RECORDED_WRITES, *own_writing_tools]),
-            servers={server: {name: instruments.tool(name) for name in names} for server, names in SERVERS.items()},
-            skills={skill: skill_text(skill) for agent in agents for skill in agent.skills},
-            limits=declaration.limits,
-            approve=instruments.approve,
-            observe=instruments.observe,
-        )

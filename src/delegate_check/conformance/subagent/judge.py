@@ -190,7 +190,7 @@ def _parents_end(seen: Performance, root: Conversation) -> Findings:
         else:
             sentence = f"Agent {child.node} gave no answer, and then the parent's run {seen.ending}."
             advice = "However a child ends, give its call a result and ask the parent's model again."
-            yield Finding("failure-isolated", sentence, None if seen.record.raised else advice)
+            yield Finding("failure-isolated", sentence, None if seen.record.error else advice)
 
 
 def judge(stage: Stage) -> None:

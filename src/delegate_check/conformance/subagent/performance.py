@@ -6,17 +6,32 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from pydantic import ValidationError
+
+from delegate_check.conformance.subagent.briefing import Action, Briefing, CaseData, Record
 from delegate_check.conformance.subagent.conversations import root_conversation
 from delegate_check.conformance.subagent.declaration import MODEL, Declaration
-from delegate_check.conformance.subagent.guest import Briefing, Record, action_in
-from delegate_check.conformance.subagent.play import OUTSIDE, ROOT, Play, may_name
+from delegate_check.conformance.subagent.guest import action_in
+from delegate_check.conformance.subagent.play import (
+    OUTSIDE,
+    READING_TOOLS,
+    RECORDED_WRITES,
+    ROOT,
+    SERVERS,
+    WRITING_TOOLS,
+    Play,
+    may_name,
+    skill_text,
+)
 from delegate_check.conformance.subagent.script import Script
 from delegate_check.fakes.model import Exchange
 from delegate_check.fakes.model.server import INVALID
 from delegate_check.fakes.model.spelling import fill, marked
 from delegate_check.harness.service import Request
 from delegate_check.harness.trace import Event
+from delegate_check.harness.workers import DriverError
 from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
@@ -90,7 +105,7 @@ class Performance:
         stage, performances = self.stage, self.stage.part(Performances)
         performances.one_is_running = True
         await stage.worker()
-        briefing = self._briefing()
+        briefing = self._briefing((await stage.world(MAIN))[MODEL.name])
         self.began_at, began_seconds = stage.runtime.now(), stage.trace.clock()
         cancelling = asyncio.ensure_future(self._cancel_when_due())
         call = await stage.call(
@@ -103,7 +118,12 @@ class Performance:
         performances.one_is_running = False
         if not call.reply.returned:
             raise Violation(f"The parent's run {call.reply}.")
-        self.record = Record.model_validate(call.reply.value)
+        try:
+            self.record = Record.model_validate(call.reply.value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(map(str, ("result", *problem["loc"])))
+            raise DriverError(f"The driver's answer to `play` is no record. `{where}`: {problem['msg']}.") from None
         self.sent = call.requests
         self.invalid_requests = [event for event in self.sent if event.response and event.response.summary == INVALID]
         performances.to_judge.append(self)
@@ -165,7 +185,10 @@ class Performance:
 
     @property
     def ending(self) -> str:
-        return f"raised {self.record.raised}" if self.record.raised else "returned" if self.record.ended else "hung"
+        if self.record.error:
+            failure = self.record.error.as_failure()
+            return f"raised {failure}, in {failure.place}" if failure.place else f"raised {failure}"
+        return "returned" if self.record.ended else "hung"
 
     def count(self, *kinds: str) -> Counter[str]:
         """For each action, how often it ran, or got one of these answers from the approver."""
@@ -237,18 +260,31 @@ class Performance:
         state_paths = self.declaration.limits.state_paths
         return sorted(name for name in changed if not any(map(Path(name).is_relative_to, state_paths)))
 
-    def _briefing(self) -> Briefing:
+    def _briefing(self, model: dict[str, Any]) -> Briefing:
         parent, children = self.script.agents
         watch_seconds = _WATCH_SECONDS if self.stage.runtime.can.virtual_time else _REAL_WATCH_SECONDS
-        return Briefing(
+        own_writing_tools = [self.declaration.write_file.tool] if self.declaration.write_file else []
+        case = CaseData(
+            model_url=model["url"],
+            token=model["token"],
             prompt=marked(ROOT, self.play.prompt),
             workspace=self._workspace,
             state_dir=self._folder / "state",
             parent=parent,
             children=children,
-            contents=self.contents,
-            approvals=self.play.approvals,
-            failing=self.play.failing,
+            tools=[*READING_TOOLS, *WRITING_TOOLS],
+            writing_tools=[*RECORDED_WRITES, *own_writing_tools],
+            servers={server: list(tools) for server, tools in SERVERS.items()},
+            skills={skill: skill_text(skill) for agent in (parent, *children.values()) for skill in agent.skills},
+            limits=self.declaration.limits,
+        )
+        answers = self.play.approvals
+        return Briefing(
+            case=case,
+            actions={
+                name: Action(contents=text, fails=name in self.play.failing, answers=answers.get(name, ["approve"]))
+                for name, text in self.contents.items()
+            },
             observer_raises=self.play.observer_raises,
             deadline_seconds=self._deadline_seconds,
             watch_seconds=watch_seconds + self._slow_seconds,

@@ -67,4 +67,4 @@ def witness(seen: Performance, facts: Facts) -> None:
 
 
 def _with_ending(seen: Performance, sentence: str) -> str:
-    return f"{sentence} The parent's run {seen.ending}." if seen.record.raised else sentence
+    return f"{sentence} The parent's run {seen.ending}." if seen.record.error else sentence

@@ -1,17 +1,16 @@
-"""Loads subjects, from Python modules or as drivers in another language, and checks that they start."""
+"""Where subjects come from: Python modules, Node modules, and drivers in any language."""
 
-import shlex
 from functools import cache
 
 from delegate_check.scenarios.documents import BadInput
-from delegate_check.scenarios.loading import load_subjects
-from delegate_check.scenarios.runner import Run, run_steps
-from delegate_check.scenarios.stage import Options, Stage
-from delegate_check.scenarios.steps import Step
+from delegate_check.scenarios.loading import is_node_source, load_subjects
+from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.subject import Subject
-from delegate_check.scenarios.verdicts import Violation
 
-from .suites import folders_with, is_installed, suite_module
+from .drivers import driver_subject
+from .node import node_subjects
+from .starting import start_once
+from .suites import is_installed
 
 _DRIVER = "command:"
 
@@ -21,17 +20,9 @@ def driver_source(command: str) -> str:
 
 
 def find_subjects(source: str) -> list[Subject]:
-    if not source.startswith(_DRIVER):
-        return load_subjects(source)
-    command = source.removeprefix(_DRIVER)
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise BadInput(f"--command `{command}`: {error}.") from None
-    if not words:
-        raise BadInput("--command is empty.")
-    [suite] = folders_with("driver.py")
-    return [vars(suite_module(suite, "driver"))["driver_subject"](words, source)]
+    if source.startswith(_DRIVER):
+        return [driver_subject(source.removeprefix(_DRIVER), source)]
+    return node_subjects(source) if is_node_source(source) else load_subjects(source)
 
 
 @cache
@@ -43,31 +34,8 @@ def find_subject(source: str) -> Subject:
     return subjects[0]
 
 
-class _Start(Step):
-    step = "start"
-
-    async def run(self, stage: Stage) -> None:
-        started = (await stage.worker()).started
-        if stage.subject.command and not started.returned:
-            raise Violation(f"The driver's `start` {started}")
-        if not started.returned:
-            place = f", in {started.failure.place}" if started.failure and started.failure.place else ""
-            raise Violation(f"Its factory {started}{place}.")
-        if not stage.subject.command and (problem := stage.subject.guest.misshapen(started.value)):
-            raise Violation(problem)
-
-
-def start_once(subject: Subject, options: Options) -> Run:
-    run = run_steps([_Start()], subject, [], options.seed, options)
-    if subject.command and run.verdict.status == "error":
-        raise RuntimeError(f"{subject.name}: {run.verdict.message}")
-    fails_on_import = run.verdict.reason == "unsupported" and run.stage.was_refused_on_import
-    if run.verdict.status == "failed" or fails_on_import or (subject.command and run.verdict.status != "passed"):
-        raise BadInput(run.verdict.message if subject.command else f"{subject.source}: {run.verdict.message}")
-    return run
-
-
 def require_sound_shape(subject: Subject, options: Options) -> None:
-    """Build the subject once, so that a broken factory is one clear message and not a matrix of failures."""
-    if not (subject.command or subject.missing) and all(map(is_installed, subject.suites)):
+    """A user's driver was started as it was found, but without the variables that it declares."""
+    was_started = subject.is_users_driver and not subject.env
+    if not (was_started or subject.missing) and all(map(is_installed, subject.suites)):
         start_once(subject, options)

@@ -5,7 +5,7 @@ suite.py        SUITE: its steps and invariants
 subjects.py     its correct reference subjects
 mutants.py      MUTANTS: at least one for each claim
 generator.py    scenarios(subject): the `ScenarioGenerator` that `explore` and property tests draw from
-driver.py       driver_subject(words, source): the subject that `--command` starts
+driver.py       Declared and subject_of(declared): a driver's answer to `start`, and the subject that it declares
 backend.py      BACKEND: what `@executor(backend=<folder>)` and `serve <folder>` build
 """
 

@@ -11,10 +11,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from delegate_check.harness.locations import is_library
-from delegate_check.scenarios.loading import is_path, split_source
+from delegate_check.scenarios.loading import NODE_SUFFIXES, is_path, split_source
 from delegate_check.scenarios.subject import Subject
 
 _IMPORT = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]*["'](\.\.?/[^"'\n]*)["']""")
 _REFERENCE = re.compile(rb"delegate_check\.references\.(\w+)")
 _OURS = Path(__file__).resolve().parents[2]
 _CODE = (".py", ".so")
@@ -23,6 +24,8 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 def own_files(subject: Subject) -> dict[str, Path]:
     """Return the files by machine-independent name. The subject's main file, or its driver's, comes first."""
+    if subject.is_node:
+        return _node_files(Path(split_source(subject.source)[0]).resolve())
     if subject.command:
         program, *arguments = subject.command
         # An absolute program followed by arguments is an interpreter. It differs between machines, so skip it.
@@ -48,6 +51,19 @@ def own_files(subject: Subject) -> dict[str, Path]:
             files |= found
             unread += found.values()
     return files
+
+
+def _node_files(first: Path) -> dict[str, Path]:
+    """Those that it reaches by relative imports. TypeScript may name a file by `.js`, or by no suffix."""
+    files = [first]
+    for file in files:
+        for specifier in _RELATIVE_IMPORT.findall(file.read_text(encoding="utf-8", errors="replace")):
+            stem = re.sub(r"\.[cm]?js$", "", specifier)
+            names = [specifier, *(stem + middle + suffix for middle in ("", "/index") for suffix in NODE_SUFFIXES)]
+            found = next((file.parent / name for name in names if os.path.isfile(file.parent / name)), None)
+            if found and found.resolve() not in files:
+                files.append(found.resolve())
+    return {Path(os.path.relpath(file, first.parent)).as_posix(): file for file in files}
 
 
 def imported_names(file: Path) -> set[str]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from delegate_check.scenarios.loading import load_subjects, split_source
+from delegate_check.scenarios.loading import split_source
 from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import STUCK
 
 from ..catalog.sources import find_subjects, require_sound_shape
+from ..catalog.starting import options_for
 from .claims import Claim, claims_for, own_invariants, read_own_scenarios
 from .observing import Observer, Plan, Playable, every_variant
 from .rows import Observation, Observed, Row, rows_of
@@ -127,7 +128,9 @@ def _observe_in_jobs(jobs: Executor, spec: JobSpec, plan: Plan, claim_ids: list[
 def observers_of(spec: JobSpec) -> list[Observer]:
     subjects = find_subjects(spec.source)
     own = read_own_scenarios(spec.scenarios, [name for subject in subjects for name in own_invariants(subject)])
-    observers = [Observer(subject, claims_for(subject, own), spec.options) for subject in subjects]
+    observers = [
+        Observer(subject, claims_for(subject, own), options_for(subject, spec.options)) for subject in subjects
+    ]
     gc.freeze()  # Keep the garbage collector from scanning the imported modules again after every scenario.
     return observers
 
@@ -136,7 +139,7 @@ def _plans(spec: JobSpec) -> tuple[list[Plan], set[str]]:
     subjects = [observer.subject for observer in observers_of(spec)]
     for subject in subjects:
         require_sound_shape(subject, spec.options)
-    neighbours = [] if subjects[0].command else load_subjects(split_source(subjects[0].source)[0])
+    neighbours = [] if subjects[0].is_users_driver else find_subjects(split_source(subjects[0].source)[0])
     left_out = {subject.name for subject in neighbours} - {subject.name for subject in subjects}
     return [observer.plan() for observer in observers_of(spec)], left_out
 

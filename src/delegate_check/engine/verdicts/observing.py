@@ -196,13 +196,15 @@ class Observer:
             about = {claim.id, verdict.kind, *verdict.causes}
             row.notes = explaining_notes(row.timeline, about, [suite.notes for suite in self._suites])
         if run and row.reason not in ("needs", "not_applicable"):
-            origin = {"command": shlex.join(subject.command)} if subject.command else {"subject": subject.source}
+            origin = (
+                {"command": shlex.join(subject.command)} if subject.is_users_driver else {"subject": subject.source}
+            )
             how: dict[str, object] = {"seed": seed, "runtime": row.against, "level": row.level, "levels": {}}
             seen.replay_text = scenario.changed(steps=to_data(run.steps), **how, **origin).to_yaml()
         return seen
 
     def subject_arguments(self) -> list[str]:
-        if self.subject.command:
+        if self.subject.is_users_driver:
             return ["--command", shlex.join(portable(word) for word in self.subject.command)]
         source = portable(self.subject.source)
         return [f"./{source}" if source.startswith("-") else source]
