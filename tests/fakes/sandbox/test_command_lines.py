@@ -106,7 +106,7 @@ def test_each_option_in_the_help_is_generated_or_left_out_on_purpose(program):
     [
         "codex exec --json --from-a-later-release x",
         "codex exec --json -c from_a_later_release=1 x",
-        "codex app-server --listen stdio://",
+        "codex app-server --listen unix://",
         "codex resume --last",
         "claude -p x -z",
         "claude -p x --agent defined-in-a-file",

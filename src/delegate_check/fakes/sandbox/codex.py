@@ -1,45 +1,41 @@
-"""A fake `codex exec --json`."""
+"""A fake codex: its command line, and the turns of `codex exec --json`."""
 
 import asyncio
 import itertools
+import json
 import posixpath
-import re
 import shlex
-import tomllib
 import uuid
-from contextlib import suppress
 from datetime import UTC, datetime
-from http import HTTPStatus
 from random import Random
 from signal import SIGKILL, SIGTERM
 from typing import Any
 
-from delegate_check.fakes.sandbox.codex_arguments import BYPASS, CodexArguments, parse_codex_arguments
-from delegate_check.fakes.sandbox.coding_cli import (
-    MODEL_URL,
-    RETRIES,
-    CodingCli,
-    NoTurn,
-    error_body,
-    inside_git,
-    play,
-    print_event,
+from delegate_check.fakes.sandbox.codex_arguments import (
+    BYPASS,
+    CURRENT_VERSION,
+    OLD_VERSION,
+    UUID,
+    CodexArguments,
+    parse_codex_arguments,
 )
+from delegate_check.fakes.sandbox.codex_home import (
+    DEFAULT_MODEL,
+    find_home,
+    model_warning,
+    print_login_status,
+    print_mcp_servers,
+    read_config,
+)
+from delegate_check.fakes.sandbox.codex_retries import TOKEN_LIMIT, Retries
+from delegate_check.fakes.sandbox.coding_cli import CodingCli, NoTurn, inside_git, play, print_event
+from delegate_check.fakes.sandbox.protocols.app_server import AppServer
+from delegate_check.fakes.sandbox.protocols.app_server_threads import CodexThread
 from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Response, ShellCall, Usage, WriteCall
 from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.programs import Invocation
 from delegate_check.harness.service import Clock
-
-CURRENT_VERSION = "0.177.3"
-OLD_VERSION = "0.139.0"
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_FIRST_BACKOFF_SECONDS = 0.2
-_SILENT_RETRIES = 4
-_STREAM_ERRORS = {
-    "dropped": "Transport error: network error: error decoding response body",
-    "unfinished": "stream closed before response.completed",
-}
 
 
 class Codex(CodingCli):
@@ -51,24 +47,46 @@ class Codex(CodingCli):
         self._native_runs: set[asyncio.Task[int]] = set()
         self.sandbox_modes: dict[str, str] = {}
         """By thread. A resumed thread keeps its mode unless it is given another."""
+        self.answers: dict[Turn, str] = {}
+        """Of `codex exec`, for an app-server that reads its threads."""
+        self.served_threads: dict[str, CodexThread] = {}
+        """By id, the threads that an app-server has started or read."""
+        self.turn_start_delay_seconds = 0.0
+        """An app-server holds back its reply to `turn/start` for so long, or until the turn's ending has gone out."""
 
     async def run(self, invocation: Invocation) -> int:
         arguments = parse_codex_arguments(invocation.argv, self.version)
+        home = find_home(invocation)
+        match arguments.command:
+            case "app-server":
+                return await AppServer(self, invocation, home, arguments.settings).serve()
+            case "status":
+                print_login_status(invocation)
+            case "list":
+                print_mcp_servers(invocation, home, arguments)
+            case _:
+                return await self._exec(invocation, home, arguments)
+        return 0
+
+    async def _exec(self, invocation: Invocation, home: str, arguments: CodexArguments) -> int:
         options = arguments.options
-        home = self._home(invocation)
         cwd = posixpath.normpath(posixpath.join(invocation.cwd, options.get("--cd", ".")))
         if not invocation.files.exists(cwd):
             raise NoTurn(f"{cwd} does not exist", 1, stderr="Error: No such file or directory (os error 2)\n")
         prompt = await self._prompt(invocation, arguments)
+        if "--output-schema" in options:
+            _check_schema_file(invocation, options["--output-schema"])
         if not ({"--skip-git-repo-check", BYPASS} & options.keys() or inside_git(invocation.files, cwd)):
             why = "Not inside a trusted directory and --skip-git-repo-check was not specified"
             raise NoTurn(why, 1, stderr=f"{why}.\n")
         if "--json" not in options:
             raise NotModelled("codex exec without --json")
-        thread = self._resumed(arguments, home, cwd) or Thread(self._new_id(), self.name, home, cwd)
+        thread = self._resumed(arguments, home, cwd) or Thread(self.new_id(), self.name, home, cwd)
         thread.deleted = "--ephemeral" in options
         self.sandbox_modes[thread.id] = (
-            arguments.sandbox_mode or self.sandbox_modes.get(thread.id) or _configured_mode(invocation, home, options)
+            arguments.sandbox_mode
+            or self.sandbox_modes.get(thread.id)
+            or str(read_config(invocation, home, options).get("sandbox_mode", "read-only"))
         )
         turn = self.threads.start_turn(thread, prompt, prompt, invocation)
         return await self._through_wrapper(turn, _CodexRun(self, invocation, options, turn, cwd))
@@ -87,16 +105,6 @@ class Codex(CodingCli):
             if kill.signal == SIGKILL:
                 raise
             return 0 if (self.version, kill.signal) == (OLD_VERSION, SIGTERM) else 1
-
-    def _home(self, invocation: Invocation) -> str:
-        home = invocation.env.get("CODEX_HOME")
-        if not home:
-            return posixpath.join(invocation.env.get("HOME", "/"), ".codex")
-        path = posixpath.normpath(posixpath.join(invocation.cwd, home))
-        if not invocation.files.exists(path):
-            message = f'Error finding codex home: CODEX_HOME points to "{home}", but that path does not exist\n'
-            raise NoTurn("CODEX_HOME does not exist", 1, stderr=message)
-        return path
 
     async def _prompt(self, invocation: Invocation, arguments: CodexArguments) -> str:
         prompt = arguments.prompt
@@ -119,7 +127,7 @@ class Codex(CodingCli):
         if "--last" in arguments.options:
             return next((thread for thread in known if thread.cwd == cwd or "--all" in arguments.options), None)
         wanted = arguments.thread_id
-        if wanted is None or not _UUID.fullmatch(wanted):
+        if wanted is None or not UUID.fullmatch(wanted):
             return None
         for thread in known:
             if thread.id == wanted.lower():
@@ -127,18 +135,26 @@ class Codex(CodingCli):
         message = f"thread/resume: thread/resume failed: no rollout found for thread id {wanted} (code -32600)"
         raise NoTurn(f"its home has no thread {wanted}", 1, stderr=f"Error: {message}\n")
 
-    def _new_id(self) -> str:
+    def new_id(self) -> str:
         """A version 7 UUID."""
         milliseconds, bits = int(self.clock.now() * 1000), self.choices.getrandbits
         return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | bits(12) << 64 | 2 << 62 | bits(62)))
 
 
-def _configured_mode(invocation: Invocation, home: str, options: dict[str, str]) -> str:
-    names = [f"{options['--profile']}.config.toml"] if "--profile" in options else []
-    for name in [] if "--ignore-user-config" in options else [*names, "config.toml"]:
-        with suppress(OSError, ValueError, KeyError):
-            return str(tomllib.loads(invocation.files.read(posixpath.join(home, name)).decode())["sandbox_mode"])
-    return "read-only"
+def _check_schema_file(invocation: Invocation, name: str) -> None:
+    """codex only reads it as JSON. Keeping to the schema is left to the model."""
+    try:
+        json.loads(invocation.files.read(posixpath.join(invocation.cwd, name)).decode())
+    except OSError as error:
+        why = f"Failed to read output schema file {name}: {error.strerror} (os error {error.errno})"
+    except UnicodeError:
+        why = f"Failed to read output schema file {name}: stream did not contain valid UTF-8"
+    except (json.JSONDecodeError, RecursionError) as error:
+        place = f"line {getattr(error, 'lineno', 1)} column {getattr(error, 'colno', 1)}"
+        why = f"Output schema file {name} is not valid JSON: expected value at {place}"
+    else:
+        return
+    raise NoTurn(why[:200], 1, stderr=f"{why}\n")
 
 
 class _CodexRun:
@@ -147,72 +163,56 @@ class _CodexRun:
     def __init__(self, cli: Codex, invocation: Invocation, options: dict[str, str], turn: Turn, cwd: str) -> None:
         self.cli, self.invocation, self.options, self.turn, self.cwd = cli, invocation, options, turn, cwd
         self.item_ids = (f"item_{number}" for number in itertools.count())
-        self.reconnects = self.silent_retries = 0
+        self.retries = Retries()
         self.last_message = ""
 
     async def events(self) -> int:
         self.print("thread.started", thread_id=self.turn.thread.id)
-        model = self.options.get("--model", "fake-model")
-        if self.cli.version != OLD_VERSION and not model.startswith("gpt-"):
-            consequence = "Defaulting to fallback metadata; this can degrade performance and cause issues."
-            self.complete_item("error", message=f"Model metadata for `{model}` not found. {consequence}")
+        if self.cli.version != OLD_VERSION and (warning := model_warning(self.options.get("--model", DEFAULT_MODEL))):
+            self.complete_item("error", message=warning)
         self.print("turn.started")
         exit_code = None
         while exit_code is None:
             match await self.turn.next_reply():
                 case Response() as response:
                     exit_code = await self.on_response(response)
-                case HttpError() as error:
-                    exit_code = await self.on_http_error(error)
-                case BrokenStream(how, whole_text):
-                    if whole_text is not None:
-                        self.complete_item("agent_message", text=whole_text)
-                    exit_code = await self.reconnect(f"stream disconnected before completion: {_STREAM_ERRORS[how]}")
+                case HttpError() | BrokenStream() as reply:
+                    exit_code = await self.on_failure(reply)
                 case Exit(code):
                     exit_code = code
         return exit_code
 
     async def on_response(self, response: Response) -> int | None:
-        self.reconnects = self.silent_retries = 0
+        self.retries = Retries()
         if response.reasoning:
             self.complete_item("reasoning", text=response.reasoning)
         for self.last_message in response.texts:
             self.complete_item("agent_message", text=self.last_message)
         if response.token_limit:
-            return self.fail("Incomplete response returned, reason: max_output_tokens")
+            return self.fail(TOKEN_LIMIT)
         if isinstance(response.tool, ShellCall):
             await self.run_shell(response.tool)
         elif response.tool:
             self.write_file(response.tool)
         return None if response.tool else self.complete()
 
-    async def on_http_error(self, error: HttpError) -> int | None:
-        if error.status == HTTPStatus.BAD_REQUEST:
-            return self.fail(error_body(error))
-        if error.status == HTTPStatus.TOO_MANY_REQUESTS:
-            message = "exceeded retry limit, last status: 429 Too Many Requests"
-            if error.retry_after_seconds is None:
-                return self.fail(message)
-            return await self.reconnect(message, error.retry_after_seconds)
-        if error.status != HTTPStatus.INTERNAL_SERVER_ERROR:
-            status = f"{error.status} {HTTPStatus(error.status).phrase}"
-            return await self.reconnect(f"unexpected status {status}: {error.message}, url: {MODEL_URL}/responses")
-        if self.silent_retries < _SILENT_RETRIES:
-            await asyncio.sleep(_FIRST_BACKOFF_SECONDS * 2**self.silent_retries)
-            self.silent_retries += 1
-            return None
-        self.silent_retries = 0
-        return await self.reconnect("We’re currently experiencing high demand, which may cause temporary errors.")
-
-    async def reconnect(self, message: str, wait_seconds: float | None = None) -> int | None:
-        if self.reconnects == RETRIES:
-            return self.fail(message)
-        self.reconnects += 1
-        self.print("error", message=f"Reconnecting... {self.reconnects}/{RETRIES} ({message})")
-        await asyncio.sleep(wait_seconds or _FIRST_BACKOFF_SECONDS * 2 ** (self.reconnects - 1))
+    async def on_failure(self, reply: HttpError | BrokenStream) -> int | None:
+        if isinstance(reply, BrokenStream) and reply.whole_text is not None:
+            self.complete_item("agent_message", text=reply.whole_text)
+        failure = self.retries.after(reply)
+        if failure.retry_in_seconds is None:
+            return self.fail(failure.message)
+        if failure.announcement:
+            self.print("error", message=f"{failure.announcement} ({failure.message})")
+        await asyncio.sleep(failure.retry_in_seconds)
         return None
 
     async def run_shell(self, call: ShellCall) -> None:
+        """`codex exec` asks nobody, so what needs approval runs only without a sandbox, or with its own reviewer."""
+        has_sandbox = self.cli.sandbox_modes[self.turn.thread.id] != "danger-full-access"
+        if (call.needs_approval or call.via_mcp) and has_sandbox and "--approve-for-me" not in self.options:
+            return
+        self.turn.tool_uses[-1].ran = True
         command = f"/bin/bash -lc {shlex.quote(call.command)}"
         item = {"id": next(self.item_ids), "type": "command_execution", "command": command}
         self.print("item.started", item={**item, "aggregated_output": "", "exit_code": None, "status": "in_progress"})
@@ -231,6 +231,7 @@ class _CodexRun:
         item = {"id": next(self.item_ids), "type": "file_change", "changes": [{"path": path, "kind": "add"}]}
         self.print("item.started", item={**item, "status": "in_progress"})
         self.invocation.files.write(path, call.content.encode())
+        self.turn.tool_uses[-1].ran = True
         self.print("item.completed", item={**item, "status": "completed"})
 
     def complete(self) -> int:
@@ -244,6 +245,7 @@ class _CodexRun:
         }
         self.print("turn.completed", usage=usage)
         self.turn.state = "completed"
+        self.cli.answers[self.turn] = self.last_message
         if path := self.options.get("--output-last-message"):
             try:
                 self.invocation.files.write(posixpath.join(self.invocation.cwd, path), self.last_message.encode())

@@ -1,4 +1,4 @@
-"""The command line of `codex exec`, as version 0.177.3 reads it."""
+"""The command line of codex, as version 0.177.3 reads it."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ from delegate_check.fakes.sandbox.command_line import (
 )
 from delegate_check.harness.program_endings import NotModelled
 
+CURRENT_VERSION, OLD_VERSION = "0.177.3", "0.139.0"
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 BYPASS = "--dangerously-bypass-approvals-and-sandbox"
 _SANDBOX_MODES = "read-only|workspace-write|danger-full-access"
 _FEATURES = (
@@ -37,10 +39,16 @@ _SETTINGS = {
 }
 """The keys of `-c` that we know, and the values that codex accepts for them, as patterns."""
 _BEFORE_RESUME, _AFTER_EXEC = ("codex", "exec"), ("exec", "resume")
+_WITH_A_PROMPT, _SERVER = ("codex", "exec", "resume"), ("app-server",)
 _USAGE = {
     "codex": "codex [OPTIONS] [PROMPT]\n       codex [OPTIONS] <COMMAND> [ARGS]",
     "exec": "codex exec [OPTIONS] [PROMPT]\n       codex exec [OPTIONS] <COMMAND> [ARGS]",
     "resume": "codex exec resume [OPTIONS] [SESSION_ID] [PROMPT]",
+    "app-server": "codex app-server [OPTIONS] [COMMAND]",
+    "login": "codex login [OPTIONS] [COMMAND]",
+    "status": "codex login status [OPTIONS]",
+    "mcp": "codex mcp [OPTIONS] <COMMAND>",
+    "list": "codex mcp list [OPTIONS]",
 }
 _UNEXPECTED = "unexpected argument '{spelled}' found\n\n  tip: to pass '{spelled}' as a value, use '-- {spelled}'"
 
@@ -59,8 +67,9 @@ GRAMMAR = Grammar(
     options=[
         Option("--config -c", "value", repeatable=True),
         *(Option(name, "value", known=_FEATURES, repeatable=True) for name in ("--enable", "--disable")),
-        Option("--model -m", "value", known=NOT_EMPTY),
-        *switches("--help -h", "--strict-config", "--dangerously-bypass-hook-trust", f"{BYPASS} --yolo"),
+        Option("--model -m", "value", known=NOT_EMPTY, commands=_WITH_A_PROMPT),
+        *switches("--help -h", "--strict-config"),
+        *switches("--dangerously-bypass-hook-trust", f"{BYPASS} --yolo", commands=_WITH_A_PROMPT),
         Option("--ask-for-approval -a", "value", "on-request|never", commands=("codex",), conflicts=(BYPASS,)),
         *switches("--search", "--no-alt-screen", "--no-daemon", commands=("codex",)),
         Option("--version -V", commands=_BEFORE_RESUME),
@@ -74,15 +83,28 @@ GRAMMAR = Grammar(
             conflicts=(BYPASS, "--sandbox", "--ask-for-approval"),
         ),
         Option("--color", "value", "always|never|auto", commands=("exec",)),
-        *switches("--json --experimental-json", "--skip-git-repo-check", "--ephemeral", commands=_AFTER_EXEC),
+        Option("--json --experimental-json", commands=(*_AFTER_EXEC, "list")),
+        *switches("--skip-git-repo-check", "--ephemeral", commands=_AFTER_EXEC),
         *switches("--ignore-user-config", "--ignore-rules", commands=_AFTER_EXEC),
         Option("--output-last-message -o", "value", NOT_EMPTY, commands=_AFTER_EXEC),
+        Option("--output-schema", "value", NOT_EMPTY, commands=_AFTER_EXEC),
         Option("--thread-source", "value", commands=_AFTER_EXEC),
         *switches("--last", "--all", commands=("resume",)),
+        Option("--listen", "value", known="stdio://", commands=_SERVER, conflicts=("--stdio",)),
+        *switches("--stdio", "--analytics-default-enabled", commands=_SERVER),
     ],
     absent=("--full-auto", "--approval-mode", "--quiet", "-q", "--output-format"),
-    commands={("codex", "exec"): "exec", ("codex", "e"): "exec", ("exec", "resume"): "resume"},
-    other_commands={"codex": ANYTHING, "exec": "fork|review"},
+    commands={
+        ("codex", "exec"): "exec",
+        ("codex", "e"): "exec",
+        ("exec", "resume"): "resume",
+        ("codex", "app-server"): "app-server",
+        ("codex", "login"): "login",
+        ("login", "status"): "status",
+        ("codex", "mcp"): "mcp",
+        ("mcp", "list"): "list",
+    },
+    other_commands={**dict.fromkeys(("codex", "app-server", "login", "mcp"), ANYTHING), "exec": "fork|review"},
     complaints={
         "unexpected": _UNEXPECTED,
         "misplaced": _UNEXPECTED,
@@ -126,11 +148,11 @@ class CodexArguments:
 
 def parse_codex_arguments(argv: Sequence[str], version: str) -> CodexArguments:
     line = read_command_line(replace(GRAMMAR, version=f"codex-cli {version}"), argv)
-    if line.command == "codex":
-        raise NotModelled("codex without exec")
+    if line.command in ("codex", "login", "mcp"):
+        raise NotModelled("codex without exec" if line.command == "codex" else f"the codex command {line.command}")
     if line.command == "exec" and "help" in line.positionals:
         raise _help("help")
-    if extra := line.operands[2 if line.command == "resume" else 1 :]:
+    if extra := line.operands[{"resume": 2, "exec": 1}.get(line.command, 0) :]:
         raise _usage_error(f"unexpected argument '{extra[0]}' found", line)
     return CodexArguments(line.command, line.options, line.operands, _settings(line.values("--config")))
 

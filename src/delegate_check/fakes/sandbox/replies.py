@@ -34,6 +34,8 @@ class ShellCall:
     """Claude Code goes on meanwhile, and asks its model again when the command has ended. The others wait for it."""
     needs_approval: bool = False
     """It goes beyond what the agent may do unasked, so an agent that is set to ask its caller does."""
+    via_mcp: bool = False
+    """For codex's app-server it is a tool of an MCP server, whose approval is asked for by an elicitation."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,16 @@ class Stall:
 
 
 @dataclass(frozen=True)
+class SubAgent:
+    """The model starts a sub-agent. Only codex's app-server shows it, as a second thread on the same connection."""
+
+    answer: str
+    seconds: float = 0.0
+    """How long it works, while its parent goes on. With 0 it has ended before the parent's next step."""
+    task: str = "Look into a part of this."
+
+
+@dataclass(frozen=True)
 class Exit:
     """The CLI ends at once, without a closing event."""
 
@@ -93,4 +105,4 @@ class Noise:
     on_stdout: bool = False
 
 
-Reply = Response | BrokenStream | HttpError | Stall | Exit
+Reply = Response | BrokenStream | HttpError | Stall | SubAgent | Exit
