@@ -10,7 +10,7 @@ import pytest
 _ON_A_PORT = "on a loopback port"
 _ON_RESPX = "mounted on respx"
 _OPENERS: dict[Any, Callable[[], Any]] = {}
-"""By the function of a fixture."""
+"""For each fixture function, a function that opens a new fake of its kind."""
 
 
 def _open(backend: str | type, place: str) -> Any:
@@ -53,7 +53,7 @@ fake_sandbox, respx_sandbox = _fixture("sandbox", _ON_A_PORT), _fixture("sandbox
 fake_model, respx_model = _fixture("model", _ON_A_PORT), _fixture("model", _ON_RESPX)
 
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # Before Hypothesis looks at the test's fixtures.
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # Run before Hypothesis inspects the test's fixtures.
 def pytest_runtest_call(item: Any) -> Iterator[None]:
     is_given = hasattr(getattr(getattr(item, "function", None), "hypothesis", None), "inner_test")
     if is_given and f"{__package__}.testing.fakes" in sys.modules:

@@ -13,7 +13,7 @@ from delegate_check.engine.gate.decision import Policy, decide
 from delegate_check.engine.gate.evidence import Evidence, Gate
 from delegate_check.reports.badge import render_badge
 from delegate_check.reports.diagram import lay_out
-from delegate_check.reports.github import MAX_SUMMARY_BYTES, annotations, summary, tell_github
+from delegate_check.reports.github import MAX_SUMMARY_BYTES, annotations, report_to_github, summary
 from delegate_check.reports.html import render_html
 from delegate_check.reports.junit import render_junit
 from delegate_check.reports.markdown import render_markdown
@@ -141,6 +141,6 @@ def test_the_step_summary_is_appended_within_its_limit(tmp_path, monkeypatch):
     file.write_text("x" * (MAX_SUMMARY_BYTES - 500))
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(file))
     monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
-    tell_github(ordinary(), Policy(), tmp_path)
+    report_to_github(ordinary(), Policy(), tmp_path)
     assert file.stat().st_size <= MAX_SUMMARY_BYTES
     assert re.match(r"x+\n# Evidence.*left out", file.read_text(), re.DOTALL)

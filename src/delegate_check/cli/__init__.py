@@ -66,13 +66,13 @@ def invoke(arguments: list[str] | None = None, *, supervised: bool = False) -> i
 
 
 def _supervise(arguments: list[str] | None) -> int:
-    """For a command that runs its subject at the terminal, and so cannot leave it to a job."""
+    """Run the command in a supervised child. For commands that run the subject at the terminal and not in a job."""
     from delegate_check.harness.supervisor import Died, Supervisor
     from delegate_check.harness.workers import DriverError
     from delegate_check.scenarios.documents import BadInput
 
     def run(job: bytes) -> bytes:
-        return bytes([standard_streams.checked(invoke(arguments))])
+        return bytes([standard_streams.flush_and_check(invoke(arguments))])
 
     supervisor = Supervisor(run, line=None, shows_import_output=True)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -87,7 +87,7 @@ def _supervise(arguments: list[str] | None) -> int:
 
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
-        # No name with an accent could be read or reported.
+        # Restart in UTF-8 mode, or no name with an accent could be read or reported.
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, "PYTHONUTF8": "1"})
     terminated = False
 
@@ -96,12 +96,12 @@ def main() -> None:
         terminated = True
         raise KeyboardInterrupt
 
-    # Also where a shell has started us in the background, with SIGINT ignored.
+    # A shell that starts us in the background sets SIGINT to be ignored. Handle it anyway.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, terminate)
     standard_streams.prepare()
-    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
-    code = standard_streams.checked(invoke(supervised=sys.argv[1:2] == ["replay"]))
+    gc.set_threshold(50_000)  # Collect less often: imports make many objects and no garbage.
+    code = standard_streams.flush_and_check(invoke(supervised=sys.argv[1:2] == ["replay"]))
     if terminated:
         atexit._run_exitfuncs()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)

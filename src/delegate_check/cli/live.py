@@ -1,4 +1,4 @@
-"""What `run --live` and `fidelity` share: their options, and their last words about the real server."""
+"""What `run --live` and `fidelity` share: their options, and the closing summary about the real server."""
 
 import os
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def flag(command: Any) -> Any:
 
 
 def read_settings(is_live: bool, writes: bool, agent_id: str | None, limit: int | None) -> "LiveRequest | None":
-    """Call this before any job starts, also without `--live`: it takes our tokens out of the environment."""
+    """Call this before any job starts, even without `--live`, since it removes our tokens from the environment."""
     variables, issue = _take_variables(), click.get_current_context().meta.get(_ISSUE)
     if not is_live:
         if writes or agent_id is not None or issue is not None or limit:
@@ -48,11 +48,11 @@ def read_settings(is_live: bool, writes: bool, agent_id: str | None, limit: int 
     from delegate_check.engine.verdicts.live import LiveRequest
 
     flags = LiveFlags(allow_writes=writes, agent=agent_id, issue=issue, max_requests=limit or _DEFAULT_MAX_REQUESTS)
-    return LiveRequest(flags, variables, _sum_up)
+    return LiveRequest(flags, variables, _print_summary_at_exit)
 
 
 def _take_variables() -> dict[str, str]:
-    """Our own. The tokens leave the environment, so that no job inherits one, even with `--pass-env`."""
+    """Return our variables, and remove the tokens from the environment so that no job can inherit one."""
     variables = {name: value.strip() for name, value in os.environ.items() if name.startswith("DELEGATE_CHECK_")}
     for name in variables:
         if name.endswith("_TOKEN"):
@@ -60,12 +60,12 @@ def _take_variables() -> dict[str, str]:
     return variables
 
 
-def _sum_up(gateway: "Gateway", left: list[str]) -> None:
+def _print_summary_at_exit(gateway: "Gateway", left: list[str]) -> None:
     from delegate_check.reports.text import counted, one_line
 
     lines = [f"Live: {counted(gateway.request_count, 'request')}; {gateway.summary()}."]
     lines += [f"Left behind: {one_line(line)}" for line in left]
-    # As the command's last words, where a long matrix cannot bury them.
+    # Print this last, where a long matrix cannot bury it.
     click.get_current_context().call_on_close(lambda: click.echo("\n".join(lines), err=True))
 
 

@@ -41,7 +41,7 @@ _SUITE_OPTIONS: list[Callable[[Any], Any]] = [
 """Options that belong to one suite, which finds their values in `stage.options`."""
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+def _combined(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -50,14 +50,14 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Funct
     return decorate
 
 
-suite_options = _together(*_SUITE_OPTIONS)
-gate = _together(
+suite_options = _combined(*_SUITE_OPTIONS)
+gate = _combined(
     click.option("--strict/--no-strict", default=False, help="A failed `should` claim fails the gate too."),
     click.option("--require", multiple=True, metavar="GLOB", help="These claims must pass: not run is a failure."),
     baseline,
     write_baseline,
 )
-openings = _together(
+openings = _combined(
     click.option("--pass-env", multiple=True, metavar="NAME", help="Give the subject this variable. May be repeated."),
     click.option("--allow-write", multiple=True, metavar="PATH", help="Let it change this file or folder. Likewise."),
     click.option(
@@ -67,14 +67,14 @@ openings = _together(
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    """Those that the user gave, since a flag's default must not override a setting."""
+    """Return only the flags that the user gave, since a flag's default must not override a setting."""
     source = click.get_current_context().get_parameter_source
     flags = {name: value for name, value in flags.items() if source(name) is not click.core.ParameterSource.DEFAULT}
     return _from_project(flags) if flags.get("repeat") else flags
 
 
 def _from_project(flags: dict[str, Any]) -> dict[str, Any]:
-    """For `--repeat`: changes to the folder where the report's run started, and finds the files that it named."""
+    """For `--repeat`: change to the folder where the report's run started, and locate the files that it named."""
     from delegate_check.reports.origin import enter_project
 
     subject, driver = flags.get("subject"), flags.get("driver")

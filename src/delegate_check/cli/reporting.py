@@ -8,7 +8,7 @@ from delegate_check.engine.gate.evidence import Evidence
 from delegate_check.engine.gate.outcome import Outcome
 from delegate_check.engine.gate.request import Callbacks
 from delegate_check.reports.folder import require_writable, write_evidence
-from delegate_check.reports.github import tell_github
+from delegate_check.reports.github import report_to_github
 from delegate_check.reports.origin import Origin
 from delegate_check.reports.terminal import Terminal, progress
 from delegate_check.reports.text import tally
@@ -18,9 +18,9 @@ CALLBACKS = Callbacks(partial(click.echo, err=True), progress, require_writable)
 
 
 def report(outcome: Outcome, earlier: Origin | None = None, to_write: Evidence | None = None) -> int:
-    """Gives the exit code. The results are printed even if they cannot be written.
+    """Write and print the outcome, and return the exit code. Results are printed even if they cannot be written.
 
-    `earlier` is where the runs started whose rows the evidence took over.
+    `earlier` says where the runs were started whose rows this evidence has taken over.
     """
     evidence, out, errors = outcome.evidence, outcome.out, list(outcome.write_errors)
     assert evidence.gate is not None
@@ -37,7 +37,7 @@ def report(outcome: Outcome, earlier: Origin | None = None, to_write: Evidence |
     else:
         terminal.report(evidence, out, outcome.baseline_changes)
         if out and not to_write:
-            tell_github(evidence, outcome.policy, out)
+            report_to_github(evidence, outcome.policy, out)
     if errors:
         raise BadInput("\n".join(errors))
     if evidence.interrupted:

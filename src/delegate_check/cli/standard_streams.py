@@ -1,4 +1,4 @@
-"""A standard output that is closed or full stops no command halfway, so the evidence is still written."""
+"""Keeps a closed or full standard output from stopping a command halfway, so the evidence is still written."""
 
 import errno
 import io
@@ -22,7 +22,8 @@ _descriptors: dict[str, _Descriptor] = {}
 
 
 def prepare() -> None:
-    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # Or the next file would get a closed stream's descriptor.
+    # Fill any closed standard descriptor, or the next file opened would get it.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
     os.close(spare)
     for number, name in enumerate(("stdout", "stderr"), 1):
@@ -32,8 +33,8 @@ def prepare() -> None:
         setattr(sys, name, stream)
 
 
-def checked(code: int) -> int:
-    """The exit code, or 2 if output was lost. A reader that has gone, as `head` does, did not want it."""
+def flush_and_check(code: int) -> int:
+    """Return the exit code, or 2 if output was lost. A closed pipe, as with `head`, is not an error."""
     for stream in (sys.stdout, sys.stderr):
         stream.flush()
     error = _descriptors["stdout"].error

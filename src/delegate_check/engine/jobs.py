@@ -1,4 +1,7 @@
-"""The one pool of jobs. Each of its processes takes a job at a time, and supervises the child that does it."""
+"""The process pool in which subjects run.
+
+Each process takes one job at a time, and supervises a confined child that does the work.
+"""
 
 import os
 import pickle
@@ -41,7 +44,7 @@ class _Process:
     ) -> None:
         """Only one process shows what the subject prints on import, since all would print the same."""
         self._socket, theirs = socket.socketpair()
-        # A forked process saves its imports. A fresh one shares nothing with ours, and has a fixed hash seed.
+        # Forking saves the time of imports. A fresh process shares nothing with ours, and has a fixed hash seed.
         if not fork:
             command = [
                 sys.executable,
@@ -81,7 +84,7 @@ class _Process:
         return answer
 
     def hang_up(self) -> None:
-        """It then ends its child and cleans up, as it does when we are killed."""
+        """Close the connection. The process then ends its child and cleans up, as it does if we are killed."""
         self.ended = True
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -99,7 +102,7 @@ def _usable_cores() -> int:
 
 class Jobs(Executor):
     def __init__(self, count: int | None, openings: Openings = NO_OPENINGS, *, fresh: bool = False) -> None:
-        """Without a count, one for each core."""
+        """Start `count` processes, by default one per core."""
         self.count = count = count or min(_usable_cores(), _MAX_BY_DEFAULT)
         try:
             watchdog_seconds()
@@ -108,7 +111,7 @@ class Jobs(Executor):
         fork = not fresh and sys.platform == "linux"
         self._processes = [_Process(openings, fork=fork, shows_import_output=number == 0) for number in range(count)]
         self._openings, self._is_shut_down = openings, False
-        # The one that worked last has the subject loaded, so few jobs need few imports.
+        # Reuse the process that worked last: it already has the subject imported.
         self._idle: LifoQueue[int] = LifoQueue()
         for number in reversed(range(count)):
             self._idle.put(number)
@@ -118,7 +121,7 @@ class Jobs(Executor):
         return self._threads.submit(self._run, partial(function, *arguments, **named))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Without waiting for work that nobody wants any more."""
+        """Stop at once, without waiting for unfinished jobs."""
         self._is_shut_down = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         for process in self._processes:
@@ -131,7 +134,8 @@ class Jobs(Executor):
         try:
             if self._processes[number].ended and not self._is_shut_down:
                 self._processes[number].end()
-                self._processes[number] = _Process(self._openings, fork=False)  # There are threads by now.
+                # Forking is unsafe now that there are threads.
+                self._processes[number] = _Process(self._openings, fork=False)
             return self._processes[number].run(job)
         finally:
             self._idle.put(number)
@@ -139,7 +143,7 @@ class Jobs(Executor):
 
 @contextmanager
 def dask_jobs(address: str, openings: Openings = NO_OPENINGS) -> Iterator[tuple[Callable[..., Future[Any]], int]]:
-    """A `submit`, and how many jobs can run at once."""
+    """Yield a `submit` function for a Dask cluster, and how many jobs can run at once."""
     try:
         from distributed import Client
     except ImportError:
@@ -159,7 +163,10 @@ def dask_jobs(address: str, openings: Openings = NO_OPENINGS) -> Iterator[tuple[
 def _run_beside_dask(
     command: str, folder: str, openings: Openings, function: Callable[..., Any], *arguments: Any
 ) -> Any:
-    """A simulation replaces its process's clocks, which Dask could not bear. No process serves two commands."""
+    """Run the job in a helper process, since a simulation replaces the clocks and that would break Dask.
+
+    Each command gets new helper processes.
+    """
     served, process = vars(_on_dask).get("process", ("", None))
     if process is None or process.ended or served != command:
         if process:
@@ -192,7 +199,7 @@ def _serve(descriptor: int, shows_import_output: bool) -> NoReturn:
 def _answer(job: bytes) -> bytes:
     try:
         openings, work = pickle.loads(job)
-        inside.confine(openings)  # Before the work is unpickled, which may import the user's code.
+        inside.confine(openings)  # Confine first: unpickling the work may import the user's code.
         return pickle.dumps(pickle.loads(work)())
     except BadInput as error:
         return pickle.dumps(BadInput(Scrubber(())(str(error))))

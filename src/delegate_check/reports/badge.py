@@ -9,7 +9,7 @@ from .text import tally
 
 
 def render_badge(evidence: Evidence) -> str:
-    """The colour is the gate's. Bright green also needs no failure at all, so a baseline cannot buy it."""
+    """The colour follows the gate. Bright green also needs zero failures, so a baseline cannot earn it."""
     code = evidence.gate.exit_code if evidence.gate else decide(evidence.claims).exit
     if code == Exit.HOLDS:
         color = "green" if count_statuses(evidence.claims)["failed"] else "brightgreen"

@@ -1,4 +1,4 @@
-"""The gaps of `run --coverage`, put together as a reader would."""
+"""Summarises the gaps that `run --coverage` found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,15 +17,15 @@ class Unreached:
 
 
 def coverage_summary(files: Sequence[FileCoverage]) -> str:
-    """What was measured, and how much of it the claims reached."""
+    """Say in one sentence what was measured, and how much of it the claims reached."""
     if not (measured := [one for one in files if one.statements]):
         return "Nothing was measured, since the subject's own files define no function."
     gaps = [gap for one in files for gap in one.gaps]
     lines, branches = sum(one.statements for one in files), sum(one.branches for one in files)
     untaken = sum(gap.to is not None for gap in gaps)
-    reached = [_share(lines - len(gaps) + untaken, lines, "statement", "statements")]
+    reached = [_fraction(lines - len(gaps) + untaken, lines, "statement", "statements")]
     if branches:
-        reached.append(_share(branches - untaken, branches, "branch", "branches"))
+        reached.append(_fraction(branches - untaken, branches, "branch", "branches"))
     place = _listed([one.file for one in measured], "files")
     return f"The claims reached {' and '.join(reached)} in the functions of {place}."
 
@@ -43,7 +43,7 @@ def coverage_left_out(evidence: Evidence) -> list[str]:
     return sentences
 
 
-def _share(reached: int, total: int, singular: str, plural: str) -> str:
+def _fraction(reached: int, total: int, singular: str, plural: str) -> str:
     if total == 1:
         return f"{'the one' if reached else 'no'} {singular}"
     return f"all {total} {plural}" if reached == total else f"{reached} of {total} {plural}"
@@ -55,7 +55,7 @@ def _listed(names: Sequence[str], plural: str) -> str:
 
 
 def unreached(files: Sequence[FileCoverage]) -> list[Unreached]:
-    """Neighbouring statements are one entry, and so is a branch with the statements that it leads to."""
+    """List the gaps. Consecutive statements are one entry, and so is a branch with the statements it leads to."""
     found = []
     for one in files:
         missed = {gap.line for gap in one.gaps if gap.to is None}

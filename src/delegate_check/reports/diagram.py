@@ -1,4 +1,4 @@
-"""Lays a timeline out as a sequence diagram. Places are percentages of its width."""
+"""Lays out a timeline as a sequence diagram. Horizontal positions are percentages of its width."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _NETWORK: _Lane = ("network", "network")
 
 @dataclass(frozen=True)
 class Arrow:
-    """A request goes right and a reply left. A fault stops it in the network, or starts it there."""
+    """A request points right and a reply left. An arrow that a fault breaks ends or starts in the network lane."""
 
     left: float
     right: float
@@ -61,7 +61,7 @@ def lay_out(timeline: Sequence[Moment]) -> Diagram:
 def _exchange(moment: Moment, worker: float, network: float, backend: float) -> Line:
     request = Arrow(worker, backend)
     if not moment.answered:
-        # With a status, something on the way answered in the backend's place.
+        # If there is a status, something on the way answered in place of the backend.
         reply = Arrow(worker, network) if moment.status else None
         return Line(moment, worker, "request", Arrow(worker, network, True) if moment.fault else request, reply)
     reply = Arrow(network, backend, True) if moment.reply_lost else Arrow(worker, backend)

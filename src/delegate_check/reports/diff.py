@@ -1,4 +1,4 @@
-"""What changed between two runs, for a terminal and for a pull request."""
+"""`diff`: shows what changed between two runs, on a terminal or as a comment for a pull request."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _STYLES = {"regressed": "bold red", "fixed": "green", "new": "cyan"}
 class Change:
     kind: Kind
     row: Row
-    """The newer one, if there is one."""
+    """The new row, or the old one if the claim is gone."""
     before: str
     after: str
     seen: str
@@ -34,7 +34,7 @@ class Change:
 class Diff:
     def __init__(self, old: Evidence, new: Evidence) -> None:
         old_names, new_names = ({row.subject for row in one.claims} for one in (old, new))
-        # A lone subject is the same one, also if its file or factory was renamed.
+        # If each run has one subject, treat them as the same, even if its file or factory was renamed.
         self._several_subjects = len(old_names) > 1 or len(new_names) > 1
         earlier, later = ({row.key[not self._several_subjects :]: row for row in one.claims} for one in (old, new))
         old_rows = {row.key: row for row in old.claims}
@@ -64,7 +64,7 @@ class Diff:
         terminal.line((self.summary(), "bold red" if self.worse else "bold green"))
 
     def markdown(self) -> str:
-        """Short enough for a comment on GitHub."""
+        """Render the changes within the size limit of a GitHub comment."""
         text = f"## delegate-check\n\n**{self.summary()}**\n\n"
         for heading, tested in self._tested:
             text += f"{escaped(heading)}: {code(tested[:_TESTED_CHARACTERS])}\n\n"
@@ -80,9 +80,9 @@ class Diff:
         return text
 
     def _about(self, row: Row) -> str:
-        return ", ".join(
-            [row.level, *[row.subject] * self._several_subjects, *[row.against] * (row.against != "simulated")]
-        )
+        subject = [row.subject] if self._several_subjects else []
+        runtime = [row.against] if row.against != "simulated" else []
+        return ", ".join([row.level, *subject, *runtime])
 
 
 def _fails(row: Row | None) -> bool:

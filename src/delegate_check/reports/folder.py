@@ -1,4 +1,7 @@
-"""Writes the evidence folder. Earlier evidence stays whole until the new is complete, and other files stay too."""
+"""Reads and writes the evidence folder.
+
+Earlier evidence stays intact until the new is complete, and files that we did not write are never touched.
+"""
 
 import hashlib
 import os
@@ -38,8 +41,8 @@ REPORTS: Mapping[str, Callable[[Evidence], str]] = {
 }
 _STAMP = "# Written by delegate-check, which removes this file once it is stale, unless you edit or move it. "
 _SIGNATURE = "<!-- Written by delegate-check, and replaced by its next run. -->"
-_SIGNS = {
-    # The second of each pair is how a report began before reports were signed.
+_OWN_FILE_PATTERNS = {
+    # The second alternative matches the reports of older releases, which had no signature.
     "evidence.md": rf"{_SIGNATURE}\s*\Z|\A# Evidence\s+\d+ passed, \d+ failed, \d+ not run.*\. Seed \d",
     "evidence.html": rf"{_SIGNATURE}\s*\Z|<title>Evidence: \d+ passed, \d+ failed, \d+ not run",
     "junit.xml": r'\A(<\?xml[^>]*>)?\s*<testsuites name="delegate-check"',
@@ -48,11 +51,11 @@ _SIGNS = {
     SHARD_FILE: r'(?s)\A(?=\s*\{)(?=.*"selected":\s*\[)(?=.*"judged":\s*\[)',
     ORIGIN_FILE: r'(?s)\A(?=\s*\{)(?=.*"folders":\s*\[)(?=.*"outside":\s*\{)',
 }
-"""What tells each of our files from another tool's file of the same name."""
+"""For each of our files, a pattern that tells it from another tool's file of the same name."""
 
 
 def require_writable(out: Path, is_shard: bool = False) -> None:
-    """Before the run, so that nobody waits for results that cannot be saved."""
+    """Check the folder before the run, so that nobody waits for results that cannot be saved."""
     with explaining_write_errors(out):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -74,12 +77,12 @@ def _require_ours(out: Path, names: Iterable[str]) -> None:
 def _is_our_report(path: Path) -> bool:
     with suppress(BadInput):
         content = read_bytes(path, MAX_EVIDENCE_BYTES) if os.path.isfile(path) else b""
-        return bool(re.search(_SIGNS[path.name], content.decode("utf-8-sig", "replace")))
+        return bool(re.search(_OWN_FILE_PATTERNS[path.name], content.decode("utf-8-sig", "replace")))
     return False
 
 
 def open_evidence(path: Path) -> tuple[Evidence, Path]:
-    """From an evidence folder or its evidence.json. Gives that file too."""
+    """Read an evidence folder or its evidence.json. Return the evidence and the path of that file."""
     file = path / EVIDENCE_FILE if path.is_dir() else path
     evidence = read_evidence(file)
     if not evidence.claims and not evidence.explorations:
@@ -88,14 +91,14 @@ def open_evidence(path: Path) -> tuple[Evidence, Path]:
 
 
 def read_parts(paths: Collection[Path]) -> list[Part]:
-    """A glob such as `shards/*` gives the files of one evidence folder if a lone artifact was unpacked there."""
+    """Read the evidence to merge. If a glob such as `shards/*` matched one folder's files, they are one part."""
     folders = {path.parent for path in paths if path.name == EVIDENCE_FILE}
     beside = {folder / name for folder in folders for name in (*REPORTS, SHARD_FILE, ORIGIN_FILE, "replays")}
     return [read_part(path) for path in paths if path.name == EVIDENCE_FILE or path not in beside]
 
 
 def read_part(path: Path) -> Part:
-    """Evidence, with all that is needed to write it again elsewhere."""
+    """Read one evidence folder, with its replays and shard data, so that it can be written again elsewhere."""
     evidence, file = open_evidence(path)
     folder = file.parent
     for row in evidence.claims:
@@ -121,7 +124,7 @@ def write_evidence(
     shard: Shard | None = None,
     inputs: Collection[Path] = (),
 ) -> None:
-    """Also sets each row's `replay`. `inputs` are the scenario files of this run, which are never removed."""
+    """Write all reports and set each row's `replay`. `inputs`, this run's scenario files, are never removed."""
     files = _replay_files(evidence, out)
     if shard:
         evidence.shard, files[SHARD_FILE] = str(shard), shard.model_dump_json()
@@ -132,15 +135,15 @@ def write_evidence(
         files[name] += f"\n{_SIGNATURE}\n"
     earlier = earlier_evidence(out) or Evidence()
     stale = _stale_replays(earlier, evidence) - {os.path.relpath(path.resolve(), out.resolve()) for path in inputs}
-    remove = [out / name for name in stale if _is_replay(out, name) and _is_ours(out / name)]
+    remove = [out / name for name in stale if _is_replay(out, name) and _is_unedited_replay(out / name)]
     remove += [out / name for name in (ORIGIN_FILE, SHARD_FILE) if name not in files and _is_our_report(out / name)]
-    _require_ours(out, [name for name in _SIGNS if name in files])
+    _require_ours(out, [name for name in _OWN_FILE_PATTERNS if name in files])
     with explaining_write_errors(out):
         write_files({out / name: text.encode() for name, text in files.items()}, remove)
 
 
 def _stale_replays(earlier: Evidence, evidence: Evidence) -> set[str]:
-    """A claim that was left out may still fail, and an explored finding may never be found again, so theirs stay."""
+    """Return the replays to delete. Keep those of deselected claims and of `explore`, which may still fail."""
     left_out = {row.key for row in evidence.claims if row.reason == "deselected"}
     named = [(row, row.replay) for row in earlier.claims if row.replay]
     named += [(row, f"{stem}.yaml") for row, stem in _with_stems(evidence)]
@@ -156,7 +159,7 @@ def _with_stems(evidence: Evidence) -> Iterator[tuple[Row, str]]:
 
 
 def _is_replay(out: Path, name: str) -> bool:
-    """An evidence file can name any path, and only those in its own replays/ are followed."""
+    """An evidence file could name any path, so follow only those inside its own replays/ folder."""
     return os.path.isfile(out / name) and (out / name).resolve().is_relative_to(out.resolve() / "replays")
 
 
@@ -167,7 +170,7 @@ def _replay_files(evidence: Evidence, out: Path) -> dict[str, str]:
         if row.replay_text is None:
             continue
         name, copies = f"{stem}.yaml", 1
-        while name.lower() in taken or (os.path.lexists(out / name) and not _is_ours(out / name)):
+        while name.lower() in taken or (os.path.lexists(out / name) and not _is_unedited_replay(out / name)):
             copies += 1
             name = f"{stem}.{copies}.yaml"
         taken.add(name.lower())
@@ -183,7 +186,7 @@ def _stamped(text: str) -> str:
     return f"{_STAMP}{hashlib.sha256(text.encode()).hexdigest()[:12]}\n{text}"
 
 
-def _is_ours(path: Path) -> bool:
+def _is_unedited_replay(path: Path) -> bool:
     try:
         content = path.read_text(encoding="utf-8")
     except (OSError, ValueError):

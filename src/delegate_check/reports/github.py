@@ -1,4 +1,4 @@
-"""GitHub Actions: annotations on standard output, and the step summary."""
+"""Reports to GitHub Actions: annotations on standard output, and the step summary."""
 
 import os
 import sys
@@ -23,7 +23,7 @@ _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 _Annotation = tuple[dict[str, str], list[str]]
 
 
-def tell_github(evidence: Evidence, policy: Policy, out: Path) -> None:
+def report_to_github(evidence: Evidence, policy: Policy, out: Path) -> None:
     """Does nothing outside GitHub Actions."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         for line in annotations(evidence, policy, out):
@@ -32,12 +32,12 @@ def tell_github(evidence: Evidence, policy: Policy, out: Path) -> None:
         try:
             _append_summary(evidence, path)
         except OSError as error:
-            # The verdict matters more than its decoration.
+            # Only warn: a missing summary must not change the exit code.
             print(one_line(f"Cannot write the step summary to {path}: {error.strerror}."), file=sys.stderr)
 
 
 def _append_summary(evidence: Evidence, path: str) -> None:
-    """All of it or nothing. Other steps write to the file too, so it is not replaced."""
+    """Append the whole summary or nothing. Other steps write to the file too, so it cannot be replaced."""
     size = os.path.getsize(path) if os.path.exists(path) else 0
     try:
         with open(path, "ab") as file:
@@ -49,7 +49,7 @@ def _append_summary(evidence: Evidence, path: str) -> None:
 
 
 def summary(evidence: Evidence, max_bytes: int) -> str:
-    """GitHub drops a summary that is too long, so the stories go first, and then the end of the table."""
+    """GitHub drops an oversized summary, so cut the details of failures first, and then the end of the table."""
     for stories in (True, False):
         text = f"\n{render_markdown(evidence, stories=stories)}{'' if stories else _CUT}"
         if len(text.encode()) <= max_bytes:
@@ -59,15 +59,15 @@ def summary(evidence: Evidence, max_bytes: int) -> str:
 
 
 def annotations(evidence: Evidence, policy: Policy, out: Path) -> Iterator[str]:
-    """An error is something that keeps the gate from holding. A warning is a failure that does not."""
+    """Yield an error for each thing that fails the gate, and a warning for each failure that does not."""
     errors: list[_Annotation] = []
     warnings: list[_Annotation] = []
     for row in evidence.claims:
         if row.status in ("failed", "error") and not row.excused:
-            (errors if row.status == "error" or policy.gates(row) else warnings).append(_about(row, out))
-    told = {row.key for row in evidence.claims if row.status == "failed" and policy.gates(row)}
+            (errors if row.status == "error" or policy.gates(row) else warnings).append(_annotation_for(row, out))
+    reported = {row.key for row in evidence.claims if row.status == "failed" and policy.gates(row)}
     for objection in evidence.gate.objections if evidence.gate else ():
-        if objection.kind == "regressed" and objection.key in told:
+        if objection.kind == "regressed" and objection.key in reported:
             continue
         place = {"file": _in_workspace(objection.file), "line": str(objection.line)} if objection.file else {}
         errors.append(({"title": f"{objection.claim}: {objection.kind}", **place}, [objection.sentence]))
@@ -81,7 +81,7 @@ def annotations(evidence: Evidence, policy: Policy, out: Path) -> Iterator[str]:
             yield _command(severity, properties, lines)
 
 
-def _about(row: Row, out: Path) -> _Annotation:
+def _annotation_for(row: Row, out: Path) -> _Annotation:
     lines = [f"Seen: {row.message}", f"Subject: {row.subject}, against {row.against}"]
     lines += [f"Replay: {replay_command(row, out)}"] if row.replay else []
     lines += [f"Fix: {row.advice}"] if row.advice else []
@@ -100,4 +100,4 @@ def _command(severity: str, properties: dict[str, str], lines: list[str]) -> str
     if len(command) <= MAX_ANNOTATION_CHARACTERS:
         return command
     cut = command[: MAX_ANNOTATION_CHARACTERS - 3]
-    return f"{cut[:-2]}{cut[-2:].partition('%')[0]}..."  # Not in the middle of an escape.
+    return f"{cut[:-2]}{cut[-2:].partition('%')[0]}..."  # Do not cut an escape in half.

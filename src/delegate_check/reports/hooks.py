@@ -1,4 +1,4 @@
-"""For a row that needs a hook or an option, the line of code that gives it."""
+"""Suggests the line of code to add, for a claim that did not run because the subject lacks a hook or an option."""
 
 import inspect
 import json
@@ -9,7 +9,7 @@ from delegate_check.engine.gate.evidence import Provenance, Row
 
 from .text import source_of
 
-# The ways in which a row's message names what is missing. "It needs `list` to show…" is not one: `list` is there.
+# Finds the missing name in a row's message. "It needs `list` to show…" must not match: there `list` exists.
 _MISSING = re.compile(r"`(\w+)` (?:hook|parameter|that)\b|(?:needs|no|limit) `(\w+)`(?! to)|@\w+\((\w+)=")
 _EXECUTOR_HOOKS = {
     "enqueue": "executor, handle",

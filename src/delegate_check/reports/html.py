@@ -1,4 +1,4 @@
-"""evidence.html: one file that needs no network, and shows everything without its script."""
+"""Renders evidence.html: a single file that needs no network, and shows everything even without JavaScript."""
 
 import hashlib
 import re
@@ -39,7 +39,7 @@ def render_html(evidence: Evidence) -> str:
     subjects: dict[str, list[Row]] = {}
     for row in evidence.claims:
         subjects.setdefault(row.subject, []).append(row)
-    # Subjects of one file share these, so the first screen says each once, with the names that it is about.
+    # Subjects from one file share these facts, so show each once, with the subjects that it applies to.
     identities, warnings = defaultdict(list), defaultdict(list)
     for subject, rows in subjects.items():
         provenance = evidence.provenance(subject)
@@ -70,7 +70,7 @@ def render_html(evidence: Evidence) -> str:
 
 @dataclass
 class _Grid:
-    """One suite's claims, by the subjects that have them."""
+    """The results of one suite: a line for each claim, and a column for each subject and runtime."""
 
     columns: dict[tuple[str, str], None] = field(default_factory=dict)
     claims: dict[str, dict[tuple[str, str], Row]] = field(default_factory=dict)
@@ -86,7 +86,7 @@ def _grids(rows: Sequence[Row]) -> dict[str, _Grid]:
 
 
 def _anchor(row: Row) -> str:
-    """It stays the same when claims and subjects are added."""
+    """Return a link target that stays the same when claims and subjects are added."""
     parts = (row.subject, row.id) if row.against == "simulated" else row.key
     return "/".join(quote(part, safe=":", errors="replace") for part in parts)
 
@@ -112,12 +112,12 @@ def _template() -> "Template":
 
 
 def _printable(value: object) -> object:
-    """Every value passes here, so no control character or change of writing direction reaches the page."""
+    """Applied to every value, so that no control character or change of writing direction reaches the page."""
     return one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _prose(text: str) -> Markup:
-    """Keeps the code spans of a sentence."""
+    """Escape a sentence, and turn its `code spans` into <code> elements."""
     pieces = one_line(text).split("`")
     if len(pieces) % 2 == 0:
         return Markup.escape(one_line(text))
@@ -125,7 +125,7 @@ def _prose(text: str) -> Markup:
 
 
 def _body(text: str) -> Markup:
-    """JSON is indented token by token, because a long body is cut short and no longer parses."""
+    """Indent JSON token by token, because a long body is truncated and no longer parses."""
     if not re.match(r'\s*(\[\s*)*[{\[]\s*"', text):
         return Markup("\n").join(map(one_line, text.split("\n")))
     lines, depth = [""], 0

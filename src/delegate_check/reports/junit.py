@@ -1,6 +1,6 @@
-"""junit.xml: a test suite for each subject, and a test case for each row.
+"""Renders junit.xml: a test suite for each subject, and a test case for each row.
 
-It has a failure or an error exactly when the gate does not hold, since a CI server goes by those alone.
+It contains a failure or an error exactly when the gate does not hold, since CI servers go by those alone.
 """
 
 from collections.abc import Sequence
@@ -48,34 +48,36 @@ def render_junit(evidence: Evidence) -> str:
 def _add_properties(suite: Element, evidence: Evidence, subject: str) -> None:
     properties = SubElement(suite, "properties")
     rows = [row for row in evidence.claims if row.subject == subject]
-    told = {"delegate-check": evidence.version, **facts(evidence.provenance(subject), rows)}
-    for name, value in [*told.items(), *caveats(rows)]:
+    values = {"delegate-check": evidence.version, **facts(evidence.provenance(subject), rows)}
+    for name, value in [*values.items(), *caveats(rows)]:
         SubElement(properties, "property", name=one_line(name.lower()), value=one_line(value))
 
 
 def _add_outcome(case: Element, row: Row, objections: Sequence[Objection], gates: bool) -> None:
     if row.status == "error":
-        _add(case, "error", "error", row.message, _story(row))
+        _add(case, "error", "error", row.message, _details(row))
     elif objections:
-        _add(case, "failure", objections[0].kind, " ".join(one.sentence for one in objections), _story(row))
+        _add(case, "failure", objections[0].kind, " ".join(one.sentence for one in objections), _details(row))
     elif row.status == "failed" and row.excused:
-        _add(case, "skipped", "excused", f"failed, and excused by the baseline: {row.excused}", _story(row))
+        _add(case, "skipped", "excused", f"failed, and excused by the baseline: {row.excused}", _details(row))
     elif row.status == "failed" and gates:
-        _add(case, "failure", row.level, row.message, _story(row))
+        _add(case, "failure", row.level, row.message, _details(row))
     elif row.status == "failed":
-        _add(case, "skipped", row.level, f"failed, which fails the gate only with --strict: {row.message}", _story(row))
+        _add(
+            case, "skipped", row.level, f"failed, which fails the gate only with --strict: {row.message}", _details(row)
+        )
     elif row.status == "not_run":
-        story = _story(row) if row.timeline else []
+        story = _details(row) if row.timeline else []
         _add(case, "skipped", row.reason or "", f"not run ({row.reason}): {why_not_run(row)}", story)
 
 
 def _add(case: Element, tag: str, kind: str, message: str, details: Sequence[str] = ()) -> None:
-    """Jenkins shows the attribute and GitLab the text. one_line also escapes all that XML 1.0 forbids."""
+    """Jenkins shows the attribute and GitLab the text, so set both. `one_line` escapes all that XML forbids."""
     outcome = SubElement(case, tag, type=kind, message=one_line(message))
     outcome.text = "\n".join(map(one_line, [message, *details])).rstrip()
 
 
-def _story(row: Row) -> list[str]:
+def _details(row: Row) -> list[str]:
     lines = ["", f"Claim ({row.level}): {row.claim}"]
     lines += [f"Variant: {row.variant}"] if row.variant else []
     lines += [f"Seen: {row.message}"] if row.excused else []

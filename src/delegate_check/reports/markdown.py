@@ -1,4 +1,4 @@
-"""evidence.md"""
+"""Renders evidence.md."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ from .text import (
     unjudged_count,
     why_not_run,
 )
-from .variants import faults_by_place, has_variants, name_of, other_setbacks, variants_summary
+from .variants import faults_by_place, has_variants, name_of, other_unpassed_variants, variants_summary
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~!#$@]|(?<=\w):(?=//)|(?<=www)\.")
 _COLUMNS = ("Claim", "Failure surface", "Owner", "Direct evidence", "Negative case", "Result")
@@ -41,12 +41,12 @@ def escaped(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """For one line of a table or a paragraph. Text that could end the span is shown escaped instead."""
+    """Format text as a code span on one line. Text that could end the span is escaped instead."""
     return escaped(text) if re.search(r"[`|<>\\]", text) else f"`{one_line(text)}`"
 
 
 def prose(text: str) -> str:
-    """Keeps the code spans of a sentence, and nothing else of its markup."""
+    """Escape all Markdown in a sentence, except its code spans."""
     pieces = text.split("`")
     if len(pieces) % 2 == 0:
         return escaped(text)
@@ -151,9 +151,9 @@ def _story(row: Row) -> Iterator[str]:
         "",
     )
     if row.timeline:
-        # Each line starts with its time, so none can close the fence.
+        # Each line starts with its time, so none can close the code fence.
         yield from ("```text", *timeline_lines(row.timeline), "```", "")
-    for group in other_setbacks(row):
+    for group in other_unpassed_variants(row):
         names = prose("; ".join(map(name_of, group)))
         yield from (f"Also {escaped(result_word(group[0]))}: {names}. {prose(group[0].message)}", "")
     for note in notes_of(row):

@@ -1,4 +1,4 @@
-"""Where the run that wrote an evidence folder was started, so that the commands of its reports work from inside it."""
+"""Records where a run was started, so that the commands in its reports also work from the evidence folder."""
 
 import json
 import os
@@ -11,14 +11,14 @@ from pathlib import Path
 from delegate_check.scenarios.loading import is_path, portable, split_source
 
 ORIGIN_FILE = ".origin.json"
-"""Not a report: it leads to folders of this machine. Most runs need none, and start in the folder above."""
+"""It holds paths of this machine, so it is not a report. It is omitted if the run started in the parent folder."""
 
 
 @dataclass
 class Origin:
     folders: list[Path] = field(default_factory=list)
     outside: dict[str, Path] = field(default_factory=dict)
-    """The files that a report names without their folder."""
+    """The full paths of files outside the project, which a report names without their folder."""
 
     @classmethod
     def here(cls, subject: str | None = None, driver: str | None = None, scenarios: Iterable[Path] = ()) -> "Origin":
@@ -55,7 +55,7 @@ class Origin:
 
 
 def enter_project(start: Path, subject: str | None, driver: str | None) -> Origin:
-    """Changes to the folder that the subject's name starts from. `start` is in an evidence folder or a project."""
+    """Change to the folder that the subject's name is relative to. `start` is in an evidence folder or a project."""
     above = [start.resolve(), *start.resolve().parents]
     out = next((folder for folder in above[:4] if (folder / "evidence.json").is_file()), None)
     origin = Origin.of(out) if out else Origin()

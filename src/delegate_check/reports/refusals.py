@@ -1,4 +1,4 @@
-"""One refusal of the confinement can touch every row. So a report names it once, and the rows cite its number."""
+"""Numbers the things that the confinement refused. One refusal can affect every row, so rows only cite it."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from .text import counted
 @dataclass(frozen=True)
 class Refusal:
     name: str
-    """As rows cite it, such as `refusal 2`."""
+    """The name by which rows cite it, such as `refusal 2`."""
     text: str
     rows: Sequence[Row]
 
@@ -24,7 +24,7 @@ class Refusal:
 
 
 def number_refusals(evidence: Evidence) -> tuple[Evidence, list[Refusal]]:
-    """Gives a copy of the evidence that has each refusal's name in place of its text, and the refusals."""
+    """Return a copy of the evidence with each refusal's text replaced by its name, and the refusals."""
     touched: dict[str, list[Row]] = {}
     for row in evidence.claims:
         for text in filter(None, dict.fromkeys(row.refusals)):
@@ -37,12 +37,12 @@ def number_refusals(evidence: Evidence) -> tuple[Evidence, list[Refusal]]:
     def cite(text: str) -> str:
         return any_refusal.sub(lambda found: f"[{names[found[0]]}]", text)
 
-    copy, told = evidence.model_copy(deep=True), set()
+    copy, already_shown = evidence.model_copy(deep=True), set()
     for row in copy.claims:
         if row.reason == "unsupported" and (cause := any_refusal.match(row.message)):
-            if cause[0] in told:
+            if cause[0] in already_shown:
                 row.timeline = []
-            told.add(cause[0])
+            already_shown.add(cause[0])
         row.message = cite(row.message)
         row.refusals = [names[text] for text in dict.fromkeys(row.refusals) if text]
         row.notes = row.notes and [cite(note) for note in row.notes]

@@ -1,4 +1,4 @@
-"""The matrix and the story of each failure, on a terminal."""
+"""Prints the matrix, and the timeline and advice for each failure, on a terminal."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,7 @@ from .text import (
     timeline_lines,
     unjudged_count,
 )
-from .variants import has_variants, name_of, other_setbacks, variants_summary
+from .variants import has_variants, name_of, other_unpassed_variants, variants_summary
 
 _STYLES = {"passed": "green", "failed": "bold red", "not_run": "yellow", "error": "bold magenta"}
 _MAX_TIMELINE_LINES = 40
@@ -45,14 +45,14 @@ class Terminal:
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def line(self, *pieces: str | tuple[str, str]) -> None:
-        """A piece is text, or text and its style. A line that shows outside text begins with words of ours."""
+        """Print pieces of text, each with an optional style. Start a line with our own words, not the subject's."""
         safe = [one_line(piece) if isinstance(piece, str) else (one_line(piece[0]), piece[1]) for piece in pieces]
         text = Text.assemble(*safe)
-        # The ids in merged evidence come from a file, and a CI runner obeys a line that starts with `::`.
+        # A CI runner executes a line that starts with `::`, and the ids in merged evidence come from a file.
         self._console.print(Text("| ") + text if text.plain.lstrip().startswith("::") else text)
 
     def report(self, evidence: Evidence, out: Path | None, changes: Sequence[str] = ()) -> None:
-        """Without `out` it is a repeat, which decides no gate."""
+        """Print the whole report. `out` is None for `--repeat`, which decides no gate."""
         evidence, refusals = number_refusals(evidence)
         assert evidence.gate is not None
         self.stories([row for row in evidence.claims if not row.excused], out)
@@ -95,7 +95,7 @@ class Terminal:
             self._footnotes(shown, provenance)
 
     def _footnotes(self, rows: Sequence[Row], provenance: Provenance | None) -> None:
-        """What to do about the rows that were not run, and what the others do not show by themselves."""
+        """Print what to do about the rows that did not run, and the caveats on those that did."""
         open_rows = [row for row in rows if row.reason and not row.excused]
         for reason, step in dict.fromkeys((row.reason, next_step(row)) for row in open_rows):
             self.line((f"  If {reason}: ", "cyan"), step)
@@ -168,7 +168,7 @@ class Terminal:
             self.line(("Replay: ", "cyan"), replay_command(row, out))
 
     def _other_variants(self, row: Row) -> None:
-        groups = other_setbacks(row)
+        groups = other_unpassed_variants(row)
         for group in groups[:_MAX_VARIANT_LINES]:
             names = "; ".join(map(name_of, group[:_MAX_VARIANT_NAMES]))
             more = f"; and {len(group) - _MAX_VARIANT_NAMES} more" if group[_MAX_VARIANT_NAMES:] else ""
@@ -204,7 +204,7 @@ class Terminal:
 
 @contextmanager
 def progress(what: str, total: float | None) -> Iterator[Callable[..., None]]:
-    """Gives a function that advances the bar. Drawn only on a terminal, and from this thread."""
+    """Yield a function that advances a progress bar. It is drawn only on a terminal, and only from this thread."""
     console = Console(stderr=True)
     if not console.is_terminal:
         yield lambda *arguments, **named: None

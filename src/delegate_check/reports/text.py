@@ -1,4 +1,4 @@
-"""Words that every report shares, and the rule that text from outside stays text."""
+"""The wording that all reports share, and the escaping that keeps outside text harmless."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ from delegate_check.scenarios.story import Moment
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LINE_CHARACTERS = 240
 _TARGET_COLUMN = 60
-_TOLD_REASONS = ("unsupported", "not_exercised", "blocked")
+_REASONS_WITH_DETAILS = ("unsupported", "not_exercised", "blocked")
 _NEXT_STEPS: Mapping[str, str] = {
     "not_applicable": "Nothing to do: the claim is not about this subject.",
     "not_promised": "If the subject does keep this claim, declare that in its decorator.",
@@ -43,7 +43,7 @@ _NOT_RUN_PHRASES: Mapping[str, tuple[str, str]] = {
 
 
 def one_line(text: str) -> str:
-    """No line break, escape sequence or change of writing direction gets through, nor a CI runner's command."""
+    """Escape line breaks, terminal escapes, changes of writing direction and CI runners' commands."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text).replace("##[", "## [")
 
 
@@ -56,30 +56,30 @@ def result_word(row: Row | VariantResult) -> str:
 
 
 def replay_command(row: Row, out: Path = Path()) -> str:
-    """Without `out`, as typed in the evidence folder."""
+    """Without `out`, the command works from inside the evidence folder."""
     file = str(out / (row.replay or ""))
     return shlex.join(["delegate-check", "replay", f"./{file}" if file.startswith("-") else file])
 
 
-def _cause(row: Row) -> str:
-    """The reason why it was not run, with the two special cases that call for other advice."""
+def _not_run_cause(row: Row) -> str:
+    """Return why the row was not run, singling out the two cases that need different advice."""
     if row.reason == "unsupported" and row.refusals:
         return "refused"
     return "interrupted" if row.reason == "deselected" and row.message else row.reason or ""
 
 
 def next_step(row: Row) -> str:
-    return _NEXT_STEPS.get(_cause(row), "")
+    return _NEXT_STEPS.get(_not_run_cause(row), "")
 
 
 def why_not_run(row: Row) -> str:
-    """What was missing, and what to do about it."""
+    """Say what was missing, and what to do about it."""
     return f"{row.message} {next_step(row)}".strip()
 
 
 def not_run_summary(rows: Sequence[Row]) -> str:
-    """Such as `5 need a hook or an option, 1 waits for another fix`."""
-    counts = Counter(map(_cause, rows))
+    """Return a summary such as `5 need a hook or an option, 1 waits for another fix`."""
+    counts = Counter(map(_not_run_cause, rows))
     return ", ".join(
         f"{count} {singular if count == 1 else plural}"
         for reason, (singular, plural) in _NOT_RUN_PHRASES.items()
@@ -88,11 +88,11 @@ def not_run_summary(rows: Sequence[Row]) -> str:
 
 
 def fold_deselected(rows: Sequence[Row], keep: Collection[Key] = ()) -> tuple[list[Row], dict[str, list[Row]]]:
-    """The rows to show, and those to fold into one line, by its words. `keep` are those that the gate objects to."""
+    """Split the rows into those to show and those to fold into one line. Rows in `keep` are always shown."""
     shown, folded = [], defaultdict(list)
     for row in rows:
         if row.reason == "deselected" and row.key not in keep:
-            folded[f"not run ({_cause(row)})"].append(row)
+            folded[f"not run ({_not_run_cause(row)})"].append(row)
         else:
             shown.append(row)
     return shown, folded
@@ -107,7 +107,7 @@ def unjudged_count(row: Row) -> str:
 
 
 def refusal_lead(row: Row) -> str:
-    """The words before the names of a row's refusals."""
+    """Return the words that introduce a row's refusals."""
     return "in spite of" if row.status == "passed" else "after"
 
 
@@ -135,8 +135,8 @@ def timeline_lines(timeline: Sequence[Moment], *, whole: bool = False) -> list[s
 
 
 def has_story(row: Row) -> bool:
-    """A blocked row has that of its cause, if the cause is not shown."""
-    return row.status in ("failed", "error") or (row.reason in _TOLD_REASONS and bool(row.timeline))
+    """Whether the row has details to show. A blocked row has its cause's timeline, if the cause is not shown."""
+    return row.status in ("failed", "error") or (row.reason in _REASONS_WITH_DETAILS and bool(row.timeline))
 
 
 def notes_of(row: Row) -> list[str]:
@@ -144,14 +144,14 @@ def notes_of(row: Row) -> list[str]:
 
 
 def caveats(rows: Sequence[Row]) -> list[tuple[str, str]]:
-    """What a subject's rows do not show by themselves, each with its heading."""
+    """Return the limits and omissions of a subject's rows, each with a heading."""
     found = [("Limit of the backend", limit) for row in rows for limit in row.limits]
     found += [(f"Left out of {row.id}", "; ".join(row.left_out)) for row in rows if row.left_out]
     return list(dict.fromkeys(found))
 
 
 def source_of(rows: Sequence[Row]) -> str:
-    """The subject's file or module, or its driver's command, as the commands of its rows name it."""
+    """Return the subject's file or module, or its driver's command, as the commands in its rows name it."""
     for row in rows:
         with suppress(ValueError, IndexError):
             words = shlex.split(row.command)
@@ -180,7 +180,7 @@ def _commit(provenance: Provenance, digits: int | None = None) -> str:
 
 
 def facts(provenance: Provenance | None, rows: Sequence[Row] = ()) -> dict[str, str]:
-    """What was tested, by label. The subject's rows tell whether its backend was the real one."""
+    """Return what was tested, by label. The rows show whether the backend was a real server."""
     if provenance is None:
         return {}
     whose = {"delegate-check": "delegate-check's fake", "vendor": "the vendor's own"}

@@ -48,7 +48,7 @@ def claim_tests(
 
     @cache
     def judged(session: pytest.Session, shared_folder: Path) -> dict[ClaimKey, Outcome] | BadInput:
-        """An error is kept too, or each test would wait for it again."""
+        """Cache an error too, or every test would wait for it again."""
         ours = [item for item in session.items if isinstance(item, pytest.Function) and item.function is test_claim]
         try:
             return judge.outcomes(
@@ -71,14 +71,14 @@ def claim_tests(
         if outcome.kind == "xfailed":
             pytest.xfail(outcome.message)
         if outcome.kind == "failed":
-            story = judge.tell(outcome.row, tmp_path) if has_story(outcome.row) else ""
+            story = judge.report_failure(outcome.row, tmp_path) if has_story(outcome.row) else ""
             pytest.fail(f"{outcome.message}\n{story}", pytrace=False)
 
     return test_claim
 
 
 def _shared_folder(config: pytest.Config, own_folder: Path) -> Path:
-    """New for each run. xdist puts the folders of its workers side by side."""
+    """Return a folder that is new for each run and shared by xdist's workers, whose own folders are siblings."""
     worker = getattr(config, "workerinput", None)
     folder = own_folder.parent / f"delegate-check-{worker['testrunuid']}" if worker else own_folder / "delegate-check"
     folder.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""Gives each example of a Hypothesis test new fakes, where pytest would give all of them the same."""
+"""Gives each example of a Hypothesis test fresh fakes, where pytest would share one fixture among them all."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -12,16 +12,16 @@ from hypothesis import HealthCheck, settings
 from delegate_check.fakes.mounts.mount import Mount
 
 _SETTINGS = "_hypothesis_internal_use_settings"
-"""Hypothesis has no public way to change a test's settings. Should this name go, its health check just stays on."""
+"""Hypothesis has no public way to change a test's settings. If this name goes, its health check just stays on."""
 
 
 @contextmanager
 def new_fakes_for_each_example(item: pytest.Function, openers: Mapping[Any, Callable[[], Mount]]) -> Iterator[None]:
-    """`openers` has, for the function of each of our fixtures, a way to open another such fake."""
+    """`openers` maps each of our fixture functions to a function that opens another fake of its kind."""
     test, definitions = item.function, item._fixtureinfo.name2fixturedefs
     inner = test.hypothesis.inner_test
     fixtures = {name: definitions[name][-1] for name in inspect.signature(test).parameters if name in definitions}
-    # A fixture that was built on the first fake would go on using that one.
+    # Do not renew a fake that another fixture depends on: that fixture would keep the old one.
     built_on = {name for overridden in definitions.values() for fixture in overridden for name in fixture.argnames}
     renewed = {
         name: openers[one.func] for name, one in fixtures.items() if one.func in openers and name not in built_on

@@ -19,7 +19,7 @@ def open_fake(backend: str | type, *, respx: bool = False) -> Mount:
     if respx and find_spec("respx") is None:
         raise BadInput("This fake needs `respx`: pip install 'delegate-check[pytest]'.")
     kind = find_backend(backend)
-    # In a test, work that can wait to be told does.
+    # Prefer the variant whose work waits until the test advances it, if the backend has one.
     ours = kind.build if kind.immediate else partial(build_served, kind, None)
     fake = (ours if isinstance(backend, str) else backend)(UsersClock(), Random(0))
     if respx:

@@ -1,4 +1,4 @@
-"""Decides the gate over the claims that a pytest run has selected, and says what that means for each one's test."""
+"""Decides the gate for the claims that a pytest run selected, and turns it into an outcome for each claim's test."""
 
 import sys
 from collections.abc import Collection, Iterator
@@ -39,8 +39,8 @@ class Judge:
     def __init__(
         self, job: SubjectJob, scenarios: tuple[Path, ...], seed: int, strict: bool, baseline: Path | None
     ) -> None:
-        self._job, self._order = job, JobSpec(job.source, Options(seed, openings=job.openings), scenarios)
-        matrices, other_subjects = matrices_of(self._order, job)
+        self._job, self._spec = job, JobSpec(job.source, Options(seed, openings=job.openings), scenarios)
+        matrices, other_subjects = matrices_of(self._spec, job)
         self._plans = [matrix.plan for matrix in matrices]
         self._policy = Policy(strict, baseline=read_baseline(baseline, other_subjects) if baseline else None)
         self._provenance: list[Provenance] = []
@@ -50,35 +50,35 @@ class Judge:
             raise BadInput(f"{baseline}:{entry.line}: No subject here has the claim `{entry.claim}`.")
 
     def outcomes(self, selected: Collection[ClaimKey], shared_folder: Path) -> dict[ClaimKey, Outcome]:
-        """They are decided together, since one claim's scenario can break or explain another claim."""
+        """Decide the claims together, since one claim's scenario can break or explain another claim."""
         rows = list(self._rows(selected, shared_folder))
         decision = decide(rows, self._policy)
         outcomes: dict[ClaimKey, Outcome] = {}
         for row in (row for row in rows if row.reason != "deselected"):
             outcome = self._outcome(row, decision)
-            if (row.subject, row.id) not in outcomes or outcome.kind == "failed":  # A live row follows the other.
+            if (row.subject, row.id) not in outcomes or outcome.kind == "failed":  # A claim may also have a live row.
                 outcomes[row.subject, row.id] = outcome
         if decision.exit != Exit.HOLDS and all(outcome.kind != "failed" for outcome in outcomes.values()):
-            first = next(iter(outcomes))  # What the gate objects to lies in no one claim.
+            first = next(iter(outcomes))  # The gate fails for a reason that belongs to no single claim.
             outcomes[first] = Outcome("failed", decision.explanation, outcomes[first].row)
         return outcomes
 
-    def tell(self, row: Row, out: Path) -> str:
-        """Writes the row's evidence, which the confined job could not, and gives its story."""
+    def report_failure(self, row: Row, out: Path) -> str:
+        """Write the row's evidence, which the confined job cannot do, and return the text of the failure."""
         with chdir(self._job.folder):
-            self._provenance = self._provenance or provenance_of(self._order, out, self._job)[0]
-            evidence = new_evidence([row], self._order.options.seed, self._provenance)
-            write_evidence(evidence, out, Origin.here(self._order.source, None, self._order.scenarios))
+            self._provenance = self._provenance or provenance_of(self._spec, out, self._job)[0]
+            evidence = new_evidence([row], self._spec.options.seed, self._provenance)
+            write_evidence(evidence, out, Origin.here(self._spec.source, None, self._spec.scenarios))
         return story_of(row, out)
 
     def _rows(self, selected: Collection[ClaimKey], shared_folder: Path) -> Iterator[Row]:
         for plan in self._plans:
             if claim_ids := {claim_id for subject, claim_id in selected if subject == plan.name}:
-                spec = replace(self._order, source=plan.source)
+                spec = replace(self._spec, source=plan.source)
                 # `--dist each` may run the same tests on several interpreters.
                 folder = shared_folder / file_name(repr((spec, sys.executable)))
                 matrix = Matrix(plan, partial(self._observe, spec, folder))
-                # Any scenario can break a watched claim, so its test needs them all.
+                # Any scenario can break a watched claim, so its test needs all of them to run.
                 yield from matrix.run(claim_ids, share=list(plan.passing_rows) if claim_ids & {*plan.watched} else None)
             else:
                 yield from Matrix(plan, lambda claim_ids: ()).run(())

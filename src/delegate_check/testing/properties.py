@@ -1,4 +1,4 @@
-"""Generated scenarios for users' property tests. Hypothesis makes the choices here, and the subject stays in a job."""
+"""Generates scenarios for users' property tests. Hypothesis makes the choices here, and the subject runs in a job."""
 
 import os
 import warnings
@@ -29,7 +29,7 @@ from .stories import story_of
 from .subjects import AnyPath, Caller, Paths, SubjectJob, Texts, is_inside_a_job
 
 _WHOLE, _SHORTENED = "explore.generated", "explore.shortened"
-"""The ids of a scenario as the generator wrote it, and of one that has lost steps since."""
+"""The ids of a scenario as the generator wrote it, and of one from which Hypothesis has dropped steps."""
 _KEEPS_A_STEP = strategies.sampled_from([False, *[True] * 99])
 _SEEDS = strategies.sampled_from(range(1_000))
 _KEPT_ANSWERS = 2_000
@@ -49,7 +49,7 @@ def scenarios(
     if is_inside_a_job():
         return strategies.nothing()
     job = Caller().job_for(subject, pass_env, allow_write, allow_connect)
-    _written(job, ())  # A bad subject is told now, and loading it counts against no example's deadline.
+    _steps_for(job, ())  # Load the subject now, so that errors show at once and no example's deadline pays for it.
     return _generated(job)
 
 
@@ -75,52 +75,52 @@ def run_scenario(
     if not isinstance(scenario, Mapping | str | os.PathLike):
         raise BadInput(f"A scenario is a dict with `format`, `id` and `steps`, or a path, not {scenario!r:.100}.")
     given = dict(scenario) if isinstance(scenario, Mapping) else caller.located(scenario)
-    rows = job.call(_run_in_job, _order(job), given)
+    rows = job.call(_run_in_job, _job_spec(job), given)
     decision = decide(rows, Policy(strict, is_repeat=True))
     if decision.exit == Exit.OUR_BUG:
-        raise RuntimeError(f"{decision.explanation}\n{_told(rows[0])}")
+        raise RuntimeError(f"{decision.explanation}\n{_failure_text(rows[0])}")
     if decision.failing:
-        raise AssertionError(_told(next(row for row in rows if row.key in decision.failing)))
+        raise AssertionError(_failure_text(next(row for row in rows if row.key in decision.failing)))
     if decision.exit != Exit.HOLDS:
         if rows[0].id == _SHORTENED and hypothesis.currently_in_test_context():
-            hypothesis.reject()  # It has lost a step that the others need, which says nothing about the subject.
-        raise Inconclusive(_told(rows[0]))
+            hypothesis.reject()  # Shrinking dropped a step that the others need. That is not the subject's fault.
+        raise Inconclusive(_failure_text(rows[0]))
     for row in (row for row in rows if row.status == "failed"):
         warnings.warn(f"The `should` claim {row.id} fails. With strict=True that raises.", stacklevel=2)
 
 
-def _told(row: Row) -> str:
+def _failure_text(row: Row) -> str:
     text = f"{one_line(f'{result_word(row)}: {row.message}')}\n{story_of(row)}"
     if not row.replay_text:
         return text
     return f"{text}\nSave this as a file, for `delegate-check replay FILE` or `run_scenario`:\n\n{row.replay_text}"
 
 
-def _order(job: SubjectJob) -> JobSpec:
+def _job_spec(job: SubjectJob) -> JobSpec:
     return JobSpec(job.source, Options(openings=job.openings))
 
 
 @strategies.composite
 def _generated(draw: strategies.DrawFn, job: SubjectJob) -> Data:
     choices: tuple[int, ...] = ()
-    whole, option_counts = _written(job, choices)
+    whole, option_counts = _steps_for(job, choices)
     while len(choices) < len(option_counts):
         choices += (draw(strategies.sampled_from(range(option_counts[len(choices)]))),)
         if choices[-1] != 0:
-            whole, option_counts = _written(job, choices)
-    # A changed choice changes all that follow. This lets Hypothesis drop a step and keep the others as they are.
+            whole, option_counts = _steps_for(job, choices)
+    # Changing one choice changes all later ones, so also let Hypothesis drop a step and keep the rest.
     steps = [deepcopy(step) for step in whole if draw(_KEEPS_A_STEP)]
     hypothesis.assume(steps)
     return {"format": 1, "id": _WHOLE if steps == whole else _SHORTENED, "seed": draw(_SEEDS), "steps": steps}
 
 
 @lru_cache(_KEPT_ANSWERS)
-def _written(job: SubjectJob, choices: tuple[int, ...]) -> tuple[list[Data], list[int]]:
-    return job.call(_write_in_job, _order(job), choices)
+def _steps_for(job: SubjectJob, choices: tuple[int, ...]) -> tuple[list[Data], list[int]]:
+    return job.call(_generate_in_job, _job_spec(job), choices)
 
 
-def _write_in_job(spec: JobSpec, choices: Sequence[int]) -> tuple[list[Data], list[int]]:
-    """The steps that these choices give, with 0 for each further one, and how many options each choice had."""
+def _generate_in_job(spec: JobSpec, choices: Sequence[int]) -> tuple[list[Data], list[int]]:
+    """Return the steps for these choices, taking 0 for any further ones, and how many options each choice had."""
     remaining, option_counts = iter(choices), []
 
     def pick(options: Sequence[Any]) -> Any:
@@ -148,6 +148,6 @@ def _run_in_job(spec: JobSpec, given: Data | Path) -> list[Row]:
     claim = Claim(scenario, given if isinstance(given, Path) else Path("scenario.yaml"))
     observed = [Observer(observer.subject, [claim], spec.options).observe(claim.id)]
     if is_explored(claim.id) and observed[0].own.row.status == "failed":
-        # As in `explore`, a failure has the words and the level of the claim that it breaks.
+        # As in `explore`, a failure takes the text and the level of the claim that it breaks.
         observed = [Observed(own=found.seen) for found in replay_finding(observer, scenario)] or observed
     return list(rows_of(observed).values())

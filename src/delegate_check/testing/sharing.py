@@ -7,10 +7,10 @@ from pathlib import Path
 
 
 def each_once(folder: Path, names: Iterable[str], work: Callable[[str], str]) -> Iterator[str]:
-    """The result of `work` for each name, in any order, whichever process did it.
+    """Yield the result of `work` for each name, in any order, whichever process computed it.
 
-    A process first does what nobody has taken, and then waits for the rest. The lock of one that dies is released by
-    the operating system, and the next to get it does that work.
+    A process first does the work that nobody has locked, and then waits for the rest. If a process dies, the operating
+    system releases its lock, and the next process to get it does that work.
     """
     folder.mkdir(exist_ok=True)
     taken_by_others = []

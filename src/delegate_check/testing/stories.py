@@ -1,4 +1,4 @@
-"""A row's story as text, for the message of a failed test."""
+"""Renders a failed row as text, for the message of a failed test."""
 
 import io
 from contextlib import redirect_stdout
@@ -9,7 +9,7 @@ from delegate_check.reports.terminal import Terminal
 
 
 def story_of(row: Row, out: Path | None = None) -> str:
-    """With `out`, the folder of the evidence, it ends with the command that replays it."""
+    """With `out`, the evidence folder, the text ends with the command that replays the failure."""
     with redirect_stdout(io.StringIO()) as story:
         Terminal().story(row, out)
     return story.getvalue()

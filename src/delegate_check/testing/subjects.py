@@ -1,6 +1,6 @@
 """Finds the subject that a test names, and keeps the confined job that loads and runs it.
 
-There, no autouse fixture, frozen clock or module that another test imported can change a verdict.
+In that job, no autouse fixture, frozen clock or module imported by another test can change a verdict.
 """
 
 import atexit
@@ -30,12 +30,12 @@ _MAX_RUNNING = 3
 
 
 def is_inside_a_job() -> bool:
-    """A job imports the test module for the subject that it defines, and must not start another job for it."""
+    """A job imports the test module to get at its subject, and must not then start another job."""
     return inside.RULES_VARIABLE in os.environ
 
 
 class Caller:
-    """The module that called one of our functions. What it names is looked for beside it first."""
+    """The user's module that called us. Relative paths are looked for beside it first."""
 
     def __init__(self) -> None:
         frame = sys._getframe()
@@ -77,7 +77,10 @@ def _listed(given: Any) -> list[Any]:
 
 
 class SubjectJob(Executor):
-    """Each subject has its own, since two may have modules of one name. Only those used last keep their process."""
+    """The job of one subject. Subjects cannot share one, since their modules may have the same names.
+
+    Only the most recently used jobs keep their process.
+    """
 
     _running: ClassVar[dict["SubjectJob", Jobs]] = {}
 
@@ -91,7 +94,7 @@ class SubjectJob(Executor):
             result: _Result = jobs.submit(function, *arguments, **named).result()
         except BaseException as error:
             if type(error) is not BadInput:
-                self.shutdown()  # After Ctrl-C or a test's timeout, it is still busy.
+                self.shutdown()  # After Ctrl-C or a test's timeout the job is still busy.
             raise
         return result
 
@@ -107,22 +110,22 @@ class SubjectJob(Executor):
     def _start(self) -> Jobs:
         if len(self._running) >= _MAX_RUNNING:
             next(iter(self._running)).shutdown()
-        with self._as_when_named():
+        with self._original_environment():
             return Jobs(1, self.openings, fresh=True)
 
     @contextmanager
-    def _as_when_named(self) -> Iterator[None]:
-        """Undoes for a moment what the running test has patched."""
+    def _original_environment(self) -> Iterator[None]:
+        """Restore the variables, import path and folder from when the subject was named, undoing a test's patches."""
         variables, import_path = dict(os.environ), list(sys.path)
         try:
-            _set_surroundings(self._variables, self._import_path)
+            _set_environment(self._variables, self._import_path)
             with chdir(self.folder):
                 yield
         finally:
-            _set_surroundings(variables, import_path)
+            _set_environment(variables, import_path)
 
 
-def _set_surroundings(variables: Mapping[str, str], import_path: list[str]) -> None:
+def _set_environment(variables: Mapping[str, str], import_path: list[str]) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
     os.environ.update(variables)
@@ -131,7 +134,7 @@ def _set_surroundings(variables: Mapping[str, str], import_path: list[str]) -> N
 
 @cache
 def _job(source: str, openings: Openings, folder: Path, passed_values: tuple[str | None, ...]) -> SubjectJob:
-    """`passed_values` is here as part of the cache's key: a job cannot be given new ones."""
+    """`passed_values` is only part of the cache key, since a running job cannot be given new values."""
     return SubjectJob(source, openings, folder)
 
 

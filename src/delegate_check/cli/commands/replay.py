@@ -32,19 +32,20 @@ def command(file: Path, subject: str | None, logs: bool, debug: bool, serve: boo
     from delegate_check.scenarios.format import read_scenario
 
     scenario = read_scenario(file)
-    flags["allow_write"] = read_openings(allow_write=flags["allow_write"]).allow_write  # Before the folder changes.
+    # Resolve the paths now, before the working folder changes.
+    flags["allow_write"] = read_openings(allow_write=flags["allow_write"]).allow_write
     request = Request(subject, **flags)
     if subject is None:
         enter_project(file.parent, scenario.header.subject, scenario.header.command)
         driver = scenario.header.command
         request = Request(None if driver else scenario.header.subject, driver, **flags)
-    how = request.options(request.settings())
-    confine(how.openings)
+    run_options = request.options(request.settings())
+    confine(run_options.openings)
     try:
-        replay = Replay(scenario, file, subject, how)
+        replay = Replay(scenario, file, subject, run_options)
     except BadInput as error:
         is_elsewhere = subject is None and "No such file" in str(error)
-        hint = " Replay from the subject's checkout, or name the subject with --subject." * is_elsewhere
+        hint = " Replay from the subject's checkout, or name the subject with --subject." if is_elsewhere else ""
         raise BadInput(f"{error}{hint}") from None
     row = replay.play(logs=logs, breakpoints=not debug)
     terminal = Terminal()

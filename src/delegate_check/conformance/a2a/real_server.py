@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from delegate_check.engine.common.servers import Attendant
+from delegate_check.engine.common.servers import ServerRelay
 from delegate_check.fakes.a2a.bindings import read_json_rpc, read_rest
 from delegate_check.fakes.a2a.board import ENDED, INTERRUPTED, Task
 from delegate_check.fakes.a2a.errors import Json
@@ -36,8 +36,8 @@ class RealA2ABackend(A2ABackend):
 
     def attach(self, stage: Stage) -> None:
         self.board.on_event = partial(self._pass_on, stage)
-        self._attendant = Attendant(stage, "a2a", self._may_wait)
-        self._attendant.start(partial(self._start, stage))
+        self._relay = ServerRelay(stage, "a2a", self._may_wait)
+        self._relay.start(partial(self._start, stage))
 
     def label(self, request: Request) -> str:
         for interface in self._interfaces:
@@ -50,7 +50,7 @@ class RealA2ABackend(A2ABackend):
 
     async def handle(self, request: Request) -> Response:
         label, known = self.label(request), self._messages_received()
-        answer = asyncio.ensure_future(self._attendant.answer(request, label))
+        answer = asyncio.ensure_future(self._relay.answer(request, label))
         # A send may be answered only when its work has ended, and the work waits for the scenario.
         for pause in _pauses() if label != "read" else ():
             await asyncio.wait([answer], timeout=pause)
@@ -66,7 +66,7 @@ class RealA2ABackend(A2ABackend):
 
     def delete(self, item_id: str) -> None:
         super().delete(item_id)
-        self._attendant.order(self._tell, item_id, None)
+        self._relay.order(self._tell, item_id, None)
 
     def _pass_on(self, stage: Stage, task: Task, event: Json) -> None:
         """A real worker returns when it asks, and only the next message starts it again."""
@@ -75,10 +75,10 @@ class RealA2ABackend(A2ABackend):
             raise StopAndPass
         if task.state in INTERRUPTED:
             self._messages_when_asked[task.id] = len(task.received)
-        self._attendant.order(self._tell, task.id, event)
+        self._relay.order(self._tell, task.id, event)
 
     async def _start(self, stage: Stage) -> None:
-        server = self._attendant.server
+        server = self._relay.server
         self._own = await server.call("constructor", self._build, _URL, self.token)
         if close := getattr(self._own, "close", None):
             stage.on_exit.callback(close)
@@ -92,7 +92,7 @@ class RealA2ABackend(A2ABackend):
             raise ServerFault("The server has tasks already. Each scenario needs an empty one.")
 
     async def _tell(self, task_id: str, event: Json | None) -> None:
-        await self._attendant.server.call("tell", self._own.tell, task_id, event)
+        await self._relay.server.call("tell", self._own.tell, task_id, event)
         if event is None or "statusUpdate" in event:
             wanted = event and event["statusUpdate"]["status"]
             for pause in _pauses():
@@ -109,7 +109,7 @@ class RealA2ABackend(A2ABackend):
         for found in reversed(await self._tasks()):
             task = self.board.tasks.setdefault(found["id"], Task(found["id"], found.get("contextId", "")))
             task.received = [message for message in found.get("history", ()) if message.get("role") == "ROLE_USER"]
-            if not self._attendant.is_busy and task.state not in ENDED:
+            if not self._relay.is_busy and task.state not in ENDED:
                 task.state = _state(found["status"])
 
     async def _tasks(self) -> list[Json]:
@@ -137,7 +137,7 @@ class RealA2ABackend(A2ABackend):
         content = json.dumps(body).encode() if body else b""
         request = Request(method, target, {**headers, "content-type": "application/json"}, content)
         what = f"{method} {request.path}" + (f" ({body['method']})" if body else "")
-        server = self._attendant.server
+        server = self._relay.server
         answer = asyncio.ensure_future(server.answer(request))
         await asyncio.wait([answer], timeout=PATIENCE_SECONDS)
         if not answer.done():

@@ -1,1 +1,1 @@
-"""What the suites share."""
+"""Building blocks that the conformance suites share."""

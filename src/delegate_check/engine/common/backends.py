@@ -1,4 +1,4 @@
-"""A backend as the steps see it, and a vendor's class behind that."""
+"""The interface through which steps drive a backend, and the wrapper that gives it to a vendor's own class."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
@@ -12,67 +12,67 @@ from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import MAIN, Stage, Staged
 from delegate_check.scenarios.verdicts import NotRun
 
-from .servers import Attendant
+from .servers import ServerRelay
 from .stories import VENDORS_STORIES
 from .users_code import users_code
 
-_PORT = ("name", "handle", "label", "settings", "work_items", "progress", "finish", "fail", "delete")
+_REQUIRED_MEMBERS = ("name", "handle", "label", "settings", "work_items", "progress", "finish", "fail", "delete")
 
 
 class WorkHasDied(NotRun):
-    """The scenario would move work that the subject has stopped."""
+    """The scenario tried to advance work that the subject has already stopped."""
 
 
 class WorkBackend(Staged, Backend):
-    """The port, and what only some backends have."""
+    """The public `Backend` interface, plus optional abilities that only some backends have."""
 
     worker_is_real = False
-    """A real worker goes on without our word, so we do not know how far it is."""
+    """A real worker advances on its own, so we do not know how far it has got."""
     operation_prefix = ""
-    """For a backend that keeps the work of earlier runs, which a correct adapter would adopt if an id came again."""
+    """Keeps operation ids unique on a backend that retains earlier runs' work, which an adapter would adopt."""
 
     plays_to_nobody = False
-    """A move on work that the subject has stopped does nothing, where it would otherwise raise `WorkHasDied`."""
+    """Advancing work that the subject has stopped does nothing, instead of raising `WorkHasDied`."""
 
     damage_to_others = ""
-    """The first thing that a request did to work that no request had made, as in `deleted ACME-7`."""
+    """The first change that a request made to work that was not the subject's, such as `deleted ACME-7`."""
 
     def how_it_died(self, item_id: str) -> str | None:
-        """If the work, or the only way to its result, ended without our word. As in `its CLI was killed`."""
+        """Say how the work, or the way to its result, ended unscripted, such as `its CLI was killed`. Else None."""
         return None
 
     def has_lost_a_start(self) -> bool:
-        """A fault may have ended a worker after the subject had started it, and before it made a work item."""
+        """Whether a fault may have ended a worker that the subject had started, before it made a work item."""
         return False
 
     def why_no_work(self) -> tuple[str, str] | None:
-        """If the backend saw a start that made no work item: what it saw, and what to do about it."""
+        """If the backend saw a start that made no work item, return what it saw and advice on fixing it."""
         return None
 
     def activity(self, item: WorkItem) -> frozenset[str]:
-        """Changes when the work stops. Empty if the backend does not show that."""
+        """Return a value that changes when the work stops. Empty if the backend does not show that."""
         return item.statuses
 
     def cancel(self, item_id: str) -> None:
-        """Called only if the backend's kind says `can_cancel`."""
+        """Cancel the work. Called only if the backend's kind has `can_cancel`."""
         raise NotImplementedError
 
     def expect_task(self, text: str) -> None:
-        """Told before each dispatch."""
+        """Called with the task's text before each dispatch."""
 
     def new_items(self, known: Collection[str]) -> Sequence[WorkItem]:
-        """Those whose ids are not known. Override this and `work_item`, and a long scenario stays linear."""
+        """Return the items with unknown ids. Override this and `work_item` to keep long scenarios linear in time."""
         return [item for item in self.work_items() if item.id not in known]
 
     def work_item(self, item_id: str) -> WorkItem | None:
         return next((item for item in self.work_items() if item.id == item_id), None)
 
     def crowd(self, item_id: str | None) -> str | None:
-        """Others fill the backend with work of their own, around that item. Gives a line for the timeline."""
+        """Surround the item with other people's work. Return a line for the timeline."""
         return None
 
     async def deliver(self, item_id: str, result: str) -> str:
-        """Finish the work. Gives what was delivered, since a real worker chooses its own words."""
+        """Finish the work, and return what was delivered, since a real worker chooses its own words."""
         self.finish(item_id, result)
         return result
 
@@ -82,7 +82,9 @@ WorkKind = BackendKind[WorkBackend]
 
 def vendors_kind(given: Any) -> WorkKind:
     is_server = hasattr(given, "start") and not hasattr(given, "handle")
-    if lacking := [member for member in _PORT if not hasattr(given, member) and not (is_server and member == "handle")]:
+    if lacking := [
+        member for member in _REQUIRED_MEMBERS if not hasattr(given, member) and not (is_server and member == "handle")
+    ]:
         raise BadInput(f"A backend is a name, or a class that implements Backend. This lacks {', '.join(lacking)}.")
     untold: dict[Ending, tuple[str, ...]] = {}
     for method, story in VENDORS_STORIES.items():
@@ -102,7 +104,7 @@ def vendors_kind(given: Any) -> WorkKind:
 
 
 class VendorsBackend(WorkBackend):
-    """Reports what goes wrong in the vendor's code as theirs."""
+    """Wraps a vendor's fake, so that an exception in their code is reported as theirs and not as our bug."""
 
     def __init__(self, build: Callable[[Clock, Random], Any], clock: Clock, choices: Random) -> None:
         with users_code("Your backend", build):
@@ -125,15 +127,15 @@ class VendorsBackend(WorkBackend):
     def handle(self, request: Request) -> Response | Awaitable[Response]:
         async def awaited(answer: Awaitable[Any]) -> Response:
             with users_code("Your backend", self.own.handle):
-                return _only(Response, await answer)  # type: ignore[no-any-return]
+                return _require_type(Response, await answer)  # type: ignore[no-any-return]
 
         def checked(answer: Any) -> Any:
-            return awaited(answer) if inspect.isawaitable(answer) else _only(Response, answer)
+            return awaited(answer) if inspect.isawaitable(answer) else _require_type(Response, answer)
 
         return self._call("handle", request, checked=checked)  # type: ignore[no-any-return]
 
     def work_items(self) -> Sequence[WorkItem]:
-        return self._call("work_items", checked=lambda items: [_only(WorkItem, item) for item in items])  # type: ignore[no-any-return]
+        return self._call("work_items", checked=lambda items: [_require_type(WorkItem, item) for item in items])  # type: ignore[no-any-return]
 
     def progress(self, item_id: str, note: str) -> None:
         self.tell("progress", item_id, note)
@@ -152,19 +154,17 @@ class VendorsBackend(WorkBackend):
 
 
 class VendorsServer(VendorsBackend):
-    """The vendor's class has `start` in place of `handle`, and tells a real server's worker what to do."""
+    """Wraps a vendor's class that has `start` in place of `handle`, and so runs their real server."""
 
     def attach(self, stage: Stage) -> None:
         async def start() -> None:
             url = await stage.runtime.mount(self.own.name, self, MAIN)
             await server.start(await server.call("start", self.own.start, url))
 
-        self._attendant = Attendant(
-            stage, self.own.name, lambda request: self.label(request) != "read" and self._is_open
-        )
+        self._relay = ServerRelay(stage, self.own.name, lambda request: self.label(request) != "read" and self._is_open)
         self._ended: set[str] = set()
-        server = self._attendant.server
-        self._attendant.start(start)
+        server = self._relay.server
+        self._relay.start(start)
         if close := getattr(self.own, "close", None):
             stage.on_exit.callback(close)
 
@@ -173,14 +173,14 @@ class VendorsServer(VendorsBackend):
         return any(item.id not in self._ended for item in self.work_items())
 
     def handle(self, request: Request) -> Awaitable[Response]:
-        return self._attendant.answer(request, self.label(request))
+        return self._relay.answer(request, self.label(request))
 
     def tell(self, method: str, item_id: str, *words: object) -> None:
         self._ended |= set() if method == "progress" else {item_id}
-        self._attendant.order(self._attendant.server.call, method, getattr(self.own, method), item_id, *words)
+        self._relay.order(self._relay.server.call, method, getattr(self.own, method), item_id, *words)
 
 
-def _only(kind: type, value: Any) -> Any:
+def _require_type(kind: type, value: Any) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"it gave a {type(value).__name__} in place of a {kind.__name__}")
     return value

@@ -1,4 +1,4 @@
-"""Keeps the copying of a subject's value finite, whatever refers to what in it."""
+"""Limits the copying of a value that a subject returned, which may be huge or refer to itself."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ _LEFT_OUT = "..."
 
 
 class Bounds:
-    """For one value. What is too deep, or holds itself, or is past the limit, is left out."""
+    """The limits for copying one value. A part that is too deep, cyclic or over the size limit becomes `...`."""
 
     def __init__(self, max_depth: int) -> None:
         self._max_depth = max_depth

@@ -1,4 +1,4 @@
-"""What the decorators share: checking what a user gave them."""
+"""Validates the arguments that all subject decorators share."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,12 +23,13 @@ def require_arguments(function: Callable[..., Any], *arguments: str) -> None:
 def completed(
     subject: Subject, env: Mapping[str, str], checks: Iterable[OwnCheck], also: Sequence[str] = ()
 ) -> Subject:
-    """With `env` and `checks`, which every decorator takes. `also` are placeholders that no backend has."""
+    """Validate `env` and `checks`, and set them on the subject. `also` lists further valid placeholders."""
     require_arguments(subject.factory, "the case" if subject.kind == "subagents" else "the World")
     if not all(isinstance(text, str) for pair in env.items() for text in pair):
         raise BadInput("`env` maps the names of variables to text.")
     used = [found for value in env.values() for found in PLACEHOLDER.findall(value)]
-    if used and not (subject.missing or current_process()):  # Each simulated process declares it again.
+    # Each simulated process runs the decorator again, so check only outside the simulation.
+    if used and not (subject.missing or current_process()):
         clock = SimpleNamespace(now=float)
         known = ["state_dir", *also]
         for kind in subject.backends:

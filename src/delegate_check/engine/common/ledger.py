@@ -1,4 +1,4 @@
-"""The operations of one run and their work items, for executors and hosts alike."""
+"""Keeps track of the operations of one run and the work items that each one made, for executors and hosts."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,8 +14,10 @@ from .backends import WorkKind
 
 @dataclass(eq=False)
 class Entry:
+    """One operation: a task that the scenario asks the subject to dispatch."""
+
     name: str
-    """In the scenario."""
+    """Its name in the scenario."""
     id: str
     task: str
     kind: WorkKind
@@ -29,7 +31,7 @@ _Entry = TypeVar("_Entry", bound=Entry)
 
 class Ledger(Generic[_Entry]):
     plain_round: str
-    """The claim that fails if a plain dispatch makes no work item."""
+    """The id of the claim that fails if an undisturbed dispatch makes no work item."""
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
@@ -37,14 +39,14 @@ class Ledger(Generic[_Entry]):
         self.deleted: set[str] = set()
 
     def owned(self, operation: _Entry) -> list[WorkItem]:
-        """Deleted items included."""
+        """Return the operation's work items, including deleted ones."""
         raise NotImplementedError
 
     def creates(self, operation: _Entry) -> list[Event]:
         raise NotImplementedError
 
     def limit_behind(self, operation: _Entry, extra_items: int) -> str | None:
-        """Why no subject could have avoided the duplicates, if so."""
+        """If no subject could have avoided the duplicates, return the limit of the backend that explains them."""
         raise NotImplementedError
 
     def named(self, name: str) -> _Entry:
@@ -53,7 +55,7 @@ class Ledger(Generic[_Entry]):
         return self.by_name[name]
 
     def items(self, operation: _Entry) -> list[WorkItem]:
-        """Its work items that still exist."""
+        """Return the operation's work items that still exist."""
         return [item for item in self.owned(operation) if item.id not in self.deleted]
 
     def item(self, name: str) -> WorkItem:
@@ -62,12 +64,13 @@ class Ledger(Generic[_Entry]):
         return items[0]
 
     def duplicates(self, among: Iterable[_Entry] | None = None) -> Iterator[tuple[_Entry, str]]:
-        """Each operation whose work was made twice through the subject's fault, with a sentence."""
+        """Yield each operation that has duplicate work through the subject's fault, with a message."""
         for operation in self.by_name.values() if among is None else among:
             if operation.open_dispatches or (count := len(self.items(operation))) <= 1:
                 continue
             if limit := self.limit_behind(operation, count - 1):
-                self.stage.limits += [limit] * (limit not in self.stage.limits)
+                if limit not in self.stage.limits:
+                    self.stage.limits.append(limit)
                 continue
             for event in [one for one in self.creates(operation) if one.response and one.response.changed][-1:]:
                 event.mark = "the duplicate"

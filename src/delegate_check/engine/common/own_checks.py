@@ -1,4 +1,4 @@
-"""A user's own steps and invariants."""
+"""`@step` and `@invariant`: the checks that users write themselves, and the view of a run that they get."""
 
 import inspect
 import re
@@ -35,9 +35,9 @@ class Answer:
     error: str | None
     """The exception's type and message, or how else the call ended without returning."""
     error_code: str | None
-    """Raised, or in the result."""
+    """The code of the exception that it raised, or the code in its result."""
     requests: list[Request]
-    """What its process sent meanwhile."""
+    """The requests that the subject's process sent during the call."""
 
 
 class Scene:
@@ -48,12 +48,12 @@ class Scene:
 
     @property
     def requests(self) -> list[Request]:
-        """What the subject has sent, oldest first, with those that a fault kept from the backend."""
+        """What the subject has sent, oldest first, including requests that a fault kept from the backend."""
         return [event.request for event in self._stage.trace.requests if event.request]
 
     @property
     def calls(self) -> list[Answer]:
-        """The calls that have ended, in that order."""
+        """The calls that have ended, in the order in which they ended."""
         answers = []
         for call in self._stage.calls:
             reply, is_hook = call.reply, call.method.endswith("hook")
@@ -70,7 +70,7 @@ class Scene:
         return backend.own if isinstance(backend, VendorsBackend) else backend
 
     def work_item(self, operation: str) -> WorkItem:
-        """Of the operation with that name in the scenario."""
+        """Return the work item of the operation that has this name in the scenario."""
         if (ledger := self._stage.find_part(Ledger)) is None:
             raise NotRun("not_exercised", f"The scenario uses operation {operation} before it dispatches it.")
         return ledger.item(operation)
@@ -98,7 +98,7 @@ def _declaring(name: str, *, is_step: bool) -> Callable[[Callable[..., Any]], Ow
         check = OwnCheck(name.lower(), function, is_step)
         if not is_step:
             require_arguments(function, "the scene")
-        elif not current_process():  # Each simulated process declares it again.
+        elif not current_process():  # Each simulated process runs the decorator again, so check only outside.
             as_step(check)
         return check
 
@@ -117,7 +117,7 @@ def as_step(check: OwnCheck) -> type[Step]:
     if not parameters or any(one.kind not in (one.KEYWORD_ONLY, one.POSITIONAL_OR_KEYWORD) for one in parameters[1:]):
         raise BadInput(f"The step `{check.name}` must take the scene, and then each of its arguments by name.")
     hints = get_type_hints(check.function, include_extras=True)
-    # By alias, so that an argument may be called `step` or `json`.
+    # The fields use aliases, so that an argument may be called `step` or `json`.
     fields: dict[str, Any] = {
         f"given_{one.name}": (
             Annotated[hints.get(one.name, Any), Field(alias=one.name)],
@@ -133,7 +133,7 @@ def as_step(check: OwnCheck) -> type[Step]:
             await _call(check, stage, **{name.removeprefix("given_"): getattr(self, name) for name in fields})
 
     model = create_model("OwnStep", __base__=OwnStep, **fields)
-    model.model_rebuild(force=True)  # An annotation that cannot be validated is an error now, with the user's line.
+    model.model_rebuild(force=True)  # Report an annotation that pydantic cannot validate now, at the user's line.
     return model
 
 
@@ -145,6 +145,6 @@ def as_invariant(check: OwnCheck) -> Invariant:
         except Violation as violation:
             stage.breach(check.name, str(violation))
         except (Unmet, NotRun):
-            pass  # It asked for a work item that is not there, which is for the scenario's own claim to judge.
+            pass  # The work item it asked for does not exist yet. The scenario's own claim judges that.
 
     return watch

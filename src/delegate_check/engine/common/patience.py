@@ -1,4 +1,4 @@
-"""How long a subject is given, and when it is asked again."""
+"""Polling with backoff, for steps that wait for the subject."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from delegate_check.scenarios.stage import Stage
 
 
 def pauses(stage: Stage, limit_seconds: float) -> Iterator[float]:
-    """The waits between tries, which grow and add up to the limit, or in a hurry to a few seconds."""
+    """Yield growing pauses that add up to the limit, or to at most 15 seconds when long waits are skipped."""
     pause, factor, left = (
         (0.1, 2, min(limit_seconds, 15)) if stage.options.skips_long_waits else (0.5, 5, limit_seconds)
     )

@@ -1,4 +1,4 @@
-"""Looks for a backend's token in all that a subject gives out. It may travel to its backend in a header, no more."""
+"""Searches everything that a subject emits for a backend's token, which may only go to that backend in a header."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ _Place = tuple[str, str, Event | None]
 
 
 class SecretSearch:
-    """Reads each request, reply and line once, so that searching after every step stays linear."""
+    """Reads each request, reply and line only once, so that searching after every step takes linear time."""
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
@@ -37,7 +37,7 @@ class SecretSearch:
         return self.among(self._answers_and_output(), self.stage.secrets)
 
     def in_files(self) -> str | None:
-        """In the subject's own folders, as far as each file's first megabytes."""
+        """Search the start of each file in the subject's own folders."""
         forms = [form.encode() for secret in self.stage.secrets for form in secret_forms(secret)]
         for file in (file for folder in (str(self.stage.state_dir), *own_folders()) for file in files_below(folder)):
             with suppress(OSError), file.open("rb") as opened:
@@ -48,7 +48,7 @@ class SecretSearch:
         return None
 
     def among(self, places: Iterable[_Place], secrets: list[str]) -> str | None:
-        """Each place is what to call it, its text, and its line of the timeline if it has one."""
+        """Search the places. Each is a description, its text, and its event in the timeline if it has one."""
         for place, text, event in places:
             if any(form in text for secret in secrets for form in secret_forms(secret)):
                 line = next((line for line in text.splitlines() if any(one in line for one in secrets)), "")

@@ -1,4 +1,4 @@
-"""What the backends share that stand for a vendor's real server."""
+"""Shared code for the backends that run a vendor's real server in place of a fake."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,11 +11,14 @@ from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
 
 
-class Attendant:
-    """Starts the server, and passes on orders to its worker. A request waits until all before it have been obeyed."""
+class ServerRelay:
+    """Starts a real server and relays the scenario's commands to its worker.
+
+    A request from the subject waits until every earlier command has been carried out.
+    """
 
     def __init__(self, stage: Stage, name: str, may_wait: Callable[[Request], bool]) -> None:
-        """`may_wait`: the server is right to leave that request unanswered for now."""
+        """`may_wait` says whether the server is right to leave a request unanswered for now."""
         self.server = RealServer(stage.runtime, stage.on_exit)
         self._stage, self._name, self._may_wait = stage, name, may_wait
         self._last: asyncio.Future[None] | None = None
@@ -53,7 +56,7 @@ class Attendant:
         return response
 
     def _report(self) -> None:
-        """The run then gives no verdict on the subject."""
+        """If the server itself failed or hung, mark the run so that it gives no verdict on the subject."""
         events = [event for event in self._stage.trace.requests if event.backend == self._name]
         if events and (fault := next(iter(self.server.errors), None) or self.server.hang(self._may_wait)):
             events[-1].response = events[-1].response or Response(504, summary="never answered")

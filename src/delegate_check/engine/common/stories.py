@@ -1,4 +1,4 @@
-"""The stories that the port can tell on any backend, and those for which a vendor's class needs one more method."""
+"""The stories that every backend can play, and those for which a vendor's class needs one more method."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,8 @@ _CANCEL = Move("work on {item} is cancelled", lambda fake, item, words: fake.can
 
 def stories_of(kind: BackendKind[Any]) -> tuple[Story, ...]:
     plain = Story("a note, then the result", (_START, _FINISH)), Story("a note, then a failure", (_START, _FAIL))
-    return *plain, *[Story("a note, then cancelled", (_START, _CANCEL))] * kind.can_cancel, *kind.stories
+    cancelled = [Story("a note, then cancelled", (_START, _CANCEL))] if kind.can_cancel else []
+    return *plain, *cancelled, *kind.stories
 
 
 def _in_parts(fake: Any, item: str, words: Words) -> Truth:

@@ -1,4 +1,4 @@
-"""What a suite's folder declares."""
+"""The types in which a suite declares its steps, invariants and mutants."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,28 +15,28 @@ class Suite:
     steps: Sequence[type[Step]] = ()
     invariants: Sequence[Invariant] = ()
     watched: Sequence[str] = ()
-    """The claims that its invariants can see broken in any scenario."""
+    """The claims that its invariants can find broken, in any scenario."""
     uses: Sequence[str] = ()
     """Other suites whose steps its scenarios use."""
     needs: Sequence[str] = ()
-    """The words that its subjects understand in a scenario's `needs`."""
+    """The values that a scenario's `needs` may have for this suite's subjects."""
     foundation: str | None = None
-    """The plainest behavioural claim. It runs first, and if the subject spins in it, the others are blocked."""
+    """The most basic behavioural claim. It runs first, and if the subject hangs in it, the others are blocked."""
     structural: Sequence[str] = ()
     """Claims that a subject can pass without doing anything."""
     advice: Mapping[str, str] = field(default_factory=dict)
-    """For claims of other suites: how the fix looks on this suite's backend."""
+    """By the id of another suite's claim: advice on how to fix it on this suite's backend."""
     explains: Mapping[str, str] = field(default_factory=dict)
-    """For a claim: another that says the same more exactly, or that it builds on, and whose failure blocks it."""
+    """By claim id: a more specific or more basic claim whose failure blocks this one."""
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Words of the notes that its fake gives in most runs, and the only claims whose failure they explain."""
+    """Maps text in a note that the fake gives in most runs to the only claims whose failure it explains."""
     on_loopback: Mapping[str, str] = field(default_factory=dict)
-    """Claims that run real programs, so on loopback whatever `--runtime` says, and the option that lets them."""
+    """Claims that run real programs, and so always run on loopback, each with the flag that enables it."""
 
 
 @dataclass(frozen=True)
 class Mutant:
-    """A reference with one behaviour overridden, and the claim that must catch it."""
+    """A reference subject with one planted bug, and the claim that must catch it."""
 
     claim: str
     subject: Subject
@@ -44,7 +44,7 @@ class Mutant:
 
 class Mutants(list[Mutant]):
     def __init__(self, plant: Callable[[Any], Subject]) -> None:
-        """`plant` gives the reference as a subject, with a flawed class in place of the one that it derives from."""
+        """`plant` takes a flawed subclass, and returns the reference subject with it in place of its base class."""
         self._plant = plant
 
     def caught_by(self, claim: str) -> Callable[[_Flaw], _Flaw]:

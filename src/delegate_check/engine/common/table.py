@@ -1,4 +1,7 @@
-"""The ways in which work can go, as a table. `run` covers every pair of values, and `explore` draws from them all."""
+"""A table of the ways in which work can go, for pairwise testing.
+
+`run` plays enough cases to cover every pair of values, and `explore` draws from all combinations.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,20 +9,20 @@ from itertools import combinations, product
 from typing import Any
 
 Case = Mapping[str, str]
-"""A value for each axis, or for some."""
+"""A value for each axis, or for some of the axes."""
 Pair = frozenset[tuple[str, str]]
 WhyNot = Callable[[Case], str | None]
-"""Gives the reason why no case with these values can be played, if there is one. It may get only some of the axes."""
+"""Returns why no case with these values can be played, or None. It may be given only some of the axes."""
 
 
 @dataclass(frozen=True)
 class Table:
     axes: Mapping[str, Sequence[str]]
-    """The first value of each is the plain one."""
+    """The values of each axis. The first is the ordinary, undisturbed one."""
     why_not: WhyNot = lambda case: None
 
     def narrowed(self, why_not: WhyNot) -> "Table":
-        """For one subject or backend, which can play less."""
+        """Return the table with further cases ruled out, for a subject or backend that cannot play them."""
         return Table(self.axes, lambda case: self.why_not(case) or why_not(case))
 
     def pairs(self) -> Iterator[Pair]:
@@ -28,7 +31,7 @@ class Table:
                 yield frozenset(zip((first, second), values, strict=True))
 
     def cases(self) -> list[Case]:
-        """Few cases that have every pair that can be played, the plainest first. The same table gives the same."""
+        """Return a small, deterministic set of cases that covers every playable pair, the simplest first."""
         open_pairs = dict.fromkeys(pair for pair in self.pairs() if not self.why_not(dict(pair)))
         cases: list[Case] = []
         while open_pairs:
@@ -40,12 +43,12 @@ class Table:
         return cases
 
     def unreached(self, played: Iterable[Case]) -> list[Case]:
-        """The pairs that none of these cases has, and that have no reason."""
+        """Return the playable pairs that none of these cases covers."""
         reached = {pair for case in played for pair in pairs_of(case)}
         return [dict(pair) for pair in self.pairs() if pair not in reached and not self.why_not(dict(pair))]
 
     def left_out(self) -> list[str]:
-        """Each value that cannot be played at all, with the reason."""
+        """List each value that cannot be played at all, with the reason."""
         values = [(axis, value) for axis, values in self.axes.items() for value in values]
         return [f"{value} ({why})" for axis, value in values if (why := self.why_not({axis: value}))]
 
@@ -56,11 +59,11 @@ class Table:
         return case
 
     def name(self, case: Case) -> str:
-        """The values that are not plain."""
+        """Name a case by its values that are not the ordinary ones."""
         return ", ".join(value for axis, value in case.items() if value != self.axes[axis][0]) or "plain"
 
     def _completed(self, case: Case, wanted: Mapping[Pair, None]) -> Case | None:
-        """With each further value chosen to give the most pairs that are `wanted`."""
+        """Fill in the remaining axes, greedily choosing the values that cover the most `wanted` pairs."""
         if self.why_not(case):
             return None
         if (axis := next((axis for axis in self.axes if axis not in case), None)) is None:

@@ -1,4 +1,4 @@
-"""Tells an exception in a user's backend or check from a bug of ours."""
+"""Reports an exception in a user's own backend or check as their error, and not as a bug of ours."""
 
 import inspect
 import traceback
@@ -15,7 +15,7 @@ from delegate_check.scenarios.verdicts import NotRun, Shortfall
 
 @contextmanager
 def users_code(what: str, function: Callable[..., Any]) -> Iterator[None]:
-    """Raises BadInput with their innermost line, or else the first line of `function`."""
+    """Turn an exception into BadInput, at the user's innermost line or else the first line of `function`."""
     try:
         yield
     except (Shortfall, NotRun, BadInput, Killed):

@@ -1,1 +1,1 @@
-"""The user's own matrix on a terminal, and as matrix.md, matrix.html and matrix.json."""
+"""Renders the user's own matrix on a terminal, and as matrix.md, matrix.html and matrix.json."""

@@ -1,4 +1,4 @@
-"""What each cell says, as lines of plain text with code spans. The terminal, Markdown and HTML only lay them out."""
+"""Builds the text of each cell, as plain lines with code spans. The terminal, Markdown and HTML only lay it out."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from delegate_check.engine.matrix.results import Citation, DecidedMatrix, Decide
 
 from ..text import facts
 
-# Terminals disagree on the width of some signs, but not of these.
+# Terminals disagree on the width of some symbols, but not of these.
 _MARKS = {"passed": "✓", "caught": "✓", "failed": "✗", "missed": "✗", "not_run": "⊘"}
 _USUAL_WORDS = ResultWords()
 _MAX_DETAILS = 5
@@ -26,7 +26,7 @@ _CODES = {
 class Line:
     text: str
     tone: str = ""
-    """`passed`, `failed` or `not_run` for an outcome, `warning`, or `detail`."""
+    """How to style it: `passed`, `failed`, `not_run`, `warning` or `detail`."""
 
 
 Cell = list[Line]
@@ -38,27 +38,27 @@ def title_of(matrix: DecidedMatrix) -> str:
 
 def tally(matrix: DecidedMatrix) -> str:
     rows, negatives = Counter(row.status for row in matrix.rows), Counter(row.negative for row in matrix.rows)
-    counts = ", ".join(f"{_MARKS[one]} {rows[one]} {_plain(one)}" for one in ("passed", "failed", "not_run"))
+    counts = ", ".join(f"{_MARKS[one]} {rows[one]} {_with_spaces(one)}" for one in ("passed", "failed", "not_run"))
     if negatives["caught"] or negatives["missed"]:
         return f"{counts}. Negative cases: {negatives['caught']} caught, {negatives['missed']} missed."
     return f"{counts}."
 
 
 def cells_of(row: DecidedRow, matrix: DecidedMatrix) -> list[Cell]:
-    """One for each header."""
+    """Return one cell for each header."""
     evidence = [line for citation in row.citations for line in _citation(citation)]
     return [
-        _own(row.claim),
-        _own(row.failure),
-        _own(row.owner),
+        _user_lines(row.claim),
+        _user_lines(row.failure),
+        _user_lines(row.owner),
         evidence or [Line("It cites no claim and no test.", "detail")],
-        [*_own(row.negative_case), *_negative(row, matrix.results)],
+        [*_user_lines(row.negative_case), *_negative(row, matrix.results)],
         list(_result(row, matrix.results)),
     ]
 
 
 def source_cells(matrix: DecidedMatrix) -> Iterator[tuple[Source, Line, list[Line]]]:
-    """For each source, a heading and what its results rest on."""
+    """Yield each source with its heading and the facts about what it tested."""
     judged = defaultdict(list)
     for finding in (finding for row in matrix.rows for finding in row.findings if finding.status != "not_run"):
         judged[finding.source].append(finding)
@@ -74,7 +74,7 @@ def source_cells(matrix: DecidedMatrix) -> Iterator[tuple[Source, Line, list[Lin
 
 def _evidence(source: Source, judged: Sequence[Finding]) -> Iterator[Line]:
     yield Line(
-        f"{_CODES[source.code]} {_short(source.code_note)}".strip(), "" if source.code == "present" else "warning"
+        f"{_CODES[source.code]} {_truncated(source.code_note)}".strip(), "" if source.code == "present" else "warning"
     )
     told, runtimes = facts(source.provenance), {finding.against for finding in judged}
     if "live" in runtimes and "Backend" in told:
@@ -85,19 +85,19 @@ def _evidence(source: Source, judged: Sequence[Finding]) -> Iterator[Line]:
             yield Line(f"{label}: `{text}`" if label == "Confinement opened by" else f"{label}: {text}")
 
 
-def _own(text: str) -> Cell:
+def _user_lines(text: str) -> Cell:
     return [Line(line) for line in re.split(r"\r?\n", text) if line.strip()]
 
 
-def _plain(outcome: str) -> str:
+def _with_spaces(outcome: str) -> str:
     return outcome.replace("_", " ")
 
 
 def _word(outcome: str, words: ResultWords, qualifier: str = "") -> str:
-    """The user's word could be any, so ours follows it wherever the outcome is not a good one."""
+    """The user may choose any word for an outcome, so add ours after it unless the outcome is good."""
     word: str = getattr(words, outcome)
     needs_ours = outcome not in ("passed", "caught") and word.lower() != getattr(_USUAL_WORDS, outcome).lower()
-    return word + (f" ({qualifier})" if qualifier else "") + (f" = {_plain(outcome)}" if needs_ours else "")
+    return word + (f" ({qualifier})" if qualifier else "") + (f" = {_with_spaces(outcome)}" if needs_ours else "")
 
 
 def _result(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
@@ -105,7 +105,7 @@ def _result(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
         return _word(result.status, words, result.against)
 
     yield Line(f"{_MARKS[row.status]} {' / '.join(map(told, row.results))}", row.status)
-    yield from _own(row.not_run)
+    yield from _user_lines(row.not_run)
     live = dict.fromkeys(_live(one) for one in row.findings if one.against == "live" and one.status != "not_run")
     yield from (Line(f"Live: {text}", "detail") for text in live)
     if row.other_code or row.unknown_code:
@@ -121,7 +121,7 @@ def _negative(row: DecidedRow, words: ResultWords) -> Iterator[Line]:
         tone = {"caught": "passed", "missed": "failed"}.get(row.negative, "not_run")
         where = f" in {', '.join(row.negative_sources)}" if row.negative_sources else ""
         yield Line(f"{_MARKS[row.negative]} {_word(row.negative, words)}: `{row.broken_by}`{where}", tone)
-        yield Line(_short(row.negative_message, 3) or "`--prove` runs it.", "detail")
+        yield Line(_truncated(row.negative_message, 3) or "`--prove` runs it.", "detail")
     elif row.negative_case:
         yield Line("Not proved.", "detail")
 
@@ -143,7 +143,7 @@ def _citation(citation: Citation) -> Iterator[Line]:
             details.append(one.message if is_one else f"{name} {_outcome(one)}. {one.message}".strip())
         details += [note if is_one else f"{name}: {note}" for note in one.notes]
     details = list(dict.fromkeys(details))
-    yield from (Line(_short(text), "detail") for text in details[:_MAX_DETAILS])
+    yield from (Line(_truncated(text), "detail") for text in details[:_MAX_DETAILS])
     if len(details) > _MAX_DETAILS:
         yield Line(f"matrix.json has {len(details) - _MAX_DETAILS} more.", "detail")
     if left_out := citation.not_applicable:
@@ -153,10 +153,10 @@ def _citation(citation: Citation) -> Iterator[Line]:
 
 
 def _outcome(finding: Finding) -> str:
-    qualifiers = [finding.against * (finding.against != "simulated"), _plain(finding.reason)]
-    return _plain(finding.status) + (f" ({', '.join(filter(None, qualifiers))})" if any(qualifiers) else "")
+    qualifiers = ["" if finding.against == "simulated" else finding.against, _with_spaces(finding.reason)]
+    return _with_spaces(finding.status) + (f" ({', '.join(filter(None, qualifiers))})" if any(qualifiers) else "")
 
 
-def _short(text: str, messages: int = 1) -> str:
+def _truncated(text: str, messages: int = 1) -> str:
     text, limit = " ".join(text.split()), messages * _MAX_MESSAGE_CHARACTERS
     return text if len(text) <= limit else f"{text[:limit]}..."

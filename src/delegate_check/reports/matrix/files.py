@@ -22,7 +22,7 @@ _FILES: Mapping[str, tuple[Callable[[DecidedMatrix], str], Callable[[str], bool]
     "matrix.html": (render_html, lambda text: SIGNATURE in text),
     "matrix.json": (DecidedMatrix.to_json, lambda text: '"generator": "delegate-check matrix"' in text),
 }
-"""How each is made, and how it is told from the user's own file of that name."""
+"""For each file: how to render it, and how to tell it from a user's own file of that name."""
 
 
 def open_given_evidence(path: Path) -> GivenEvidence:
@@ -32,7 +32,7 @@ def open_given_evidence(path: Path) -> GivenEvidence:
 
 
 def require_matrix_writable(out: Path) -> None:
-    """Also before any proof, so that nobody waits for results that cannot be saved."""
+    """Check the folder early, so that nobody waits for results that cannot be saved."""
     with explaining_write_errors(out, "the matrix"):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()

@@ -1,4 +1,4 @@
-"""matrix.html: one file that needs no network and no script."""
+"""Renders matrix.html: a single file that needs no network and no JavaScript."""
 
 from pathlib import Path
 

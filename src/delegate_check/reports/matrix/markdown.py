@@ -1,4 +1,4 @@
-"""matrix.md, to be pasted into a design document."""
+"""Renders matrix.md, which is meant to be pasted into a design document."""
 
 import hashlib
 
@@ -21,7 +21,7 @@ def render_markdown(matrix: DecidedMatrix) -> str:
 
 
 def is_unedited(text: str) -> bool:
-    """A document into which the table was pasted holds the stamp too, and is the user's."""
+    """Check the stamp's digest. A user's document with the table pasted in has the stamp too, but is not ours."""
     body, _, last_line = text.strip().rpartition("\n")
     return last_line == _stamp(body)
 

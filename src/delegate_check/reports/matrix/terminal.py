@@ -1,4 +1,4 @@
-"""The matrix on a terminal: six columns where they fit, and otherwise a row's cells one below the other."""
+"""Prints the matrix on a terminal: in six columns if they fit, and otherwise with each row's cells stacked."""
 
 from rich import box
 from rich.cells import cell_len
@@ -32,7 +32,7 @@ def print_matrix(matrix: DecidedMatrix) -> None:
 
 
 def _table(width: int, *, show_header: bool) -> Table:
-    """The frame is ASCII, since a terminal that is set for Chinese draws other lines twice as wide."""
+    """The frame is ASCII, since a terminal set up for Chinese draws box characters twice as wide."""
     return Table(box=box.ASCII2, width=width, show_header=show_header, show_lines=show_header)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from delegate_check.engine.common.live.connection import Wire
+from delegate_check.engine.common.live.connection import HeaderRules
 from delegate_check.engine.common.live.settings import LiveFlags, Server, read_server
 from delegate_check.fakes.multica.wire import parse_uuid
 from delegate_check.scenarios.documents import BadInput
@@ -16,7 +16,7 @@ TOKEN_VARIABLE = f"{_PREFIX}TOKEN"
 WORKSPACE_VARIABLE = f"{_PREFIX}WORKSPACE_ID"
 PROJECT_VARIABLE = f"{_PREFIX}PROJECT_ID"
 
-WIRE = Wire(
+WIRE = HeaderRules(
     stand_in_token="mul_" + "5717d1f0" * 5,
     token_headers=("authorization",),
     sent_headers=("accept", "content-type", "idempotency-key", "x-workspace-id", "x-workspace-slug"),

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlencode
 
-from delegate_check.engine.common.live.connection import NoAnswer, Wire
+from delegate_check.engine.common.live.connection import HeaderRules, NoAnswer
 from delegate_check.engine.common.live.gateway import TIDY_ATTEMPTS, TIMEOUT_SECONDS, Gateway, HeldBack, Send, json_of
 from delegate_check.engine.common.live.settings import LiveFlags, Server, read_server
 from delegate_check.fakes.sandbox import bash_routes, shell_routes
@@ -24,7 +24,7 @@ from delegate_check.scenarios.documents import BadInput
 
 _PREFIX = "DELEGATE_CHECK_SANDBOX_"
 ROUND_SECONDS = 180
-WIRE = Wire(
+WIRE = HeaderRules(
     stand_in_token="sbx_" + "5717d1f0" * 4,
     token_headers=("authorization", "x-aio-api-key", "x-api-key"),
     sent_headers=("accept", "content-type"),
@@ -109,7 +109,7 @@ class SandboxGateway(Gateway):
             self._open_rounds[folder] = False
             return None
 
-        return self._in_turn(make).result()
+        return self._run_serially(make).result()
 
     def end_round(self, folder: str) -> None:
         """Its CLI has ended."""
@@ -150,11 +150,11 @@ class SandboxGateway(Gateway):
         self._count_request()
         if found and found[2] in ("exec", "wait", "output"):
             # It may last as long as the CLI, and neither other requests nor tidying can wait for that.
-            self._turn.release()
+            self._lock.release()
             try:
                 response = self._send(request, ROUND_SECONDS)
             finally:
-                self._turn.acquire()
+                self._lock.acquire()
         else:
             response = self._send(request, TIMEOUT_SECONDS)
         body = self._own_sessions_only(response) if _LISTING.fullmatch(route) else response.body

@@ -1,1 +1,1 @@
-"""What all real servers share. The token and the rules stay in the parent process, and the subject runs in a job."""
+"""What `--live` needs for any real server. The token and the rules stay in the parent, away from the subject."""

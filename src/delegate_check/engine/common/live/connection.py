@@ -1,4 +1,4 @@
-"""HTTP to a real server. Only here is the stand-in token exchanged for the real one, and back."""
+"""Sends HTTP requests to a real server. Only here is the subject's stand-in token swapped for the real one."""
 
 import time
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from .settings import Server
 MAX_REPLY_BYTES = 64 * 2**20
 _CONNECT_SECONDS = 20
 _SHORTEST_SECRET = 8
-"""A server without authentication is given any word as its token, and replacing that would garble its replies."""
+"""A server without authentication takes any short word as its token. Masking that would garble its replies."""
 
 
 class NoAnswer(Exception):
@@ -22,20 +22,20 @@ class NoAnswer(Exception):
 
 
 @dataclass(frozen=True)
-class Wire:
-    """What may pass between a subject and one kind of server, besides bodies."""
+class HeaderRules:
+    """Which headers may pass between a subject and one kind of server, and which of them carry the token."""
 
     stand_in_token: str
     token_headers: tuple[str, ...]
     sent_headers: tuple[str, ...]
     returned_headers: tuple[str, ...]
-    """The beginnings of their names."""
+    """Prefixes of the names of the headers that are passed back."""
 
 
 class Connection:
-    """It follows no redirect, which could take the token to another host."""
+    """A client that follows no redirects, since one could take the token to another host."""
 
-    def __init__(self, server: Server, wire: Wire) -> None:
+    def __init__(self, server: Server, wire: HeaderRules) -> None:
         self._server, self._wire = server, wire
         is_local = httpx.URL(server.url).host in ("127.0.0.1", "localhost", "::1")
         self._client = httpx.Client(trust_env=not is_local)
@@ -57,22 +57,22 @@ class Connection:
                     body += piece
                     if len(body) > MAX_REPLY_BYTES:
                         raise NoAnswer(f"a reply of over {MAX_REPLY_BYTES // 2**20} MiB", may_have_arrived=True)
-                    if time.monotonic() > deadline:  # httpx's timeout is for each read.
+                    if time.monotonic() > deadline:  # httpx's timeout applies to each read, not to the whole reply.
                         raise NoAnswer(f"a reply that took over {timeout_seconds:g} s", may_have_arrived=True)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.InvalidURL)
-            cause = self._hide(f"{type(error).__name__}: {error}".encode()).decode()
+            cause = self._mask_token(f"{type(error).__name__}: {error}".encode()).decode()
             raise NoAnswer(cause, may_have_arrived=not unsent) from None
         kept = [
-            (name, self._hide(value.encode()).decode())
+            (name, self._mask_token(value.encode()).decode())
             for name, value in reply.headers.items()
             if name.startswith(wire.returned_headers)
         ]
-        return Response(reply.status_code, self._hide(bytes(body)), kept)
+        return Response(reply.status_code, self._mask_token(bytes(body)), kept)
 
     def close(self) -> None:
         self._client.close()
 
-    def _hide(self, data: bytes) -> bytes:
+    def _mask_token(self, data: bytes) -> bytes:
         token = self._server.token.encode()
         return data.replace(token, self._wire.stand_in_token.encode()) if len(token) >= _SHORTEST_SECRET else data

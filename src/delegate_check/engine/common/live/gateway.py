@@ -1,4 +1,4 @@
-"""The one way to a real server: it counts requests, applies a backend's rules, and tidies up whatever happens."""
+"""The only route to a real server. It counts requests, applies the backend's rules, and always cleans up."""
 
 import json
 import threading
@@ -13,7 +13,7 @@ from delegate_check.scenarios.documents import BadInput
 from .connection import NoAnswer
 
 Send = Callable[[Request, float], Response]
-"""Takes the timeout in seconds too, and raises NoAnswer."""
+"""Sends a request with a timeout in seconds. Raises NoAnswer."""
 TIMEOUT_SECONDS = 20
 TIDY_ATTEMPTS = 3
 _TROUBLE_STATUSES = (429, 502, 503, 504)
@@ -22,11 +22,11 @@ _Result = TypeVar("_Result")
 
 
 class HeldBack(Exception):
-    """The message completes "The request was not sent, because"."""
+    """The rules forbid the request. The message completes "The request was not sent, because"."""
 
 
 def json_of(body: bytes | str) -> Any:
-    """None where the body is not JSON."""
+    """Parse the body, or return None if it is not JSON."""
     try:
         return json.loads(body)
     except (ValueError, RecursionError):
@@ -39,18 +39,18 @@ def text_field(body: bytes, name: str) -> str:
 
 
 class Gateway(ABC):
-    """Requests take turns, and none is sent by the main thread.
+    """Sends one request at a time, and never from the main thread.
 
-    Ctrl-C reaches only that thread, so it cannot come between a create and our record of what was made.
+    Ctrl-C interrupts only the main thread, so it cannot come between a create and our record of what was created.
     """
 
     name: ClassVar[str]
-    """As in "the real Multica"."""
+    """The server's name in messages, as in "the real Multica"."""
 
     def __init__(self, send: Send, max_requests: int) -> None:
         self._send, self._max_requests = send, max_requests
         self.request_count = 0
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._begun: list[Future[Response] | None] = []
         self._closed = self._abandoned = False
 
@@ -64,23 +64,23 @@ class Gateway(ABC):
 
     @abstractmethod
     def _tidy(self) -> None:
-        """Undo what was made so far, with `_send`, for which no limit holds. Stop once `_abandoned` is set."""
+        """Undo what was created so far. Use `_send`, which has no request limit, and stop if `_abandoned` is set."""
 
     @abstractmethod
     def _leftovers(self) -> list[str]:
         """A sentence for each thing that was not undone."""
 
     def _for_subject(self, request: Request, response: Response) -> Response:
-        """The reply as a job may see it."""
+        """Remove from the reply whatever the subject's job must not see."""
         return response
 
     def submit(self, request: Request) -> Future[Response]:
         """The answer is marked `unsupported` if the request was held back or the server was in trouble."""
-        return self._in_turn(lambda: self._forward(request))
+        return self._run_serially(lambda: self._forward(request))
 
     def begin(self, request: Request) -> int:
-        """For a job, which must stay free to play faults meanwhile. Gives the number to `poll`."""
-        self._begun.append(self._in_turn(lambda: self._for_subject(request, self._forward(request))))
+        """Start a request for a job without blocking it, so that it can inject faults. Return a number to `poll`."""
+        self._begun.append(self._run_serially(lambda: self._for_subject(request, self._forward(request))))
         return len(self._begun) - 1
 
     def poll(self, number: int) -> Response | None:
@@ -93,10 +93,10 @@ class Gateway(ABC):
         wait(list(filter(None, self._begun)))
 
     def tidy(self) -> None:
-        self._in_turn(self._tidy).result()
+        self._run_serially(self._tidy).result()
 
     def close(self) -> list[str]:
-        """Tidy up, and return a line for each thing that is left. A further Ctrl-C gives up on the rest."""
+        """Clean up, and return a line for each thing left behind. A second Ctrl-C abandons the clean-up."""
         self._closed = True
         try:
             self.tidy()
@@ -104,22 +104,22 @@ class Gateway(ABC):
             self._abandoned = True
         return self._leftovers()
 
-    def _in_turn(self, work: Callable[[], _Result]) -> Future[_Result]:
+    def _run_serially(self, work: Callable[[], _Result]) -> Future[_Result]:
         future: Future[_Result] = Future()
 
         def run() -> None:
             try:
-                with self._turn:
+                with self._lock:
                     future.set_result(work())
             except Exception as error:
                 future.set_exception(error)
 
-        # A daemon, so that a request that was given up cannot keep the command from ending.
+        # A daemon thread, so that an abandoned request cannot keep the command from exiting.
         threading.Thread(target=run, name="live-gateway", daemon=True).start()
         return future
 
     def _greet(self, request: Request, url_variable: str) -> Response:
-        """A first read, which shows whether the settings are right."""
+        """Send a first, read-only request, which shows whether the settings are right."""
         self.request_count += 1
         try:
             return self._send(request, TIMEOUT_SECONDS)

@@ -1,4 +1,4 @@
-"""What a backend's `live` part declares, and how its side in the job reaches its gateway in the parent."""
+"""What a backend's `live` package declares, and how its code in the job calls its gateway in the parent."""
 
 import asyncio
 import secrets
@@ -13,7 +13,7 @@ from delegate_check.scenarios.stage import Options
 from delegate_check.scenarios.steps import Variant
 
 from ..backends import WorkBackend, WorkKind
-from .connection import Wire
+from .connection import HeaderRules
 from .gateway import Gateway, Send
 from .settings import LiveFlags, Server
 
@@ -24,7 +24,7 @@ _serving: list[Gateway] = []
 
 
 class LiveBackend(WorkBackend):
-    """A real server behind the port that the steps use. Each run of a scenario gets a new one."""
+    """A real server behind the interface that steps use. Each run of a scenario gets a new instance."""
 
     worker_is_real = True
 
@@ -37,17 +37,17 @@ class LiveBackend(WorkBackend):
 
 @dataclass(frozen=True)
 class LiveService(Generic[_Gateway]):
-    """`LIVE`, in the `live` part of a backend's folder."""
+    """The value of `LIVE` in the `live` package of a backend's folder."""
 
     backend: WorkKind
-    wire: Wire
+    wire: HeaderRules
     read_server: Callable[[Mapping[str, str]], Server]
     gateway: Callable[[Send, LiveFlags, Mapping[str, str]], _Gateway]
-    """In the parent. It gets our variables too, and raises BadInput for a wrong one."""
+    """Builds the gateway, in the parent. It also gets our variables, and raises BadInput for a wrong one."""
     build: Callable[[LiveFlags], LiveBackend]
-    """In the job, as is `playable`."""
+    """Builds the backend. This and `playable` run in the job."""
     playable: Callable[[LiveFlags, Options, str, list[Variant]], tuple[list[Variant], list[str]]]
-    """Of the claim with that id: the variants to run, and a line for all that is left out. It may raise NotRun."""
+    """For a claim id, returns the variants to run and a line for each one left out. May raise NotRun."""
     claims: tuple[str, ...] = ()
     """The only claims that get a live row. By default, all do."""
     subject_kind: str = "executor"
@@ -63,7 +63,7 @@ def serving_jobs(gateway: Gateway) -> Iterator[None]:
 
 
 def ask(method: Callable[..., _Result], *arguments: Any) -> _Result:
-    """From a job, call a method of the gateway. Arguments and result are copies."""
+    """From a job, call a method of the parent's gateway. The arguments and the result are copied."""
     result: _Result = inside.ask_parent(_call_gateway, method.__name__, *arguments)
     return result
 
@@ -80,7 +80,7 @@ async def exchange(request: Request) -> Response:
 
 
 def exchange_now(request: Request) -> Response:
-    """For a request of the scenario's own, during which nothing else has to happen."""
+    """Send a request of the scenario's own, and block until it is answered."""
     number = ask(Gateway.begin, request)
     while (response := ask(Gateway.poll, number)) is None:
         pass

@@ -17,7 +17,7 @@ class LiveFlags:
     issue: str | None = None
 
     def words(self) -> list[str]:
-        """For the command that repeats a row."""
+        """Return the flags as arguments, for the command that repeats a row."""
         named = {"--agent": self.agent, "--issue": self.issue}
         words = ["--live", "--allow-writes"] if self.allow_writes else ["--live"]
         return words + [word for flag, value in named.items() if value for word in (flag, value)]
@@ -30,13 +30,13 @@ class Server:
 
     @property
     def origin(self) -> str:
-        """Without the path, which may be a secret of its own."""
+        """The URL without its path, which may itself be a secret."""
         url = httpx.URL(self.url)
         return f"{url.scheme}://{url.netloc.decode()}"
 
 
 def read_server(variables: Mapping[str, str], prefix: str, name: str, *also_required: str) -> Server:
-    """From `prefix` + URL and TOKEN. No message repeats a value, which could be a misplaced token."""
+    """Read the variables `{prefix}URL` and `{prefix}TOKEN`. Errors never repeat a value, which may be a token."""
     url_variable, token_variable = f"{prefix}URL", f"{prefix}TOKEN"
     if missing := [one for one in (url_variable, token_variable, *also_required) if not variables.get(one)]:
         raise BadInput(f"To reach a real {name}, set {', '.join(missing)}.")
