@@ -103,7 +103,7 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(prose=_prose, body=_body, anchor=_anchor)
+    environment.filters.update(prose=prose_to_html, body=_body, anchor=_anchor)
     environment.globals.update(words=words, variants=variants, lay_out=lay_out, example_for=example_for)
     environment.globals.update(
         coverage_summary=coverage_summary, coverage_left_out=coverage_left_out, unreached=unreached
@@ -116,7 +116,7 @@ def _printable(value: object) -> object:
     return one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _prose(text: str) -> Markup:
+def prose_to_html(text: str) -> Markup:
     """Escape a sentence, and turn its `code spans` into <code> elements."""
     pieces = one_line(text).split("`")
     if len(pieces) % 2 == 0:

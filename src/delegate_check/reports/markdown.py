@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from delegate_check.engine.gate.evidence import Evidence, Exploration, Provenance, Row
+from delegate_check.engine.matrix.format import HEADERS
 
 from .coverage import coverage_left_out, coverage_summary, unreached
 from .hooks import example_for
@@ -32,7 +33,6 @@ from .text import (
 from .variants import faults_by_place, has_variants, name_of, other_unpassed_variants, variants_summary
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~!#$@]|(?<=\w):(?=//)|(?<=www)\.")
-_COLUMNS = ("Claim", "Failure surface", "Owner", "Direct evidence", "Negative case", "Result")
 
 
 def escaped(text: str) -> str:
@@ -93,7 +93,7 @@ def _subject(evidence: Evidence, subject: str, rows: Sequence[Row], stories: boo
         yield f"- **{label}:** {prose(text)}" if label in WARNING_FACTS else f"- {label}: {code(text)}"
     yield ""
     if shown:
-        yield from (table_row(_COLUMNS), "|---" * len(_COLUMNS) + "|")
+        yield from (table_row(HEADERS), "|---" * len(HEADERS) + "|")
         yield from (*(_claim_row(row, provenance) for row in shown), "")
     yield from (f"{len(alike)} {result}. {prose(next_step(alike[0]))}\n" for result, alike in folded.items())
     yield from (f"{escaped(heading)}: {prose(text)}\n" for heading, text in caveats(rows))

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from delegate_check.engine.matrix.results import DecidedMatrix
 
+from ..html import prose_to_html
 from ..text import one_line
 from .cells import cells_of, source_cells, tally, title_of
 
@@ -15,7 +16,7 @@ SIGNATURE = '<meta name="generator" content="delegate-check matrix">'
 
 def render_html(matrix: DecidedMatrix) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(prose=_prose, one_line=one_line)
+    environment.filters.update(prose=prose_to_html, one_line=one_line)
     template = environment.from_string(Path(__file__).with_name("matrix.html.jinja").read_text(encoding="utf-8"))
     return template.render(
         matrix=matrix,
@@ -25,11 +26,3 @@ def render_html(matrix: DecidedMatrix) -> str:
         rows=[(row, cells_of(row, matrix)) for row in matrix.rows],
         sources=list(source_cells(matrix)),
     )
-
-
-def _prose(text: str) -> Markup:
-    """Keeps the code spans of a sentence."""
-    pieces = one_line(text).split("`")
-    if len(pieces) % 2 == 0:
-        return Markup.escape(one_line(text))
-    return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
