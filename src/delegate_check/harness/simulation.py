@@ -15,12 +15,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
-import time_machine
-
 from .descriptors import Descriptors
 from .heartbeat import RUN, SIMULATING, Heartbeat, phase
 from .isolation import Isolation
-from .kernel import EPOCH_SECONDS, Kernel, SimulatedThread
+from .kernel import Kernel, SimulatedThread
 from .loop import InlineLoop
 from .network import Network
 from .patches import (  # noqa: F401
@@ -39,6 +37,7 @@ from .patches import (  # noqa: F401
     threads,
     tls,
 )
+from .wall_clock import stopped_wall_clock
 from .watchdog import interrupt, unwind, watch, watchdog_seconds
 
 with suppress(ImportError):  # Python can be built without SQLite.
@@ -90,7 +89,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
         stack.enter_context(prepared_for_subjects())
         stack.enter_context(output.debug_logging())
         stack.enter_context(output.warnings_captured())
-        kernel.set_wall_clock = stack.enter_context(time_machine.travel(EPOCH_SECONDS, tick=False)).move_to
+        kernel.set_wall_clock = stack.enter_context(stopped_wall_clock())
         stack.callback(random.setstate, random.getstate())
         random.seed(kernel.seed)
         # When a finaliser runs must not depend on what earlier runs left behind.

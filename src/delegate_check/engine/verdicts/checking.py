@@ -124,10 +124,14 @@ def _observe_in_jobs(jobs: Executor, spec: JobSpec, plan: Plan, claim_ids: list[
     return (future.result() for future in as_completed(futures))
 
 
+_read_once = cache(read_own_scenarios)
+"""A job gets one spec for the file, and then one for each subject in it."""
+
+
 @cache
 def observers_of(spec: JobSpec) -> list[Observer]:
     subjects = find_subjects(spec.source)
-    own = read_own_scenarios(spec.scenarios, [name for subject in subjects for name in own_invariants(subject)])
+    own = _read_once(spec.scenarios, tuple(name for subject in subjects for name in own_invariants(subject)))
     observers = [
         Observer(subject, claims_for(subject, own), options_for(subject, spec.options)) for subject in subjects
     ]

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -89,7 +90,16 @@ def claims_for(subject: Subject, own: Sequence[Claim] = ()) -> list[Claim]:
 
 def compile_for(claim: Claim, subject: Subject) -> list[Variant]:
     """Compile the scenario's variants. Raises BadInput, so an early call checks a user's file before anything runs."""
-    scenario, suites = claim.scenario, installed_suites() if claim.path else subject.suites
+    if not claim.path:
+        return _compile_with(subject.suites, claim, subject)
+    # A user's file may use the steps of any suite, but seldom does, and importing them all is slow.
+    with suppress(BadInput):
+        return _compile_with(list(filter(is_installed, subject.suites)), claim, subject)
+    return _compile_with(installed_suites(), claim, subject)
+
+
+def _compile_with(suites: Sequence[str], claim: Claim, subject: Subject) -> list[Variant]:
+    scenario = claim.scenario
     variants = vocabulary(suites, subject.checks).compile(scenario)
     if any(len(swept_faults(variant.steps)) > 1 for variant in variants):
         raise scenario.document.error(["steps"], "Only one fault in a scenario can be `at: every-step`.")
