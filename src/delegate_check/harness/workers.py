@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 
 from .application import Application
 from .gateway import Gateway
-from .kernel import Kernel
+from .kernel import Kernel, Killed
 from .locations import describe_raise
 from .service import Service
 from .trace import Trace
@@ -37,7 +37,9 @@ class Failure:
         chain: list[BaseException] = [error]
         while (cause := _cause(chain[-1])) is not None and cause not in chain:
             chain.append(cause)
-        printed = "".join(line for link in chain for line in traceback.format_exception_only(link))
+        # `limit=0` keeps it from reading the source lines of every cause, which are not shown.
+        summaries = [traceback.TracebackException(type(link), link, None, limit=0, compact=True) for link in chain]
+        printed = "".join(line for summary in summaries for line in summary.format_exception_only())
         try:
             message = str(error)
         except Exception:
@@ -184,7 +186,7 @@ async def answer_call(guest: Any, method: str, arguments: Mapping[str, Any]) -> 
     except GeneratorExit:
         raise
     except BaseException as error:
-        if getattr(guest, "is_stopping", False) and method != "stop":
+        if isinstance(error, Killed) or (getattr(guest, "is_stopping", False) and method != "stop"):
             return Reply("crashed")
         # A stray CancelledError or a sys.exit() is an outcome of the call like any other.
         return Reply("raised", failure=Failure.of(error))

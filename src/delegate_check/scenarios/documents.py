@@ -6,8 +6,9 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
@@ -47,18 +48,31 @@ class Strict(BaseModel):
     def _ignore_letter_case(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        fields = _fields_by_key(cls)
         folded = {}
         for key, value in data.items():
             name = key.lower() if isinstance(key, str) and key.lower() in fields else key
-            if value is None and name in fields and fields[name].default in ("", [], {}):
+            if value is None and name in fields and fields[name].may_be_blank:
                 continue  # A key that was left blank.
             if name in folded:
                 raise ValueError(f"`{name}` is given twice, in different letter case")
-            if isinstance(value, str) and name in fields and value.lower() in _fixed_words(fields[name].annotation):
+            if isinstance(value, str) and name in fields and value.lower() in fields[name].fixed_words:
                 value = value.lower()
             folded[name] = value
         return folded
+
+
+class _Field(NamedTuple):
+    may_be_blank: bool
+    fixed_words: list[Any]
+
+
+@lru_cache(512)
+def _fields_by_key(model: type[BaseModel]) -> dict[str, _Field]:
+    return {
+        field.alias or name: _Field(field.default in ("", [], {}), _fixed_words(field.annotation))
+        for name, field in model.model_fields.items()
+    }
 
 
 def _fixed_words(annotation: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -22,8 +23,12 @@ Padding = Annotated[int, Field(ge=0, le=2_000_000, description="Add numbered lin
 
 
 def padded(text: str, characters: int) -> str:
-    rows = range(1, (characters - len(text)) // 40 + 2)
-    return "\n".join([text, *(f"Row {row:06} must be checked separately." for row in rows)])
+    return text + _filler_rows((characters - len(text)) // 40 + 1)
+
+
+@lru_cache(16)
+def _filler_rows(count: int) -> str:
+    return "".join(f"\nRow {row:06} must be checked separately." for row in range(1, count + 1))
 
 
 class ExecutorStep(KnownStep):

@@ -72,7 +72,7 @@ class Table:
         def gain(value: str) -> int:
             return sum(frozenset([(axis, value), other]) in wanted for other in case.items())
 
-        values = sorted(self.axes[axis], key=gain, reverse=True)
+        values = sorted(self.axes[axis], key=gain, reverse=True) if wanted else self.axes[axis]
         return next(filter(None, (self._completed({**case, axis: value}, wanted) for value in values)), None)
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta, timezone
+from functools import lru_cache
 from typing import Any
 
 from delegate_check.harness.service import Response
@@ -21,6 +22,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPES = [(character, f"\\u{ord(character):04x}") for character in "<>&\u2028\u2029"]
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 class Refusal(Exception):
@@ -42,7 +44,7 @@ class Unsupported(Exception):
 
 
 def encode(value: Any) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = _ENCODER.encode(value)
     for character, escape in _ESCAPES:
         text = text.replace(character, escape)
     return text.encode(errors="backslashreplace")
@@ -111,7 +113,9 @@ def hyphenate(digits: str) -> str:
 
 def parse_uuid(text: str | None) -> str | None:
     text = (text or "").lower()
-    return hyphenate(text.replace("-", "")) if _UUID.fullmatch(text) else None
+    if not _UUID.fullmatch(text):
+        return None
+    return text if "-" in text else hyphenate(text)
 
 
 def require_uuid(text: str | None, name: str) -> str:
@@ -158,9 +162,14 @@ def require_date(text: str | None, name: str) -> str | None:
 
 def format_time(micros: int, offset_minutes: int, *, fraction: bool = False) -> str:
     seconds, rest = divmod(micros, MICROS_PER_SECOND)
-    text = (_EPOCH + timedelta(seconds=seconds)).astimezone(timezone(timedelta(minutes=offset_minutes))).isoformat()
+    text = _format_second(seconds, offset_minutes)
     digits = f".{rest:06}".rstrip("0") if fraction and rest else ""
     return text[:19] + digits + (text[19:] if offset_minutes else "Z")
+
+
+@lru_cache(256)
+def _format_second(seconds: int, offset_minutes: int) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).astimezone(timezone(timedelta(minutes=offset_minutes))).isoformat()
 
 
 def count(number: int, singular: str, plural: str | None = None) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -20,9 +21,14 @@ _CLOCK = re.compile(
 _DEFINITION = re.compile(r"\s*(create|alter|do)\b", re.IGNORECASE)
 
 
+@lru_cache(1024)
+def _reads_the_clock(sql: str) -> bool:
+    return not _DEFINITION.match(sql) and any(found["call"] or found["word"] for found in _CLOCK.finditer(sql))
+
+
 def _with_simulated_time(connection: Any, cursor: Any, sql: str, parameters: Any, *rest: Any) -> tuple[str, Any]:
     process = current_process()
-    if process is None or _DEFINITION.match(sql):
+    if process is None or not _reads_the_clock(sql):
         return sql, parameters
     moment = datetime.fromtimestamp(EPOCH_SECONDS + process.kernel.now, UTC)
 
