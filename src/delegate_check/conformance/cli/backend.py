@@ -20,13 +20,13 @@ class CliBackend(SandboxBackend):
 
     def prepare(self, stage: Stage) -> None:
         self._workdir = str(stage.state_dir / "workspace")
-        _make_repository(Path(self._workdir, ".git"))
+        make_repository(Path(self._workdir, ".git"))
 
     def settings(self) -> Mapping[str, str]:
         return {"workdir": self._workdir}
 
 
-def _make_repository(git: Path) -> None:
+def make_repository(git: Path) -> None:
     """With one empty commit on `main`. It is written directly, since the machine may have no git."""
 
     def store(kind: str, content: str) -> str:

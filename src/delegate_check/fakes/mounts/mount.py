@@ -13,7 +13,7 @@ from delegate_check.harness.trace import Trace
 
 _Result = TypeVar("_Result")
 _KINDS = [kind for kind in get_args(FaultKind) if kind not in PROCESS_FAULTS]
-_LABELS = ("any", "create", "write", "read", "event", "callback")
+_LABELS = ("any", "create", "write", "read", "event", "callback", "message")
 
 
 class UsersClock:
