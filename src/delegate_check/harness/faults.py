@@ -1,7 +1,7 @@
 """What can go wrong between a subject and a fake, and which request it happens to."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -136,12 +136,6 @@ class Fault:
         return self.kind in ("stall", "delay")
 
     @property
-    def reach(self) -> tuple[bool, ...]:
-        """Equal for faults that can hit the same places."""
-        labels = ("", EVENT, COMMIT, DATABASE_WRITE, CHILD_START, MESSAGE)
-        return self.kind == "refuse", *(self.matches(label, self.worker or "", self.backend or "") for label in labels)
-
-    @property
     def spent(self) -> bool:
         return self.times is not None and self.fired >= self.times
 
@@ -171,6 +165,8 @@ class Faults:
     """Backends that are also hit by the faults of another."""
     any_includes_commits: bool = False
     """For a host. An executor cannot be asked to start a program and note that in one step."""
+    records_points: bool = False
+    """For a sweep. A server that runs for days must not keep them."""
 
     def arm(self, fault: Fault) -> None:
         self.armed.append(fault)
@@ -179,13 +175,25 @@ class Faults:
         self.armed.clear()
 
     def strike(
-        self, label: str, worker: str, backend: str = "", *, place: str = "", after: bool | None = None
+        self,
+        label: str,
+        worker: str,
+        backend: str = "",
+        *,
+        place: str = "",
+        after: bool | None = None,
+        impossible: Collection[str] = (),
     ) -> Fault | None:
-        """The fault that hits this request, if any. `after` picks one side of a checkpoint."""
+        """The fault that hits this request, if any. `after` picks one side of a checkpoint.
+
+        Call it whichever faults are armed, and name the kinds that are `impossible` here: a sweep counts on that.
+        """
         struck, stood_in_for, includes_commits = None, self.stands_in_for.get(backend), self.any_includes_commits
 
         def matches(fault: Fault) -> bool:
-            if after not in (None, fault.after) or (label == COMMIT and fault.when == "any" and not includes_commits):
+            if fault.kind in impossible or after not in (None, fault.after):
+                return False
+            if label == COMMIT and fault.when == "any" and not includes_commits:
                 return False
             return fault.matches(label, worker, backend if fault.backend == backend else stood_in_for or backend)
 
@@ -208,7 +216,7 @@ class Faults:
     def _reached(self, point: FaultPoint, worker: str) -> list[Fault]:
         """The faults that can hit this point."""
         armed = [] if worker in self.spared else self.armed
-        for fault in armed:
+        for fault in armed if self.records_points else ():
             if not fault.fired:
                 fault.points.append(point)
         return [fault for fault in armed if not fault.spent and point.matches(fault)]

@@ -56,18 +56,12 @@ class Pipes:
         return -SIGKILL if self.was_killed else code
 
     def _strike(self, label: str, place: str) -> Fault | None:
-        faults = self._gateway.faults
-        if not faults.armed or (label == CHILD_START and not self._can_leave_grandchild()):
-            return None
-        fault = faults.strike(label, self._worker, self._backend, place=f"{place} of {self._name}".removeprefix("its "))
+        impossible = () if self._invocation.leave_grandchild else ("held-pipe",)
+        where = f"{place} of {self._name}".removeprefix("its ")
+        fault = self._gateway.faults.strike(label, self._worker, self._backend, place=where, impossible=impossible)
         if fault:
             self._gateway.trace.add("note", f"{self._name}, at {place}: {fault}", self._worker).fault = fault.kind
         return fault
-
-    def _can_leave_grandchild(self) -> bool:
-        """Where that is impossible, the fault must not count as fired."""
-        wanted = any(fault.kind == "held-pipe" for fault in self._gateway.faults.armed)
-        return not wanted or self._invocation.leave_grandchild is not None
 
     def _write(self, data: bytes) -> None:
         if data:

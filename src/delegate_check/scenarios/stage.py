@@ -140,6 +140,7 @@ class Stage:
         self.paused_seconds: dict[str, float] = {}
         """For each worker that was ever paused, how long in all."""
         self._paused_until: dict[Worker, float] = {}
+        self.gateway.faults.records_points = options.can.repeats_exactly
         self.gateway.on_process_fault = self._hit
 
     def part(self, kind: Callable[["Stage"], _Part]) -> _Part:
