@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.loading import is_node_source
 
 from .catalog.sources import driver_source
 from .gate.evidence import Row, new_evidence
@@ -45,6 +46,10 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
             openings = replace(openings, allow_write=(*openings.allow_write, data))
         pool = stack.enter_context(Jobs(count, openings))
         subjects, files = provenance_of(spec, out, pool)
+        if note := next((one.fallback for one in subjects if one.fallback), None):
+            callbacks.warn(note)
+            pool.shutdown()
+            pool = stack.enter_context(Jobs(settings.jobs or 1, openings, fresh=True))  # There are threads by now.
         measured = MeasuredJobs(pool, files, data) if request.coverage else None
         matrices, others = matrices_of(spec, measured or pool)
         claim_ids = dict.fromkeys(claim_id for matrix in matrices for claim_id in matrix.claims)
@@ -93,7 +98,7 @@ def _job_spec(request: RunRequest, settings: Settings) -> JobSpec:
         source = settings.subject
     else:
         raise BadInput("Give SUBJECT or --command, or set one in [tool.delegate-check], as `init` does.")
-    if request.coverage and not options.can.shares_interpreter:
+    if request.coverage and (is_node_source(source) or not options.can.shares_interpreter):
         raise BadInput("--coverage needs a Python subject on the simulated runtime.")
     return JobSpec(source, options, scenario_files(map(Path, settings.scenarios)))
 

@@ -58,6 +58,8 @@ class Process:
         self.dead = self.paused = False
         self.is_server = False
         """It is a vendor's real server, and no part of the subject."""
+        self.has_own_watchdog = False
+        """Its code runs in a real process of its own, where ours could not see it."""
         self.clock_offset_seconds = 0.0
         self.checkpoint: Callable[[str, str, bool], None] = lambda label, what, after: None
         self.variables: dict[bytes, bytes] = {}
@@ -251,6 +253,12 @@ class Kernel:
     def at(self, when: float, action: Callable[[], object]) -> None:
         """Equal times fire in the order in which they were set. The action must not block."""
         heapq.heappush(self._timers, (when, next(self._order), action))
+
+    def quiet_until(self) -> float:
+        """No other thread runs before this time, unless the one that has the turn wakes it."""
+        for look in self.before_jump:
+            look()
+        return self.now if self.ready or not self._timers else self._timers[0][0]
 
     def escape(self, what: str) -> Escape:
         self.on_escape(what)

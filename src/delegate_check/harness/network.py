@@ -136,6 +136,10 @@ class Endpoint:
             del self.received[:size]
         return data
 
+    def end_sending(self) -> None:
+        """The server closes once it has read to the end, as asyncio's do."""
+        self.to_server(partial(self.hang_up, reset=False))
+
     def close(self) -> None:
         if not self.closed:
             self.closed = True

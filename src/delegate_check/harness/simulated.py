@@ -13,6 +13,7 @@ from .kernel import EPOCH_SECONDS, Kernel, SimulatedThread, Stuck
 from .locations import describe_caller, describe_thread, describe_wait
 from .loop import SimulatedLoop
 from .network import Network
+from .node.worker import NodeWorker
 from .patches.registrations import run_exit_handlers
 from .service import Service
 from .simulation import simulate
@@ -63,6 +64,8 @@ class SimulatedRuntime:
         return f"http://{host}"
 
     async def launch(self, name: str, launch: Launch) -> Worker:
+        if launch.is_node:
+            return NodeWorker(name, self.kernel, self.gateway, launch)
         return SimulatedWorker(name, self, launch)
 
 

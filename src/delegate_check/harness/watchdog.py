@@ -34,8 +34,9 @@ def watch(kernel: Kernel, patience_seconds: float) -> None:
         top = sys._current_frames().get(kernel.running.ident) if kernel.running else None
         stack = walk_stack(top) if top else ()
         lines = {frame: line or 0 for frame, line in stack if is_subjects(frame.f_code.co_filename)}
+        is_excused = top is None or kernel.at_prompt or kernel.present.has_own_watchdog
         # A large library may take long to import, but it adds modules all the while.
-        if (kernel.turns, len(sys.modules)) != progress or top is None or kernel.at_prompt:
+        if (kernel.turns, len(sys.modules)) != progress or is_excused:
             progress, still_seconds, lasting = (kernel.turns, len(sys.modules)), 0.0, lines
             continue
         still_seconds += LOOK_SECONDS

@@ -196,6 +196,7 @@ def facts(provenance: Provenance | None, rows: Sequence[Row] = ()) -> dict[str, 
         "Backend": ", ".join(f"{one.name} ({whose[one.origin]})" for one in provenance.backends),
         "Live": "; ".join(dict.fromkeys(f"{row.live.server} on {row.live.date}" for row in rows if row.live)),
         "Imports": ", ".join(f"{name} {version}" for name, version in provenance.libraries.items()),
+        "Runtime": provenance.fallback,
         "Substitution": " ".join(provenance.substitutions),
     }
     if provenance.confinement:

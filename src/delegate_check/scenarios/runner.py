@@ -69,7 +69,7 @@ def run_steps(
     def identity() -> str:
         return repr((subject.source, to_data(steps), seed, options.before_call is None))
 
-    runtime = SimulatedRuntime(seed, identity) if options.can.shares_interpreter else LoopbackRuntime()
+    runtime = SimulatedRuntime(seed, identity) if options.can.virtual_time else LoopbackRuntime()
     with inside.new_state_dir() as state_dir:
         run = Run(steps, Stage(subject, runtime, seed, state_dir, options))
         player = _Player(run, invariants, afterwards)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from delegate_check.harness.node_check import failed_check
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.stage import Options, Stage
@@ -11,8 +12,16 @@ from delegate_check.scenarios.verdicts import Violation
 
 
 def options_for(subject: Subject, options: Options) -> Options:
-    """A driver is a real process."""
-    return replace(options, runtime="loopback") if subject.command else options
+    """A user's driver runs in real time, and so does a Node that cannot be simulated."""
+    needs_real_time = subject.is_users_driver or fallback_note(subject, options)
+    return replace(options, runtime="loopback") if needs_real_time else options
+
+
+def fallback_note(subject: Subject, options: Options) -> str:
+    """Why a Node subject does not get the virtual time that `options` ask for. Empty if it does."""
+    if subject.is_node and options.can.virtual_time and (failed := failed_check(subject.command[0])):
+        return f"This version of Node cannot be simulated (the check of {failed} failed), so it ran on loopback."
+    return ""
 
 
 class _Start(Step):

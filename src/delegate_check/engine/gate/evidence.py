@@ -50,6 +50,8 @@ class Provenance(BaseModel):
     backends: list[BackendUsed] = []
     substitutions: list[str] = []
     """A sentence for each part of the subject that we replaced with a stand-in."""
+    fallback: str = ""
+    """Why it ran on loopback, although virtual time was asked for."""
     confinement: ConfinementUsed | None = None
     """Absent from older evidence."""
 

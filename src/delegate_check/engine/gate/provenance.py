@@ -21,6 +21,7 @@ from delegate_check.scenarios.backend import BackendKind, Fake
 from delegate_check.scenarios.subject import Subject
 
 from ..catalog.sources import require_sound_shape
+from ..catalog.starting import fallback_note
 from ..verdicts.checking import JobSpec, observers_of
 from .evidence import BackendUsed, Provenance
 from .openings import confinement_used
@@ -59,6 +60,7 @@ def _inspect(spec: JobSpec) -> tuple[list[_Inspected], dict[Path, str]]:
         require_sound_shape(subject, spec.options)  # Starting it may import an installed adapter.
         files = own_files(subject)
         subjects.append(_provenance(subject, files))
+        subjects[-1].provenance.fallback = fallback_note(subject, spec.options)
         fakes = {sys.modules.get(kind.vendors_module) for kind in subject.backends}
         theirs = {Path(file).resolve() for module in fakes if (file := getattr(module, "__file__", None))}
         for number, (name, file) in enumerate(files.items()):

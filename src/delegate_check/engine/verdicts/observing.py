@@ -221,7 +221,8 @@ class Observer:
             command += ["--claim", one.id, *(["--scenario", portable(str(one.path))] if one.path else [])]
             command += filter(None, [self._flag_for(one)])
         command += ["--seed", str(self.options.seed)] if self.options.seed else []
-        command += ["--runtime", "loopback"] if self.options.runtime == "loopback" and not self.subject.command else []
+        if self.options.runtime == "loopback" and not self.subject.is_users_driver:
+            command += ["--runtime", "loopback"]
         openings = self.options.openings
         command += [word for name in openings.pass_env for word in ("--pass-env", name)]
         command += [word for path in openings.allow_write for word in ("--allow-write", os.path.relpath(path))]

@@ -16,6 +16,7 @@ from delegate_check.scenarios.stage import Options, Stage
 
 from ..catalog.serving import serve_until_stopped
 from ..catalog.sources import driver_source, find_subject, require_sound_shape
+from ..catalog.starting import options_for
 from ..catalog.suites import invariants_of
 from .claims import Claim
 from .observing import Observer
@@ -29,8 +30,10 @@ class Replay:
         if not (source := source or recorded):
             raise self.scenario.document.error([], "The file records no subject. Name one with --subject.")
         self.subject = find_subject(source)
-        runtime = "loopback" if self.subject.command else "simulated" if header.command else header.runtime
-        self.options = replace(options, seed=header.seed or 0, runtime=runtime or "simulated")
+        runtime = None if header.command else header.runtime
+        self.options = options_for(
+            self.subject, replace(options, seed=header.seed or 0, runtime=runtime or "simulated")
+        )
         self._run: Run | None = None
 
     def play(self, *, logs: bool = False, breakpoints: bool = False) -> Row:
@@ -51,8 +54,8 @@ class Replay:
 
     def debug(self, say: Callable[[str], object]) -> None:
         """Run again and stop in the failing call. Runs repeat exactly, so the first pass shows which call that is."""
-        if not self.options.can.shares_interpreter:
-            raise BadInput("--pdb needs the simulated runtime, where the subject runs in this process.")
+        if self.subject.command or not self.options.can.shares_interpreter:
+            raise BadInput("--pdb needs a Python subject on the simulated runtime, where it runs in this process.")
         calls = self._run.stage.calls if self._run else []
         if self._run is None or not calls:
             return say("The subject was never called, so there is nowhere to stop.")  # type: ignore[return-value]

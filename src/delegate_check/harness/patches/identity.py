@@ -11,19 +11,19 @@ from ..kernel import Process, SimulatedThread, this_thread
 from ..locations import is_library, is_ours
 from .registry import replace, simulates, when_imported
 
-_FIRST_PID = 4_500_000
+FIRST_PID = 4_500_000
 """Above those of any real process, so a stray signal can reach nothing."""
 _real_getpid, _real_kill, _real_hash = os.getpid, os.kill, builtins.hash
 
 
 @simulates(os, "getpid", everywhere=True)
 def _getpid(thread: SimulatedThread) -> int:
-    return _real_getpid() if thread.process is thread.kernel.harness else _FIRST_PID + thread.process.number
+    return _real_getpid() if thread.process is thread.kernel.harness else FIRST_PID + thread.process.number
 
 
 def _with_pid(thread: SimulatedThread, pid: Any) -> Process | None:
     processes = thread.kernel.processes
-    return processes[pid - _FIRST_PID] if isinstance(pid, int) and 0 < pid - _FIRST_PID < len(processes) else None
+    return processes[pid - FIRST_PID] if isinstance(pid, int) and 0 < pid - FIRST_PID < len(processes) else None
 
 
 @simulates(os, "kill", everywhere=True)
@@ -47,7 +47,7 @@ def _cover_psutil(psutil: Any) -> None:
 
     @simulates(psutil, "pid_exists", everywhere=True)
     def pid_exists(thread: SimulatedThread, pid: int) -> bool:
-        if pid < _FIRST_PID:
+        if pid < FIRST_PID:
             return bool(exists(pid))
         try:
             os.kill(pid, 0)
@@ -58,7 +58,7 @@ def _cover_psutil(psutil: Any) -> None:
     @simulates(psutil.Process, "__init__")
     def build_for_the_real_one(thread: SimulatedThread, self: Any, pid: int | None = None) -> None:
         process = thread.process if pid is None else _with_pid(thread, pid)
-        if pid is not None and pid >= _FIRST_PID and process is None and pid_exists(thread, pid):
+        if pid is not None and pid >= FIRST_PID and process is None and pid_exists(thread, pid):
             raise thread.kernel.escape("The subject gave its child to `psutil.Process`, which is not simulated.")
         build(self, _real_getpid() if process and not process.dead else pid)
 

@@ -9,7 +9,7 @@ from ..kernel import SimulatedThread
 from ..network import Network
 from .registry import replace, simulates, when_imported
 
-_ONLY_PLAIN_TEXT = "The subject tried TLS to a real server, which needs --runtime loopback."
+ONLY_PLAIN_TEXT = "The subject tried TLS to a real server, which needs --runtime loopback."
 
 
 class _PlainText:
@@ -45,7 +45,7 @@ def _wrap_bio(
 ) -> _PlainText:
     host = options.get("server_hostname") or next(iter(args[1:]), None) or ""
     if any(os.fsdecode(host).lower() == real for real, _ in thread.kernel.part(Network).real_addresses):
-        raise thread.kernel.escape(_ONLY_PLAIN_TEXT)
+        raise thread.kernel.escape(ONLY_PLAIN_TEXT)
     return _PlainText(incoming, outgoing)
 
 
@@ -53,7 +53,7 @@ def _wrap_socket(
     thread: SimulatedThread, context: Any, sock: socket.socket, *args: Any, **options: Any
 ) -> socket.socket:
     if sock.fileno() in thread.kernel.part(Network).real_waits:
-        raise thread.kernel.escape(_ONLY_PLAIN_TEXT)
+        raise thread.kernel.escape(ONLY_PLAIN_TEXT)
     return sock
 
 

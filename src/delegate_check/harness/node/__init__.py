@@ -1,0 +1,1 @@
+"""Subjects that run in Node."""
