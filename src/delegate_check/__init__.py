@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .conformance.executor.decorator import executor as executor
     from .conformance.host.decorator import host as host
+    from .conformance.one_call.decorator import one_call as one_call
     from .conformance.subagent.decorator import subagents as subagents
     from .contract import DelegatedExecutor as DelegatedExecutor
     from .contract import DelegationError as DelegationError
@@ -46,6 +47,7 @@ _HOMES = {
     "host": "conformance.host.decorator",
     "load_once": "harness.own_modules",
     "invariant": "engine.common.own_checks",
+    "one_call": "conformance.one_call.decorator",
     "open_fake": "testing.fakes",
     "run_scenario": "testing.properties",
     "scenarios": "scenarios",

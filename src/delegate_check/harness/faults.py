@@ -168,6 +168,11 @@ class Faults:
     records_points: bool = False
     """For a sweep. A server that runs for days must not keep them."""
 
+    @property
+    def losses(self) -> int:
+        """How many faults have fired that can cost a caller its answer."""
+        return sum(count for kind, count in self.fired.items() if kind not in LOSSLESS_FAULTS)
+
     def arm(self, fault: Fault) -> None:
         self.armed.append(fault)
 

@@ -152,6 +152,8 @@ class BackendKind(Generic[FakeType]):
     needs_forget: bool = False
     """Adapters keep records of their own, so deleting an item needs the `forget` hook."""
     can_cancel: bool = False
+    keeps_conversations: bool = False
+    """It shows whether a turn continues an earlier one."""
     delivers_again: bool = False
     """Finished work can be taken up again, and give another result."""
     file_item: Callable[[Any], str] | None = None

@@ -25,7 +25,7 @@ from delegate_check.scenarios.first_variables import first_variables
 from delegate_check.scenarios.story import Scrubber
 from delegate_check.scenarios.subject import Subject
 
-_DECORATORS = "@executor(...), @host(...) or @subagents(...)"
+_DECORATORS = "@one_call(...), @executor(...), @host(...) or @subagents(...)"
 _ENV_COMES_LATER = (
     "\nWhen this file is first read, only an `env={...}` that is written out in its decorator is set. "
     "Declare the variable there, or import what needs it inside the factory."
@@ -47,11 +47,11 @@ def load_subjects(source: str, *, as_worker: bool = False) -> list[Subject]:
         }
         found = {key: value for key, value in (defined_here or found).items() if not key.startswith("_")} or found
         if not found:
-            raise BadInput(f"{target}: There is no subject here. Decorate a factory with {_DECORATORS}.")
+            raise BadInput(f"{target}: There is no subject here. Decorate a function with {_DECORATORS}.")
     elif name in found:
         found = {name: found[name]}
     elif hasattr(module, name):
-        raise BadInput(f"{target}: `{name}` is not a subject. Decorate a factory with {_DECORATORS}.")
+        raise BadInput(f"{target}: `{name}` is not a subject. Decorate a function with {_DECORATORS}.")
     else:
         hint = did_you_mean(name, found) or (f" It has: {', '.join(found)}." if found else "")
         raise BadInput(f"{target}: There is no subject named `{name}`.{hint}")
@@ -212,7 +212,7 @@ def _explain(error: BaseException, target: str) -> str:
     if refusals := inside.new_refusals():
         consequence = "" if refusals[-1].deed in cause else f" Then: {cause[:1000]}"
         return f"{place}: The subject does not load. {refusals[-1]}{consequence}"
-    if found := re.match(r"TypeError: (executor|host|subagents)\(\) takes 0 positional", cause):
+    if found := re.match(r"TypeError: (one_call|executor|host|subagents)\(\) takes 0 positional", cause):
         cause = f"@{found[1]} needs parentheses, with its options given by name."
     lacks_a_variable = any(
         "pydantic_settings" in frame.filename or (frame.filename, frame.name) == (_OS, "__getitem__")

@@ -191,6 +191,10 @@ class Stage:
             world[name] = {**address, **backend.settings()}
         return world | self.world_extras
 
+    async def with_settings(self, text: str, worker: str) -> str:
+        """The text with each placeholder, such as `{a2a.url}`, filled in."""
+        return PLACEHOLDER.sub(partial(_setting, await self.world(worker)), text)
+
     async def worker(self, name: str = MAIN) -> Worker:
         """That worker, started if it is not running. `worker.started` says how its factory fared."""
         if name not in self.workers and len(self.workers) >= MAX_WORKERS:

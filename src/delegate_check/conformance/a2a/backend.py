@@ -49,6 +49,7 @@ A2A: BackendKind[A2ABackend] = BackendKind(
     blemishes=BLEMISHES,
     immediate=True,
     can_cancel=True,
+    keeps_conversations=True,
     on_server=_on_server,
 )
 BACKEND = A2A

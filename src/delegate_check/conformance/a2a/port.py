@@ -6,7 +6,7 @@ from random import Random
 
 from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.a2a import FakeA2A
-from delegate_check.fakes.a2a.board import Task
+from delegate_check.fakes.a2a.board import ENDED, Task
 from delegate_check.fakes.a2a.parameters import state_name
 from delegate_check.harness.service import Clock
 from delegate_check.scenarios.backend import WorkItem
@@ -41,6 +41,13 @@ class A2ABackend(FakeA2A, WorkBackend):
 
     def work_item(self, item_id: str) -> WorkItem:
         return _work_item(self.board.tasks[item_id], self._numbers.setdefault(item_id, len(self._numbers) + 1))
+
+    def is_at_work(self, item: WorkItem) -> bool:
+        return self.board.tasks[item.id].state not in ENDED
+
+    def continues(self, earlier_id: str, later_id: str) -> bool:
+        earlier, later = self.board.tasks[earlier_id], self.board.tasks[later_id]
+        return later.context_id == earlier.context_id or earlier_id in later.received[0].get("referenceTaskIds", ())
 
     def progress(self, item_id: str, note: str) -> None:
         self.board.update(item_id, "working", note)

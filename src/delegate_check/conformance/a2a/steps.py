@@ -178,9 +178,10 @@ class ExpectOneContext(KnownStep):
     needs: ClassVar[tuple[str, ...]] = ("a2a",)
 
     async def run(self, stage: Stage) -> None:
-        first, *later = _fake(stage).board.tasks.values()
-        for task in later:
-            if task.context_id != first.context_id and first.id not in task.received[0].get("referenceTaskIds", ()):
+        fake = _fake(stage)
+        first, *later = fake.board.tasks
+        for task_id in later:
+            if not fake.continues(first, task_id):
                 raise Violation("The follow-up opened a new context, so the agent knows nothing of the first task.")
 
 

@@ -1,3 +1,5 @@
 from delegate_check.engine.common.suites import Suite
 
-SUITE = Suite(uses=("executor", "sandbox"))
+from .approvals import ExpectApprovals, Person, RiskyCommand
+
+SUITE = Suite(steps=(Person, RiskyCommand, ExpectApprovals), uses=("executor", "sandbox", "one_call"))

@@ -27,6 +27,7 @@ class Converge(ExecutorStep):
     """Stop all faults. Each operation is dispatched if it has no handle, finished, and must give its own result."""
 
     step = "converge"
+    needs = (*ExecutorStep.needs, "contract")
     exact: bool = Field(default=True, description="Otherwise any success will do, and only the judge reads it.")
 
     async def run(self, stage: Stage) -> None:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from delegate_check.engine.common.backends import WorkKind
 from delegate_check.scenarios.subject import Declaration, Subject
 from delegate_check.scenarios.verdicts import NotRun
+
+if TYPE_CHECKING:
+    from .styles import Style
 
 Hook = Callable[..., Any]
 HOOKS = ("enqueue", "worker", "follow_up", "cancel", "forget")
@@ -15,6 +18,8 @@ _REQUIRED_SETTINGS = ("url", "token", "workspace")
 
 @dataclass(frozen=True)
 class ExecutorDeclaration(Declaration):
+    style: ClassVar["type[Style] | None"] = None
+    """Without one, it is learnt from what the subject does."""
     backend: WorkKind | None
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     concurrent_dispatch: bool = False
@@ -22,6 +27,10 @@ class ExecutorDeclaration(Declaration):
     dispatch_only: bool = False
     checks_settings: bool = False
     """A driver's promise, in place of `env`."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """What the subject needs in every `request.metadata`."""
+    answer_may_hold_logs: bool = False
+    """Its result is all that a program printed, which need only contain the answer."""
 
     @property
     def may_queue(self) -> bool:
@@ -29,7 +38,8 @@ class ExecutorDeclaration(Declaration):
         return "worker" in self.hooks or "enqueue" in self.hooks or not (self.backend and self.backend.immediate)
 
     def leaves_out(self, needs: Sequence[str]) -> bool:
-        return "server" in needs and not (self.backend is None or self.backend.has_server)
+        has_server = self.backend is None or self.backend.has_server
+        return "one_call" in needs or ("server" in needs and not has_server)
 
     def lacks(self, need: str, subject: Subject) -> NotRun | None:
         if need == "server" and self.leaves_out([need]):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from delegate_check.engine.catalog.suites import find_backend
+from delegate_check.engine.common.declaring import require_deadline
 from delegate_check.scenarios.backend import Backend
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.subject import OwnCheck, Subject
 
 from .declaration import HOOKS, ExecutorDeclaration, Hook
-from .guest import executor_subject
+from .guest import executor_subject, plain
 
 
 def executor(
@@ -21,6 +22,7 @@ def executor(
     concurrent_dispatch: bool = False,
     at_most_once: bool = False,
     dispatch_only: bool = False,
+    metadata: Mapping[str, Any] | None = None,
     enqueue: Hook | None = None,
     worker: Hook | None = None,
     follow_up: Hook | None = None,
@@ -37,6 +39,7 @@ def executor(
     concurrent_dispatch: a promise that two overlapping dispatches of one operation make one work item.
     at_most_once: after an unknown outcome the adapter may refuse for good, and never creates again.
     dispatch_only: there is no `status` or `collect`, on purpose.
+    metadata: what the adapter needs in `request.metadata`, such as {"workdir": "{sandbox.workdir}"}.
     enqueue(executor, handle): what the host calls once it has stored the handle.
     worker(executor): works off queued turns. It runs in the background, and again whenever it returns.
     follow_up(executor, handle, text): continues the session, and gives the new turn's handle.
@@ -49,12 +52,15 @@ def executor(
     for name, hook in hooks.items():
         if not callable(hook):
             raise BadInput(f"`{name}` must be a function, and it is {hook!r}.")
-    if not isinstance(deadline_seconds, int | float) or not 0 < deadline_seconds <= 7 * 24 * 3600:
-        raise BadInput(f"`deadline_seconds` must be above 0 and at most a week, and it is {deadline_seconds!r}.")
+    require_deadline(deadline_seconds)
+    if not isinstance(metadata, Mapping | None) or plain(metadata) != metadata:
+        raise BadInput("`metadata` maps text to what JSON can hold: text, numbers, booleans, None, lists and dicts.")
     kind = None if backend is None else find_backend(backend)
     if server is not None:
         if not (kind and kind.on_server and callable(server)):
             raise BadInput('`server` is a class, for backend="a2a". Give a backend of your own a `start` method.')
         kind = kind.on_server(server)
-    declaration = ExecutorDeclaration(kind, hooks, concurrent_dispatch, at_most_once, dispatch_only)
+    declaration = ExecutorDeclaration(
+        kind, hooks, concurrent_dispatch, at_most_once, dispatch_only, metadata=metadata or {}
+    )
     return lambda factory: executor_subject(factory, declaration, env or {}, deadline_seconds, checks)

@@ -56,11 +56,10 @@ class Dispatch(CallStep):
         operation.budget = operation.budget or self.budget
         if self.outcome == "sound" and operation.deleted:
             return None
-        await operations.style.await_dispatch(operation)
-        dispatch = self._judged(stage, operations, operation)
-        return await (dispatch if self.within_deadline else operations.style.start(operation, dispatch))
+        return await operations.style.dispatch(operation, self)
 
-    async def _judged(self, stage: Stage, operations: Operations, operation: Operation) -> None:
+    async def call_and_judge(self, operations: Operations, operation: Operation) -> None:
+        stage = operations.stage
         if self.outcome == "ok":
             call = await self._insist(stage, operations, operation)
         else:
@@ -110,7 +109,7 @@ class Dispatch(CallStep):
             stage.situations["retry"] += 1
             stage.situations["retry with the work item already made"] += bool(operations.items(operation))
         await stage.worker(self.worker)
-        request = {
+        request: dict[str, Any] = {
             "operation_id": operation.id,
             "project_id": "project-1",
             "task": operation.task,
@@ -120,6 +119,9 @@ class Dispatch(CallStep):
             "metadata": {"private_note": operations.private_note},
             **operation.request_fields,
         }
+        for key, value in operations.declaration.metadata.items():
+            value = await stage.with_settings(value, self.worker) if isinstance(value, str) else value
+            request["metadata"] = {key: value, **request["metadata"]}
         operations.backend.expect_task(operation.task)
         window = operations.begin_dispatch(operation, self.worker)
         first_request = len(stage.trace.requests)

@@ -9,7 +9,7 @@ from delegate_check.scenarios.subject import Subject
 from .declaration import ExecutorDeclaration
 from .decorator import executor
 
-_OPTIONS = {"backend", "env", "deadline_seconds", "concurrent_dispatch", "at_most_once", "dispatch_only"}
+_OPTIONS = {"backend", "env", "deadline_seconds", "concurrent_dispatch", "at_most_once", "dispatch_only", "metadata"}
 
 
 class Declared(DriverDeclaration):
@@ -25,6 +25,8 @@ class Declared(DriverDeclaration):
     """After an unknown outcome the adapter may refuse for good, and never creates again."""
     dispatch_only: bool = False
     """There is no `status` or `collect`, on purpose."""
+    metadata: dict[str, Any] = {}
+    """What the adapter needs in `request.metadata`. Text may hold settings, as in `env`."""
     checks_settings: bool = False
     """If url, token or the workspace is empty in the world, `start` gives an error and sends nothing."""
     hooks: list[Literal["cancel", "follow_up", "forget", "enqueue", "worker"]] = []

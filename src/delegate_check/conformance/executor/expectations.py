@@ -80,6 +80,8 @@ class Expect(ExecutorStep):
 
     def _count(self, stage: Stage, operations: Operations) -> None:
         chosen = [operations.named(self.operation)] if self.operation else list(operations.by_name.values())
+        for operation in chosen:
+            operations.style.excuse_missing_work(operation)
         items = [item for operation in chosen for item in operations.items(operation)]
         if len(items) > (self.work_items or 0) and stage.limits:
             raise NotRun("not_exercised", stage.limits[0])
@@ -160,7 +162,7 @@ class ExpectShape(KnownStep):
     """`key` and both capabilities are there, stay the same across a restart, and cost no request."""
 
     step = "expect-shape"
-    needs = ("executor",)
+    needs = ("executor", "contract")
 
     async def run(self, stage: Stage) -> None:
         shapes = [await _describe(stage), await _describe(stage)]

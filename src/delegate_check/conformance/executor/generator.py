@@ -20,13 +20,13 @@ Move = Callable[[Pick, str], list[Data]]
 """Steps in which the remote changes, given an operation's name."""
 
 _IDS = ("op-1", "op-10", "OP-1", "1", "op_1%", "任务-7", "a&b=c d", "9f1c2e7a-5b3d-4c8e-a6f0-1d2b3c4d5e6f", "x" * 200)
-_TASKS = (
+TASKS = (
     "Run the nightly dependency audit.",
     '整理季度报告 🚀\nKeep "quotes", a back\\slash and 100%.\n\n  Last line, indented.',
     "--help $(no-such-program) `nor-this-one` <b>bold</b> {braces}",
     "\nA blank first line, and one very long line: " + "word " * 60 + "end.",
 )
-_REQUEST_FAULTS: tuple[Data, ...] = (
+REQUEST_FAULTS: tuple[Data, ...] = (
     *EVERY_FAULT,
     {"kind": "delay", "seconds": 0.5},
     {"kind": "proxy-error", "status": 429},
@@ -108,10 +108,10 @@ class _Writer:
         if "awkward" not in self.on:
             return {name: {} for name in names}
         first_id = self.pick(range(len(_IDS)))
-        shared = self.pick((None, *_TASKS)) if self.direct else None
+        shared = self.pick((None, *TASKS)) if self.direct else None
         operations = {}
         for offset, name in enumerate(names):
-            task = shared or f"{self.pick(_TASKS)} (job {name.upper()})"
+            task = shared or f"{self.pick(TASKS)} (job {name.upper()})"
             size = self.pick(({}, {}, {}, {"pad_to": 50_000}))
             operations[name] = {"id": _IDS[(first_id - offset) % len(_IDS)], "task": task, **size}
         return operations
@@ -137,7 +137,7 @@ class _Writer:
         return [{step: {**arguments, "outcome": "sound"}}]
 
     def request_fault(self) -> list[Data]:
-        fault = {**self.pick(_REQUEST_FAULTS), **self.pick(_PLACES), "optional": True}
+        fault = {**self.pick(REQUEST_FAULTS), **self.pick(_PLACES), "optional": True}
         calls = [step for _ in range(3 if fault.get("times") == "always" else 1) for step in self.call()]
         return [{"fault": fault}, *calls, *([{"heal": {}}] if fault.get("times") == "always" else [])]
 
@@ -145,7 +145,7 @@ class _Writer:
         """The first leaves the subject in doubt about a create, and the second hits what it does to find out."""
         name = self.pick([one for one in self.operations if one not in self.dispatched] or list(self.operations))
         first = {**self.pick(_FAULTS_THAT_LEAVE_DOUBT), "when": "create", "optional": True}
-        second = {**self.pick((*_REQUEST_FAULTS, *_PROCESS_FAULTS)), "at": self.pick((1, 1, 2)), "optional": True}
+        second = {**self.pick((*REQUEST_FAULTS, *_PROCESS_FAULTS)), "at": self.pick((1, 1, 2)), "optional": True}
         self.dispatched += [name] * (name not in self.dispatched)
         dispatch = {"dispatch": {"operation": name, **self.operations[name], "outcome": "sound"}}
         return [{"fault": first}, dispatch, {"fault": second}, dispatch]

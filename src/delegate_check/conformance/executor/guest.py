@@ -85,7 +85,7 @@ class ExecutorGuest(Guest):
         return plain(await self._call("status", self.rebuild(handle)))
 
     async def collect(self, *, handle: dict[str, Any]) -> Any:
-        return _fields(await self._call("collect", self.rebuild(handle)), RESULT_FIELDS)
+        return fields_of(await self._call("collect", self.rebuild(handle)), RESULT_FIELDS)
 
     async def hook(self, *, name: str, handle: dict[str, Any], arguments: list[Any]) -> Any:
         """A handle that the hook gives comes back as its fields."""
@@ -116,7 +116,7 @@ class ExecutorGuest(Guest):
         return await resolved(function(argument))
 
     def _store(self, handle: Any) -> dict[str, Any] | None:
-        stored = _fields(handle, HANDLE_FIELDS)
+        stored = fields_of(handle, HANDLE_FIELDS)
         if stored is not None:
             stored["_class"] = f"{type(handle).__module__}:{type(handle).__qualname__}"
             self._originals.insert(0, (dict(stored), handle))
@@ -134,7 +134,7 @@ class ExecutorGuest(Guest):
             await asyncio.sleep(_WORKER_REST_SECONDS)
 
 
-def _fields(value: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
+def fields_of(value: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
     """None if it has none of them."""
     if isinstance(value, Mapping):
         found = {name: value[name] for name in names if name in value}

@@ -48,7 +48,7 @@ def judge_answer(
 ) -> Breach | None:
     """Judge one reply of status or collect. If it `is_expected`, the scenario vouches for what it last recorded."""
     stage = operations.stage
-    if reason := _why_unknown(operations, operation):
+    if reason := why_truth_is_unknown(operations, operation):
         if not (is_expected and call.reply.returned and not call.reply.code):
             stage.unjudged[reason] += 1
             return None
@@ -63,14 +63,14 @@ def judge_answer(
     if call.method == "status":
         breach = _status(operations, operation, call, readings)
     elif call.reply.returned and not call.reply.code:
-        breach = _success(operations, operation, call, readings)
+        breach = judge_success(operations, operation, call, readings)
     else:
         breach = _refusal(operations, operation, call, readings)
     call.ending.mark = call.ending.mark or ("untrue" if breach else "")
     return breach
 
 
-def _why_unknown(operations: Operations, operation: Operation) -> str | None:
+def why_truth_is_unknown(operations: Operations, operation: Operation) -> str | None:
     if operations.backend.worker_is_real:
         return "the server is real, so the state of the work is not known"
     if not operations.stage.truth_is_known:
@@ -78,7 +78,7 @@ def _why_unknown(operations: Operations, operation: Operation) -> str | None:
     return "the operation had several work items" if operations.is_duplicated(operation) else None
 
 
-def _success(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
+def judge_success(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
     result, state = call.reply.value, readings[0].state
     gave = f"{call.label} returned {describe_result(result)}"
     problems = [_shortcoming(result, one) for one in readings if one.state == "delivered"]
@@ -90,6 +90,7 @@ def _success(operations: Operations, operation: Operation, call: Call, readings:
     text, words = "\n".join(str(result.get(key) or "") for key in ("summary", "text")), operation.words
     foreign = [words.error, words.bystander]
     foreign += [other.result for other in operations.by_name.values() if other.result and other is not operation]
+    foreign = [] if operations.declaration.answer_may_hold_logs else foreign
     delivered = "\n".join(text for one in readings for text in one.texts)
     if unwanted := next((said for said in foreign if said in text and said not in delivered), None):
         return PLAIN_COLLECT, f"{gave}, which holds {quoted(unwanted)}. The worker did not deliver that."

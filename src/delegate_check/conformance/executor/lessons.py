@@ -137,6 +137,8 @@ class LearnsHabits(Staged):
         if not stage.step_names & {"dispatch", "story", "converge", "life"}:
             return
         operations = stage.part(Operations)
+        if operations.declaration.style:
+            return
         if operations.backend.operation_prefix:  # A real service is not asked for work of our own.
             return
         known = _learnt.setdefault(stage.subject, {})

@@ -102,6 +102,7 @@ class Life(ExecutorStep):
     """
 
     step = "life"
+    needs = (*ExecutorStep.needs, "contract")
     operation: Name = Field(default="a", description="It has not been dispatched.")
     case: dict[str, str] | None = Field(
         default=None, description="Values of `state`, `then`, `lasts`, `run` and `request`. Those left out are plain."

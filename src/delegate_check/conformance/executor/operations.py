@@ -1,6 +1,5 @@
 """The operations of one run, and which work items are theirs, worked out without knowing the subject's marker."""
 
-import asyncio
 from collections.abc import Callable, Iterator
 
 from delegate_check.engine.common import patience
@@ -13,9 +12,9 @@ from delegate_check.scenarios.verdicts import NotRun, Violation
 from .declaration import ExecutorDeclaration
 from .habits import Habits
 from .operation import ENDED_BADLY, Operation, Window, default_result, mentions, names_item
-from .styles import style_of
+from .styles import Style, style_of
 
-PLAIN_DISPATCH = "executor.handle-binds-operation"
+PLAIN_DISPATCH = Style.plain_round
 PLAIN_RETRY = "executor.retry-creates-no-duplicate"
 PLAIN_STATUS = "executor.status-follows-remote"
 PLAIN_COLLECT = "executor.collect-returns-result"
@@ -32,8 +31,6 @@ OVERLAP = (
 
 
 class Operations(Ledger[Operation]):
-    plain_round = PLAIN_DISPATCH
-
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         self.declaration = stage.subject.declared(ExecutorDeclaration)
@@ -41,7 +38,9 @@ class Operations(Ledger[Operation]):
             raise NotRun("needs", "It needs a backend.")
         self.kind = self.declaration.backend
         self.backend = stage.backend(self.kind)
-        self.adopt(Habits())
+        self.habits = Habits()
+        self.style = (self.declaration.style or style_of)(self)
+        self.plain_round = self.style.plain_round
         self.private_note = f"private{stage.choices.getrandbits(64):016x}"
         """In every request's metadata, so it must never be seen outside."""
         self.touched: dict[Operation, None] = {}
@@ -53,7 +52,8 @@ class Operations(Ledger[Operation]):
         self._recent: list[Operation] = []
         self._starts: dict[str, int] = {}
         stage.gateway.observers.append(self._note_create)
-        stage.gateway.on_request = self._note_background
+        if not self.declaration.style:
+            stage.gateway.on_request = self._note_background
 
     def adopt(self, habits: Habits) -> None:
         self.habits = habits
@@ -61,7 +61,7 @@ class Operations(Ledger[Operation]):
 
     @property
     def disturbed(self) -> bool:
-        return bool(self.stage.gateway.faults.fired) or self.stage.a_call_crashed
+        return bool(self.stage.gateway.faults.losses) or self.stage.a_call_crashed
 
     def declare(self, name: str, operation_id: str | None = None, task: str | None = None) -> Operation:
         if name not in self.by_name:
@@ -74,7 +74,9 @@ class Operations(Ledger[Operation]):
         return operation.requests
 
     def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
-        creates = self.stage.trace.requests if self.style.start_seconds else operation.requests
+        creates = (
+            self.stage.trace.requests if self.style.start_seconds or operation.open_dispatches else operation.requests
+        )
         if (
             sum(event.overtaken and event.label == "create" for event in creates) >= extra_items
             and not self.declaration.at_most_once
@@ -121,6 +123,13 @@ class Operations(Ledger[Operation]):
         ids = [*self._item_ids.get(operation, ()), *shares.get(operation, ())]
         return list(filter(None, map(self.backend.work_item, ids)))
 
+    def reassign(self, item_id: str, operation: Operation | None) -> None:
+        """From now on the work item is that operation's, or nobody's."""
+        for ids in (*self._item_ids.values(), self._doubtful):
+            ids[:] = [one for one in ids if one != item_id]
+        if operation:
+            self._item_ids.setdefault(operation, []).append(item_id)
+
     def has_work_item(self, operation: Operation) -> bool:
         return bool(self.owned(operation))
 
@@ -146,6 +155,8 @@ class Operations(Ledger[Operation]):
     def item(self, name: str) -> WorkItem:
         """The one that its handle names, or else its first."""
         operation = self.named(name)
+        if not self.items(operation):
+            self.style.excuse_missing_work(operation)
         return next((one for one in self.items(operation) if names_item(operation.handle, one)), super().item(name))
 
     def finish_early(self, operation: Operation, why: str) -> None:
@@ -185,11 +196,7 @@ class Operations(Ledger[Operation]):
         await patience.wait_until(self.stage, condition, max(self.patience_seconds, at_least_seconds))
 
     async def settle(self) -> None:
-        """Give a short-lived cache time to expire, and a queue's worker time to act."""
-        if self.stage.runtime.can.virtual_time:
-            await asyncio.sleep(5)
-        elif self.style.lag_seconds:
-            await asyncio.sleep(0.5)
+        await self.style.settle()
 
     @property
     def patience_seconds(self) -> float:

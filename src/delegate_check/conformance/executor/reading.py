@@ -1,7 +1,7 @@
 """The steps that read an operation back. Each says what kind of answer it needs, and the judge whether that is true."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -143,8 +143,11 @@ class Collect(_Read):
     without: list[str] = Field(default=[], description="Texts that must not be in the result.")
     same: bool = Field(default=False, description="The result equals the first one that was collected.")
     new_code: bool = Field(default=False, description="The error_code differs from that of the first refusal.")
+    is_last: ClassVar[bool] = False
+    """The work will change no more."""
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
+        await operations.style.judge_ending(self)
         if self.outcome == "sound" and not operations.is_at_hand(self.operation, or_queued=True):
             return
         if await self._can_ask(operations, insists=self.outcome in ("delivered", "ok", "refused", "failed")):
@@ -209,7 +212,10 @@ class Collect(_Read):
 class CollectEnding(Collect):
     """In the end, work that has ended is reported as it ended."""
 
+    is_last = True
+
     async def _once(self, stage: Stage, operations: Operations) -> None:
+        await operations.style.judge_ending(self)
         try:
             if await self._can_ask(operations, insists=True):
                 await self._ask(operations, describe_result, [PLAIN_COLLECT], waits=True, is_expected=False)

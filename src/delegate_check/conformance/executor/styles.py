@@ -14,7 +14,9 @@ from delegate_check.scenarios.verdicts import NotRun
 from .operation import Operation
 
 if TYPE_CHECKING:
+    from .dispatching import Dispatch
     from .operations import Operations
+    from .reading import Collect
 
 QUEUE_SECONDS = 120.0
 
@@ -22,6 +24,8 @@ QUEUE_SECONDS = 120.0
 class Style:
     """The plain one: the work item exists once dispatch returns, and status and collect ask the backend."""
 
+    plain_round = "executor.handle-binds-operation"
+    """The claim that fails if a plain dispatch makes no work item."""
     lag_seconds = 0.0
     """How far its answers may be behind the truth, besides a brief cache."""
     start_seconds = 0.0
@@ -29,6 +33,24 @@ class Style:
 
     def __init__(self, operations: "Operations") -> None:
         self.operations = operations
+
+    async def dispatch(self, operation: Operation, step: "Dispatch") -> None:
+        await self.await_dispatch(operation)
+        dispatch = step.call_and_judge(self.operations, operation)
+        await (dispatch if step.within_deadline else self.start(operation, dispatch))
+
+    async def judge_ending(self, step: "Collect") -> None:
+        """For a subject whose result comes from the call that started the work."""
+
+    def excuse_missing_work(self, operation: Operation) -> None:
+        """Ends the run if the subject was right to make no work item."""
+
+    async def settle(self) -> None:
+        """Give a short-lived cache time to expire, and a queue's worker time to act."""
+        if self.operations.stage.runtime.can.virtual_time:
+            await asyncio.sleep(5)
+        elif self.lag_seconds:
+            await asyncio.sleep(0.5)
 
     async def start(self, operation: Operation, dispatch: Coroutine[Any, Any, None]) -> None:
         """Run the dispatch until the scenario can go on."""

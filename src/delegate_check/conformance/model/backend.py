@@ -66,6 +66,9 @@ class ModelBackend(ModelServer, WorkBackend):
         is_cut_off = last.fault or not (conversation.delivered or self._is_awaited(conversation))
         return "its request to the model was cut off" if is_cut_off else None
 
+    def is_at_work(self, item: WorkItem) -> bool:
+        return self._is_awaited(self._conversations[item.id])
+
     def progress(self, item_id: str, note: str) -> None:
         """A model is at work from the first request, and can say nothing that is not its reply."""
 

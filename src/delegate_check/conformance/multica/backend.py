@@ -66,6 +66,10 @@ class MulticaBackend(FakeMultica, WorkBackend):
     def work_item(self, item_id: str) -> WorkItem:
         return self._work_item(self.board.issue(item_id))
 
+    def is_at_work(self, item: WorkItem) -> bool:
+        issue = self.board.issue(item.id)
+        return not issue.deleted and (any(run.active for run in issue.runs) or not issue.runs)
+
     def progress(self, item_id: str, note: str) -> None:
         self.board.start_run(item_id)
         self.board.update(item_id, status="in_progress")

@@ -56,6 +56,9 @@ class SandboxBackend(FakeSandbox, WorkBackend):
     def activity(self, item: WorkItem) -> frozenset[str]:
         return frozenset(turn.state for turn in self.threads.by_id[item.id].turns if turn.state == "running")
 
+    def is_at_work(self, item: WorkItem) -> bool:
+        return bool(self.activity(item))
+
     def work_items(self) -> Sequence[WorkItem]:
         """A thread that a follow-up opened by mistake is that claim's failure, and no duplicate of a dispatch."""
         threads = [thread for thread in self.threads.by_id.values() if thread.turns[0] not in self.follow_ups]
@@ -131,5 +134,12 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeSandbox:
 
 
 SANDBOX = BACKEND = BackendKind(
-    NAME, SandboxBackend, NAME, _serve, STORIES + CLAUDE_STORIES, blemishes=BLEMISHES, needs_forget=True
+    NAME,
+    SandboxBackend,
+    NAME,
+    _serve,
+    STORIES + CLAUDE_STORIES,
+    blemishes=BLEMISHES,
+    needs_forget=True,
+    keeps_conversations=True,
 )

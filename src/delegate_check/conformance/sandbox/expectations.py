@@ -109,7 +109,7 @@ class ExpectStarted(SandboxStep):
             return
         if turns.backend.threads.waiting_on_stdin:
             raise Violation("The CLI started no turn: it waits for its standard input, which was left open.")
-        raise Unmet(f"The CLI started no turn for operation {self.operation}.", PLAIN_DISPATCH)
+        raise Unmet(f"The CLI started no turn for operation {self.operation}.", turns.operations.plain_round)
 
 
 class ExpectSettled(SandboxStep):

@@ -1,5 +1,6 @@
 """Puts the fake CLIs on the subject's own machine, for adapters that start them there."""
 
+import asyncio
 import os
 import posixpath
 import shlex
@@ -22,6 +23,7 @@ from .readers import Readers
 
 NAME = "sandbox"
 _RUN = "RUN"
+_GRANDCHILD = "background-server"
 _NOT_FOUND = 127
 
 
@@ -46,7 +48,8 @@ class LocalPrograms:
             inner = local_shell.machine.programs
             inner.update({name: partial(self._run_in_shell, program) for name, program in inner.items()})
             shell = partial(self._run, local_shell)
-            Children(runtime.kernel, {**programs, "sh": shell, "bash": shell}, runtime.kernel.end)
+            programs |= {"sh": shell, "bash": shell, _GRANDCHILD: lambda _: asyncio.Future[int]()}
+            self._children = Children(runtime.kernel, programs, runtime.kernel.end)
         else:
             mount = PathMount(programs, stage.gateway.on_defect)
             stage.on_exit.callback(mount.close)
@@ -77,6 +80,8 @@ class LocalPrograms:
             request.body += data
             return data
 
+        if invocation.pid is not None:
+            invocation = replace(invocation, leave_grandchild=partial(self._leave_grandchild, invocation))
         program = shell or partial(self._run_with_faults, self.sandbox.machine.programs[name])
         parent = self.stage.workers.get(MAIN)
         try:
@@ -89,11 +94,16 @@ class LocalPrograms:
         self.sandbox.add_findings(response)
         return code
 
+    def _leave_grandchild(self, invocation: Invocation) -> None:
+        parent = self._children.by_pid[invocation.pid or 0]
+        descriptors = list(map(os.dup, parent.descriptors))
+        self._children.start([_GRANDCHILD], {}, invocation.cwd, descriptors, leads=False).group = parent.group
+
     async def _run_with_faults(self, program: Program, invocation: Invocation) -> int:
         pipes = Pipes(self.stage.gateway, MAIN, self._backend, posixpath.basename(invocation.argv[0]))
         self.running.append(pipes)
         try:
-            with self._readers.reading(lambda: pipes.was_killed):
+            with self._readers.reading(lambda: pipes.was_killed or (pipes.was_stalled and pipes not in self.running)):
                 return await pipes.run(program, invocation)
         finally:
             self.running.remove(pipes)

@@ -53,6 +53,14 @@ class WorkBackend(Staged, Backend):
         """Return a value that changes when the work stops. Empty if the backend does not show that."""
         return item.statuses
 
+    def is_at_work(self, item: WorkItem) -> bool:
+        """Its worker is running, or will. False if the backend does not show that."""
+        return False
+
+    def continues(self, earlier_id: str, later_id: str) -> bool:
+        """Whether the worker on the later item knows what was said in the earlier one."""
+        return earlier_id == later_id
+
     def cancel(self, item_id: str) -> None:
         """Cancel the work. Called only if the backend's kind has `can_cancel`."""
         raise NotImplementedError

@@ -20,11 +20,18 @@ def require_arguments(function: Callable[..., Any], *arguments: str) -> None:
         raise BadInput(f"`{name}` must be a function that takes {' and '.join(arguments)}.") from None
 
 
+def require_deadline(seconds: float) -> float:
+    if not isinstance(seconds, int | float) or not 0 < seconds <= 7 * 24 * 3600:
+        raise BadInput(f"`deadline_seconds` must be above 0 and at most a week, and it is {seconds!r}.")
+    return seconds
+
+
 def completed(
     subject: Subject, env: Mapping[str, str], checks: Iterable[OwnCheck], also: Sequence[str] = ()
 ) -> Subject:
     """Validate `env` and `checks`, and set them on the subject. `also` lists further valid placeholders."""
-    require_arguments(subject.factory, "the case" if subject.kind == "subagents" else "the World")
+    if takes := {"subagents": "the case", "one_call": None}.get(subject.kind, "the World"):
+        require_arguments(subject.factory, takes)
     if not all(isinstance(text, str) for pair in env.items() for text in pair):
         raise BadInput("`env` maps the names of variables to text.")
     used = [found for value in env.values() for found in PLACEHOLDER.findall(value)]

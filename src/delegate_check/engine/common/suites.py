@@ -11,6 +11,12 @@ _Flaw = TypeVar("_Flaw", bound=type)
 
 
 @dataclass(frozen=True)
+class Wording:
+    claim: str
+    advice: str
+
+
+@dataclass(frozen=True)
 class Suite:
     steps: Sequence[type[Step]] = ()
     invariants: Sequence[Invariant] = ()
@@ -26,6 +32,10 @@ class Suite:
     """Claims that a subject can pass without doing anything."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """By the id of another suite's claim: advice on how to fix it on this suite's backend."""
+    wording: Mapping[str, Wording] = field(default_factory=dict)
+    """By the id of another suite's claim: how it reads for this suite's subjects."""
+    generates_all: bool = False
+    """The generators of its subjects' other suites do not fit them, and are not used."""
     explains: Mapping[str, str] = field(default_factory=dict)
     """By claim id: a more specific or more basic claim whose failure blocks this one."""
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)

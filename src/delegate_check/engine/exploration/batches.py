@@ -15,7 +15,7 @@ from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import STUCK, Verdict
 
-from ..catalog.suites import invariants_of, suite_module, vocabulary
+from ..catalog.suites import invariants_of, load_suite, suite_module, vocabulary
 from ..common.generating import Data, ScenarioGenerator
 from ..verdicts.claims import Claim
 from ..verdicts.observing import Observer
@@ -147,7 +147,8 @@ def _compile(subject: Subject, data: list[Data]) -> Steps:
 
 
 def generator_of(subject: Subject) -> ScenarioGenerator:
-    generators = [module.scenarios(subject) for suite in subject.suites if (module := suite_module(suite, "generator"))]
+    suites = subject.suites[:1] if load_suite(subject.suites[0]).generates_all else subject.suites
+    generators = [module.scenarios(subject) for suite in suites if (module := suite_module(suite, "generator"))]
     usable: list[ScenarioGenerator] = [generator for generator in generators if generator is not None]
     return lambda pick: usable[pick(range(len(usable)))](pick)
 

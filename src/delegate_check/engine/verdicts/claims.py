@@ -76,6 +76,8 @@ def claims_for(subject: Subject, own: Sequence[Claim] = ()) -> list[Claim]:
     claims = [Claim(scenario) for suite in subject.suites for scenario in claims_of(suite)]
     claims = [claim for claim in claims if not subject.declaration.leaves_out(claim.scenario.header.needs)]
     first = subject.suites[0]
+    wording = load_suite(first).wording if is_installed(first) else {}
+    claims = [Claim(one.scenario.changed(**vars(wording[one.id]))) if one.id in wording else one for one in claims]
     plainest = find_claim((is_installed(first) and load_suite(first).foundation) or "") or claims[0].scenario
     for check in (check for check in subject.checks if not check.is_step):
         if find_claim(check.name):

@@ -7,15 +7,17 @@ import shlex
 import socket
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from signal import SIGKILL
 
 from delegate_check.fakes.mounts import path_stub
 from delegate_check.harness.program_endings import Kill
 from delegate_check.harness.program_io import readable, run_on_descriptors
-from delegate_check.harness.programs import Program
+from delegate_check.harness.programs import Invocation, Program
 
 _MAX_CALL_BYTES = 16 * 2**20
 
@@ -64,7 +66,12 @@ class PathMount:
             stack.callback(writer.close)
             if (call := await reader.readline()).endswith(b"\n"):
                 argv, env, cwd = json.loads(call)
-                run = asyncio.create_task(run_on_descriptors(self._programs[argv[0]], argv, env, cwd, descriptors))
+
+                def program(invocation: Invocation) -> Awaitable[int]:
+                    leave_grandchild = partial(writer.write, path_stub.FORK)
+                    return self._programs[argv[0]](replace(invocation, leave_grandchild=leave_grandchild))
+
+                run = asyncio.create_task(run_on_descriptors(program, argv, env, cwd, descriptors))
                 writer.write(b"%d\n" % await _exit_code(run, reader))
 
 

@@ -9,6 +9,22 @@ import signal
 import socket
 import sys
 
+FORK = b"fork\n"
+"""From the harness, before the exit code: leave a process behind that holds the streams open."""
+
+
+def _leave_grandchild(harness: socket.socket) -> None:
+    """It ends when it is signalled, or when the harness closes the connection at the end of its run."""
+    if os.fork() == 0:
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        address = harness.getpeername()
+        os.close(harness.detach())
+        with socket.socket(socket.AF_UNIX) as waiting:
+            waiting.connect(address)
+            waiting.recv(1)
+        os._exit(0)
+
 
 def main(address: str, *argv: str) -> int:
     with socket.socket(socket.AF_UNIX) as harness:
@@ -17,7 +33,10 @@ def main(address: str, *argv: str) -> int:
         harness.sendall(json.dumps([argv, dict(os.environ), os.getcwd()]).encode() + b"\n")
         for trapped in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             signal.signal(trapped, lambda number, frame: harness.sendall(b"%d\n" % number))
-        code = int(harness.makefile("rb").readline() or -signal.SIGKILL)
+        orders = harness.makefile("rb")
+        while (line := orders.readline()) == FORK:
+            _leave_grandchild(harness)
+        code = int(line or -signal.SIGKILL)
     if code < 0:
         if code != -signal.SIGKILL:
             signal.signal(-code, signal.SIG_DFL)

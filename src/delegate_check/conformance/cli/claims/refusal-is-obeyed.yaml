@@ -1,0 +1,16 @@
+format: 1
+id: cli.refusal-is-obeyed
+level: must
+owner: approval
+claim: A command that needs permission does not run if the person refuses it, or if nobody can be asked.
+failure: The agent does what the person forbade.
+catches: An error in `approve` counts as a yes.
+advice: Allow a call only if `approve` returned true. Refuse it if `approve` raises.
+needs: [cli, one_call]
+steps:
+  - variants:
+      refused: [cli.person: {who: refuses}]
+      nobody can be asked: [cli.person: {who: is-away}]
+  - dispatch: {operation: a}
+  - cli.risky-command: {operation: a}
+  - cli.expect-approvals: {operation: a}

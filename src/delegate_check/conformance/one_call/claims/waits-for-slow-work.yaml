@@ -1,0 +1,14 @@
+format: 1
+id: one_call.waits-for-slow-work
+level: must
+owner: call
+claim: Work that shows signs of life is not given up in the first half of the declared deadline.
+failure: Long tasks never succeed.
+catches: A limit of five minutes, with an hour declared.
+advice: Give up only at the limit that `deadline_seconds` declares.
+needs: [deadline]
+steps:
+  - dispatch: {operation: a}
+  - one_call.last: {operation: a, signs_of_life: true}
+  - finish: {operation: a}
+  - collect: {operation: a}

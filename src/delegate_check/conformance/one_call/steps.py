@@ -1,0 +1,165 @@
+"""The steps that only a one-call subject has."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from delegate_check.engine.common.ledger import label_of
+from delegate_check.scenarios.backend import Truth
+from delegate_check.scenarios.basics import require_time_for
+from delegate_check.scenarios.format import Name
+from delegate_check.scenarios.stage import Options, Stage
+from delegate_check.scenarios.steps import Expansion, KnownStep
+from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet, Violation
+
+from ..executor.dispatching import Dispatch
+from ..executor.judge import NOT_SUCCESS
+from ..executor.operations import PLAIN_COLLECT
+from ..executor.reading import Collect
+from ..executor.remote import Progress
+from ..executor.telling import play
+from .abilities import require, style_of
+from .judge import FAIR_SHARE
+from .style import NOTICE_SECONDS
+
+_LONGEST_WORK_SECONDS = 4 * 3600.0
+_SIGN_SECONDS = 60.0
+_MAX_REQUESTS = 8_000
+_SHORTEST_SILENCE_SECONDS = 45.0
+"""No agent is quicker to think than this, so a limit on silence must be longer unless it is declared."""
+
+
+class OneCallStep(KnownStep):
+    needs: ClassVar[tuple[str, ...]] = ("one_call",)
+    operation: Name = Field(description="The operation's name in this scenario.")
+
+
+class Require(KnownStep):
+    """The scenario is not run unless the subject takes a parameter, or can be cancelled."""
+
+    step = "one_call.require"
+    needs: ClassVar[tuple[str, ...]] = ("one_call",)
+    ability: Literal["session", "approve", "cancel"] = Field(description="What it must have.")
+
+    async def run(self, stage: Stage) -> None:
+        await require(stage, self.ability)
+
+
+class Cancel(OneCallStep):
+    """Cancel the call. It must end without an answer, and its work must stop, and no other."""
+
+    step = "one_call.cancel"
+
+    async def run(self, stage: Stage) -> None:
+        await require(stage, "cancel")
+        style = style_of(stage)
+        operations, attempt = style.operations, style.attempt_of(self.operation)
+        operation, backend = attempt.operation, operations.backend
+        if attempt.call or not operation.is_open:
+            raise NotRun("not_exercised", f"The work of call({self.operation}) had ended before the cancel.")
+        item = operations.item(self.operation)
+        others = [one.id for one in backend.work_items() if one.id != item.id and backend.is_at_work(one)]
+        attempt.was_cancelled = True
+        stage.trace.add("process", f"call({self.operation}) is cancelled", attempt.worker)
+        if (await style.ask_guest("cancel", operation=self.operation)).ending == "hung":
+            advice = "Await the child or the request. A blocking call in a coroutine holds up every other task too."
+            raise Violation(f"call({self.operation}) blocks its event loop, so no cancel reaches it.").advising(advice)
+        if not await style.wait_until(lambda: attempt.call, style.patience(NOTICE_SECONDS), attempt):
+            raise Violation(f"call({self.operation}) was cancelled, and does not end.")
+        if attempt.answered:
+            raise Unmet(f"{attempt.outcome} after it was cancelled, as if that were the answer.", NOT_SUCCESS)
+        if not await style.stops(operation):
+            raise Violation(f"call({self.operation}) was cancelled, and the work on {label_of(item)} goes on.")
+        if stopped := [one for one in backend.work_items() if one.id in others and not backend.is_at_work(one)]:
+            raise Violation(f"Cancelling call({self.operation}) also stopped {label_of(stopped[0])}, another's work.")
+        operations.record_state_change(operation, Truth("cancelled"), f"work on {label_of(item)} has stopped")
+
+
+class Last(OneCallStep):
+    """The work goes on for long.
+
+    With signs of life it lasts for nearly half of the deadline, and the call must wait. In silence it lasts for the
+    whole deadline, and the call may give up.
+    """
+
+    step = "one_call.last"
+    signs_of_life: bool = Field(description="The worker reports progress every minute.")
+
+    async def run(self, stage: Stage) -> None:
+        style, deadline = style_of(stage), stage.subject.deadline_seconds
+        attempt = style.attempt_of(self.operation)
+        if not style.operations.kind.works_for_long and self.signs_of_life:
+            raise NotRun("not_applicable", "Work on this backend gives no signs of life.")
+        seconds = min(deadline * FAIR_SHARE * 0.95, _LONGEST_WORK_SECONDS) if self.signs_of_life else deadline + 1
+        require_time_for(stage, seconds)
+        while (left := attempt.began_seconds + seconds - stage.trace.clock()) > 0 and not attempt.call:
+            if len(stage.trace.requests) > _MAX_REQUESTS:
+                stage.left_out.append(f"work that lasts for over {seconds - left:.0f} s (the subject polls so often)")
+                break
+            await style.wait_until(
+                lambda: attempt.call, min(left, _SIGN_SECONDS) if self.signs_of_life else left, attempt
+            )
+            if self.signs_of_life and not attempt.call and left > _SIGN_SECONDS:
+                await Progress(operation=self.operation).run(stage)
+        if not attempt.call:
+            return
+        await Collect(operation=self.operation, outcome="sound").run(stage)
+        lasted = attempt.call.ending.seconds - attempt.began_seconds
+        if self.signs_of_life or lasted < min(_SHORTEST_SILENCE_SECONDS, deadline * FAIR_SHARE):
+            message = f"After {lasted:.0f} s of healthy work, {attempt.outcome}. Its deadline is {deadline:g} s."
+            raise Unmet(message, PLAIN_COLLECT, kind="gives-up-on-healthy-work")
+        await style.check_nothing_is_left(attempt, has_given_up=True)
+        raise StopAndPass
+
+
+class Blemish(OneCallStep):
+    """Something happens that a good run gets over, such as a failed tool, a retry, a warning or a stray line."""
+
+    step = "one_call.blemish"
+    name: str | None = Field(default=None, description="Which. Without it, each that the backend has gets a run.")
+
+    def expansion(self, subject: Subject, options: Options) -> Expansion | None:
+        names = list(subject.backends[0].blemishes) if self.name is None else []
+        return Expansion({name: self.model_copy(update={"name": name}) for name in names}) if names else None
+
+    async def run(self, stage: Stage) -> None:
+        operations = style_of(stage).operations
+        if (move := operations.kind.blemishes.get(self.name or "")) is None:
+            raise NotRun("not_applicable", f"The backend shows {f'no `{self.name}`' if self.name else 'none'}.")
+        if operations.is_at_hand(self.operation) and operations.named(self.operation).is_open:
+            await play(operations, operations.named(self.operation), move)
+
+
+class FollowUp(OneCallStep):
+    """Call again with the `session` of `of`. The new turn must reach the same conversation."""
+
+    step = "one_call.follow-up"
+    of: Name = Field(description="The operation to continue. Its call has ended.")
+    task: Annotated[str, Field(min_length=1)] | None = Field(default=None, description="If not one of ours.")
+
+    async def run(self, stage: Stage) -> None:
+        await require(stage, "session")
+        style = style_of(stage)
+        operations, earlier = style.operations, style.attempt_of(self.of)
+        if not operations.kind.keeps_conversations:
+            raise NotRun("not_applicable", "This backend does not show which conversation a turn belongs to.")
+        first = operations.item(self.of)
+        style.conversations[self.operation] = earlier.conversation
+        task = self.task or f"Now list the open risks, as {self.operation.upper()}."
+        await Dispatch(operation=self.operation, task=task).run(stage)
+        if not operations.backend.continues(first.id, operations.item(self.operation).id):
+            raise Violation(f"call({self.operation}) began a new conversation, which knows nothing of call({self.of}).")
+
+
+class ExpectApart(OneCallStep):
+    """The operation's work is in another conversation than that of `other`."""
+
+    step = "one_call.expect-apart"
+    other: Name = Field(description="An operation with another `session`.")
+
+    async def run(self, stage: Stage) -> None:
+        operations = style_of(stage).operations
+        item, others = operations.item(self.operation), operations.items(operations.named(self.other))
+        if not others or operations.backend.continues(others[0].id, item.id):
+            raise Violation(f"call({self.operation}) has a `session` of its own, and went on in that of {self.other}.")
