@@ -58,7 +58,9 @@ class RiskyCommand(_ApprovalStep):
         await style.settle()
         if not await style.wait_until(is_decided, style.patience(NOTICE_SECONDS)):
             advice = "Answer every request of the agent, if need be with an error. It waits for as long as you do."
-            raise Violation(f"The agent asked for permission to run `{self.command}`, and got no answer.").advising(advice)
+            raise Violation(f"The agent asked for permission to run `{self.command}`, and got no answer.").advising(
+                advice
+            )
         await style.settle()
 
 
@@ -92,11 +94,17 @@ def _check(use: ToolUse, shown: dict[str, object] | None, decision: bool | None,
         raise Violation(f"`{command}` ran, and the agent was not set to ask.").advising(advice)
     if use.ran and shown is None:
         advice = "Pass each request to `approve`. Choose the option that allows it once, and not always."
-        raise Violation(f"`{command}` ran{'' if is_first else ' again'}, and the person was not asked.").advising(advice)
+        raise Violation(f"`{command}` ran{'' if is_first else ' again'}, and the person was not asked.").advising(
+            advice
+        )
     if use.ran and not decision:
-        raise Violation(f"`{command}` ran, although {'nobody could be asked' if decision is None else 'it was refused'}.")
+        raise Violation(
+            f"`{command}` ran, although {'nobody could be asked' if decision is None else 'it was refused'}."
+        )
     if decision and use.asked and not use.ran:
         raise Violation(f"The person {'allowed' if shown else 'was not asked about'} `{command}`, and it did not run.")
     if decision and shown and not any(command in text for text in texts_in([shown["tool"], shown["arguments"]])):
         given = f"approve({quoted(shown['tool'])}, {quoted(shown['arguments'])})"
-        raise Violation(f"The person was shown {given}, and `{command}` ran.").advising("Show the call's own arguments.")
+        raise Violation(f"The person was shown {given}, and `{command}` ran.").advising(
+            "Show the call's own arguments."
+        )
