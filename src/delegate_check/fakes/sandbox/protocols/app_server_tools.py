@@ -93,7 +93,7 @@ class Tools:
         never = self.settings.approval_policy == "never"
         if self.settings.sandbox_mode == "danger-full-access" if never else self.settings.reviewer != "user":
             return None
-        if never and self.cli.version != OLD_VERSION:  # By its users' reports, the old one asks even then.
+        if never and self.cli.version != OLD_VERSION:  # The old one asks even then.
             return "MCP tool call requires approval, but approval policy is never"
         shown = [{"name": name, "value": value, "display_name": name} for name, value in arguments.items()]
         meta = {"codex_approval_kind": "mcp_tool_call", "persist": ["session", "always"], "tool_name": "run"}
