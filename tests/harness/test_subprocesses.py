@@ -101,15 +101,6 @@ def test_psutil_knows_who_lives(run):
     assert run(subject) == [True, True, False]
 
 
-def test_a_child_in_psutil_is_a_gap_and_not_a_dead_process():
-    def subject():
-        with subprocess.Popen(["copy"], stdin=subprocess.PIPE) as child:
-            psutil.Process(child.pid)
-
-    with pytest.raises(AssertionError, match="not simulated"):
-        simulated(subject)
-
-
 @both
 def test_asyncio_pipes_carry_more_than_they_hold(run):
     async def subject():

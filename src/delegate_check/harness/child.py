@@ -15,6 +15,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from .agent_redirect import redirect_agents
 from .confinement import inside
 from .patches.dotenv import NAMES_VARIABLE, open_without
 from .patches.output import debug_logging
@@ -32,6 +33,7 @@ def serve_calls(build_guest: Callable[[], Any]) -> None:
     given = os.environ.pop(NAMES_VARIABLE, "").split()
     vars(builtins)["open"] = vars(io)["open"] = staticmethod(partial(open_without, given))
     inside.join()
+    redirect_agents()
     guest = build_guest()
 
     async def respond(call: dict[str, Any]) -> None:

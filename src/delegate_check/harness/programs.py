@@ -7,6 +7,8 @@ from typing import Protocol
 MAX_ARGUMENT_BYTES = 131_072
 """Linux refuses to start a program with an argument of this size."""
 PIECE_BYTES = 2**16
+FAKES_VARIABLE = "DELEGATE_CHECK_PROGRAMS"
+"""On loopback, the folder of the fake programs."""
 FIRST_INNER_PID = 6_000_000
 """Of the processes that a fake shell starts on the subject's machine. No real one has so high an id."""
 

@@ -21,25 +21,29 @@ from pathlib import Path
 from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
 from typing import Any
 
+from .agent_redirect import arguments_by_name, command_of
 from .faults import PROGRAM_START
 from .kernel import Kernel, Process, SimulatedThread, checkpoint, this_thread
+from .launchers import PROGRAM_OF_PACKAGE, find_agent
 from .loop import SimulatedLoop, SimulatedSelector, wait_for_descriptors
-from .patches.identity import kill
+from .patches.identity import FIRST_PID, kill
 from .patches.registry import replace, simulates
+from .process_files import ProcessFiles
+from .process_table import SUBJECT_GROUP, Entry, ProcessTable, running_as
 from .program_endings import Kill
 from .program_io import run_on_descriptors
-from .programs import FIRST_INNER_PID, MAX_ARGUMENT_BYTES, Invocation, Program
+from .programs import MAX_ARGUMENT_BYTES, Invocation, Program
 
-_SUBJECT_GROUP = 5_000_000
-"""Ids from here on are above those of any real process, so a stray signal can reach nothing."""
 _FATAL_SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM)
 _real_which, _real_killpg, _real_getpgid = shutil.which, os.killpg, os.getpgid
+_real_read, _real_waitpid = os.read, os.waitpid
 _real_execute_child = subprocess.Popen._execute_child  # type: ignore[attr-defined]
 
 
 class Child:
-    def __init__(self, pid: int, group: int, descriptors: list[int]) -> None:
-        self.pid, self.group, self.descriptors = pid, group, descriptors
+    def __init__(self, pid: int, group: int, argv: list[str], descriptors: list[int]) -> None:
+        self.pid, self.group, self.argv, self.descriptors = pid, group, argv, descriptors
+        self.parent_pid = os.getpid()
         self.exit_code: int | None = None
         self.on_exit: list[Callable[[], object]] = []
         self.task: asyncio.Task[int]
@@ -65,13 +69,18 @@ class Children:
         self.loop = asyncio.get_running_loop()
         assert this_thread.simulated is not None
         self._harness = this_thread.simulated.process
+        self.table = ProcessTable()
+        ProcessFiles(kernel, self.table, lambda: self._folder)
         kernel.extensions.update(children=self, start_subprocess=_start_for_asyncio)
 
     def start(self, argv: list[str], env: dict[str, str], cwd: str, descriptors: list[int], leads: bool) -> Child:
-        pid = _SUBJECT_GROUP + 1 + len(self.by_pid)
-        child = self.by_pid[pid] = Child(pid, pid if leads else _SUBJECT_GROUP, descriptors)
+        pid = SUBJECT_GROUP + 1 + len(self.by_pid)
+        child = self.by_pid[pid] = Child(pid, pid if leads else SUBJECT_GROUP, argv, descriptors)
+        entry = Entry(self.table, child, child.parent_pid, env, cwd, child.kill, lambda: child.exit_code is None)
+        self.table.entries[pid] = entry
 
         def program(invocation: Invocation) -> Awaitable[int]:
+            running_as.set(entry)
             return self.programs[os.path.basename(argv[0])](dataclasses.replace(invocation, pid=pid))
 
         def begin() -> None:
@@ -105,13 +114,12 @@ class Children:
 
     def signal(self, target: int, signal: int) -> None:
         """`target` is a process or, if negative, a group."""
-        found = [
-            child for child in self.by_pid.values() if child.exit_code is None and target in (child.pid, -child.group)
-        ]
-        if not found:
-            raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
-        for child in found if signal else []:
-            self.loop.call_soon_threadsafe(child.kill, Kill(signal, whole_group=target < 0))
+        self.table.signal(target, signal)
+
+    def resolve(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]] | None:
+        """What to start for a command line. None if we have no such program."""
+        agents = self.programs.keys() & PROGRAM_OF_PACKAGE.values()
+        return find_agent(argv, env, agents) or ((argv, env) if os.path.basename(argv[0]) in self.programs else None)
 
 
 def _children(thread: SimulatedThread) -> Children | None:
@@ -157,17 +165,11 @@ def _with_simulated_waits(stream: Any, owner: Process) -> Any:
 
 @simulates(subprocess.Popen, "_execute_child")
 def _execute_child(thread: SimulatedThread, popen: Any, *values: Any) -> None:
-    code = _real_execute_child.__code__
-    given = dict(zip(code.co_varnames[1 : code.co_argcount], values, strict=True))
-    args, children = given["args"], _children(thread)
-    argv = [os.fsdecode(word) for word in ([args] if isinstance(args, str | bytes | os.PathLike) else args)]
-    argv = ["/bin/sh", "-c", *argv] if given["shell"] else argv
-    argv[0] = os.fsdecode(given["executable"] or argv[0])
-    if children is None or os.path.basename(argv[0]) not in children.programs:
+    given, children = arguments_by_name(_real_execute_child, values), _children(thread)
+    if children is None or not (resolved := children.resolve(*command_of(given))):
         return _real_execute_child(popen, *values)  # type: ignore[no-any-return]  # The guard refuses it.
-    cwd = os.path.abspath(os.fsdecode(given["cwd"] or "."))
+    (argv, env), cwd = resolved, os.path.abspath(os.fsdecode(given["cwd"] or "."))
     _check_as_exec_would(argv, cwd)
-    env = {os.fsdecode(name): os.fsdecode(value) for name, value in _environment(given["env"]).items()}
     checkpoint(PROGRAM_START, f"starting {os.path.basename(argv[0])}")
     # An inherited output leads nowhere. An inherited input stays open, as under a terminal or an MCP client.
     ends = [given[name] for name in ("p2cread", "c2pwrite", "errwrite")]
@@ -185,10 +187,6 @@ def _execute_child(thread: SimulatedThread, popen: Any, *values: Any) -> None:
     leads = given["start_new_session"] or given["process_group"] == 0 or given["preexec_fn"] in (os.setsid, os.setpgrp)
     _adopt(popen, children.start(argv, env, cwd, descriptors, leads))
     return checkpoint(PROGRAM_START, f"starting {os.path.basename(argv[0])}", after=True)
-
-
-def _environment(given: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
-    return os.environ if given is None else given
 
 
 def _check_as_exec_would(argv: list[str], cwd: str) -> None:
@@ -248,13 +246,9 @@ simulates(subprocess, "_PopenSelector")(lambda thread: SimulatedSelector())
 @simulates(os, "kill", everywhere=True)
 def _kill(thread: SimulatedThread, target: int, signal: int) -> None:
     children = _children(thread)
-    if children is None or abs(target) < _SUBJECT_GROUP:
+    if children is None or abs(target) < SUBJECT_GROUP:
         return kill(thread, target, signal)
-    if abs(target) >= FIRST_INNER_PID:
-        raise thread.kernel.escape(
-            "The subject signalled a process that its shell had started, which is not simulated."
-        )
-    if target == -_SUBJECT_GROUP:
+    if target == -SUBJECT_GROUP:
         raise thread.kernel.escape("The subject signalled its own process group: its child leads no group of its own.")
     if signal and signal not in _FATAL_SIGNALS:
         raise thread.kernel.escape(f"The subject sent a child signal {signal}, which is not simulated.")
@@ -263,21 +257,50 @@ def _kill(thread: SimulatedThread, target: int, signal: int) -> None:
 
 @simulates(os, "killpg", everywhere=True)
 def _killpg(thread: SimulatedThread, group: int, signal: int) -> None:
-    return _real_killpg(group, signal) if group < _SUBJECT_GROUP else _kill(thread, -group, signal)
+    return _real_killpg(group, signal) if group < SUBJECT_GROUP else _kill(thread, -group, signal)
 
 
 @simulates(os, "getpgid", everywhere=True)
 def _getpgid(thread: SimulatedThread, pid: int) -> int:
     children = _children(thread)
-    if children is None or pid not in children.by_pid:
+    if children is None or 0 < pid < FIRST_PID:
         return _real_getpgid(pid)
-    children.signal(pid, 0)
-    return children.by_pid[pid].group
+    os.kill(pid or os.getpid(), 0)
+    entry = children.table.entries.get(pid)
+    return children.table.group_of(entry) if entry else SUBJECT_GROUP
+
+
+simulates(os, "getpgrp", everywhere=True)(lambda thread: _getpgid(thread, 0))
+
+
+@simulates(os, "waitpid", everywhere=True)
+def _waitpid(thread: SimulatedThread, pid: int, options: int) -> tuple[int, int]:
+    children = _children(thread)
+    child = children.by_pid.get(pid) if children else None
+    if child is None or child.parent_pid != os.getpid():
+        return _real_waitpid(pid, options)
+    if not options & os.WNOHANG:
+        child.on_exit.append(thread.wake)
+        thread.wait_until(lambda: child.exit_code is not None, None)
+    if child.exit_code is None:
+        return 0, 0
+    return pid, -child.exit_code if child.exit_code < 0 else child.exit_code << 8
+
+
+@simulates(os, "read", everywhere=True)
+def _read(thread: SimulatedThread, descriptor: int, size: int) -> bytes:
+    """From a terminal or a pipe, a plain read would keep the child that writes there from ever running."""
+    children = _children(thread)
+    if children and children.by_pid and thread.process is not thread.kernel.harness and os.get_blocking(descriptor):
+        while not wait_for_descriptors(thread, {descriptor: selectors.EVENT_READ}, None):
+            pass
+    return _real_read(descriptor, size)
 
 
 @simulates(shutil, "which", everywhere=True)
 def _which(thread: SimulatedThread, cmd: Any, *args: Any, **options: Any) -> Any:
-    children = _children(thread)
-    if children and os.path.basename(cmd) in children.programs:
-        return os.fspath(cmd) if os.path.dirname(cmd) else children.path_of(cmd)
-    return _real_which(cmd, *args, **options)
+    children, name = _children(thread), os.path.basename(cmd)
+    real = None if children and name in PROGRAM_OF_PACKAGE.values() else _real_which(cmd, *args, **options)
+    if real is None and children and (name in children.programs or name == "npx"):
+        return os.fspath(cmd) if os.path.dirname(cmd) else children.path_of(name)
+    return real

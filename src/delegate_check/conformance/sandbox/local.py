@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 
 from delegate_check.fakes.mounts.path import PathMount
-from delegate_check.fakes.sandbox.local_shell import LocalShell
+from delegate_check.fakes.sandbox.local_shell import HELPERS, LAUNCHERS, LocalShell
 from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.harness.pipes import Pipes
 from delegate_check.harness.program_endings import NotModelled
-from delegate_check.harness.programs import Invocation, Program
+from delegate_check.harness.programs import FAKES_VARIABLE, Invocation, Program
 from delegate_check.harness.service import Request, Response
 from delegate_check.harness.subprocesses import Children
 from delegate_check.scenarios.stage import MAIN, Stage
@@ -47,16 +47,15 @@ class LocalPrograms:
             local_shell = LocalShell(self.sandbox.machine)
             inner = local_shell.machine.programs
             inner.update({name: partial(self._run_in_shell, program) for name, program in inner.items()})
-            shell = partial(self._run, local_shell)
-            programs |= {"sh": shell, "bash": shell, _GRANDCHILD: lambda _: asyncio.Future[int]()}
+            programs |= dict.fromkeys(LAUNCHERS | HELPERS, partial(self._run, local_shell))
+            programs[_GRANDCHILD] = lambda _: asyncio.Future[int]()
             self._children = Children(runtime.kernel, programs, runtime.kernel.end)
         else:
             mount = PathMount(programs, stage.gateway.on_defect)
             stage.on_exit.callback(mount.close)
             path = os.environ.get("PATH", os.defpath)
             stage.env_extras["PATH"] = f"{mount.directory}{os.pathsep}{path}"
-            if stage.subject.is_node:  # Its guest starts these in place of an SDK's bundled binary.
-                stage.env_extras["DELEGATE_CHECK_PROGRAMS"] = str(mount.directory)
+            stage.env_extras[FAKES_VARIABLE] = str(mount.directory)
         stage.witnesses.append(self._faults_apply)
 
     def _faults_apply(self) -> None:
@@ -72,8 +71,8 @@ class LocalPrograms:
         line = shlex.join([name, *invocation.argv[1:]])
         event = self.stage.trace.add("request", f"{_RUN} {name}", MAIN)
         request = event.request = Request(_RUN, name, body=f"{line}\n".encode(errors="replace"))
-        response = event.response = Response(200, summary="started", changed=True)
-        event.backend, event.label, event.status = self._backend, "create", response.status
+        response = event.response = Response(200, summary="started", changed=name not in HELPERS)
+        event.backend, event.label, event.status = self._backend, "read" if name in HELPERS else "create", 200
 
         async def read_stdin(size: int = -1) -> bytes:
             data = await invocation.read_stdin(size)

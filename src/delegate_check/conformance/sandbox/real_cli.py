@@ -13,10 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 from signal import SIGKILL
 
+from delegate_check.harness.launchers import PROGRAM_OF_PACKAGE
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import PIECE_BYTES, Invocation
 
-PACKAGES = {"codex": "@openai/codex", "opencode": "opencode-ai", "claude": "@anthropic-ai/claude-code"}
+PACKAGES = {
+    name: next(package for package, program in PROGRAM_OF_PACKAGE.items() if program == name)
+    for name in ("codex", "opencode", "claude")
+}
 _DIRECTORY_OPTIONS = ("-C", "--cd", "--add-dir", "--dir", "--project-config-root")
 _OUTPUT_OPTIONS = ("-o", "--output-last-message")
 _INPUT_OPTIONS = ("--system-prompt-file", "--append-system-prompt-file")

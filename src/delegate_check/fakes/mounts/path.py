@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shlex
+import shutil
 import socket
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 from signal import SIGKILL
 
 from delegate_check.fakes.mounts import path_stub
+from delegate_check.harness.launchers import PACKAGE_RUNNERS, find_agent
 from delegate_check.harness.program_endings import Kill
 from delegate_check.harness.program_io import readable, run_on_descriptors
 from delegate_check.harness.programs import Invocation, Program
@@ -30,7 +32,7 @@ class PathMount:
         self._scratch = tempfile.TemporaryDirectory(prefix="dc-path-")
         self.directory = Path(self._scratch.name)
         address = str(self.directory / ".socket")
-        for name in programs:
+        for name in [*programs, *(runner for runner in PACKAGE_RUNNERS if runner == "npx" or shutil.which(runner))]:
             command = shlex.join([sys.executable, "-I", "-S", path_stub.__file__, address, name])
             (self.directory / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
             (self.directory / name).chmod(0o700)
@@ -66,6 +68,10 @@ class PathMount:
             stack.callback(writer.close)
             if (call := await reader.readline()).endswith(b"\n"):
                 argv, env, cwd = json.loads(call)
+                if argv[0] in PACKAGE_RUNNERS:
+                    if not (agent := find_agent(argv, env, self._programs)):
+                        return writer.write(path_stub.NOT_OURS)
+                    argv, env = agent
 
                 def program(invocation: Invocation) -> Awaitable[int]:
                     leave_grandchild = partial(writer.write, path_stub.FORK)
@@ -73,6 +79,7 @@ class PathMount:
 
                 run = asyncio.create_task(run_on_descriptors(program, argv, env, cwd, descriptors))
                 writer.write(b"%d\n" % await _exit_code(run, reader))
+        return None
 
 
 async def _exit_code(run: asyncio.Task[int], signals: asyncio.StreamReader) -> int:

@@ -9,6 +9,8 @@ import signal
 import socket
 import sys
 
+NOT_OURS = b"not ours\n"
+"""The answer to a package runner, such as `npx`, that is asked for something other than a coding agent."""
 FORK = b"fork\n"
 """From the harness, before the exit code: leave a process behind that holds the streams open."""
 
@@ -36,12 +38,23 @@ def main(address: str, *argv: str) -> int:
         orders = harness.makefile("rb")
         while (line := orders.readline()) == FORK:
             _leave_grandchild(harness)
-        code = int(line or -signal.SIGKILL)
+    if line == NOT_OURS:
+        return run_the_real_one(argv, os.path.dirname(address))
+    code = int(line or -signal.SIGKILL)
     if code < 0:
         if code != -signal.SIGKILL:
             signal.signal(-code, signal.SIG_DFL)
         signal.raise_signal(-code)
     return code
+
+
+def run_the_real_one(argv: tuple[str, ...], our_folder: str) -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for folder in os.get_exec_path():
+        if folder != our_folder and os.access(path := os.path.join(folder, argv[0]), os.X_OK):
+            os.execv(path, [path, *argv[1:]])
+    print(f"{argv[0]}: command not found", file=sys.stderr)
+    return 127
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ from delegate_check.fakes.sandbox.protocols.app_server import AppServer
 from delegate_check.fakes.sandbox.protocols.app_server_threads import CodexThread
 from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Response, ShellCall, Usage, WriteCall
 from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
+from delegate_check.harness.process_table import list_native_program
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.programs import Invocation
 from delegate_check.harness.service import Clock
@@ -94,6 +95,7 @@ class Codex(CodingCli):
     async def _through_wrapper(self, turn: Turn, run: "_CodexRun") -> int:
         """npm's `codex` is a Node script that starts the native program and passes on the signals it can trap."""
         native = asyncio.ensure_future(play(turn, run.events()))
+        list_native_program(native)
         self._native_runs.add(native)
         native.add_done_callback(self._native_runs.discard)
         try:

@@ -1,4 +1,4 @@
-"""`sh` and `bash` for an adapter that starts its CLI on its own machine through a shell."""
+"""The shell and its commands on the subject's own machine."""
 
 import asyncio
 import itertools
@@ -13,12 +13,16 @@ from signal import SIGKILL
 from delegate_check.fakes.sandbox.files import MemoryFiles
 from delegate_check.fakes.sandbox.shell.context import Context, Streams, reader_of
 from delegate_check.fakes.sandbox.shell.interpreter import run_line
-from delegate_check.fakes.sandbox.shell.launching import become
+from delegate_check.fakes.sandbox.shell.launching import COMMANDS, become
 from delegate_check.fakes.sandbox.shell.machine import Machine
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes, as_text
 from delegate_check.harness.program_endings import Kill
 from delegate_check.harness.program_io import HostFiles
 from delegate_check.harness.programs import FIRST_INNER_PID, PIECE_BYTES, Invocation, Program
+
+LAUNCHERS = frozenset({"bash", "dash", "env", "nice", "nohup", "setsid", "sh", "stdbuf", "timeout"})
+HELPERS = (COMMANDS | {"git"}) - LAUNCHERS - {"command"}
+"""The programs that start no other."""
 
 
 class _LocalFiles(HostFiles, MemoryFiles):
@@ -115,20 +119,27 @@ class LocalShell:
         stdin = asyncio.StreamReader()
 
         async def feed() -> None:
-            while piece := await invocation.read_stdin(PIECE_BYTES):
+            while not invocation.stdin_is_terminal and (piece := await invocation.read_stdin(PIECE_BYTES)):
                 stdin.feed_data(piece)
             stdin.feed_eof()
 
-        streams = Streams(stdin, invocation.write_stdout, invocation.write_stderr)
+        streams = Streams(
+            None if invocation.stdin_is_terminal else stdin, invocation.write_stdout, invocation.write_stderr
+        )
         context = Context(self.machine, invocation.cwd, dict(invocation.env), set(invocation.env), streams)
-        argv = ["bash", *invocation.argv[1:]]
+        argv = list(invocation.argv)
         shell = context.process = self.machine.spawn(None, lambda _: become(context, argv, run_line), invocation.pid)
         feeding = asyncio.ensure_future(feed())
         try:
-            return await shell.wait()
-        except asyncio.CancelledError as cancellation:
-            kill = Kill.behind(cancellation)
-            self.machine.kill(-shell.pid if kill.whole_group else shell.pid, kill.signal)
-            raise
+            while not shell.task.done():
+                try:
+                    await asyncio.wait([shell.task])
+                except asyncio.CancelledError as cancellation:
+                    kill = Kill.behind(cancellation)
+                    self.machine.kill(-shell.pid if kill.whole_group else shell.pid, kill.signal)
+                    # The shell may have become a program that traps the signal.
+                    if kill.signal == SIGKILL:
+                        raise
+            return -shell.signal if shell.task.cancelled() else shell.exit_code
         finally:
             feeding.cancel()

@@ -2,9 +2,11 @@
 
 import builtins
 import hashlib
+import math
 import os
 import signal
 import sys
+import time
 from typing import Any
 
 from ..kernel import Process, SimulatedThread, this_thread
@@ -13,6 +15,7 @@ from .registry import replace, simulates, when_imported
 
 FIRST_PID = 4_500_000
 """Above those of any real process, so a stray signal can reach nothing."""
+_PSUTIL_POLL_SECONDS = 0.04
 _real_getpid, _real_kill, _real_hash = os.getpid, os.kill, builtins.hash
 
 
@@ -42,8 +45,8 @@ def kill(thread: SimulatedThread, target: int, number: int) -> None:
 
 @when_imported("psutil")
 def _cover_psutil(psutil: Any) -> None:
-    """It reads about a process in the real system."""
-    build, exists = psutil.Process.__init__, psutil.pid_exists
+    """It reads about a process in /proc. Unless ours is in place, the subject's own is described by the real one."""
+    build, exists, wait = psutil.Process.__init__, psutil.pid_exists, psutil.Process.wait
 
     @simulates(psutil, "pid_exists", everywhere=True)
     def pid_exists(thread: SimulatedThread, pid: int) -> bool:
@@ -56,11 +59,27 @@ def _cover_psutil(psutil: Any) -> None:
         return True
 
     @simulates(psutil.Process, "__init__")
-    def build_for_the_real_one(thread: SimulatedThread, self: Any, pid: int | None = None) -> None:
+    def build_for_the_real_one(thread: SimulatedThread, self: Any, pid: int | None = None) -> Any:
+        if psutil.LINUX and "process_files" in thread.kernel.extensions:
+            return build(self, pid)
         process = thread.process if pid is None else _with_pid(thread, pid)
         if pid is not None and pid >= FIRST_PID and process is None and pid_exists(thread, pid):
             raise thread.kernel.escape("The subject gave its child to `psutil.Process`, which is not simulated.")
-        build(self, _real_getpid() if process and not process.dead else pid)
+        return build(self, _real_getpid() if process and not process.dead else pid)
+
+    @simulates(psutil.Process, "wait")
+    def wait_in_simulated_time(thread: SimulatedThread, self: Any, timeout: float | None = None) -> Any:
+        if self.pid < FIRST_PID:
+            return wait(self, timeout)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while pid_exists(thread, self.pid):
+            if time.monotonic() >= deadline:
+                raise psutil.TimeoutExpired(timeout, pid=self.pid)
+            time.sleep(min(_PSUTIL_POLL_SECONDS, deadline - time.monotonic()))
+        try:
+            return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        except ChildProcessError:
+            return None
 
 
 def _hash(value: Any, /) -> int:

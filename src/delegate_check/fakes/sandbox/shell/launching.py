@@ -16,6 +16,8 @@ from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.fakes.sandbox.shell.options import read_options
 from delegate_check.fakes.sandbox.shell.quoting import as_bytes, as_text
 from delegate_check.fakes.sandbox.shell.utilities import UTILITIES, complain_of, read_duration
+from delegate_check.harness.host_git import git
+from delegate_check.harness.launchers import find_agent
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.programs import MAX_ARGUMENT_BYTES, Invocation
 
@@ -33,7 +35,11 @@ class RunLine(Protocol):
 
 async def become(context: Context, argv: list[str], run_line: RunLine) -> int:
     """What `exec` does: the process runs `argv` and ends with it."""
-    name, machine = posixpath.basename(argv[0]), context.machine
+    machine = context.machine
+    if machine.is_local and (agent := find_agent(argv, context.environment, machine.programs)):
+        argv, context.variables = agent
+        context.exported = set(context.variables)
+    name = posixpath.basename(argv[0])
     context.process.argv = argv
     context.depth += 1
     if too_long([*argv, *map("=".join, context.environment.items())]):
@@ -42,7 +48,7 @@ async def become(context: Context, argv: list[str], run_line: RunLine) -> int:
     try:
         if context.depth > MAX_DEPTH:
             raise NotModelled(f"commands that start each other over {MAX_DEPTH} deep")
-        if "/" in argv[0] and not (machine.is_local and name in {*machine.programs, *COMMANDS}):
+        if "/" in argv[0] and not (machine.is_local and name in {*machine.programs, *COMMANDS, "git"}):
             if machine.files.exists(context.path(argv[0])):
                 return await _script_file(context, argv, run_line)
             if argv[0].startswith(("./", "../", "/tmp/")):
@@ -51,6 +57,8 @@ async def become(context: Context, argv: list[str], run_line: RunLine) -> int:
             if name in _ON_NODE:
                 context.process.ignored = frozenset()
             return await machine.programs[name](_invocation(context, argv))
+        if name == "git" and machine.is_local:
+            return await git(_invocation(context, argv))
         if name in _LAUNCHERS:
             return await _LAUNCHERS[name](context, argv[1:], run_line)
         if command := UTILITIES.get(name) or BUILTINS.get(name):
@@ -220,7 +228,8 @@ async def _timeout(context: Context, words: list[str], run_line: RunLine) -> int
 
 async def _which(context: Context, words: list[str], run_line: RunLine) -> int:
     for name in words:
-        if name not in {*context.machine.programs, *COMMANDS}:
+        on_the_host = ("git", "npx") if context.machine.is_local else ()
+        if name not in {*context.machine.programs, *COMMANDS, *on_the_host}:
             raise NotModelled(f"whether the sandbox has `{name[:60]}`")
         context.print(f"/usr/bin/{name}\n")
     return 0

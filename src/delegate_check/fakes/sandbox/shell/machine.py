@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from delegate_check.fakes.sandbox.files import MemoryFiles
+from delegate_check.harness.process_table import list_as_child, running_as
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.programs import Program
 
@@ -103,6 +104,7 @@ class Machine:
         self.processes[pid] = process
 
         async def run() -> int:
+            running_as.set(listed)
             try:
                 return await body(process)
             except Exception as error:
@@ -111,6 +113,9 @@ class Machine:
                 raise
 
         process.task = asyncio.ensure_future(run())
+        listed = list_as_child(
+            process, process.task, lambda kill: self.signal(process, kill.signal, with_children=kill.whole_group)
+        )
         process.task.add_done_callback(lambda _: self.processes.pop(pid))
         process.task.add_done_callback(self._outputs_changed.ring)
         return process
