@@ -102,4 +102,4 @@ class AgentSdkExecutor:
 )
 def subject(world):
     # Outside the simulation, only a program that is found on PATH can be replaced.
-    return AgentSdkExecutor(world.state_dir, cli_path="claude")
+    return AgentSdkExecutor(world.state_dir)

@@ -26,7 +26,8 @@ _Node: TypeAlias = "bytes | Path | dict[str, _Node]"
 _PATH = re.compile(r"/proc/?|/proc/(?P<system>stat|uptime)|/proc/(?P<pid>\d{7,10})(?P<rest>/.*)?")
 _TICKS_A_SECOND = 100
 _PAGES = 25_000
-_PATH_FUNCTIONS = ("access", "listdir", "lstat", "open", "readlink", "scandir", "stat")
+_PATH_FUNCTIONS = ("access", "listdir", "lstat", "readlink", "scandir", "stat")
+"""Not `os.open`, whose caller the confinement must find at a fixed depth."""
 
 
 class ProcessFiles:

@@ -23,7 +23,7 @@ from delegate_check import executor
 
 class Adapter:
     async def dispatch(self, request):
-        subprocess.run([os.path.abspath("claude"), "-p", request.task])
+        subprocess.run(f"{os.path.abspath('claude')} -p task", shell=True)
 
 @executor(backend="sandbox", dispatch_only=True)
 def subject(world):
@@ -118,7 +118,7 @@ def test_a_refusal_to_run_as_root_is_not_the_fault_of_the_adapter(install_cli):
     assert (row.reason, row.message[:31]) == ("needs", "It needs a user other than root")
 
 
-def test_a_real_claude_that_is_named_by_its_path_does_not_start(command_line, tmp_path):
+def test_a_real_claude_that_a_shell_names_by_its_path_does_not_start(command_line, tmp_path):
     (tmp_path / "claude").write_text("#!/bin/sh\n")
     (tmp_path / "claude").chmod(0o755)
     (tmp_path / "bundled.py").write_text(BUNDLED)
