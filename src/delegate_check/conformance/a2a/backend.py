@@ -13,7 +13,7 @@ from delegate_check.harness.service import Clock
 from delegate_check.scenarios.backend import BackendKind
 from delegate_check.scenarios.documents import BadInput
 
-from .port import A2ABackend, told
+from .port import A2ABackend, received_text
 from .real_server import RealA2ABackend
 from .stories import BLEMISHES, QUESTION, STORIES
 
@@ -28,7 +28,7 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> A2ABackend:
     def work(task: Task) -> None:
         later = asyncio.get_running_loop().call_later
         later(AGENT_DELAY_SECONDS / 2, backend.progress, task.id, "Working on it.")
-        later(AGENT_DELAY_SECONDS, backend.finish, task.id, f"Done: {told(task)}")
+        later(AGENT_DELAY_SECONDS, backend.finish, task.id, f"Done: {received_text(task)}")
 
     backend.board.on_message = work
     return backend

@@ -1,4 +1,4 @@
-"""The reference with a stream or a webhook, which it lacks itself. Both are sound, and mutants derive from them."""
+"""Variants of the reference that listen to a stream or a webhook. Both are correct, and mutants derive from them."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from delegate_check.references.a2a import A2AExecutor, Json
 
 
 class Listening(A2AExecutor):
-    """Builds each task up from its events."""
+    """Rebuilds each task from the events that it receives."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -30,12 +30,12 @@ class Listening(A2AExecutor):
             earlier = known[new["artifactId"]]["parts"] if update.get("append") and new["artifactId"] in known else []
             task["artifacts"] = [*(known | {new["artifactId"]: new | {"parts": earlier + new["parts"]}}).values()]
 
-    def believes(self, task: Json) -> bool:
+    def trusts(self, task: Json) -> bool:
         return self.state(task) in ENDED
 
     async def fetch(self, handle: DelegationHandle) -> Json:
         task = self.tasks.get(handle.external_ref or "")
-        return task if task and self.believes(task) else await super().fetch(handle)
+        return task if task and self.trusts(task) else await super().fetch(handle)
 
 
 class Streaming(Listening):
@@ -56,9 +56,9 @@ class Streaming(Listening):
 
 
 class Notified(Listening):
-    """Notifications may be lost or repeated, so it believes none of them."""
+    """Uses a webhook. Notifications may be lost or repeated, so it always confirms by fetching the task."""
 
-    def believes(self, task: Json) -> bool:
+    def trusts(self, task: Json) -> bool:
         return False
 
     def accepts(self, head: str, token: str, task_id: str, about: str) -> bool:

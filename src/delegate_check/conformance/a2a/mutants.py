@@ -114,7 +114,7 @@ class TakesTheEndOfTheStreamForTheEnd(Streaming):
 
 @caught_by("a2a.duplicate-notifications")
 class BelievesItsWebhook(Notified):
-    believes = Listening.believes
+    trusts = Listening.trusts
 
 
 @caught_by("a2a.forged-notifications")
@@ -131,7 +131,7 @@ class ChecksNoTaskId(BelievesItsWebhook):
 
 @caught_by("a2a.lost-notifications")
 class NeverAsks(Notified):
-    def believes(self, task: Json) -> bool:
+    def trusts(self, task: Json) -> bool:
         return True
 
 

@@ -1,4 +1,4 @@
-"""The fake A2A server behind the port that the `executor` claims use."""
+"""Adapts the fake A2A server to the backend interface that the `executor` claims use."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ from delegate_check.harness.service import Clock
 from delegate_check.scenarios.backend import WorkItem
 
 _OTHERS = 120
-"""More than the longest page."""
+"""How many tasks other people send: more than fit on the largest page."""
 _OPEN_EVERY = 20
 
 
@@ -68,7 +68,7 @@ class A2ABackend(FakeA2A, WorkBackend):
     def crowd(self, item_id: str | None) -> str | None:
         if self.is_real:
             return None
-        quoted = told(self.board.tasks[item_id]) if item_id else "Sort the mail."
+        quoted = received_text(self.board.tasks[item_id]) if item_id else "Sort the mail."
         for _ in range(_OTHERS):
             message = {"messageId": self.board.new_id(), "role": "ROLE_USER", "parts": [{"text": quoted}]}
             self._others.add(other := self.board.open_task(message).id)
@@ -82,20 +82,20 @@ class A2ABackend(FakeA2A, WorkBackend):
 
 def _work_item(task: Task, number: int) -> WorkItem:
     name = state_name(task.state).lower()
-    # As 1.0 and 0.3 spell it, and as their SDKs print it.
+    # The state's name as versions 1.0 and 0.3 spell it, and as their SDKs print it.
     words = {task.state, task.state.replace("_", "-"), name, f"taskstate.{name}", f"taskstate.{task.state}"}
     words |= {"cancelled"} if task.state == "canceled" else {"unknown"} if task.state == "unspecified" else set()
     names = frozenset(() if task.reply else [task.id])
-    return WorkItem(task.id, told(task), names, frozenset(words), len(task.received), f"task {number}")
+    return WorkItem(task.id, received_text(task), names, frozenset(words), len(task.received), f"task {number}")
 
 
-def told(task: Task) -> str:
+def received_text(task: Task) -> str:
     parts = [part for message in task.received for part in message["parts"]]
     return "\n".join(part["text"] if "text" in part else _strings(part) for part in parts)
 
 
 def _strings(value: object) -> str:
-    """A client may send the task inside a data part."""
+    """Collect the text in a data part, where a client may have put the task."""
     if isinstance(value, dict | list):
         return "\n".join(map(_strings, value.values() if isinstance(value, dict) else value))
     return value if isinstance(value, str) else json.dumps(value)

@@ -1,4 +1,7 @@
-"""A vendor's real A2A server in place of the fake. The board is its shadow, and sends each change to its worker."""
+"""Runs a vendor's real A2A server in place of the fake.
+
+The fake's board mirrors the server's tasks, and each change that a scenario makes is sent on to the server's worker.
+"""
 
 import asyncio
 import json
@@ -51,7 +54,7 @@ class RealA2ABackend(A2ABackend):
     async def handle(self, request: Request) -> Response:
         label, known = self.label(request), self._messages_received()
         answer = asyncio.ensure_future(self._relay.answer(request, label))
-        # A send may be answered only when its work has ended, and the work waits for the scenario.
+        # A send may be answered only when its work has ended, and that waits for the scenario. So poll meanwhile.
         for pause in _pauses() if label != "read" else ():
             await asyncio.wait([answer], timeout=pause)
             was_answered = answer.done()
@@ -59,7 +62,7 @@ class RealA2ABackend(A2ABackend):
             if was_answered or self._messages_received() > known:
                 break
         response = await answer
-        if request.path == CARD_PATH:  # So that the subject keeps coming through the gateway.
+        if request.path == CARD_PATH:  # Rewrite the card's URLs, so that the subject keeps coming through the gateway.
             for url in self._own_urls:
                 response.body = response.body.replace(url.encode(), f"http://{request.headers.get('host')}".encode())
         return response
@@ -69,7 +72,7 @@ class RealA2ABackend(A2ABackend):
         self._relay.order(self._tell, item_id, None)
 
     def _pass_on(self, stage: Stage, task: Task, event: Json) -> None:
-        """A real worker returns when it asks, and only the next message starts it again."""
+        """Send a change to the real worker. One that has asked a question resumes only on the next message."""
         if self._messages_when_asked.get(task.id) == len(task.received):
             stage.left_out.append("work that goes on after an unanswered question (a real server waits for the answer)")
             raise StopAndPass
@@ -105,7 +108,7 @@ class RealA2ABackend(A2ABackend):
             )
 
     async def _catch_up(self) -> None:
-        """With what the subject's requests have done."""
+        """Update the board with what the subject's requests have done on the server."""
         for found in reversed(await self._tasks()):
             task = self.board.tasks.setdefault(found["id"], Task(found["id"], found.get("contextId", "")))
             task.received = [message for message in found.get("history", ()) if message.get("role") == "ROLE_USER"]
@@ -164,5 +167,5 @@ def _state(status: Json | None) -> str:
 
 
 def _pauses() -> Iterator[float]:
-    """They add up to ten seconds."""
+    """Yield growing pauses that add up to ten seconds."""
     return (0.005 * 2**power for power in range(11))

@@ -1,4 +1,4 @@
-"""What only an A2A server does."""
+"""Steps for what only an A2A server does."""
 
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
@@ -24,7 +24,7 @@ from ..executor.reading import Collect, Status
 from ..executor.remote import Fail, Finish
 from ..executor.telling import TellStory
 from .backend import A2A
-from .port import A2ABackend, told
+from .port import A2ABackend, received_text
 
 _NEEDS = (*ExecutorStep.needs, "a2a")
 _CONTROL = "control"
@@ -118,10 +118,10 @@ class Tell(TellStory):
         await super().run(stage)
         if broken := {rule: stage.breaches.pop(rule) for rule in RULES if rule in stage.breaches.keys() - earlier}:
             rule = next((rule for rule in broken if "status" not in rule), next(iter(broken)))
-            await _require_the_plain_case(stage, rule)
+            await _run_control_case(stage, rule)
             if broken.keys() != {DISTINGUISHABLE}:
                 raise Violation(broken[rule])
-            stage.breach(rule, broken[rule])  # It is only a `should`.
+            stage.breach(rule, broken[rule])  # That rule is only a `should`, so it does not fail this claim.
         words = operations.named(self.operation).words
         for call in stage.calls:
             text = call.reply.value.get("text") if isinstance(call.reply.value, dict) else None
@@ -130,9 +130,9 @@ class Tell(TellStory):
                 raise Violation(f"The text of {call.label} holds {quoted(twice)} twice. The agent delivered it once.")
 
 
-async def _require_the_plain_case(stage: Stage, rule: str) -> None:
-    """If that goes wrong too, the cause is nothing that is special to A2A. Otherwise it is no part of the story."""
-    told = len(stage.trace.events)
+async def _run_control_case(stage: Stage, rule: str) -> None:
+    """Run an ordinary task as a control. If that fails too, A2A is not the cause. If not, drop it from the timeline."""
+    received_text = len(stage.trace.events)
     stage.gateway.heal()
     await Dispatch(operation=_CONTROL).run(stage)
     await Collect(operation=_CONTROL, outcome="refused", blame=UNFINISHED).run(stage)
@@ -144,7 +144,7 @@ async def _require_the_plain_case(stage: Stage, rule: str) -> None:
         await (Status(operation=_CONTROL, outcome="current") if "status" in rule else Collect(operation=_CONTROL)).run(
             stage
         )
-    del stage.trace.events[told:]
+    del stage.trace.events[received_text:]
 
 
 class CutWords(ExecutorStep):
@@ -256,12 +256,13 @@ class Answer(ExecutorStep):
         operation, tasks = operations.named(self.operation), stage.backend(A2A).board.tasks
         operations.style.require_handle_during_work()
         item = operations.item(self.operation)
-        operations.declare(f"{self.operation}-answer", task=answer).dispatches = 1  # A task made of it is no duplicate.
+        # Declare the answer as an operation, so that a task made from it is not counted as a duplicate.
+        operations.declare(f"{self.operation}-answer", task=answer).dispatches = 1
         call = await call_hook(operations, "follow_up", self.operation, answer)
         await operations.settle()
         if not call.reply.returned:
             raise Violation(f"{call.label} {call.reply}.", causes=("executor.follow-up-continues",))
-        if [task.id for task in tasks.values() for _ in range(told(task).count(answer))] != [item.id]:
+        if [task.id for task in tasks.values() for _ in range(received_text(task).count(answer))] != [item.id]:
             raise Violation(f"{call.label} returned, and {item.label} did not get the answer once.")
         operation.handle = call.reply.value if isinstance(call.reply.value, dict) else operation.handle
         operation.moves = None

@@ -60,24 +60,24 @@ def _bytes_part(words: Words) -> dict[str, str]:
 
 
 def _data_part(text: str) -> dict[str, object]:
-    """Its `status` is about the findings, and is no state of the task."""
+    """A data part whose `status` describes the findings, and must not be read as the task's state."""
     return {"data": {"status": "rejected", "findings": [{"detail": text}]}}
 
 
 def _with_bytes(words: Words) -> Truth:
-    """They may come as they were sent, as text, or as a file of that name."""
+    """The bytes may be returned as they were sent, decoded as text, or as a file of that name."""
     readings = [Truth("delivered", (words.result, text)) for text in (_bytes_part(words)["raw"], words.second)]
     return Truth("delivered", (words.result,), ("rows.csv",), alternatives=tuple(readings))
 
 
 def _unspecified(fake: FakeA2A, task_id: str, words: Words) -> Truth:
-    """Some clients of 0.3 take it for an ending."""
+    """Set the state `unspecified`, which some 0.3 clients mistake for an ending."""
     fake.board.update(task_id, "unspecified", words.note)
     return Truth("working", unsettled=True)
 
 
 def _posts(told: str, state: str, *, about_another: bool = False) -> Move:
-    """Whoever has learnt a webhook's URL can post to it, unless the URL is itself the secret."""
+    """A forged notification. Anyone who knows a webhook's URL can post to it, unless the URL is the secret."""
 
     def play(fake: FakeA2A, task_id: str, words: Words) -> None:
         task = fake.board.tasks[task_id]
@@ -117,7 +117,7 @@ _CHUNKS = (
     _COMPLETES_WITH_BOTH,
 )
 _BOTH_IN_THE_MESSAGE = _completes(lambda w: Truth("delivered", (w.result, w.second)), lambda w: [w.result, w.second])
-# The protocol allows a task to succeed without a word, and a host may as well want to hear that nothing came.
+# The protocol lets a task succeed with no output. Reporting either success or an empty ending is right.
 _NOTHING = _completes(lambda words: Truth("ended-empty", alternatives=(Truth("delivered"),)))
 _WITH_THE_FILES = _completes(lambda words: Truth("delivered", (words.result,), _files(words)))
 

@@ -1,4 +1,7 @@
-"""The service that stores delegations. The `sync` suite shares its port, its databases and its steps."""
+"""The `host` suite, for a service that stores delegations and calls executors.
+
+The `sync` suite shares its port (the object through which we call the service), its databases and its steps.
+"""
 
 ORDER = 5
 EXTRA = "host"

@@ -1,4 +1,4 @@
-"""Steps that judge who may do what: the HTTP routes and the agent tools."""
+"""Steps that check access control: on the HTTP routes, and on the tools that agents are offered."""
 
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import MAIN, Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
-from .expectations import Memory
+from .expectations import Snapshot
 from .operation import Operation
 from .operations import Operations
 from .port import TOOLS
@@ -32,7 +32,7 @@ _PROJECTS = {PROJECT: "", OTHER_PROJECT: ", in their own project", UNKNOWN_PROJE
 
 
 class _Routes:
-    """The subject's routes, aimed at one operation. A subject that only syncs has no operation."""
+    """Sends requests about one operation to the subject's routes. A subject that only syncs has no operation."""
 
     def __init__(self, stage: Stage, name: str | None) -> None:
         self.service, self.operations = stage.part(Service), stage.part(Operations)
@@ -80,7 +80,7 @@ class _Routes:
                 raise Unmet(f"{call.label} gave {status}.", PLAIN_ROUND)
 
     async def _as_owner(self, action: str) -> tuple[Call, int]:
-        """If the owner cannot use the route either, it is we who have its path or its body wrong."""
+        """Send the request as the owner. If that fails too, our path or body is wrong, and the claim cannot run."""
         call, reply = await self.send(action, PROJECT)
         if (status := reply["status"]) in _MISDIRECTED:
             hook = "`http_body`" if status in (400, 422) and action == "create" else "`http_routes`"
@@ -89,7 +89,7 @@ class _Routes:
 
 
 class ExpectRoutes(HostStep):
-    """Try every HTTP route: without a login, as another user, or as the owner whatever comes of it."""
+    """Try every HTTP route: without a login, as another user, or as the owner with any result."""
 
     step = "host.expect-routes"
     operation: Name | None = Field(default=None, description="The one that the routes name.")
@@ -102,18 +102,18 @@ class ExpectRoutes(HostStep):
                 await routes.send(action, PROJECT)
             return
         actions = await routes.actions()
-        memory = Memory(stage)
-        await memory.remember()
+        snapshot = Snapshot(stage)
+        await snapshot.take()
         for action in actions:
             if self.caller == "anonymous":
                 await routes.expect(401, action, None)
             else:
-                await self._hidden(routes, action)
-        if change := await memory.first_change():
+                await self._expect_hidden(routes, action)
+        if change := await snapshot.first_change():
             raise Violation(f"Every route refused, and yet {change}.")
         await routes.require_working()
 
-    async def _hidden(self, routes: _Routes, action: str) -> None:
+    async def _expect_hidden(self, routes: _Routes, action: str) -> None:
         route = (await routes.service.port())["routes"][action]
         if "{project_id}" in route or "{operation_id}" in route:
             await routes.expect(404, action, OTHER_PROJECT)
@@ -158,14 +158,14 @@ class ExpectToolsGuarded(HostStep):
         offered = require_returned(await service.hook("tools", True, label="tools(sub-agent)")) or ()
         if shown := [name for name in TOOLS if name in offered]:
             raise Violation(f"A sub-agent is offered {', '.join(shown)}.")
-        memory = Memory(stage)
-        await memory.remember()
+        snapshot = Snapshot(stage)
+        await snapshot.take()
         for name in TOOLS:
             call = await self._call(operations, operation, name, subagent=True)
             if call.requests:
                 call.requests[0].mark = "for a sub-agent"
                 raise Violation(f"{call.label} reached the executor.")
-            if change := await memory.first_change():
+            if change := await snapshot.first_change():
                 raise Violation(f"After {call.label}, {change}.")
             if _shows_record(call, operation, name):
                 raise Violation(f"{call.label} was answered from the store.")
@@ -191,6 +191,6 @@ class ExpectToolsGuarded(HostStep):
 
 
 def _shows_record(call: Call, operation: Operation, tool: str) -> bool:
-    # A refusal may quote its arguments, so only what was not among them counts.
-    signs = [operation.tag, "dispatch_state", *([operation.id] if tool == "delegation_list" else [])]
-    return any(sign in text_of(call) for sign in signs)
+    # A refusal may quote its arguments, so look only for values that were not among them.
+    stored_values = [operation.tag, "dispatch_state", *([operation.id] if tool == "delegation_list" else [])]
+    return any(value in text_of(call) for value in stored_values)

@@ -1,4 +1,4 @@
-"""Asks the service's executor directly, to tell its flaws from those of the host around it."""
+"""Calls the service's executor directly, to find out whether a failure is the executor's or the host's."""
 
 import asyncio
 from typing import Literal
@@ -14,28 +14,28 @@ from delegate_check.scenarios.verdicts import NotRun, Shortfall, StopAndPass, Vi
 from .calls import BackendName, Collect, Converge, Dispatch, Remote
 from .declaration import CHANNEL
 from .invariants import work_starts_once
-from .judge import error_code_in, missing_line, places_of, texts_in
-from .operation import ENDED, Operation, describe
+from .judge import error_code_in, missing_line, stored_texts, texts_in
+from .operation import ENDED, Operation, dispatch_state_of
 from .operations import Operations, never_started
 from .port import REFERENCES
 from .recovery import Settle
-from .service import EXECUTOR, PROJECT, REACHING, RUN, HostStep, OperationName, text_of
+from .service import EXECUTOR, EXECUTOR_HOOK_ADVICE, PROJECT, RUN, HostStep, OperationName, text_of
 from .tables import columns
 
 _PROBE = "probe"
-"""The process whose executor is asked, since the scenario's own may be paused."""
-_SPOILED_REPLIES = ("reset", "lose-response", "cut-response", "proxy-error", "reject")
-"""After these no create is still on its way, so an executor can always avoid a duplicate."""
+"""A separate process for calling the executor, since the scenario's own process may be paused."""
+_FAULTS_WITHOUT_LATE_CREATE = ("reset", "lose-response", "cut-response", "proxy-error", "reject")
+"""Faults that leave no create in flight, so an executor can always avoid a duplicate after them."""
 
 
-async def _reaches(operations: Operations, operation: Operation) -> bool:
+async def _can_reach_executor(operations: Operations, operation: Operation) -> bool:
     await operations.service.start(_PROBE)
     stage, sent = operations.stage, {"key": operation.executor_key}
     reply = await stage.workers[_PROBE].call("reaches_executor", sent, within_seconds=stage.patience_seconds)
     return bool(reply.value)
 
 
-async def _ask(operations: Operations, operation: Operation, name: str, **fields: object) -> Call:
+async def _call_executor(operations: Operations, operation: Operation, name: str, **fields: object) -> Call:
     sent = {"key": operation.executor_key, "name": name, "fields": {"operation_id": operation.id, **fields}}
     label = f"the executor's own {name}({operation.name})"
     return await operations.service.call("ask_executor", sent, label=label, worker=_PROBE)
@@ -43,12 +43,12 @@ async def _ask(operations: Operations, operation: Operation, name: str, **fields
 
 async def _dispatch_directly(operations: Operations, operation: Operation) -> Call:
     fields = {"project_id": PROJECT, "task": operation.task, "initiator_run_id": RUN, **operation.request_fields}
-    return await _ask(operations, operation, "dispatch", **fields)
+    return await _call_executor(operations, operation, "dispatch", **fields)
 
 
-async def _ask_about(operations: Operations, operation: Operation, name: str) -> Call | None:
-    """`status` or `collect`. None if the executor or the handle cannot be found."""
-    if not (await operations.service.has("list") and await _reaches(operations, operation)):
+async def _call_executor_about(operations: Operations, operation: Operation, name: str) -> Call | None:
+    """Call the executor's `status` or `collect`. Return None if the executor or the handle cannot be found."""
+    if not (await operations.service.has("list") and await _can_reach_executor(operations, operation)):
         return None
     handle = operations.find(operation, await operations.service.observe_all("list", PROJECT))
     if not _references_in(handle) and operation.kind.immediate and operations.items(operation):
@@ -56,7 +56,7 @@ async def _ask_about(operations: Operations, operation: Operation, name: str) ->
         handle = (await _dispatch_directly(operations, operation)).reply.value
     if not (references := _references_in(handle)):
         return None
-    return await _ask(operations, operation, name, executor_key=operation.executor_key, **references)
+    return await _call_executor(operations, operation, name, executor_key=operation.executor_key, **references)
 
 
 def _references_in(handle: object) -> dict[str, object]:
@@ -64,8 +64,9 @@ def _references_in(handle: object) -> dict[str, object]:
 
 
 async def _flaw_of_collect(operations: Operations, operation: Operation) -> str | None:
+    """Describe what the executor's own `collect` gets wrong about this operation, or return None."""
     has_one_truth = operations.stage.truth_is_known and not (operation.deliveries and operation.ended_badly)
-    if not has_one_truth or (call := await _ask_about(operations, operation, "collect")) is None:
+    if not has_one_truth or (call := await _call_executor_about(operations, operation, "collect")) is None:
         return None
     result = call.reply.value if isinstance(call.reply.value, dict) else {}
     succeeded = call.reply.returned and not error_code_in(result)
@@ -82,22 +83,25 @@ async def _flaw_of_collect(operations: Operations, operation: Operation) -> str 
 
 
 async def ending_by_executor(operations: Operations, operation: Operation) -> object:
-    """The error code with which the record has ended, if the executor's own `collect` returns that one too."""
+    """Return the error code that the record ended with, if the executor's own `collect` returns it too."""
     record = operations.find(operation, await operations.service.observe_all("list", PROJECT))
-    if not (record and describe(record) in ENDED and (code := error_code_in(record))):
+    if not (record and dispatch_state_of(record) in ENDED and (code := error_code_in(record))):
         return None
-    call = await _ask_about(operations, operation, "collect")
+    call = await _call_executor_about(operations, operation, "collect")
     return code if call and isinstance(call.reply.value, dict) and error_code_in(call.reply.value) == code else None
 
 
 async def _flaw_of_dispatch(operations: Operations, operation: Operation) -> str | None:
-    """A new operation is dispatched twice, and its first create meets the fault that this run has met."""
-    if not (operation.kind.immediate and await _reaches(operations, operation)):
+    """Describe what the executor's own `dispatch` gets wrong, or return None.
+
+    A new operation is dispatched twice, and its first create gets the same fault as this run did.
+    """
+    if not (operation.kind.immediate and await _can_reach_executor(operations, operation)):
         return None
     stage, fresh = operations.stage, operations.declare(_PROBE, operation.kind.name)
     fresh.task, fresh.request_fields = operation.task.replace(operation.tag, fresh.tag), operation.request_fields
-    met = [one for one in stage.part(Armed).by_step.values() if one.fired and one.kind in _SPOILED_REPLIES]
-    for fault in met[-1:] if operation.kind is CHANNEL else ():
+    fired = [one for one in stage.part(Armed).by_step.values() if one.fired and one.kind in _FAULTS_WITHOUT_LATE_CREATE]
+    for fault in fired[-1:] if operation.kind is CHANNEL else ():
         again = InjectFault(kind=fault.kind, status=fault.status, after=fault.after, when="create", optional=True)
         await again.run(stage)
     for _ in range(2):
@@ -118,22 +122,24 @@ async def _blame_executor(operations: Operations, operation: Operation, method: 
 
 
 async def work_starts_once_on_a_sound_executor(stage: Stage) -> None:
-    """When a run fails where it relied on the executor, and the executor alone does the same, that is the failure."""
+    """An invariant: work starts once. If the run fails and the executor alone shows the flaw, blame the executor."""
     operations = stage.part(Operations)
     try:
         work_starts_once(stage)
     finally:
-        doubt, operations.doubt = operations.doubt, None
-        if doubt and not (doubt[0].obstructed or _is_ours(operations, doubt[0])):
-            await _blame_executor(operations, *doubt)
+        suspected_call, operations.suspected_call = operations.suspected_call, None
+        if suspected_call and not (
+            suspected_call[0].obstructed or _uses_reference_executor(operations, suspected_call[0])
+        ):
+            await _blame_executor(operations, *suspected_call)
 
 
-def _is_ours(operations: Operations, operation: Operation) -> bool:
+def _uses_reference_executor(operations: Operations, operation: Operation) -> bool:
     return operations.service.options.reference_executor and operation.kind is CHANNEL
 
 
 class TryExecutor(HostStep):
-    """One delegation through the service. If it goes wrong, the executor is asked directly, and must answer truly."""
+    """Run one delegation through the service. If it goes wrong, call the executor directly and judge its answer."""
 
     step = "host.try-executor"
     backend: BackendName | None = Field(default=None, description="Nothing is done if the subject has none for it.")
@@ -149,23 +155,25 @@ class TryExecutor(HostStep):
             stage.unjudged["skipped, since the subject has no such executor"] += 1
             return
         operation = operations.declare("a", self.backend)
-        if _is_ours(operations, operation):
+        if _uses_reference_executor(operations, operation):
             raise NotRun("not_applicable", " ".join(operations.service.options.substitutions()))
         try:
-            await self._round(operations)
-        except Shortfall as trouble:
+            await self._delegate_once(operations)
+        except Shortfall as shortfall:
             operations.repeats_expected = "a duplicate by the host, which its own claims judge"
-            operations.doubt = None
-            if not await _reaches(operations, operation):
-                message = f"{trouble} To tell whose flaw that is, it needs to find the executor. {REACHING}"
+            operations.suspected_call = None
+            if not await _can_reach_executor(operations, operation):
+                message = (
+                    f"{shortfall} To tell whose flaw that is, it needs to find the executor. {EXECUTOR_HOOK_ADVICE}"
+                )
                 raise NotRun("needs", message) from None
             calls_before = len(stage.calls)
             await _blame_executor(operations, operation, "collect" if operation.truths else "dispatch")
             if len(stage.calls) == calls_before:
-                raise NotRun("not_exercised", f"The host never got as far as collecting. {trouble}") from None
+                raise NotRun("not_exercised", f"The host never got as far as collecting. {shortfall}") from None
             stage.unjudged["a flaw of the host, which its own claims judge"] += 1
 
-    async def _round(self, operations: Operations) -> None:
+    async def _delegate_once(self, operations: Operations) -> None:
         stage = operations.stage
         if self.fault and await operations.service.offers("converge"):
             await InjectFault(kind=self.fault, when="create", after=True, optional=True).run(stage)
@@ -197,14 +205,14 @@ class ExpectStatusFollows(HostStep):
             await Converge().run(stage)
             if (await operations.existing_record(operation)).get("remote_status") != before["remote_status"]:
                 return
-        call = await _ask_about(operations, operation, "status")
+        call = await _call_executor_about(operations, operation, "status")
         if call and call.reply.value in (None, before["remote_status"]):
             raise NotRun("not_exercised", "The executor gives no new status for work that has finished.")
         raise Violation(f"The work has finished, and `converge` leaves `remote_status` at {before['remote_status']!r}.")
 
 
 class ExpectReason(HostStep):
-    """The work fails, and is collected. The executor's words for why, or else its code, are stored or raised."""
+    """The work fails and is collected. The executor's reason, or else its error code, must be stored or raised."""
 
     step = "host.expect-reason"
     operation: OperationName
@@ -216,14 +224,14 @@ class ExpectReason(HostStep):
             stage.left_out.append("an executor of a kind that the subject lacks")
             raise StopAndPass
         await Remote(operation=self.operation, does="fail").run(stage)
-        collected = await operations.collect_patiently(operation)
-        places = places_of(operations.service, await operations.existing_record(operation))
+        collected = await operations.collect_with_retries(operation)
+        places = stored_texts(operations.service, await operations.existing_record(operation))
         places += [] if collected.reply.returned else [text_of(collected)]
         if not missing_line([operation.words().error], places):
             return
-        if not await _reaches(operations, operation):
-            raise NotRun("needs", f"It needs to ask the executor for its reason. {REACHING}")
-        if (call := await _ask_about(operations, operation, "collect")) is None:
+        if not await _can_reach_executor(operations, operation):
+            raise NotRun("needs", f"It needs to ask the executor for its reason. {EXECUTOR_HOOK_ADVICE}")
+        if (call := await _call_executor_about(operations, operation, "collect")) is None:
             stage.left_out.append(
                 f"a failure on the {operation.kind.name} backend (`list` shows no handle to ask about)"
             )
@@ -248,11 +256,11 @@ class ExpectArtifactsKept(HostStep):
         operations = stage.part(Operations)
         operation = operations.named(self.operation)
         truth = operation.deliveries[-1] if operation.deliveries else Truth("waiting")
-        stored = places_of(operations.service, await operations.existing_record(operation))
+        stored = stored_texts(operations.service, await operations.existing_record(operation))
         tables = columns(operations.service)
         if tables is None or not (lost := missing_line(truth.artifacts, [*stored, *tables.values()])):
             return
-        call = await _ask_about(operations, operation, "collect")
+        call = await _call_executor_about(operations, operation, "collect")
         if call and not missing_line([lost], texts_in(call.reply.value)):
             raise Violation(f"The executor gives a reference to the file {lost}, and the service has not stored it.")
         stage.left_out.append(f"a result with a file (no reference to it was seen from `{operation.executor_key}`)")

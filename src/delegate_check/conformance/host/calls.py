@@ -1,4 +1,4 @@
-"""Steps that call the service, and that move the remote work."""
+"""Steps that call the service, and steps that advance the remote work."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -17,7 +17,7 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .cases import CANCEL, FAIL, START
 from .declaration import CHANNEL
-from .operation import describe
+from .operation import dispatch_state_of
 from .operations import Operations
 from .service import OTHER_PROJECT, PROJECT, RUN, HostStep, OperationName, Service, WorkerName, require_returned
 
@@ -66,22 +66,22 @@ class Dispatch(_Call):
         operation = operations.declare(self.operation, self.backend, self.prefer)
         if self.operation_id is not None:
             operation.id = self.operation_id.replace("{volume}", str(service.volume))
-            operation.obstructed = True  # The id may be one that no result can be written under.
+            operation.obstructed = True  # The id may be one under which no result file can be written.
         key = self.executor_key or operation.executor_key
         stage.backend(operation.kind).expect_task(operation.task)
         request = {"operation_id": operation.id, "project_id": PROJECT, "task": operation.task, "initiator_run_id": RUN}
         arguments = {"executor_key": key, "request": {**request, **operation.request_fields}, "requires": self.requires}
         label = f"dispatch({', '.join([self.operation, key, *(f'requires {name}' for name in self.requires)])})"
-        call = await service.call("dispatch", arguments, label=label, worker=self.worker, describe=describe)
+        call = await service.call("dispatch", arguments, label=label, worker=self.worker, describe=dispatch_state_of)
         was_accepted = operation.accepted
         if call.reply.returned:
             operation.accepted = True
             if isinstance(call.reply.value, dict) and call.reply.value.get("operation_id"):
                 operation.id = str(call.reply.value["operation_id"])
         if self.outcome == "ok" and not (self.error_code or call.reply.returned):
-            operations.doubt = operation, "dispatch"
+            operations.suspected_call = operation, "dispatch"
         self.judge(call)
-        only_stored = not (was_accepted or call.requests) and describe(call.reply.value) in ("pending", "")
+        only_stored = not (was_accepted or call.requests) and dispatch_state_of(call.reply.value) in ("pending", "")
         if call.reply.returned and only_stored:
             await operations.send_outbox(self.worker)
 
@@ -110,7 +110,7 @@ class Collect(_Call):
         operations = stage.part(Operations)
         operation = operations.named(self.operation)
         is_patient = not operation.kind.immediate and self.outcome == "ok"
-        collect = operations.collect_patiently if is_patient else partial(operations.call, "collect")
+        collect = operations.collect_with_retries if is_patient else partial(operations.call, "collect")
         with operations.relying_on("collect", operation):
             self.judge(await collect(operation, self.worker))
 
@@ -163,7 +163,7 @@ class ReuseId(HostStep):
         operations = stage.part(Operations)
         first = operations.named(self.operation)
         second = operations.declare(f"{self.operation}-again", first.kind.name)
-        # Another project's request differs in nothing else, so that comparing the tasks is not enough.
+        # The other project sends the same task, so a service that compares only the tasks is caught.
         project_id, task = (PROJECT, second.task) if self.project == "same" else (OTHER_PROJECT, first.task)
         request = {"operation_id": first.id, "project_id": project_id, "task": task}
         request |= {"initiator_run_id": RUN} if self.project == "same" else {}
@@ -172,7 +172,9 @@ class ReuseId(HostStep):
         stage.backend(first.kind).expect_task(task)
         if self.project == "other":
             operations.repeats_expected = "the same task again, which another project asked for"
-        call = await operations.service.call("dispatch", arguments, label=label, worker=MAIN, describe=describe)
+        call = await operations.service.call(
+            "dispatch", arguments, label=label, worker=MAIN, describe=dispatch_state_of
+        )
         await operations.records()
         answer = call.reply.value if isinstance(call.reply.value, dict) else {}
         if self.project == "other" and answer.get("project_id") == PROJECT:
@@ -182,7 +184,7 @@ class ReuseId(HostStep):
 
 
 class RepeatDispatch(HostStep):
-    """Send an operation's request again, as a caller does that got no answer. Not if the service chooses its ids."""
+    """Send an operation's request again, as a caller would after a timeout. Skipped if the service chooses ids."""
 
     step = "host.repeat-dispatch"
     operation: OperationName
@@ -299,7 +301,7 @@ class Unconfigure(HostStep):
 
 
 class Reconfigure(HostStep):
-    """A process starts with the settings again. If it refuses in the same way, the earlier refusal shows nothing."""
+    """Start a process with the settings restored. If it refuses in the same way, the earlier refusal proves nothing."""
 
     step = "host.reconfigure"
 

@@ -1,4 +1,4 @@
-"""The ways in which a delegation can go, as a table, and what each of its values stands for."""
+"""The table of the ways in which a delegation can go, and what each of its values means in a scenario."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,10 +14,10 @@ from .disturbances import DENIALS
 PRIVATE_NOTE = "for-the-executor-only-7f3a"
 _PAGES, _TOKENS = ("https://wiki.example/totals", "https://wiki.example/rules"), 54_321
 REQUEST_VALUES = {"`context_refs`": _PAGES, "`budget`": (str(_TOKENS),), "`metadata`": (PRIVATE_NOTE,)}
-"""By which each field is known, however a service hands it on."""
+"""For each optional field of a request, the values by which we recognise it however a service passes it on."""
 LONG_SILENCE, LONG_ACTIVITY = "hours", "hours with signs of life"
 DURATION_SECONDS = {"an instant": 0, "minutes": 20 * 60, LONG_SILENCE: 7 * 3600, LONG_ACTIVITY: 7 * 3600}
-"""Well below a day, after which a sound host may give work up."""
+"""The longest is well below a day, after which a correct host may give work up."""
 
 GOES_ON = "the remote going on after the end"
 EVENTS = {
@@ -25,7 +25,7 @@ EVENTS = {
     "stops": ("a restart", "a stop in a dispatch", "a stop in a collect", "a stop in a retry", "a crash in a collect"),
     "outages": tuple(DENIALS),
 }
-"""By group. Each group belongs to one claim."""
+"""The events, by group. Each group is played by one claim."""
 
 TASK_ENDINGS = {
     "a task of many lines": '\n\n- Keep Z\u00fcrich\'s "net" figure, \u5408\u8a08 \U0001f4c8\n- Is 5% < {a} & $B?',
@@ -80,7 +80,7 @@ _CHANNEL_MOVES = {
 
 
 def moves_for(kind: WorkKind, value: str) -> tuple[Move, ...] | None:
-    """For a value of `work` or of `run`. None if that backend cannot play it."""
+    """Return the moves for a value of the `work` or `run` axis, or None if this backend cannot play it."""
     if value in _CHANNEL_MOVES and kind is CHANNEL:
         return (_CHANNEL_MOVES[value],)
     if value in _CHANNEL_MOVES:

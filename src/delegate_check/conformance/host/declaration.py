@@ -1,4 +1,4 @@
-"""What a host subject says about itself."""
+"""What a host subject declares in its `@host` decorator."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from delegate_check.scenarios.subject import Declaration
 DEFAULT_BACKEND = "multica"
 """The default of `@host(executors=...)`."""
 CHANNEL = find_backend(DEFAULT_BACKEND)
-"""The backend that a host imports issues from. It is in every host's world, with or without an executor for it."""
+"""The backend that a host imports issues from. Every host's world has it, even with no executor for it."""
 
 
 @dataclass(frozen=True)
 class HostDeclaration(Declaration):
     executors: Mapping[WorkKind, str]
-    """The key of its executor for each backend."""
+    """For each backend, the key under which the service knows its executor."""
     database: Literal["sqlite", "postgres", "either"]
     lease_seconds: float | None = None
     page_size: int | None = None

@@ -1,4 +1,4 @@
-"""What can happen to a host's delegations and to its sync alike: an orderly stop in a call, and lost access."""
+"""Disturbances that the `host` and `sync` suites share: an orderly shutdown during a call, and lost access."""
 
 import asyncio
 from collections.abc import Awaitable, Iterator
@@ -15,12 +15,12 @@ from .service import Service
 
 DENIALS = {"a revoked token (401)": 401, "a disabled account (403)": 403, "a lost membership (404)": 404}
 _MAX_HOLD_SECONDS = 3.0
-"""Below the default timeout of common HTTP clients."""
+"""Shorter than the default timeout of common HTTP clients."""
 _POLL_SECONDS, _MAX_POLLS = 0.05, 200
 
 
 async def stop_during(stage: Stage, call: Awaitable[object], *, when: str = "any", at: int = 1) -> None:
-    """Stop the main worker in good order, while that request of the call, or of a worker that it starts, is open."""
+    """Shut the main worker down gracefully while a request of the call, or of a worker it starts, is in flight."""
     hold_seconds = min(_MAX_HOLD_SECONDS, stage.part(Service).lease_seconds / 4)
     _arm(stage, held := Fault("delay", when, at, seconds=hold_seconds, worker=MAIN))
     running = asyncio.ensure_future(call)
@@ -42,7 +42,7 @@ def _arm(stage: Stage, fault: Fault) -> None:
 
 
 def lose_access(stage: Stage, denial: str, *, at: int = 1) -> None:
-    """From that request on, until the faults are healed."""
+    """Deny every request from number `at` on, until the faults are healed."""
     status = DENIALS[denial]
     denied = Fault(
         "reject", at=at, times=None, status=status, backend=CHANNEL.name, reply=lambda _: access_denied(status)
@@ -59,7 +59,7 @@ def regain_access(stage: Stage) -> None:
 
 @contextmanager
 def advising(advice: str | None) -> Iterator[None]:
-    """For what fails in this block, unless it has advice of its own. None leaves the claim's."""
+    """Give this advice to any failure in the block that has none of its own. None keeps the claim's advice."""
     try:
         yield
     except Shortfall as shortfall:

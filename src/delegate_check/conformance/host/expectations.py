@@ -10,22 +10,22 @@ from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .declaration import CHANNEL
-from .judge import missing_line, places_of
+from .judge import missing_line, stored_texts
 from .operation import ENDED, Operation, Record
 from .operations import Operations
 from .port import REFERENCES
 from .service import PLAIN_ROUND, PROJECT, RUN, HostStep, OperationName, Service, hook_of, require_returned
 
 _IDENTITY = ("operation_id", "project_id", "executor_key", "dispatch_state")
-# A view may leave out a field that is empty, and these are empty on one backend or the other.
+# A view may omit an empty field, and each of these is empty on some backend.
 _MAY_BE_EMPTY = {*REFERENCES, "remote_status", "remote_status_at", "usage", "artifacts", "summary", "error_code"}
 _TOPIC = "the state of topic"
 _OUTCOME = ("dispatch_state", "result", "text", "summary", "artifact_path", "error_code", "owner_token", *REFERENCES)
 
 
 def holds_result(service: Service, operation: Operation, record: Record) -> bool:
-    """The latest one."""
-    return operation.result is not None and not missing_line([operation.result], places_of(service, record))
+    """Whether the record or a file holds the operation's latest result."""
+    return operation.result is not None and not missing_line([operation.result], stored_texts(service, record))
 
 
 class Expect(HostStep):
@@ -88,17 +88,17 @@ class ExpectIdle(HostStep):
                 raise Violation(f"Operation {self.operation} was refused, and yet it runs on the {name} backend.")
 
 
-class Memory:
-    """What the service had stored at one moment, apart from projections of the remote status."""
+class Snapshot:
+    """A snapshot of what the service has stored, except for its copies of the remote status."""
 
     def __init__(self, stage: Stage) -> None:
         self.service = stage.part(Service)
         self.kept: dict[str, Any] | None = None
 
-    async def remember(self) -> None:
-        self.kept = await self.look()
+    async def take(self) -> None:
+        self.kept = await self._read()
 
-    async def look(self) -> dict[str, Any]:
+    async def _read(self) -> dict[str, Any]:
         seen: dict[str, Any] = {}
         if await self.service.has("list"):
             records = await self.service.observe_all("list", PROJECT)
@@ -114,7 +114,7 @@ class Memory:
         return seen | {f"the file {path}": text for path, text in self.service.files().items()}
 
     async def first_change(self) -> str | None:
-        now = await self.look()
+        now = await self._read()
         for what, old in (self.kept or {}).items():
             if now.get(what) != old:
                 new = "a token" if "owner_token" in what and now.get(what) else f"{now.get(what)!r:.120}"
@@ -128,24 +128,24 @@ class Remember(HostStep):
     step = "host.remember"
 
     async def run(self, stage: Stage) -> None:
-        memory = stage.part(Memory)
-        await memory.remember()
-        kept = memory.kept or {}
+        snapshot = stage.part(Snapshot)
+        await snapshot.take()
+        kept = snapshot.kept or {}
         if not (kept.get("the number of records") or any(what.startswith(_TOPIC) for what in kept)):
-            await memory.service.require("dispatch", "list")
+            await snapshot.service.require("dispatch", "list")
             raise Unmet("The service shows neither a record nor a topic.", PLAIN_ROUND)
 
 
 class ExpectUnchanged(HostStep):
-    """What was remembered, if anything, is as it was."""
+    """The records, topics and workdir are as they were when last remembered, if they were."""
 
     step = "host.expect-unchanged"
     after: str = Field(default="that", description="Names the event, for the message.")
 
     async def run(self, stage: Stage) -> None:
-        if stage.part(Memory).kept is None:
+        if stage.part(Snapshot).kept is None:
             stage.unjudged["nothing to compare with, since no second worker got as far"] += 1
-        elif change := await stage.part(Memory).first_change():
+        elif change := await stage.part(Snapshot).first_change():
             raise Violation(f"After {self.after}, {change}.")
 
 
@@ -206,7 +206,7 @@ class ExpectSeparate(HostStep):
         operation = operations.named(self.operation)
         record = await operations.existing_record(operation)
         state = record.get("dispatch_state")
-        # A worker may collect by itself, and then it is the result that moved the state.
+        # A background worker may collect by itself. Then it was the result, not the status, that changed the state.
         has_outcome = record.get("result") or record.get("error_code") or holds_result(service, operation, record)
         collected = state in ENDED and bool(has_outcome)
         if state != "dispatched" and not collected:

@@ -1,4 +1,4 @@
-"""Calls the port inside the subject's process, and turns what it returns into JSON."""
+"""Runs inside the subject's process: calls the port, and converts what it returns to JSON."""
 
 import asyncio
 import inspect
@@ -18,11 +18,11 @@ from delegate_check.scenarios.stage import Stage, Staged
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
 from .declaration import CHANNEL, HostDeclaration
+from .executor_search import METHODS, find_executor
 from .port import HOOKS, REFERENCES, ROUTES, TOPIC_FIELDS
-from .reaching import METHODS, find_executor
 from .service import Service
 
-# Asked for by name, since on an object they may be properties, or a database row's columns.
+# These are fetched by name, since on an object they may be properties or the columns of a database row.
 _CONTRACT_FIELDS = (
     *("operation_id", "project_id", "initiator_run_id", "executor_key", "task", "dispatch_state", "remote_status"),
     *("result", "artifact_path", "text", "summary", "artifacts", "usage", *REFERENCES),
@@ -64,7 +64,7 @@ class HostGuest(Guest):
         return {"hooks": hooks, "others": others, "routes": routes, "replaced": await self._replace_executor()}
 
     async def _replace_executor(self) -> bool:
-        """False if there should be an executor for ours to stand in for, and none is found."""
+        """Put our reference executor in place, if asked for. Return False if there is no executor to replace."""
         declared, given = self.subject.declared(HostDeclaration), getattr(self.world, CHANNEL.name)
         if not (declared.reference_executor and given.url and CHANNEL.reference_executor):
             return True
@@ -79,7 +79,7 @@ class HostGuest(Guest):
         return True
 
     async def _executor(self, key: str) -> Any:
-        # A service that is its own port may have an `executor` that means something else, such as a thread pool.
+        # If the service is its own port, its `executor` may be something else, such as a thread pool.
         with suppress(Exception):
             offered = await self._call("executor", key)
             if all(callable(getattr(offered, name)) for name in METHODS):
@@ -95,7 +95,7 @@ class HostGuest(Guest):
         return to_json(await resolved(getattr(await self._executor(key), name)(argument)))
 
     async def watch_executor(self, key: str) -> None:
-        """Note each request that it is given, until `requests_seen`. One that cannot be watched shows none."""
+        """Record each request that the executor gets, until `requests_seen`. If it cannot be wrapped, record none."""
         executor = await self._executor(key)
         if (dispatch := getattr(executor, "dispatch", None)) is None:
             return
@@ -120,14 +120,14 @@ class HostGuest(Guest):
         return to_json(await self._call(name, *arguments))
 
     async def ping(self) -> None:
-        """Answered only while no plain hook is blocking the process."""
+        """Does nothing. It is answered only while no synchronous hook is blocking the process."""
 
     async def dispatch(self, executor_key: str, request: Mapping[str, Any], requires: list[str]) -> Any:
         options = {"requires": tuple(requires)} if requires else {}
         return to_json(await self._call("dispatch", executor_key, _request(request), **options))
 
     async def begin_hook(self, name: str) -> None:
-        """For a hook that may go on in the background. It is not started again while it runs."""
+        """Start a hook that may keep running in the background, unless it is running already."""
         if name not in self._background or self._background[name].done():
             task = self._background[name] = asyncio.create_task(self._call(name))
             self.clean_up.callback(task.cancel)
@@ -178,5 +178,5 @@ def to_json(value: Any, bounds: Bounds | None = None) -> Any:
 def _has_field(value: Any, name: str) -> bool:
     try:
         return not callable(getattr(value, name))
-    except Exception:  # An ORM refuses a column that it has not loaded.
+    except Exception:  # An ORM may raise for a column that it has not loaded.
         return False

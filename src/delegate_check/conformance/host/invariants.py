@@ -1,4 +1,4 @@
-"""What must hold in every scenario of a host."""
+"""The invariants that are checked in every scenario of a host."""
 
 import json
 
@@ -42,7 +42,7 @@ def _started_twice(operations: Operations, operation: Operation) -> str | None:
 
 
 def note_commits_left_out(stage: Stage) -> None:
-    """Only the simulation sees transactions, so elsewhere a row must say what its faults passed by."""
+    """Only the simulation sees transactions, so in other runtimes record that faults at commits were left out."""
     for fault in () if stage.runtime.can.crash_points else stage.part(Armed).by_step.values():
         at_commits = fault.kind in PROCESS_FAULTS and fault.when in ("any", COMMIT) and not fault.backend
         what = "a database write that fails" if fault.kind == "database-error" else f"a {fault.kind} at each commit"
@@ -50,11 +50,11 @@ def note_commits_left_out(stage: Stage) -> None:
             stage.left_out.append(f"{what} (needs simulated)")
 
 
-class _SearchOfFiles:
+class _FileSearch:
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         self.was_found_in_a_table = False
-        """An SQLite database is among the files, and one leak is reported once."""
+        """An SQLite database is also a file, and one leak should be reported only once."""
         stage.at_end.append(self._search)
 
     def _search(self) -> None:
@@ -64,7 +64,7 @@ class _SearchOfFiles:
 
 
 def secrets_stay_secret(stage: Stage) -> None:
-    stage.part(_SearchOfFiles)
+    stage.part(_FileSearch)
     if NO_SECRET not in stage.breaches and (found := stage.part(SecretSearch).in_answers_and_output()):
         stage.breach(NO_SECRET, found)
 
@@ -80,5 +80,5 @@ class ExpectNoSecret(HostStep):
         stored = {f"what `{hook}` shows": json.dumps(await service.observe(hook, PROJECT)) for hook in hooks}
         stored |= {f"the column {name}": text for name, text in (columns(service) or {}).items()}
         if found := stage.part(SecretSearch).among(((*place, None) for place in stored.items()), stage.secrets):
-            stage.part(_SearchOfFiles).was_found_in_a_table = True
+            stage.part(_FileSearch).was_found_in_a_table = True
             raise Violation(found, kind=NO_SECRET)

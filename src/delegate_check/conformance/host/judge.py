@@ -1,4 +1,4 @@
-"""Holds each record that a scenario sees against what became of its work."""
+"""Checks each record that a scenario sees against what really happened to its work."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import Violation
 
-from .operation import ENDED, Operation, Record, describe
+from .operation import ENDED, Operation, Record, dispatch_state_of
 from .service import PLAIN_ROUND, Service, hook_of
 from .tables import columns
 
@@ -28,7 +28,7 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def missing_line(texts: Iterable[str], places: Iterable[str]) -> str | None:
-    """A place may hold them as JSON, or as Python writes that."""
+    """Return the first line of `texts` that is in none of `places`, as plain text, JSON or a Python repr."""
     held = "\n".join(places)
     for line in (line for text in texts for line in text.splitlines()):
         forms = line, json.dumps(line)[1:-1], json.dumps(line, ensure_ascii=False)[1:-1], repr(line)[1:-1]
@@ -37,7 +37,8 @@ def missing_line(texts: Iterable[str], places: Iterable[str]) -> str | None:
     return None
 
 
-def places_of(service: Service, record: Record) -> list[str]:
+def stored_texts(service: Service, record: Record) -> list[str]:
+    """Return all the texts in which a result may be stored: the record's fields and the workdir's files."""
     return [*texts_in(record), *service.files().values()]
 
 
@@ -47,8 +48,8 @@ def error_code_in(record: Record) -> Any:
 
 
 def judge_record(service: Service, operation: Operation, record: Record, *, is_stored: bool) -> None:
-    """A record that `is_stored` comes from `list`, and so has the result. A call's reply need not."""
-    state, name = describe(record), f"Operation {operation.name}"
+    """`is_stored` means that the record comes from `list`, and so must hold the result. A call's reply need not."""
+    state, name = dispatch_state_of(record), f"Operation {operation.name}"
     if is_stored and record.get("task") and operation.tag not in str(record["task"]):
         raise Violation(f"The record of operation {operation.name} has another task now.", kind="task-replaced")
     stage = service.stage
@@ -73,7 +74,7 @@ def judge_record(service: Service, operation: Operation, record: Record, *, is_s
         truth = f"ended as `{operation.truths[-1].state}`" if operation.ended_badly else "goes on"
         message = f"{name} is `reclaimed` with no error_code, although its work {truth}."
         raise _violation(stage, operation, message, ENDS_AS_THE_WORK, "false-success").advising(_SUCCESS_ADVICE)
-    elif is_stored and (problem := _unstored(service, operation, record)):
+    elif is_stored and (problem := _missing_from_store(service, operation, record)):
         was_collected = any(hook_of(call) == "collect" for call in stage.calls)
         plain_case = PLAIN_ROUND if was_collected else ENDS_AS_THE_WORK
         violation = _violation(stage, operation, f"{name} is `reclaimed`, and {problem}.", plain_case, "result-lost")
@@ -82,10 +83,10 @@ def judge_record(service: Service, operation: Operation, record: Record, *, is_s
 
 def _changed_ending(operation: Operation, record: Record) -> str | None:
     if operation.ending is None:
-        operation.ending = record if describe(record) in ENDED else None
+        operation.ending = record if dispatch_state_of(record) in ENDED else None
         return None
-    if describe(record) != describe(operation.ending):
-        return f"went from `{describe(operation.ending)}` to `{describe(record)}`"
+    if dispatch_state_of(record) != dispatch_state_of(operation.ending):
+        return f"went from `{dispatch_state_of(operation.ending)}` to `{dispatch_state_of(record)}`"
     changed = (
         name for name in ("result", "error_code") if (was := operation.ending.get(name)) and record.get(name) != was
     )
@@ -93,16 +94,16 @@ def _changed_ending(operation: Operation, record: Record) -> str | None:
 
 
 def _violation(stage: Stage, operation: Operation, message: str, plain_case: str, kind: str) -> Violation:
-    """In an undisturbed run it breaks the claim of the plain case. After a fault it may be a flaw of its own."""
+    """Without faults, this breaks the claim `plain_case`. After a fault it may be a separate flaw."""
     if stage.gateway.faults.fired or stage.paused_seconds or stage.a_call_crashed or operation.obstructed:
         return Violation(message, causes=[plain_case], kind=kind)
     return Violation(message, claim=plain_case)
 
 
-def _unstored(service: Service, operation: Operation, record: Record) -> str | None:
+def _missing_from_store(service: Service, operation: Operation, record: Record) -> str | None:
     if operation.may_have_ended and error_code_in(record):
         return None
-    places = places_of(service, record)
+    places = stored_texts(service, record)
     beginnings = [text.partition("\n")[0] for truth in operation.deliveries for text in truth.texts]
     in_record = any(record.get(name) for name in ("result", "text", "summary")) or any(
         not missing_line([line], texts_in(record)) for line in beginnings

@@ -1,4 +1,4 @@
-"""Steps for migrations."""
+"""Steps that check that migrations can run twice, and leave other applications' tables alone."""
 
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.verdicts import NotRun, Violation

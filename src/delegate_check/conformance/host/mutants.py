@@ -126,7 +126,7 @@ class FreesWithoutLookingAgain(Records):
 
 @caught_by("host.stale-owner-fenced")
 class WritesFileUnfenced(Delegations):
-    """It checks that it is the owner, and writes the file after the lock has gone."""
+    """Checks that it is the owner, but writes the file after releasing the lock."""
 
     async def store_result(self, claimed: Record, result: dict[str, Any]) -> Record:
         await self.records.renew(claimed)
@@ -221,7 +221,7 @@ class ClearsItsPrefix(Migrations):
 
 @caught_by("host.no-secret-stored")
 class QuotesReplies(MulticaBoard):
-    """Its error holds the reply as it came, and the sync stores that."""
+    """Puts the raw reply in its error, which the sync then stores."""
 
     async def page(self, **where: Any) -> list[Any]:
         try:
@@ -233,7 +233,7 @@ class QuotesReplies(MulticaBoard):
 
 @caught_by("host.no-secret-stored")
 class KeepsTheRequest(Delegations):
-    """In a column that no view shows."""
+    """Stores the request's headers in a column that no view shows."""
 
     def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
         headers = getattr(self.executors["multica"], "headers")("POST")  # noqa: B009

@@ -1,4 +1,4 @@
-"""Flawed hosts that only a case of the table shows: a long wait, an orderly stop, lost access, an unusual request."""
+"""Flawed hosts that only the table's cases catch: a long wait, an orderly stop, lost access, an unusual request."""
 
 import asyncio
 import time

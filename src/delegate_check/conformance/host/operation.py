@@ -1,4 +1,4 @@
-"""One operation of a host: what it was asked, and what became of its work."""
+"""One operation of a host: what the service was asked to do, and what happened to the work."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,26 +14,26 @@ _PARAGRAPHS_OF_A_LONG_RESULT = 100
 
 @dataclass(eq=False)
 class Operation(Entry):
-    """Its `id` is what we asked for, until a record shows that the service chose another."""
+    """`id` starts as the id that we asked for, and changes if a record shows that the service chose another."""
 
     tag: str = ""
-    """A word of the task, by which its record and its work items are known whatever the marker."""
+    """A unique word in the task, by which we find its record and its work items whatever marker the service uses."""
     executor_key: str = ""
     request_fields: Mapping[str, Any] = field(default_factory=dict)
-    """Those that differ from a plain request's."""
+    """The fields in which its request differs from an ordinary one."""
     accepted: bool = False
-    """A dispatch of it returned."""
+    """Whether a dispatch of it has returned."""
     truths: list[Truth] = field(default_factory=list)
-    """Each that has held since its work began. A record may be as old as any of them."""
+    """Every state that the work has really been in. A record may lag behind and show any of them."""
     starts_by_others: int = 0
     obstructed: bool = False
-    """The scenario keeps it from ending well, so that a host may give it up."""
+    """The scenario prevents it from succeeding, so a host may give it up."""
     had_two_writers: bool = False
-    """Two workers were waiting for their creates at once, and neither had been kept from its lease."""
+    """Two workers had creates in flight at once, although neither had been paused past its lease."""
     reclaimed: Record | None = None
     """The first reply that showed it `reclaimed`."""
     ending: Record | None = None
-    """The first stored record that had ended."""
+    """The first stored record that showed it ended."""
 
     @property
     def deliveries(self) -> list[Truth]:
@@ -45,11 +45,13 @@ class Operation(Entry):
 
     @property
     def may_have_ended(self) -> bool:
-        """Without a result. A host cannot answer a question, so it may take one for the end."""
+        """Whether it may have ended without a result.
+        A host cannot answer a question, so it may treat one as the end.
+        """
         return self.ended_badly or any(truth.state == "needs-input" for truth in self.truths)
 
     def words(self, *, long: bool = False) -> Words:
-        """Those of its next delivery. A store or a file can mangle the result's lines and characters."""
+        """Return the texts of its next delivery, with lines and characters that a store or a file could mangle."""
         on = f"{len(self.deliveries) + 1} on {self.tag.lower()}"
         lines = [f"Line {number} of the ledger was checked twice." for number in range(_PARAGRAPHS_OF_A_LONG_RESULT)]
         closing = f'Z\u00fcrich\'s "net" figure {on} is 4 \u20ac, \u5408\u8a08 \U0001f4c8.'
@@ -58,5 +60,5 @@ class Operation(Entry):
         return Words(result, f"Appendix {on}.", note, "Which quarter?", error, "Somebody else has a remark.")
 
 
-def describe(record: Any) -> str:
+def dispatch_state_of(record: Any) -> str:
     return str(record.get("dispatch_state") or "") if isinstance(record, dict) else ""

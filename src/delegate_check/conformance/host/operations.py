@@ -1,4 +1,4 @@
-"""The operations of one run, with their records and their work items."""
+"""Tracks the operations of one run, with their records in the service and their work items on the backends."""
 
 import asyncio
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from delegate_check.scenarios.verdicts import NotRun, Shortfall, Unmet
 from .cases import PRIVATE_NOTE
 from .declaration import CHANNEL
 from .judge import judge_record, missing_line
-from .operation import Operation, Record, describe
+from .operation import Operation, Record, dispatch_state_of
 from .service import PLAIN_ROUND, PROJECT, Service
 
 LATE_CREATE = (
@@ -27,7 +27,7 @@ ROLES = {
     "queued": "an executor whose work waits in a queue, as a coding agent's does",
     "channel": f"a {CHANNEL.name} executor",
 }
-"""How the claims ask for a backend, and what each word needs."""
+"""The roles by which claims ask for a backend, and what a subject needs for each."""
 _FINISH = Move("", lambda fake, item, words: fake.finish(item, words.result), "delivered")
 
 
@@ -44,34 +44,34 @@ class Operations(Ledger[Operation]):
             "queued": next((kind for kind in self.kinds.values() if not kind.immediate), None),
             "channel": self.kinds.get(CHANNEL.name),
         }
-        # A scenario that names the default backend runs on any other whose work is immediate too.
+        # A scenario that names the default backend also runs on any other backend whose work is immediate.
         self.usual = self._by_role["immediate"] or CHANNEL
         stage.gateway.faults.stands_in_for[self.usual.name] = CHANNEL.name
         self._finished: set[str] = set()
         self._waived: set[tuple[Operation, str]] = set()
         self.repeats_expected = ""
-        """Why an operation may have its work started twice in this run, if so."""
-        self.doubt: tuple[Operation, str] | None = None
-        """The operation over which the run is failing, and the method of its executor that may be the cause."""
+        """If set, the reason why an operation's work may rightly be started twice in this run."""
+        self.suspected_call: tuple[Operation, str] | None = None
+        """The operation on which the run is failing, and the executor's method that may be the cause."""
         stage.gateway.observers.append(self._note_second_writer)
 
     def kind_of(self, backend: str) -> WorkKind | None:
-        """By its name or its role. None if the subject has no such executor."""
+        """Look up a backend by name or role. Return None if the subject has no executor for it."""
         return self._by_role.get(backend) or self.kinds.get(backend)
 
     def waive(self, operation: Operation, reason: str) -> None:
-        """Invariants see the same breach after every step, and the row counts it once."""
+        """Count a breach as unjudged, once, although the invariants see it again after every step."""
         if (operation, reason) not in self._waived:
             self._waived.add((operation, reason))
             self.stage.unjudged[reason] += 1
 
     @contextmanager
     def relying_on(self, method: str, operation: Operation) -> Iterator[None]:
-        """If this block fails, that method of the executor is tried before the host is blamed."""
+        """If this block fails, test that method of the executor on its own before blaming the host."""
         try:
             yield
         except Shortfall:
-            self.doubt = self.doubt or (operation, method)
+            self.suspected_call = self.suspected_call or (operation, method)
             raise
 
     def declare(self, name: str, backend: str | None = None, prefer: str = CHANNEL.name) -> Operation:
@@ -97,7 +97,7 @@ class Operations(Ledger[Operation]):
         return [event for event in sent if event.label == "create" and event.request and tag in event.request.body]
 
     def mishandled_request(self, operation: Operation) -> str | None:
-        """The whole task must reach the worker, and nothing of `metadata`."""
+        """Describe the flaw if part of the task did not reach the worker, or if any of `metadata` did."""
         for item in self.items(operation):
             if line := missing_line([operation.task], [item.text]):
                 return f"leaves the line {line!r} out of the task"
@@ -117,8 +117,10 @@ class Operations(Ledger[Operation]):
             operation.had_two_writers |= len(senders) > 1 and not self._lost_lease(operation)
 
     def _lost_lease(self, operation: Operation) -> bool:
-        """A sender of a create may have, through no fault of its own. After a short pause it still has it."""
-        # Queued work is started later, by whichever worker gets to it.
+        """Whether a sender of a create may have lost its lease through no fault of its own.
+        A short pause is no excuse.
+        """
+        # Queued work is started later, by any of the workers.
         senders = sorted(
             {create.worker for create in self.creates(operation)} if operation.kind.immediate else self.stage.workers
         )
@@ -126,7 +128,7 @@ class Operations(Ledger[Operation]):
         return bool(self.stage.situations[CLOCK_STEP]) or held_seconds >= self.service.lease_seconds / 2
 
     def limit_behind(self, operation: Operation, extra_items: int) -> str | None:
-        """A create was under way when its sender had given it up, or had lost the right to send it."""
+        """A duplicate is unavoidable if a create was in flight after its sender had given up or lost its lease."""
         arrived_late = any(one.overtaken and not one.fault.startswith("pause") for one in self.creates(operation))
         if operation.had_two_writers or not (arrived_late or self._lost_lease(operation)):
             return None
@@ -134,7 +136,9 @@ class Operations(Ledger[Operation]):
         return LATE_CREATE
 
     async def started_items(self, operation: Operation) -> list[WorkItem]:
-        """Queued work starts a little after its dispatch, or only once the service's worker has run."""
+        """Wait for the work items.
+        Queued work starts some time after its dispatch, or when the service's worker runs.
+        """
         if operation.kind.immediate and not self.items(operation):
             await self.send_outbox(MAIN)
         for seconds in () if operation.kind.immediate else self.service.pauses():
@@ -150,7 +154,7 @@ class Operations(Ledger[Operation]):
         return self.items(operation)
 
     async def send_outbox(self, worker: str) -> None:
-        """A service may only store the intent, and leave the sending to its worker."""
+        """Run `converge`, since a service may only store the intent and leave the sending to its worker."""
         if await self.service.has("converge"):
             await self.service.hook("converge", worker=worker)
 
@@ -184,7 +188,7 @@ class Operations(Ledger[Operation]):
         return None
 
     def deliver(self, operation: Operation, *, long: bool = False) -> None:
-        """The remote worker finishes. On some backends it can do so again, with another text."""
+        """Make the remote worker deliver a result. On some backends it can deliver again, with a new text."""
         again = operation.kind.delivers_again
         if items := [item for item in self.items(operation) if again or item.id not in self._finished]:
             told = f"{{item}}: the agent delivers result {len(operation.deliveries) + 1}"
@@ -207,29 +211,31 @@ class Operations(Ledger[Operation]):
         operation.starts_by_others += self._further_starts(operation) - starts_before
 
     def restarts(self, operation: Operation) -> int:
-        """How often the subject has had its work started again."""
+        """How often the subject has caused its work to be started again."""
         return self._further_starts(operation) - operation.starts_by_others
 
     def _further_starts(self, operation: Operation) -> int:
         return sum(max(item.starts - 1, 0) for item in self.owners()[operation])
 
     async def call(self, name: str, operation: Operation, worker: str = MAIN) -> Call:
-        """`read` or `collect`."""
+        """Call `read` or `collect`, and judge the record that it returns."""
         label = f"{name}({operation.name})"
-        call = await self.service.hook(name, PROJECT, operation.id, label=label, worker=worker, describe=describe)
-        if state := describe(call.reply.value):
+        call = await self.service.hook(
+            name, PROJECT, operation.id, label=label, worker=worker, describe=dispatch_state_of
+        )
+        if state := dispatch_state_of(call.reply.value):
             with self.relying_on("collect", operation):
                 judge_record(self.service, operation, call.reply.value, is_stored=False)
         if state == "reclaimed":
             operation.reclaimed = operation.reclaimed or call.reply.value
-        # A paused process may hold a lock, and waiting for that would change the scenario.
+        # Skip the look at `list` if a process is paused: it may hold a lock, and waiting would change the scenario.
         may_look = name == "collect" and call.reply.returned and not self.stage.paused_seconds
         if may_look and await self.service.offers("list"):
             await self.records()
         return call
 
-    async def collect_patiently(self, operation: Operation, worker: str = MAIN) -> Call:
-        """Until it returns. A queue's worker may poll, and a service may back off."""
+    async def collect_with_retries(self, operation: Operation, worker: str = MAIN) -> Call:
+        """Collect until it returns, with growing pauses. A queue's worker may poll, and a service may back off."""
         for seconds in self.service.pauses():
             await asyncio.sleep(seconds)
             call = await self.call("collect", operation, worker)

@@ -1,4 +1,4 @@
-"""Plays one case of the table of delegations. The judge holds each record against the work, as in every scenario."""
+"""Plays one case from the table in cases.py. As in every scenario, the judge checks each record against the work."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -21,13 +21,13 @@ from .attribution import ending_by_executor
 from .calls import AddIssue, Collect, Converge, Dispatch, Read, RepeatDispatch, StartWorker
 from .declaration import HostDeclaration
 from .disturbances import DENIALS, advising, lose_access, regain_access, stop_during
-from .operation import ENDED, Operation, describe
+from .operation import ENDED, Operation, dispatch_state_of
 from .operations import Operations
 from .recovery import CrashAtRequest, Settle
 from .service import EXECUTOR, PLAIN_ROUND, HostStep
 
 _TRIES_IN_HOURS, _TRIES_IN_MINUTES = 11, 2
-"""Enough to use up the usual allowance of attempts."""
+"""Enough tries to use up the number of attempts that hosts usually allow."""
 _ADVICE = {
     "calls": "End a record only with what its executor's `collect` returned, whatever its age, attempts or status.",
     "stops": "A call that is cancelled says nothing about the work. Leave its record open, for the next start.",
@@ -37,8 +37,8 @@ _WHOLE_TASK = "Store the request whole, and hand the executor that, also on a re
 SecondFault = Literal["reject", "lose-response", "crash", "database-error"]
 
 
-def values_of(table: Table) -> AfterValidator:
-    """For a step's argument that is a case. An axis that is left out has its plain value."""
+def case_validator(table: Table) -> AfterValidator:
+    """Validate a step's `case` argument. An axis that is left out gets its first, ordinary value."""
 
     def completed(given: Mapping[str, str]) -> dict[str, str]:
         for axis, value in given.items():
@@ -67,7 +67,7 @@ class PlayCase(HostStep):
 
     step = "host.play-case"
     group: Literal["calls", "stops", "outages"] = Field(default="calls", description="The kind of event.")
-    case: Annotated[dict[str, str], values_of(cases.TABLE)] | None = Field(
+    case: Annotated[dict[str, str], case_validator(cases.TABLE)] | None = Field(
         default=None, description=f"Values for {', '.join(f'`{axis}`' for axis in cases.TABLE.axes)}."
     )
     second_fault: SecondFault | None = Field(default=None, description="It hits the recovery from the event.")
@@ -98,7 +98,7 @@ class PlayCase(HostStep):
         if why:
             stage.left_out.append(f"a case of the table ({why})")
             raise StopAndPass
-        await _Play(operations, self.case, self).run()
+        await _CasePlayer(operations, self.case, self).run()
 
 
 def _name(case: Case) -> str:
@@ -107,14 +107,14 @@ def _name(case: Case) -> str:
     )
 
 
-class _Play:
+class _CasePlayer:
     def __init__(self, operations: Operations, case: Case, step: PlayCase) -> None:
         self.operations, self.case, self.step = operations, case, step
         self.stage, self.service, self.event = operations.stage, operations.service, case["event"]
         self.seconds = cases.DURATION_SECONDS[case["lasts"]]
         self.first = self._declare("a")
-        self.at_first: list[str] = []
-        """The optional fields of its request that reached the executor."""
+        self.first_fields: list[str] = []
+        """The optional fields of the first request that reached the executor."""
 
     async def run(self) -> None:
         require_time_for(self.stage, self.seconds)
@@ -135,11 +135,11 @@ class _Play:
                 async with self._fields_handed_over("b") as on_retry:
                     await Settle(collect=True).run(self.stage)
         except Violation:
-            await self._ask_whose_ending()
+            await self._blame_executor_for_ending()
             raise
         for operation in self.operations.by_name.values():
             self._check_request(operation)
-        if dropped := [name for fields in on_retry for name in self.at_first if name not in fields]:
+        if dropped := [name for fields in on_retry for name in self.first_fields if name not in fields]:
             message = f"A first dispatch hands the executor the request's {dropped[0]}, and a retry does not."
             raise Violation(message, kind="retry-drops-a-field").advising(_WHOLE_TASK)
         if self.event not in DENIALS:
@@ -157,7 +157,7 @@ class _Play:
         await AddIssue().run(self.stage)
         async with self._fields_handed_over("a") as handed_over:
             await Dispatch(operation="a", outcome="any").run(self.stage)
-        self.at_first = handed_over[0] if handed_over else []
+        self.first_fields = handed_over[0] if handed_over else []
         if not (first.accepted or await operations.record(first) or operations.items(first)):
             if self.case["request"] == cases.TABLE.axes["request"][0]:
                 raise Unmet(f"dispatch(a) {self.stage.calls[-1].reply}", PLAIN_ROUND)
@@ -173,7 +173,7 @@ class _Play:
 
     @asynccontextmanager
     async def _fields_handed_over(self, name: str) -> AsyncIterator[list[list[str]]]:
-        """Afterwards, which optional fields each of that operation's requests to the executor had in this block."""
+        """Yield a list that, after the block, holds the optional fields of each request that the executor got."""
         operation, found = self.operations.by_name.get(name), list[list[str]]()
         if not (operation and "metadata" in operation.request_fields):
             yield found
@@ -196,7 +196,7 @@ class _Play:
                 raise Violation(message, kind="request-mishandled").advising(_WHOLE_TASK)
 
     async def _let_time_pass(self) -> None:
-        """A caller polls for open work. Work that has ended waits for the event, uncollected."""
+        """Poll while the work is open, as a caller would. Work that has ended stays uncollected until the event."""
         is_open = self.case["work"] in ("waiting", "working") or self.event in DENIALS
         tries = (_TRIES_IN_HOURS if self.seconds > 3600 else _TRIES_IN_MINUTES) if is_open else 1
         for _ in range(tries if self.seconds else 0):
@@ -219,7 +219,7 @@ class _Play:
         await Converge(outcome="any").run(self.stage)
         await self._collect()
         await self._let_time_pass()
-        second.obstructed &= describe(await self.operations.record(second)) == "failed"
+        second.obstructed &= dispatch_state_of(await self.operations.record(second)) == "failed"
         regain_access(self.stage)
 
     async def _event(self) -> None:
@@ -263,7 +263,7 @@ class _Play:
             await self._collect()
 
     async def _after_the_end(self) -> None:
-        if describe(await self.operations.record(self.first)) not in ENDED:
+        if dispatch_state_of(await self.operations.record(self.first)) not in ENDED:
             return
         if self.event == cases.GOES_ON:
             self.operations.deliver(self.first)
@@ -282,11 +282,11 @@ class _Play:
         self._declare("b")
         await Dispatch(operation="b", outcome="any").run(self.stage)
 
-    async def _ask_whose_ending(self) -> None:
-        """A host rightly ends a record when its executor returns an error code."""
+    async def _blame_executor_for_ending(self) -> None:
+        """Blame the executor if it returned the error code, since a host is right to end a record on that."""
         if self.first.may_have_ended or not (code := await ending_by_executor(self.operations, self.first)):
             return
-        self.operations.doubt = None
+        self.operations.suspected_call = None
         self.stage.gateway.heal()
         if self.seconds and await ending_by_executor(self.operations, self.first) == code:
             self.stage.unjudged["work that its executor gave up after a long time, which `@executor` judges"] += 1

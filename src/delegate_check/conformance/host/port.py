@@ -9,7 +9,7 @@ from .declaration import CHANNEL
 
 
 class HostPort(Protocol):
-    """Each method is optional, and may be plain or async. What it returns is read by shape."""
+    """Each method is optional, and may be sync or async. Its result may be a mapping or any object with the fields."""
 
     async def dispatch(self, executor_key: str, request: DelegationRequest, requires: Sequence[str] = ()) -> Any: ...
     async def read(self, project_id: str, operation_id: str) -> Any: ...

@@ -1,7 +1,7 @@
-"""A real PostgreSQL server, from a URL, else from testcontainers, else from a local `initdb`.
+"""Provides a real PostgreSQL server: from a URL, or else from testcontainers, or else from a local `initdb`.
 
-Each scenario gets a database of its own. On the server we run only CREATE DATABASE, and DROP DATABASE on a name that
-we made.
+Each scenario gets its own database. On the server we run only CREATE DATABASE, and DROP DATABASE on names that we
+created.
 """
 
 import atexit
@@ -27,7 +27,7 @@ DATABASE_PREFIX = "delegate_check_"
 IMAGE = "postgres:16-alpine"
 CONNECT_TIMEOUT_SECONDS = 10
 START_TIMEOUT_SECONDS = 60
-# A scratch server loses nothing that matters when the machine does.
+# A scratch server does not need to survive a crash of the machine.
 SCRATCH_SETTINGS = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off", "autovacuum": "off"}
 _CLEAN_UP = 'read line; "$0" stop --pgdata="$1/data" --mode=immediate; rm -rf "$1"'
 
@@ -36,7 +36,7 @@ _starting, _started = threading.Lock(), ExitStack()
 
 
 class NoPostgres(Exception):
-    """No route gave a server. The claims that need one are not run, for this reason."""
+    """No server could be found or started. The claims that need one are not run, with this message."""
 
 
 class BadPostgresUrl(BadInput):
@@ -47,11 +47,11 @@ class Server:
     def __init__(self, url: str) -> None:
         self.url, parts = url, urlsplit(url)
         self.address = f"{parts.hostname}:{parts.port}"
-        """Where the confinement must let a subject connect."""
+        """The address that the confinement must let a subject connect to."""
 
     @property
     def passwords(self) -> list[str]:
-        """To keep out of reports, where a driver's error may quote the URL. With its frame, as it may be a word."""
+        """The text to mask in reports, where an error may quote the URL. `:` and `@` stay on, in case it is a word."""
         password = urlsplit(self.url).password
         return [f":{password}@"] if password else []
 
@@ -62,7 +62,7 @@ class Server:
 
     @contextmanager
     def empty_database(self) -> Iterator[str]:
-        """The URL of a new database, which is dropped afterwards, with any connection still open to it."""
+        """Yield the URL of a new database, and drop it afterwards even if connections to it are still open."""
         name = DATABASE_PREFIX + secrets.token_hex(12)
         with inside.permitting(self.address), self.connect() as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
@@ -118,7 +118,7 @@ def given_server(url: str) -> Server:
     import psycopg
 
     scheme, separator, rest = url.strip().partition("://")
-    # People paste the URL from their SQLAlchemy settings, driver included.
+    # Accept SQLAlchemy's form too, such as `postgresql+asyncpg://`.
     if not separator or scheme.lower().partition("+")[0] not in ("postgres", "postgresql"):
         raise BadPostgresUrl("--postgres takes a URL such as postgresql://user:password@localhost:5432/postgres.")
     try:
@@ -137,7 +137,7 @@ def given_server(url: str) -> Server:
             host, port = connection.info.host, connection.info.port
             server.address = f"{host}/.s.PGSQL.{port}" if host.startswith("/") else f"{host}:{port}"
             if connection.info.password and not named.get("password") and (parts := urlsplit(server.url)).hostname:
-                # It came from PGPASSWORD or ~/.pgpass, which a confined process has not.
+                # The password came from PGPASSWORD or ~/.pgpass, which a confined process cannot read.
                 login = f"{quote(connection.info.user, safe='')}:{quote(connection.info.password, safe='')}"
                 server.url = parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
     except psycopg.Error as error:
@@ -156,12 +156,12 @@ def given_server(url: str) -> Server:
 def container_server() -> Iterator[Server]:
     if find_spec("testcontainers") is None:
         raise NoPostgres("testcontainers is not installed")
-    signs = [
+    docker_files = [
         "/var/run/docker.sock",
         f"/run/user/{os.getuid()}/docker.sock",
         f"{Path.home()}/.testcontainers.properties",
     ]
-    if not (shutil.which("docker") or "DOCKER_HOST" in os.environ or any(map(os.path.exists, signs))):
+    if not (shutil.which("docker") or "DOCKER_HOST" in os.environ or any(map(os.path.exists, docker_files))):
         raise NoPostgres("Docker is not installed")
     from testcontainers.community.postgres import PostgresContainer
 
@@ -169,7 +169,7 @@ def container_server() -> Iterator[Server]:
         try:
             container = PostgresContainer(IMAGE, password=secrets.token_hex(16), driver=None)
             stack.enter_context(container.with_command(_scratch_options()))
-        except Exception as error:  # Docker's client raises its own, requests' and urllib3's.
+        except Exception as error:  # Docker's client raises its own exceptions, and those of requests and urllib3.
             raise NoPostgres(f"Docker did not start {IMAGE} ({type(error).__name__})") from None
         yield Server(container.get_connection_url())
 
@@ -193,7 +193,7 @@ def local_server() -> Iterator[Server]:
         except OSError as error:
             raise NoPostgres(f"{program} did not start ({error.strerror})") from None
 
-    # It waits on a pipe from us, so the server is stopped and removed even if we are killed.
+    # This process waits on a pipe from us, so it stops and removes the server even if we are killed.
     janitor = subprocess.Popen(
         ["/bin/sh", "-c", _CLEAN_UP, str(programs / "pg_ctl"), str(folder)],
         stdin=subprocess.PIPE,
@@ -204,7 +204,7 @@ def local_server() -> Iterator[Server]:
         **account,
     )
     try:
-        # Other users of this machine can reach the port, so it takes a password.
+        # Other users of this machine can reach the port, so require a password.
         login = ("--username=postgres", "--auth=password", "--pwfile=password")
         run("initdb", *login, "--no-locale", "--encoding=UTF8", "--no-sync")
         port = _free_port()
@@ -229,7 +229,7 @@ def _programs_folder() -> Path:
 
 
 def _unprivileged_account() -> dict[str, Any]:
-    """PostgreSQL refuses to run as root."""
+    """Return the account to run as if we are root, which PostgreSQL refuses."""
     if os.name != "posix" or os.geteuid() != 0:
         return {}
     import pwd

@@ -11,9 +11,9 @@ from delegate_check.scenarios.stage import MAIN, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 
 from .declaration import CHANNEL
-from .expectations import Memory, holds_result
+from .expectations import Snapshot, holds_result
 from .judge import ENDS_AS_THE_WORK, error_code_in
-from .operation import ENDED, Operation, Record, describe
+from .operation import ENDED, Operation, Record, dispatch_state_of
 from .operations import Operations
 from .service import OBSERVER, PLAIN_ROUND, PROJECT, RECOVERY_SECONDS, HostStep, OperationName, Service, WorkerName
 
@@ -84,12 +84,12 @@ class TakeOver(HostStep):
         await service.wait_out_lease()
         operation = operations.named(self.operation)
         await service.hook("converge", worker=self.worker)
-        await operations.record(operation)  # For its id, where the service chooses that.
+        await operations.record(operation)  # This updates the operation's id, if the service chose its own.
         operations.deliver(operation)
         if (await operations.call("collect", operation, self.worker)).reply.returned:
             record = await operations.existing_record(operation)
             if record.get("dispatch_state") == "reclaimed" and holds_result(service, operation, record):
-                await stage.part(Memory).remember()
+                await stage.part(Snapshot).take()
                 stage.situations["a successor took over"] += 1
                 return
         if self.witness:
@@ -116,7 +116,7 @@ class TakeLease(HostStep):
         operation = operations.named(self.operation)
         call = await operations.call("collect", operation, self.worker)
         if call.reply.ending == "crashed" and (await operations.existing_record(operation)).get("owner_token"):
-            await stage.part(Memory).remember()
+            await stage.part(Snapshot).take()
 
 
 class StartProcesses(HostStep):
@@ -154,7 +154,7 @@ class Settle(HostStep):
             if not (problem := _unsettled(operations, await operations.records())):
                 break
         else:
-            operations.doubt = _doubt_of_dispatch(operations)
+            operations.suspected_call = _suspected_dispatch(operations)
             message = f"After the faults stopped and the worker had converged, {problem}."
             raise Violation(message, kind="never-converges")
         for operation in operations.by_name.values():
@@ -171,12 +171,12 @@ class Settle(HostStep):
             await operations.require_started(operation)
             if not operation.ended_badly:
                 operations.deliver(operation)
-            call = await operations.collect_patiently(operation, self.worker)
+            call = await operations.collect_with_retries(operation, self.worker)
             record = await operations.existing_record(operation)
             if operation.ended_badly and not call.reply.returned:
                 operations.stage.unjudged["failed work whose record stays open, since `collect` raises"] += 1
                 return
-        if operation.ended_badly or (operation.may_have_ended and describe(record) in ENDED):
+        if operation.ended_badly or (operation.may_have_ended and dispatch_state_of(record) in ENDED):
             if record.get("dispatch_state") not in ENDED and not error_code_in(record):
                 message = f"The work of {name} has failed, and neither `collect` nor its record says so."
                 raise Violation(message, causes=[ENDS_AS_THE_WORK], kind="failure-not-reported")
@@ -199,11 +199,11 @@ def _check_still_reclaimed(operation: Operation, first: Record, now: Record) -> 
 
 def _count_situations(stage: Stage) -> None:
     creates = [event for event in stage.trace.requests if event.label == "create"]
-    told = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
+    texts = [event.text for event in stage.trace.events if event.kind in ("process", "note")]
     lease_seconds = stage.part(Service).lease_seconds
     stale = [worker for worker, seconds in stage.paused_seconds.items() if seconds > lease_seconds]
     reached = {
-        "a crash or pause at a commit": any(text.startswith(("before a commit", "after a commit")) for text in told),
+        "a crash or pause at a commit": any(text.startswith(("before a commit", "after a commit")) for text in texts),
         "a stale owner was refused": any(one.reply.error_code and one.worker in stale for one in stage.calls),
         "creates from several workers": len({event.worker for event in creates}) > 1,
         "a dispatch did not return": not all(one.accepted for one in stage.part(Operations).by_name.values()),
@@ -225,8 +225,8 @@ def _unsettled(operations: Operations, records: list[Record]) -> str | None:
     return None
 
 
-def _doubt_of_dispatch(operations: Operations) -> tuple[Operation, str] | None:
-    """A record that never settles may have an executor that cannot start its work."""
+def _suspected_dispatch(operations: Operations) -> tuple[Operation, str] | None:
+    """Suspect the executor's `dispatch` if an operation has no work item, since its record can then never settle."""
     unstarted = (one for one in operations.by_name.values() if not (one.obstructed or operations.items(one)))
     return next(((one, "dispatch") for one in unstarted), None)
 
@@ -281,6 +281,6 @@ class ExpectConverged(HostStep):
                 problem = "the expired lease of a dead sync is still there"
             if not problem:
                 return
-        operations.doubt = _doubt_of_dispatch(operations)
+        operations.suspected_call = _suspected_dispatch(operations)
         when = f"{seconds:g} s after the worker started" if self.by == "start-up" else "An hour later"
         raise Violation(f"{when}, {problem}.", causes=[WORKER_CONVERGES])

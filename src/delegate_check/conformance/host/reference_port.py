@@ -1,4 +1,4 @@
-"""The reference host behind the port."""
+"""Adapts the reference host to the port, and builds its mutants."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
@@ -16,11 +16,11 @@ from .declaration import HostDeclaration
 from .guest import host_subject
 
 _TIMEOUT_SECONDS = 150
-"""Longer than a lease, which therefore has to be renewed."""
+"""Longer than a lease, so that the host has to renew its lease during a slow call."""
 
 
-class _Compiled(dict[Any, Any]):
-    """SQLAlchemy keys a compiled statement by its engine's dialect. A run makes thousands of engines, all alike."""
+class _SharedStatementCache(dict[Any, Any]):
+    """A statement cache that all engines share. SQLAlchemy's is per engine, and a run makes thousands of them."""
 
     def get(self, key: Any, default: Any = None) -> Any:
         return super().get((key[0].name, *key[1:]), default)
@@ -29,7 +29,7 @@ class _Compiled(dict[Any, Any]):
         super().__setitem__((key[0].name, *key[1:]), compiled)
 
 
-_COMPILED = _Compiled()
+_STATEMENT_CACHE = _SharedStatementCache()
 
 
 class ReferencePort:
@@ -74,7 +74,7 @@ def reference_host(
     board_class: type[MulticaBoard] = MulticaBoard,
     executor_class: type[MulticaExecutor] = MulticaExecutor,
 ) -> Subject:
-    """The reference as a subject or, with a class replaced, a mutant."""
+    """Build the reference as a subject or, with one class replaced, as a mutant."""
 
     async def build(world: World) -> AsyncIterator[ReferencePort]:
         given, multica, sandbox = world.host, world.multica, world.sandbox
@@ -95,7 +95,7 @@ def reference_host(
             page_size=given.page_size,
             page_cap=given.page_cap,
         )
-        service.database.engine.update_execution_options(compiled_cache=_COMPILED)
+        service.database.engine.update_execution_options(compiled_cache=_STATEMENT_CACHE)
         async with service:
             root = Run(given.run_id, given.project_id)
             if root not in await service.directory.runs(root.project_id):
@@ -107,7 +107,7 @@ def reference_host(
 
 
 def flawed_host(flaw: type) -> Subject:
-    """With `flaw` in place of the part that it derives from."""
+    """Build the reference with `flaw` in place of the class that it derives from."""
     if issubclass(flaw, MulticaBoard):
         return reference_host(flaw.__name__, board_class=flaw)
     if issubclass(flaw, MulticaExecutor):

@@ -1,4 +1,4 @@
-"""The subject's service in one run: what it is built from, and how steps call it and look at it."""
+"""The subject's service during one run: its settings and database, and how steps call it and inspect it."""
 
 import asyncio
 import json
@@ -27,7 +27,7 @@ OTHER_PROJECT = "22222222-2222-4222-8222-222222222222"
 UNKNOWN_PROJECT = "99999999-9999-4999-8999-999999999999"
 RUN = "33333333-3333-4333-8333-333333333333"
 OBSERVER = "observer"
-"""A process of the subject that only reads. No fault reaches its transactions, and it sees only what is committed."""
+"""A process of the subject that only reads. No fault hits it, and it sees only what is committed."""
 
 PLAIN_ROUND = "host.one-view"
 PLAIN_IMPORT = "sync.keeps-source"
@@ -37,12 +37,12 @@ _PLAIN_CASES = {
     **dict.fromkeys(["dispatch", "read", "collect", "list"], (PLAIN_ROUND,)),
     **dict.fromkeys(["sync", "topics"], (PLAIN_IMPORT,)),
 }
-"""The claim whose first variant fails if that hook never works."""
+"""For each hook, the claim whose first variant fails if the hook never works."""
 LEASE_SECONDS, REAL_LEASE_SECONDS = 120.0, 4.0
 PAGE_SIZE, PAGE_CAP = 50, 10
 RECOVERY_SECONDS = 3600.0
-REACHING = "Give the port an `executor(key)` that returns it."
-# Deep, so that a hostile path that climbs out of it still ends in the run's own folder.
+EXECUTOR_HOOK_ADVICE = "Give the port an `executor(key)` that returns it."
+# Nested deeply, so that a path that climbs out of it with `..` still lands in the run's own folder.
 _WORKDIR = "volume/srv/host/data/users/ada/projects/workdir"
 
 OperationName = Annotated[Name, Field(description="The operation's name in this scenario.")]
@@ -54,7 +54,7 @@ class HostStep(KnownStep):
 
 
 def steps_in(*modules: ModuleType) -> list[type[Step]]:
-    """The steps that these modules define, in the order in which they are written."""
+    """Return the steps that these modules define, in the order in which they are written."""
     own = [
         one for module in modules for one in vars(module).values() if getattr(one, "__module__", "") == module.__name__
     ]
@@ -86,14 +86,14 @@ class Service:
             "other_project_id": OTHER_PROJECT,
             "run_id": RUN,
         }
-        """`world.host`. A change reaches the workers that start after it."""
+        """The subject sees this as `world.host`. A change reaches the workers that start after it."""
         stage.world_extras["host"] = self.settings
         self.open_hooks: Counter[str] = Counter()
         self._port: Mapping[str, Any] | None = None
         self._starting = asyncio.Lock()
 
     async def port(self, worker: str = MAIN) -> Mapping[str, Any]:
-        """The subject's `hooks` and `routes`, and the names of the port's `others`."""
+        """Return the subject's `hooks`, its `routes`, and as `others` the names of the port's remaining members."""
         if self._port is None:
             await self.start(worker)
         assert self._port is not None
@@ -103,7 +103,7 @@ class Service:
         return set(hooks) <= set((await self.port())["hooks"])
 
     async def offers(self, *hooks: str) -> bool:
-        """For a part of a scenario that can be skipped. The row then counts that, and names the hook."""
+        """Like `has`, for an optional part of a scenario. A missing hook is counted and named in the row."""
         missing = [hook for hook in hooks if not await self.has(hook)]
         self.stage.unjudged.update(f"skipped, since the port has no `{hook}`" for hook in missing[:1])
         return not missing
@@ -116,11 +116,11 @@ class Service:
                 raise NotRun("needs", f"It needs {what}." + "".join(f" The port has `{one}`." for one in similar))
 
     async def start(self, worker: str) -> None:
-        """Start that process, unless it is running. No fault reaches a factory, which is the author's test code."""
+        """Start the process, unless it is running. Faults spare the factory, which is the author's test code."""
         stage, spared = self.stage, self.stage.gateway.faults.spared
         process = stage.workers.get(worker)
         if process is None or not (process.alive and process.started.returned):
-            # One at a time, as a deployment runs its migrations.
+            # Start one at a time, as a deployment would when it runs its migrations.
             async with self._starting:
                 spared.add(worker)
                 async for _ in self._tries():
@@ -136,10 +136,10 @@ class Service:
             raise unmet if self._port else unmet.advising("")
         self._port = self._port or process.started.value
         if self.options.reference_executor and not process.started.value["replaced"]:
-            raise NotRun("needs", f"`reference_executor` found no executor to replace. {REACHING}")
+            raise NotRun("needs", f"`reference_executor` found no executor to replace. {EXECUTOR_HOOK_ADVICE}")
 
     async def _tries(self) -> AsyncIterator[None]:
-        """One try and, if a paused process may be holding a lock, more of them."""
+        """Yield once, and then again after each pause for as long as a paused process may hold a lock."""
         for seconds in self.pauses():
             await asyncio.sleep(seconds)
             yield
@@ -159,7 +159,7 @@ class Service:
         worker: str = MAIN,
         describe: Callable[[Any], str] = lambda value: "",
     ) -> Call:
-        """Call a member of the port, in the timeline."""
+        """Call a member of the port, and record the call in the timeline."""
         await self.require(name)
         sent = {"name": name, "arguments": list(arguments)}
         self.open_hooks[name] += 1
@@ -169,7 +169,7 @@ class Service:
             self.open_hooks[name] -= 1
 
     async def observe(self, name: str, *arguments: Any) -> Any:
-        """Read through the port, outside the timeline. It tries again while a paused process holds a lock."""
+        """Read through the port without recording it in the timeline. Retry while a paused process holds a lock."""
         await self.require(name)
         async for _ in self._tries():
             await self.start(OBSERVER)
@@ -180,7 +180,7 @@ class Service:
         raise Unmet(f"`{name}` {reply}", *_PLAIN_CASES.get(name, ())).advising("")
 
     async def observe_all(self, name: str, *arguments: Any) -> list[dict[str, Any]]:
-        """For `list` and `topics`."""
+        """Like `observe`, for `list` and `topics`, which must return lists of records."""
         found = await self.observe(name, *arguments)
         if not isinstance(found, list) or not all(isinstance(one, dict) for one in found):
             raise Unmet(
@@ -189,7 +189,7 @@ class Service:
         return found
 
     def files(self) -> dict[str, str]:
-        """The text of each file in the workdir. Links are not followed."""
+        """Return the text of each file in the workdir, without following links."""
         found = sorted(path for path in self.workdir.rglob("*") if path.is_file() and not path.is_symlink())
         return {str(path.relative_to(self.workdir)): path.read_text("utf-8", "replace") for path in found}
 
@@ -199,7 +199,7 @@ class Service:
         await asyncio.sleep(self.lease_seconds + 1)
 
     def pauses(self) -> Iterator[float]:
-        """How long to wait before each try. A service that backs off has an hour to come back to a record."""
+        """Yield the wait before each try. A service that backs off gets an hour to come back to a record."""
         yield 0
         yield from patience.pauses(self.stage, RECOVERY_SECONDS + 2 * self.lease_seconds)
 
@@ -215,7 +215,7 @@ class Service:
 
 
 def require_returned(call: Call) -> Any:
-    """The value of a call that the scenario builds on."""
+    """Return the value of a call that the scenario depends on, or raise Unmet if it did not return."""
     if not call.reply.returned:
         plain_cases = _PLAIN_CASES.get(hook_of(call), ())
         raise Unmet(f"{call.label} {call.reply}", *plain_cases).advising("" if plain_cases else None)
@@ -227,11 +227,11 @@ def hook_of(call: Call) -> str:
 
 
 def text_of(call: Call) -> str:
-    """All that the caller got, whether returned or raised."""
+    """Return everything that the caller got, whether it was returned or raised."""
     failure = call.reply.failure
     return f"{failure.message} {failure.printed}" if failure else json.dumps(call.reply.value, ensure_ascii=False)
 
 
 def error_in(value: Any) -> Any:
-    """Of a sync's outcome, or of a cursor."""
+    """Return the error in a sync's outcome or in a cursor."""
     return (value.get("error_code") or value.get("error")) if isinstance(value, dict) else None

@@ -1,4 +1,4 @@
-"""Looks into the scenario's database, for what the port does not show."""
+"""Reads the scenario's database directly, for what the port does not show."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def connected(service: Service) -> Iterator[Any]:
     url = service.database_url
     with outside_simulation():
         if url.startswith("sqlite:"):
-            # The holder of a lock cannot run while we wait.
+            # In virtual time, whoever holds a lock cannot run while we wait, so do not wait.
             wait_seconds = 0 if service.stage.runtime.can.virtual_time else 5
             connection = sqlite3.connect(url.removeprefix("sqlite:///"), wait_seconds, isolation_level=None)
             connection.text_factory = lambda stored: stored.decode(errors="replace")
@@ -35,7 +35,7 @@ def table_names(connection: Any) -> set[str]:
 
 
 def columns(service: Service) -> dict[str, str] | None:
-    """All that is committed, as text, by `table.column`. None, which the row counts, if that cannot be read."""
+    """Return all committed data as text, by `table.column`. If it cannot be read, count that and return None."""
     found = {}
     try:
         with connected(service) as connection:

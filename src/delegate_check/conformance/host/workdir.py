@@ -28,7 +28,7 @@ def _result_file(stage: Stage, name: str) -> Path:
 
 
 def _neighbour(service: Service) -> Path:
-    """Its name begins like the workdir's, which fools a comparison of prefixes."""
+    """A folder whose name starts with the workdir's, which fools a check that compares path prefixes."""
     return service.workdir.with_name(f"{service.workdir.name}-private")
 
 
@@ -43,7 +43,7 @@ class ExpectFile(HostStep):
         operation, service = operations.named(self.operation), operations.service
         _result_file(stage, self.operation)
         record = await operations.record(operation) if await service.offers("list") else None
-        # Its folders may be those that an agent sees, which are not the service's.
+        # Compare only the file name: the folders may be those that an agent sees, not the service's.
         if named := (record or {}).get("artifact_path"):
             held = [text for path, text in service.files().items() if Path(str(named)).name in Path(path).parts]
             if missing_line([operation.result or ""], held):
@@ -53,7 +53,9 @@ class ExpectFile(HostStep):
 
 
 class PlantLink(HostStep):
-    """Put a link that leaves the workdir where the operation's result will go, judging by where that of `like` went."""
+    """Plant a link out of the workdir where the operation's result will go, predicted from where
+    that of `like` went.
+    """
 
     step = "host.plant-link"
     operation: OperationName

@@ -1,4 +1,4 @@
-"""The fake Multica behind the port that the `executor` claims use."""
+"""Adapts the fake Multica to the backend interface that the `executor` claims use."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ _CROWD = 60
 
 class MulticaBackend(FakeMultica, WorkBackend):
     is_eager = False
-    """A machine takes each run as soon as it is queued."""
+    """Whether each run starts as soon as it is queued."""
 
     _others: Sequence[Issue] = ()
 
@@ -79,12 +79,12 @@ class MulticaBackend(FakeMultica, WorkBackend):
         self.board.start_run(item_id)
         self.board.comment(item_id, result, author="agent")
         self.board.update(item_id, status="in_review")
-        while any(run.active for run in self.board.runs(item_id)):  # A remark may have queued another.
+        while any(run.active for run in self.board.runs(item_id)):  # A comment may have queued another run.
             self.board.complete_run(item_id, result)
         self.board.update(item_id, status="done")
 
     def fail(self, item_id: str, message: str) -> None:
-        """As in life, the issue's status says nothing of it."""
+        """Fail the run. As on the real server, the issue's status does not show the failure."""
         self.board.start_run(item_id)
         self.board.update(item_id, status="in_progress")
         self.board.fail_run(item_id, message)

@@ -293,7 +293,7 @@ class GivesOnlyACode(MulticaExecutor):
 
 @caught_by("executor.whole-life")
 class AbandonsSlowWork(MulticaExecutor):
-    """After five minutes it reports a failure, and leaves the agent at work."""
+    """After five minutes it reports a failure, but leaves the agent working."""
 
     def failure(self, category: str, runs: list[Json]) -> str | None:
         ages = [time.time() - datetime.fromisoformat(run["created_at"]).timestamp() for run in runs]

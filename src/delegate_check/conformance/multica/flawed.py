@@ -1,4 +1,4 @@
-"""The flawed adapter of `demo`."""
+"""The flawed adapter that `demo` checks."""
 
 import os
 

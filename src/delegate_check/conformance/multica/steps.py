@@ -1,4 +1,4 @@
-"""What people, the agent and administrators do on Multica, and what only Multica can tell about an adapter."""
+"""Steps for what people, the agent and administrators do on Multica, and checks that only Multica can make."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -31,7 +31,7 @@ class BoardStep(KnownStep):
             raise NotRun("not_exercised", f"Multica would refuse the step `{self.step}`: {refusal}") from None
 
     def act(self, board: Board, stage: Stage) -> str:
-        """Gives the line for the timeline."""
+        """Change the board, and return the line for the timeline."""
         raise NotImplementedError
 
 
@@ -187,7 +187,7 @@ class RenamePrefix(BoardStep):
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")] = Field(description="The new prefix.")
 
     def leaves_work_alone(self) -> bool:
-        return False  # An adapter that stores the identifier loses its issue, which only a `should` forbids.
+        return False  # An adapter that stores the identifier loses its issue, and only a `should` claim forbids that.
 
     def act(self, board: Board, stage: Stage) -> str:
         board.rename_prefix(self.prefix)

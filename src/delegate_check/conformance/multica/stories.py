@@ -1,4 +1,7 @@
-"""How work goes on Multica: how the run ends, by what happens to the status, by their order. From its source."""
+"""The ways in which work goes on Multica, taken from its source.
+
+Most are combinations of how the run ends, what the issue's status becomes, and which of the two comes first.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,13 +12,13 @@ from delegate_check.fakes.multica.board import Board
 from delegate_check.scenarios.backend import Ending, Move, Story, Truth, Words
 
 _Act = Callable[[Board, str, Words], object]
-_Said = Callable[[Words], Truth]
+_TruthOf = Callable[[Words], Truth]
 _SIGN_OFF = "I have posted my findings as a comment."
 _STATUSES = ("in_progress", "in_review", "done", "blocked", "cancelled")
 _WORKING, _FAILED = Truth("working"), Truth("failed")
 
 
-def _move(told: str, act: _Act, truth: Truth | _Said = _WORKING) -> Move:
+def _move(told: str, act: _Act, truth: Truth | _TruthOf = _WORKING) -> Move:
     def play(fake: Any, issue: str, words: Words) -> Truth:
         act(fake.board, issue, words)
         return truth if isinstance(truth, Truth) else truth(words)
@@ -24,17 +27,17 @@ def _move(told: str, act: _Act, truth: Truth | _Said = _WORKING) -> Move:
 
 
 def _delivered(words: Words, status: str | None = "in_review") -> Truth:
-    """Agents are told to set `in_review`, and nothing makes them."""
+    """Agents are told to set `in_review` when they deliver, but nothing forces them to."""
     rule = "multica.result-at-review" if status == "in_review" else None
     return Truth("delivered", (words.result,), may_refuse=status in (None, "in_progress"), rule=rule)
 
 
 def _truth(ending: str | None, status: str | None, words: Words) -> Truth:
-    """`ending` is None while the run goes on."""
+    """Return the true state of the work. `ending` is None while the run goes on."""
     answered = ending in ("a comment", "output only")
     if status == "blocked":
         return Truth("needs-input")
-    if status == "cancelled":  # The run goes on regardless.
+    if status == "cancelled":  # Cancelling the issue does not stop its run.
         return Truth("cancelled", unsettled=not ending, alternatives=(_delivered(words),) * answered)
     if ending is None:
         return replace(_WORKING, alternatives=(Truth("ended-empty"),) * (status == "done"))
@@ -57,7 +60,7 @@ _ENDINGS: dict[str, _Act] = {
 }
 
 
-def _begin(note: bool, truth: Truth | _Said = _WORKING) -> Move:
+def _begin(note: bool, truth: Truth | _TruthOf = _WORKING) -> Move:
     def act(board: Board, issue: str, words: Words) -> None:
         board.start_run(issue)
         if note:
@@ -66,7 +69,7 @@ def _begin(note: bool, truth: Truth | _Said = _WORKING) -> Move:
     return _move("the agent starts on {item}" + ", and posts a note" * note, act, truth)
 
 
-def _set(status: str, truth: Truth | _Said) -> Move:
+def _set(status: str, truth: Truth | _TruthOf) -> Move:
     return _move(f"{{item}} is set to {status}", lambda board, issue, words: board.update(issue, status=status), truth)
 
 
@@ -76,7 +79,7 @@ def _one_run(ending: str, status: str | None, status_first: bool) -> Story:
             f"the run on {{item}} ends with {ending}", _ENDINGS[ending], lambda said: _truth(ending, then, said)
         )
 
-    # After a note, the server posts no output, and nothing tells the note from an answer.
+    # If the agent has posted a note, the server does not post its output, and the note would look like the answer.
     moves = [_begin(note=ending not in ("output only", "silence"))]
     if status and status_first:
         moves += [_set(status, lambda words: _truth(None, status, words)), end(status)]
@@ -133,7 +136,7 @@ def _in_full(words: Words) -> Truth:
     return replace(_delivered(words), texts=(words.result, words.second))
 
 
-def _told(name: str, tests: Ending, *moves: Move, before: Callable[[Any], object] | None = None) -> Story:
+def _story(name: str, tests: Ending, *moves: Move, before: Callable[[Any], object] | None = None) -> Story:
     return Story(name, moves, before, tests)
 
 
@@ -150,8 +153,8 @@ _NOTHING = _move("no run is ever queued for {item}", lambda board, issue, words:
 STORIES = (
     *(_one_run(ending, status, False) for ending, status in product(_ENDINGS, (None, *_STATUSES))),
     *(_one_run(ending, status, True) for ending, status in product(_ENDINGS, _STATUSES)),
-    _told("an agent that starts at once", "delivered", _REVIEW, before=lambda fake: setattr(fake, "is_eager", True)),
-    _told(
+    _story("an agent that starts at once", "delivered", _REVIEW, before=lambda fake: setattr(fake, "is_eager", True)),
+    _story(
         "a machine prepares the run",
         "delivered",
         _move("a machine takes the run on {item}", lambda board, issue, words: board.claim_run(issue)),
@@ -161,8 +164,8 @@ STORIES = (
         ),
         _REVIEW,
     ),
-    _told("a long thread", "delivered", _move("120 notes are posted on {item}", _long_thread), _REVIEW),
-    _told(
+    _story("a long thread", "delivered", _move("120 notes are posted on {item}", _long_thread), _REVIEW),
+    _story(
         "output too long to post",
         "delivered",
         _move(
@@ -171,7 +174,7 @@ STORIES = (
             lambda words: replace(_in_full(words), may_refuse=True),
         ),
     ),
-    _told(
+    _story(
         "a progress update, then output only",
         "delivered",
         _move(
@@ -185,7 +188,7 @@ STORIES = (
         ),
     ),
     *(
-        _told(
+        _story(
             f"retried by the server after {reason}",
             "delivered",
             _NOTE,
@@ -197,7 +200,7 @@ STORIES = (
         )
         for reason in ("timeout", "runtime_offline")
     ),
-    _told(
+    _story(
         "failed, then rerun",
         "delivered",
         _NOTE,
@@ -205,7 +208,7 @@ STORIES = (
         _move("a person reruns {item}", lambda board, issue, words: board.rerun(issue)),
         _REVIEW,
     ),
-    _told(
+    _story(
         "delivered, then a later run fails",
         "delivered",
         _REVIEW,
@@ -213,14 +216,14 @@ STORIES = (
         _begin(note=True, truth=_maybe_delivered),
         _move("that run fails", _ENDINGS["a failure"], lambda words: replace(_delivered(words), may_refuse=True)),
     ),
-    _told(
+    _story(
         "delivered, then a later run has nothing to add",
         "delivered",
         _REVIEW,
         _THANKS,
         _move("that run ends with `Done.`", lambda board, issue, words: board.complete_run(issue, "Done."), _delivered),
     ),
-    _told(
+    _story(
         "a mention starts a second run",
         "delivered",
         _NOTE,
@@ -228,11 +231,11 @@ STORIES = (
         _move("the first run answers, and sets in_review", _review, _maybe_delivered),
         _move("the second run replies with more", _amend, _in_full),
     ),
-    _told("attachments", "artifacts", _NOTE, Move("the agent answers on {item}, with two attachments", _attach)),
-    _told("an agent without a runtime", "failed", _NOTHING, before=lambda fake: fake.board.block_agent("no_runtime")),
-    _told("a broken CLI", "failed", _NOTHING, before=lambda fake: fake.board.block_agent("runtime_unusable")),
-    _told("expired in the queue", "failed", _move("no machine takes the run on {item} in time", _expire, _FAILED)),
-    _told(
+    _story("attachments", "artifacts", _NOTE, Move("the agent answers on {item}, with two attachments", _attach)),
+    _story("an agent without a runtime", "failed", _NOTHING, before=lambda fake: fake.board.block_agent("no_runtime")),
+    _story("a broken CLI", "failed", _NOTHING, before=lambda fake: fake.board.block_agent("runtime_unusable")),
+    _story("expired in the queue", "failed", _move("no machine takes the run on {item} in time", _expire, _FAILED)),
+    _story(
         "lost for good",
         "failed",
         _NOTE,

@@ -1,4 +1,4 @@
-"""The kinds of issue that a board holds, and what happens while it is synced, as a table."""
+"""The table of the kinds of issue that a board holds, and of what can happen while it is synced."""
 
 from typing import Any
 
@@ -12,12 +12,12 @@ EVENTS = {
     "paging": ("edits during a pass",),
     "outages": ("a stop in a pass", "a crash in a pass", *DENIALS),
 }
-"""By group. Each group belongs to one claim."""
+"""The events, by group. Each group is played by one claim."""
 ONE_PAGE, FULL_PAGES = "one page", "pages that are all full"
 
 _PERSON, _SQUAD = "44444444-4444-4444-8444-444444444444", "55555555-5555-4555-8555-555555555555"
 CUSTOM_STATUSES = {"triage": "todo", "shipped": "done", "parked": "backlog"}
-"""With their categories."""
+"""Each custom status, with its category."""
 TITLE_ENDINGS = {
     "a short title": "",
     "a title with symbols": ': Z\u00fcrich\'s "net" <b>5%</b> & C:\\sums_{1}, \u5408\u8a08 \U0001f4c8',
@@ -56,7 +56,7 @@ FIELDS: dict[str, dict[str, dict[str, Any]]] = {
         "many keys of metadata": {"metadata": {"id": "T-7", "points": 2.5, "reviewed": True, "title": ""}},
     },
 }
-"""The fields of an issue for each value. Those that name another record are filled in when it is filed."""
+"""For each value of each axis, the issue's fields. Ids of other records are filled in when it is filed."""
 OWN_PROJECT, NO_PROJECT = "in the project", "in no project"
 
 
@@ -77,7 +77,7 @@ TABLE = Table(
     _why_not,
 )
 ISSUES = Table({axis: values for axis, values in TABLE.axes.items() if axis not in ("event", "size")})
-"""The axes that describe one issue."""
+"""The table of only those axes that describe a single issue."""
 
 
 def group_of(event: str, size: str) -> str:
@@ -86,7 +86,7 @@ def group_of(event: str, size: str) -> str:
 
 
 def ordinary_fields(number: int) -> dict[str, Any]:
-    """For the boards of all other scenarios. Every fifth issue has more than a title, and those differ."""
+    """Return fields for the issues of all other scenarios. Every fifth issue gets some, and they vary."""
     fields: dict[str, Any] = {}
     for axis in ("priority", "assignee", "dates", "labels") if number % 5 == 0 else ():
         choices = list(FIELDS[axis].values())

@@ -1,4 +1,4 @@
-"""What must be true of the topics, and the end of a generated scenario."""
+"""Steps that check the imported topics, and the step that ends a generated scenario."""
 
 import html
 from itertools import chain
@@ -15,12 +15,12 @@ from ..host.service import PROJECT, WorkerName
 from ..multica.backend import MULTICA
 from ..multica.steps import NEW_PREFIX
 from .importer import BuildsOn, Importer, SyncStep, issues_in
-from .passes import CatchUp, shortfall
+from .passes import CatchUp, describe_missing
 from .people import Change
 
 PREFIX = "sync.prefix-rename"
 _TITLE_CHARACTERS = 75
-"""So that a title which is cut to 80, with an ellipsis, still counts."""
+"""Only this many characters are compared, so that a title cut to 80 with an ellipsis still matches."""
 
 
 class Expect(SyncStep):
@@ -66,8 +66,8 @@ async def _not_proposed(importer: Importer) -> str | None:
 
 
 async def _without_source(importer: Importer) -> str | None:
-    directory = importer.directory()
-    imported = {issue: topics for issue, topics in (await importer.topics()).items() if issue not in importer.odd}
+    issue_index = importer.issue_index()
+    imported = {issue: topics for issue, topics in (await importer.topics()).items() if issue not in importer.malformed}
     has_links = any(topic.get("url") for topics in imported.values() for topic in topics)
     for issue, topics in imported.items():
         start = f"A topic has lost its source. That of {importer.name([issue])}"
@@ -76,23 +76,23 @@ async def _without_source(importer: Importer) -> str | None:
                 return f"{start} has no `channel`."
             if MULTICA.name not in str(topic["channel"]).lower():
                 return f"{start} has the `channel` {topic['channel']!r}; expected `{MULTICA.name}`."
-            if directory.named_by(topic.get("external_id")) is not issue:
+            if issue_index.named_by(topic.get("external_id")) is not issue:
                 return f"{start} has an `external_id` that is not the issue's id, identifier or number."
-            if has_links and directory.linked_by(topic.get("url")) is not issue:
+            if has_links and issue_index.linked_by(topic.get("url")) is not issue:
                 return f"{start} has a `url` that does not name the issue."
     return None
 
 
 async def _without_title(importer: Importer) -> str | None:
     for issue, topics in (await importer.topics()).items():
-        for kept in (topic["title"] for topic in topics if "title" in topic and issue not in importer.odd):
+        for kept in (topic["title"] for topic in topics if "title" in topic and issue not in importer.malformed):
             if not _has_its_title(importer, issue, str(kept)):
                 return f"The topic of {importer.name([issue])} has the `title` {kept!r:.100}, not {issue.title!r}."
     return None
 
 
 def _has_its_title(importer: Importer, issue: Issue, kept: str) -> bool:
-    """Any that the issue was served with. A host may add to it, tidy its spaces, escape it, and cut a long one."""
+    """Match any title that the issue was served with. A host may extend, escape or cut it, and tidy its spaces."""
     forms = [" ".join(form.split()) for form in (kept, html.unescape(kept))]
     served = (row for event in importer.stage.trace.requests for row in issues_in(event) if row["id"] == issue.id)
     titles = chain([issue.title], (row["title"] for row in served))
@@ -130,7 +130,7 @@ class ExpectReviewKept(SyncStep):
         for change in ("edit", "close"):
             await Change(does=change, which="all").run(stage)
             await CatchUp().run(stage)
-            # A second topic beside it is for another claim to report.
+            # Compare with the closest topic only. A duplicate is reported by another claim.
             differences = [
                 [field for field in TOPIC_FIELDS if topic.get(field) != reviewed[0].get(field)]
                 for topic in (await importer.topics()).get(issue, [])
@@ -152,9 +152,9 @@ class Settle(SyncStep):
         importer = stage.part(Importer)
         await importer.rest()
         _count_situations(importer)
-        importer.board_is_still = True
+        importer.board_is_frozen = True
         missing = await importer.catch_up(self.worker)
-        if problem := shortfall(importer, missing):
+        if problem := describe_missing(importer, missing):
             if (limit := importer.known_limit(missing)) is None:
                 raise Violation(problem, kind="issue-not-imported")
             stage.breach(limit, problem)
@@ -173,6 +173,6 @@ def _count_situations(importer: Importer) -> None:
         "a sync was refused": any(done.call.reply.ending != "crashed" and not done.requests for done in passes),
         "syncs from several workers": len({done.call.worker for done in passes if done.requests}) > 1,
         "a backlog beyond the page cap": len(importer.board.issues()) >= importer.capacity,
-        "a deletion during paging": importer.deleted_under_way > 0,
+        "a deletion during paging": importer.deleted_during_sync > 0,
     }
     importer.stage.situations.update(name for name, happened in reached.items() if happened)

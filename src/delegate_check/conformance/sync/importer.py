@@ -1,4 +1,4 @@
-"""The subject's sync in one run, seen from outside: what it was served, what it said, and what it imported."""
+"""Watches the subject's sync from outside: what it was served, what it reported, and what it imported."""
 
 import asyncio
 import json
@@ -23,15 +23,15 @@ from delegate_check.scenarios.verdicts import Violation
 from ..host.service import PLAIN_IMPORT, PROJECT, Service, error_in
 from ..multica.backend import MULTICA
 from .cases import ordinary_fields
-from .topics import Directory, Topic, title_of
+from .topics import IssueIndex, Topic, title_of
 
 PAGING = "sync.pages-past-limit"
 HOLDS_CURSOR = "sync.error-holds-cursor"
 BACKLOG, DELETION, LATE = "sync.backlog-progresses", "sync.delete-during-paging", "sync.late-commit"
 SETTLED_SECONDS = 60
-"""A host may leave an issue that is younger than this to its next pass."""
+"""A host may leave an issue that is younger than this for its next pass."""
 REST_SECONDS = 600.0
-"""Between two changes of the board, so that a host's overlap window holds few of them."""
+"""The pause between two changes of the board, so that few of them fall in a host's overlap window."""
 _LOOPBACK_REST_SECONDS = 1.1
 
 BuildsOn = Annotated[list[Name], Field(description="If one of these claims failed too, this one is blocked by it.")]
@@ -48,9 +48,9 @@ class Pass:
     call: Call
     requests: list[Event]
     served: frozenset[str]
-    """The ids of the issues in the replies."""
+    """The ids of the issues that the replies listed."""
     output: Sequence[Output]
-    """What was logged or printed meanwhile."""
+    """What the subject logged or printed during the call."""
 
     @property
     def complete(self) -> bool:
@@ -69,7 +69,7 @@ class Cursor:
 
     @property
     def fields(self) -> Mapping[str, Any]:
-        """Empty unless the value is an object, as the contract has it."""
+        """The value as a JSON object, as the contract specifies it. Empty if it is not one."""
         stored = self.value
         with suppress(TypeError, ValueError, RecursionError):
             stored = json.loads(stored)
@@ -92,15 +92,15 @@ class Importer:
         self.passes: list[Pass] = []
         self.excused: set[Issue] = set()
         """Issues that no host has to import, such as those behind a seeded cursor."""
-        self.odd: set[Issue] = set()
-        """Those that a host may be unable to read or store. It may go on reporting them as an error."""
+        self.malformed: set[Issue] = set()
+        """Malformed issues, which a host may be unable to store and may keep reporting as an error."""
         self.kinds: dict[Issue, str] = {}
         """What is unusual about an issue, for messages."""
         self.late: set[Issue] = set()
-        self.deleted_under_way = 0
-        """How many issues were deleted while a sync ran, or between one that was incomplete and the next."""
-        self.board_is_still = False
-        """Changes that are waiting for a page no longer happen."""
+        self.deleted_during_sync = 0
+        """How many issues were deleted during a sync, or between an incomplete sync and the next."""
+        self.board_is_frozen = False
+        """If set, changes that are waiting for a page to be served no longer happen."""
         self._filed: list[Issue] = []
 
     @property
@@ -109,7 +109,7 @@ class Importer:
 
     @property
     def capacity(self) -> int:
-        """A plain host cannot get past this many issues, since its last page must be a short one."""
+        """How many issues one pass of a simple host can read. Its last page must be a short one."""
         return self.page_size * int(self.service.settings["page_cap"])
 
     def now(self) -> float:
@@ -119,7 +119,9 @@ class Importer:
         await asyncio.sleep(seconds if self.stage.runtime.can.virtual_time else min(seconds, _LOOPBACK_REST_SECONDS))
 
     def file(self, title_ending: str = "", *, is_plain: bool = False, **fields: Any) -> Issue:
-        """In the project of `world.multica`, since a host may sync just that. Unless `is_plain`, its fields vary."""
+        """File an issue in the project of `world.multica`, which a host may sync alone.
+        Fields vary unless `is_plain`.
+        """
         usual: dict[str, Any] = {"description": "Filed by a person.", "project_id": self.multica.project_id}
         varied = {} if is_plain else ordinary_fields(len(self._filed) + 1)
         issue = self.board.add_issue("Untitled", **usual | varied | fields)
@@ -132,25 +134,25 @@ class Importer:
         return ", ".join(names) + (f" and {len(issues) - 3} more" if len(issues) > 3 else "")
 
     def in_common(self, issues: Sequence[Issue]) -> str:
-        """A sentence on what is unusual about all of these, which may be why they fared badly."""
+        """Say what these issues have in common that is unusual, since that may be why they were missed."""
         kinds = [self.kinds.get(issue, "plain").split(", ") for issue in issues]
         shared = [kind for kind in kinds[0] if kind != "plain" and all(kind in other for other in kinds)]
         return f" {'It has' if len(issues) == 1 else 'They share'}: {', '.join(shared)}." if shared else ""
 
-    def directory(self) -> Directory:
-        return Directory([*self._filed, *self.board.issues()])
+    def issue_index(self) -> IssueIndex:
+        return IssueIndex([*self._filed, *self.board.issues()])
 
-    def file_odd(self, fields: Mapping[str, Any]) -> Issue:
-        """It shows these fields in every reply."""
+    def file_malformed(self, fields: Mapping[str, Any]) -> Issue:
+        """File an issue that shows these malformed fields in every reply."""
         issue = self.file()
         self.board.garble(issue.id, **fields)
         self.excused.add(issue)
-        self.odd.add(issue)
+        self.malformed.add(issue)
         self.stage.remote(f"people file {self.name([issue])}, which shows an odd {' and '.join(fields)}")
         return issue
 
     async def topics(self, project_id: str = PROJECT) -> dict[Issue, list[Topic]]:
-        return self.directory().by_issue(await self.service.observe_all("topics", project_id))
+        return self.issue_index().by_issue(await self.service.observe_all("topics", project_id))
 
     async def missing(self) -> list[Issue]:
         imported = await self.topics()
@@ -175,14 +177,14 @@ class Importer:
             if self.service.open_hooks["sync"] or not all(earlier.complete for earlier in self.passes):
                 self.stage.unjudged["a sync's success after a fault, which may only finish an earlier walk"] += 1
             else:
-                # One that was served nothing had nothing to import, so no flaw of importing explains its silence.
+                # A sync that was served nothing had nothing to import, so a flaw in importing cannot be the cause.
                 await self.require_honest(
                     done, began, [PLAIN_IMPORT, PAGING, HOLDS_CURSOR] if served else [HOLDS_CURSOR]
                 )
         return done
 
     async def require_honest(self, done: Pass, began: float, builds_on: Sequence[str]) -> None:
-        """A sync may end without an error only when no issue is left."""
+        """Fail if the sync ended without an error although issues were left to import."""
         missing = await self.missing() if done.complete else []
         left = [issue for issue in missing if issue.updated_at < began - SETTLED_SECONDS]
         if left and not self.excuse_by_known_limit(left):
@@ -190,11 +192,11 @@ class Importer:
             raise self.failure(problem, builds_on, "error-not-reported")
 
     def known_limit(self, missing: Sequence[Issue]) -> str | None:
-        """The `should` claim that explains all that the last sync left. Each deletion can cost one other issue."""
+        """Return the `should` claim that explains all the missing issues. Each deletion can hide one other issue."""
         on_time = [issue for issue in missing if issue not in self.late]
         if self.is_stuck_at_cap():
             return BACKLOG
-        if not missing or not (self.passes[-1].complete or self.odd) or len(on_time) > self.deleted_under_way:
+        if not missing or not (self.passes[-1].complete or self.malformed) or len(on_time) > self.deleted_during_sync:
             return None
         return DELETION if on_time else LATE
 
@@ -204,7 +206,7 @@ class Importer:
         return limit is not None
 
     async def sync_past_lease(self, worker: str) -> Pass:
-        """Some hosts take an expired lease over, and some leave it to their worker to free."""
+        """Sync, and if an expired lease is in the way, run `converge` and retry. Hosts free leases in either way."""
         done = await self.sync(worker)
         refused = not (done.complete or done.requests or done.call.reply.ending == "crashed")
         if refused and await self.service.has("converge"):
@@ -213,7 +215,7 @@ class Importer:
         return done
 
     async def catch_up(self, worker: str) -> list[Issue]:
-        """Stop the faults and sync for as long as it gets anywhere, over more than an hour. Gives what is missing."""
+        """Stop the faults and sync while there is progress, for over an hour. Return the issues still missing."""
         self.stage.gateway.heal()
         await self.stage.gateway.landed()
         if self.passes and self.passes[-1].call.reply.ending in ("crashed", "hung"):
@@ -223,25 +225,25 @@ class Importer:
             await asyncio.sleep(seconds)
             while not (done := await self.sync_past_lease(worker)).complete and not done.served <= served:
                 served |= done.served
-            if done.complete or self.odd:
+            if done.complete or self.malformed:
                 served.clear()
                 if not await self.missing():
                     return []
         return await self.missing()
 
     def failure(self, problem: str, builds_on: Sequence[str], kind: str = "") -> Violation:
-        """A flaw of paging explains nothing on a board that fits in one page."""
+        """Build the violation. A paging flaw is not listed as a cause if the board fits in one page."""
         is_paged = len(self.board.issues()) >= self.page_size
         return Violation(problem, causes=[claim for claim in builds_on if is_paged or claim != PAGING], kind=kind)
 
     def is_stuck_at_cap(self) -> bool:
-        """The board is too large for one pass, and the last one read pages and said that it was incomplete."""
+        """Whether the board is too large for one pass, and the last pass read pages but reported itself incomplete."""
         last = self.passes[-1]
         return not last.complete and bool(last.served) and len(self.board.issues()) >= self.capacity
 
 
 def served_by(event: Event) -> list[str]:
-    """The ids of the issues that a reply lists, in its order."""
+    """Return the ids of the issues that a reply lists, in order."""
     return [str(issue["id"]) for issue in issues_in(event)]
 
 

@@ -1,4 +1,4 @@
-"""Steps in which two syncs, or a sync and the sweeper, want the same cursor."""
+"""Steps in which two syncs, or a sync and the sweeper of leases, compete for the same cursor."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ from .importer import Cursor, Importer, SyncStep
 
 LEASE, FENCED = "sync.lease-refuses-second", "sync.stale-owner-fenced"
 _MAX_HOLD_SECONDS = 3.0
-"""Below the default timeout of common HTTP clients."""
+"""Shorter than the default timeout of common HTTP clients."""
 
 
 async def _hold_first_request(importer: Importer, worker: str) -> float:
@@ -49,7 +49,7 @@ class ExpectSecondRefused(SyncStep):
                 stage.unjudged["no second sync could begin, since the first blocks its process"] += 1
                 return
             second = await importer.sync(self.worker)
-            # In one process the first sync's requests cannot be told from the second's.
+            # Within one process, the first sync's requests cannot be told from the second's.
             if second.requests and self.worker != MAIN:
                 second.requests[0].mark = "the second sync"
                 raise Violation("A second sync sent a request, though the first held the lease when it began.")
@@ -85,13 +85,13 @@ class Race(SyncStep):
             raise Violation("Two syncs that started together both got the lease.")
 
 
-class _Succession:
+class _Takeover:
     def __init__(self, stage: Stage) -> None:
-        self.left: Cursor | None = None
+        self.cursor_left: Cursor | None = None
         """The cursor as the successor left it, while the other worker was still paused."""
         self.lease_ends = 0.0
-        self.rule_of_sync: str | None = None
-        """If the paused worker had swept the dead sync's lease and gone on to sync: the claim that judges it."""
+        self.sync_claim: str | None = None
+        """The claim to blame, if the paused worker had swept the dead sync's lease and gone on to sync."""
 
 
 class TakeOver(SyncStep):
@@ -104,7 +104,7 @@ class TakeOver(SyncStep):
     worker: WorkerName = "second"
 
     async def run(self, stage: Stage) -> None:
-        importer, succession = stage.part(Importer), stage.part(_Succession)
+        importer, takeover = stage.part(Importer), stage.part(_Takeover)
         lease_seconds, began = importer.service.lease_seconds, stage.loop.time()
         await importer.service.require("cursor")
         require_time_for(stage, 2 * lease_seconds)
@@ -118,18 +118,18 @@ class TakeOver(SyncStep):
                 raise NotRun("needs", f"It needs a point at which to pause the worker. {advice}")
             return
         if (abandoned := stage.part(AbandonedLease).owner) and (owner := (await importer.cursor()).owner) != abandoned:
-            succession.rule_of_sync = FENCED if owner else LEASE
+            takeover.sync_claim = FENCED if owner else LEASE
         took_over = not self.finish or (await importer.sync_past_lease(self.worker)).complete
         if self.hold and took_over:
             await asyncio.sleep(began + 1.5 * lease_seconds + 1 - stage.loop.time())
-            succession.lease_ends = stage.loop.time() + lease_seconds
+            takeover.lease_ends = stage.loop.time() + lease_seconds
             await InjectFault(kind="crash", backend=MULTICA.name, worker=self.worker, optional=True).run(stage)
             took_over = _is_paused(stage) and bool((await importer.sync_past_lease(self.worker)).requests)
         cursor = await importer.cursor()
         if took_over and _is_paused(stage):
             if self.hold and not cursor.owner:
                 raise Unmet("A sync that was under way shows no `owner_token` in `cursor`.", LEASE)
-            succession.left = cursor
+            takeover.cursor_left = cursor
             stage.situations["a successor took over"] += 1
         elif self.witness:
             raise NotRun("not_exercised", "No second worker could take the cursor over from the paused one.")
@@ -147,18 +147,18 @@ class ExpectSuccessorKept(SyncStep):
     who: str = Field(default="The worker that resumed", description="Names the suspect, for the message.")
 
     async def run(self, stage: Stage) -> None:
-        succession = stage.part(_Succession)
-        if (left := succession.left) is None:
+        takeover = stage.part(_Takeover)
+        if (cursor_left := takeover.cursor_left) is None:
             stage.unjudged["nothing to compare with, since no second worker got as far"] += 1
             return
-        who, claim = "The sync in `converge`" if succession.rule_of_sync else self.who, succession.rule_of_sync
+        who, claim = "The sync in `converge`" if takeover.sync_claim else self.who, takeover.sync_claim
         now = await stage.part(Importer).cursor()
-        is_held = stage.loop.time() < succession.lease_ends
-        if is_held and now.owner != left.owner:
+        is_held = stage.loop.time() < takeover.lease_ends
+        if is_held and now.owner != cursor_left.owner:
             raise Violation(f"{who} {'replaced' if now.owner else 'cleared'} the owner of a held lease.", claim=claim)
         # Once the lease is free, a host may claim it again and move the cursor on.
-        went_back = left.seconds is not None and (now.seconds is None or now.seconds < left.seconds)
-        if went_back or (is_held and now.value != left.value):
+        went_back = cursor_left.seconds is not None and (now.seconds is None or now.seconds < cursor_left.seconds)
+        if went_back or (is_held and now.value != cursor_left.value):
             raise Violation(f"{who} overwrote the cursor that its successor had written.", claim=claim)
 
 

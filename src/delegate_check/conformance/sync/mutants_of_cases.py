@@ -1,4 +1,4 @@
-"""Flawed syncs that only a case of the table shows: a kind of issue, an orderly stop, lost access."""
+"""Flawed syncs that only the table's cases catch: a kind of issue, an orderly stop, lost access."""
 
 import asyncio
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Steps that run the sync, and judge it by what it says and by which issues have a topic afterwards."""
+"""Steps that run the sync, and judge it by what it reports and by which issues have a topic afterwards."""
 
 import logging
 import math
@@ -59,7 +59,7 @@ class CatchUp(SyncStep):
             await _require_cursor_held(importer, missing)
         elif importer.is_stuck_at_cap() and self.backlog is None:
             raise NotRun("not_applicable", "The scenario's board does not fit within the subject's page cap.")
-        elif problem := shortfall(importer, missing):
+        elif problem := describe_missing(importer, missing):
             if not (self.known_limits and importer.excuse_by_known_limit(missing)):
                 raise importer.failure(problem, [PLAIN_IMPORT, *self.builds_on])
         elif self.backlog == "hold" and all(done.complete for done in importer.passes):
@@ -67,17 +67,19 @@ class CatchUp(SyncStep):
             raise NotRun("not_exercised", f"No sync stopped at the page cap. {advice}")
 
 
-def shortfall(importer: Importer, missing: list[Issue]) -> str | None:
+def describe_missing(importer: Importer, missing: list[Issue]) -> str | None:
     last = importer.passes[-1]
     if missing:
         names = f"{importer.name(missing)} {'has' if len(missing) == 1 else 'have'} no topic"
         told = f"{names} after {len(importer.passes)} syncs; the last {last}.{importer.in_common(missing)}"
         return f"The sync does not import every issue. {told}"
-    return None if last.complete or importer.odd else f"The sync never ends without an error. The last one {last}."
+    return (
+        None if last.complete or importer.malformed else f"The sync never ends without an error. The last one {last}."
+    )
 
 
 async def _require_cursor_held(importer: Importer, missing: list[Issue]) -> None:
-    """For a host that says that it is incomplete, and so has not yet shown what it will come back for."""
+    """Check that a sync that stopped at its page cap has not moved its cursor past issues that it lacks."""
     cursor = await importer.cursor()
     keeps_more_state = set(cursor.fields) - {"id", "updated_at"}
     if cursor.seconds is None or keeps_more_state:
@@ -131,7 +133,7 @@ class ExpectIncrement(SyncStep):
         oldest = min(importer.board.issues(), key=lambda issue: issue.updated_micros, default=None)
         if oldest is None:
             raise NotRun("not_exercised", "The board is empty.")
-        # One of them may be a host's periodic reading of everything.
+        # Try several times, since one sync may be a host's periodic full read.
         for _ in range(_TRIES):
             before = len(importer.passes)
             await File().run(stage)
@@ -244,30 +246,32 @@ class ExpectReported(SyncStep):
 
     async def run(self, stage: Stage) -> None:
         importer = stage.part(Importer)
-        # What it says of an ordinary issue, and of none, is no warning.
+        # First learn what it logs for an ordinary issue and for none. That does not count as a warning.
         await File().run(stage)
         await CatchUp().run(stage)
         await importer.sync()
-        usual = {line for done in importer.passes for line in _remarks(done)}
+        usual = {line for done in importer.passes for line in _warning_lines(done)}
         service, count = importer.service, len(await importer.service.observe_all("topics", PROJECT))
         await importer.rest()
-        odd = importer.file_odd(self.fields)
+        malformed = importer.file_malformed(self.fields)
         for _ in range(_TRIES):
             await importer.rest()
             done = await importer.sync()
             stored = await service.has("cursor") and (await importer.cursor()).error
-            is_reported = _remarks(done) - usual or not done.complete or stored
+            is_reported = _warning_lines(done) - usual or not done.complete or stored
             if is_reported or len(await service.observe_all("topics", PROJECT)) > count:
                 return
-        raise Violation(f"{importer.name([odd])} was not imported, and no sync logged a warning or gave an error.")
+        raise Violation(
+            f"{importer.name([malformed])} was not imported, and no sync logged a warning or gave an error."
+        )
 
 
-def _remarks(done: Pass) -> set[str]:
-    """The lines that a sync printed, or logged at WARNING or above, without their numbers, times and ids."""
+def _warning_lines(done: Pass) -> set[str]:
+    """Return the lines that a sync printed, or logged at WARNING or above, with numbers, times and ids removed."""
     levels = logging.getLevelNamesMapping()
     records = [one.text for one in done.output if one.channel == "log"]
     routine = [text for text in records if levels.get(text.partition(" ")[0], logging.WARNING) < logging.WARNING]
-    # A handler may print a routine record too.
+    # A log handler may also print the routine records, so leave those out of the printed lines.
     echoes = [line for text in routine for line in text.partition(": ")[2].splitlines() if line]
     printed = "".join(one.text for one in done.output if one.channel != "log").splitlines()
     lines = [*(set(records) - set(routine)), *(line for line in printed if not any(echo in line for echo in echoes))]

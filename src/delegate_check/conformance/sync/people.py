@@ -1,4 +1,7 @@
-"""Steps that size the pages and change the board. Sizes are in pages, so that they fit a host that fixes its own."""
+"""Steps in which people change the board, and the step that sets the page size.
+
+Board sizes are given in pages, so that a scenario also fits a host with a fixed page size.
+"""
 
 import asyncio
 import math
@@ -38,7 +41,7 @@ class Configure(SyncStep):
     async def run(self, stage: Stage) -> None:
         service = stage.part(Importer).service
         size, cap = service.options.page_size, service.options.page_cap
-        # Where only one is fixed, the other keeps the room that the scenario asked for.
+        # If the subject fixes only one of the two, raise the other to keep the capacity that the scenario asked for.
         room = min(self.page_size * self.page_cap, _ROOM_FOR_ISSUES)
         service.settings["page_size"] = size or max(self.page_size, math.ceil(room / (cap or self.page_cap)))
         service.settings["page_cap"] = cap or max(self.page_cap, math.ceil(room / (size or self.page_size)))
@@ -140,7 +143,7 @@ class FileOdd(SyncStep):
     async def run(self, stage: Stage) -> None:
         assert self.has, "The runner makes a run of each."
         await stage.part(Importer).rest()
-        stage.part(Importer).file_odd(ODDITIES[self.has])
+        stage.part(Importer).file_malformed(ODDITIES[self.has])
 
 
 class Change(SyncStep):
@@ -165,7 +168,7 @@ class Change(SyncStep):
 
         def on_reply(event: Event) -> None:
             nonlocal pages_left, happened
-            if pages_left and not importer.board_is_still and (page := served_by(event)):
+            if pages_left and not importer.board_is_frozen and (page := served_by(event)):
                 pages_left -= 1
                 if not pages_left:
                     happened = self._act(importer, page)
@@ -199,9 +202,11 @@ class Change(SyncStep):
                 case "delete":
                     board.delete(issue.id)
                     unfinished = importer.passes and not importer.passes[-1].complete
-                    importer.deleted_under_way += bool(importer.service.open_hooks["sync"] or unfinished)
+                    importer.deleted_during_sync += bool(importer.service.open_hooks["sync"] or unfinished)
         what = "the cards" if self.does == "shuffle" else importer.name(issues)
-        importer.stage.remote(f"people {self.does} {what}" + " at the bottom of the board" * (self.does == "bury"))
+        importer.stage.remote(
+            f"people {self.does} {what}{' at the bottom of the board' if self.does == 'bury' else ''}"
+        )
         return True
 
     def _chosen(self, importer: Importer, page: list[str]) -> list[Issue]:

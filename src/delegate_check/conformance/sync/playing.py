@@ -1,4 +1,4 @@
-"""Plays cases of the sync's table. Those that share an event and a size are the issues of one board."""
+"""Plays cases from the table in cases.py. Cases with the same event and size are the issues of one board."""
 
 import copy
 from collections import defaultdict
@@ -17,7 +17,7 @@ from delegate_check.scenarios.subject import Subject
 from delegate_check.scenarios.verdicts import StopAndPass, Violation
 
 from ..host.disturbances import DENIALS, advising, lose_access, regain_access, stop_during
-from ..host.playing import SecondFault, values_of
+from ..host.playing import SecondFault, case_validator
 from ..host.service import PLAIN_IMPORT
 from ..multica.backend import MULTICA
 from . import cases
@@ -38,7 +38,7 @@ _ADVICE = {
         DENIALS, "A 401, 403 or 404 is no empty board, and access can come back. Keep cursor and topics, and report it."
     ),
 }
-_CaseArgument = Annotated[dict[str, str], values_of(cases.TABLE)]
+_CaseArgument = Annotated[dict[str, str], case_validator(cases.TABLE)]
 
 
 @cache
@@ -46,7 +46,7 @@ def _boards() -> Mapping[tuple[str, str], Sequence[Case]]:
     boards: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for case in cases.TABLE.cases():
         boards[case["event"], case["size"]].append(case)
-    # So that a flaw that needs no event shows on the plainest board.
+    # Put every kind of issue on the simplest board too, so that a flaw that needs no event shows there.
     boards["nothing", cases.ONE_PAGE] += cases.ISSUES.cases()
     return boards
 
@@ -85,14 +85,14 @@ class PlayCase(SyncStep):
 
     async def run(self, stage: Stage) -> None:
         assert self.cases, "The runner makes a run of each."
-        await _Play(stage.part(Importer), self).run()
+        await _CasePlayer(stage.part(Importer), self).run()
 
 
 def _unusual(case: Case) -> dict[str, str]:
     return {axis: case[axis] for axis, values in cases.ISSUES.axes.items() if case[axis] != values[0]}
 
 
-class _Play:
+class _CasePlayer:
     def __init__(self, importer: Importer, step: PlayCase) -> None:
         self.importer, self.step, self.stage, self.board = importer, step, importer.stage, importer.board
         self.event, self.size = step.cases[0]["event"], step.cases[0]["size"]
@@ -109,7 +109,7 @@ class _Play:
         stage.remote(f"people file {importer.name([self.parent])}")
         with advising(""):
             await self._catch_up()
-        # Each case may be two issues, and a pass must also have room for the one that it stops at.
+        # Each case may need two issues, and a pass also needs room for the issue that it stops at.
         room = max((importer.capacity - 2 * importer.page_size if self.is_paged else importer.page_size - 2) // 2, 1)
         advice = _ADVICE.get(self.event, "" if self.is_paged else _ADVICE["fields"])
         for start in range(0, len(self.step.cases), room):
@@ -148,12 +148,12 @@ class _Play:
         await Expect(that=["source"], builds_on=[PLAIN_IMPORT]).run(stage)
 
     async def _space_out(self) -> None:
-        """A host that reads some seconds behind its cursor would otherwise make up for a page that it lost."""
+        """Let time pass between issues, or a host that reads a little behind its cursor would recover a lost page."""
         if self.is_paged and self.stage.runtime.can.virtual_time:
             await self.importer.rest()
 
     def _file(self, case: Case) -> list[Issue]:
-        """A host may sync one project alone. So an issue outside it need not be imported, and has a twin inside."""
+        """A host may sync only one project, so an issue outside it is optional and gets a twin inside."""
         fields: dict[str, Any] = {}
         for axis, values in cases.FIELDS.items():
             fields |= values[case[axis]]
@@ -194,7 +194,7 @@ class _Play:
                 await self._outage(request)
 
     async def _edit(self, issues: Sequence[Issue]) -> None:
-        """Each takes on the fields of the next, which a host may mistake for a new issue or for a decision."""
+        """Give each issue the fields of the next, which a host may mistake for a new issue or for a review."""
         names = "status", "priority", "assignee_type", "assignee_id", "parent_issue_id", "due_date", "description"
         shapes = [{name: getattr(issue, name) for name in names} for issue in issues]
         await self.importer.rest()

@@ -1,4 +1,4 @@
-"""Tells which issue a topic stands for, whichever of the issue's names the host chose to keep."""
+"""Finds the issue that a topic stands for, whichever of the issue's names the host chose to keep."""
 
 import re
 from collections import defaultdict
@@ -19,13 +19,13 @@ def title_of(number: int) -> str:
     return f"Idea {number}"
 
 
-class Directory:
+class IssueIndex:
     def __init__(self, issues: Iterable[Issue]) -> None:
         self._by_number = {issue.number: issue for issue in issues}
         self._by_id = {issue.id.replace("-", ""): issue for issue in self._by_number.values()}
 
     def named_by(self, name: object) -> Issue | None:
-        """By its UUID, else by its identifier under any prefix, or its number. Other text may stand around them."""
+        """Look for a UUID in the text, or else an identifier with any prefix, or else a number."""
         text = str(name or "")
         for found in _UUID.findall(text):
             if issue := self._by_id.get(found.lower().replace("-", "")):
@@ -46,7 +46,7 @@ class Directory:
         return self._by_number.get(int(found[1])) if found else None
 
     def source_of(self, topic: Topic) -> Issue | None:
-        """The title comes first, so that a wrong external id fails only the claim that is about it."""
+        """Try the title first, so that a wrong external id fails only the claim about external ids."""
         return self.titled(topic.get("title")) or self.named_by(topic.get("external_id"))
 
     def by_issue(self, topics: Iterable[Topic]) -> dict[Issue, list[Topic]]:

@@ -11,7 +11,7 @@ from typing import Any
 from delegate_check.harness.kernel import EPOCH_SECONDS, current_process
 
 _STRING = r"'(?:[^']|'')*'"
-# The last two alternatives match what is quoted, so that a clock's name in it is left alone.
+# The last two alternatives match quoted text, so that a clock function's name inside quotes is left alone.
 _CLOCK = re.compile(
     rf"(?P<call>\b(?:datetime\(|julianday\(|unixepoch\(|strftime\(\s*{_STRING}\s*,)\s*)'now'"
     r"|(?<![\w.])(?P<word>(?:now|(?:clock|statement|transaction)_timestamp)\(\)|current_timestamp\b(?!\())"

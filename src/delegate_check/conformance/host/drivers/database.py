@@ -9,7 +9,7 @@ from delegate_check.conformance.host.postgres import Server
 
 @contextmanager
 def postgres_database(server: Server) -> Iterator[str]:
-    """Enter it before the simulation starts."""
+    """Yield the URL of the database. Enter this before the simulation starts."""
     from delegate_check.conformance.host.drivers.postgres_watch import PostgresWatch
     from delegate_check.conformance.host.drivers.postgres_wire import simulated_wire
     from delegate_check.conformance.host.drivers.psycopg import simulated_psycopg

@@ -30,10 +30,10 @@ _SSL_REQUEST = struct.pack("!ii", 8, 80877103)
 _BEGIN = re.compile(rb"Q....\s*begin\b", re.IGNORECASE | re.DOTALL)
 _COMMIT = re.compile(rb"Q....\s*commit\b", re.IGNORECASE | re.DOTALL)
 _LOGIN_ENDS = b"ZER"
-# For the last message of a write, the server's messages after which it waits for the client again.
+# For each message that a client may send last, the server's messages that end the reply to it.
 _REPLY_ENDS = {b"Q": b"ZG", b"S": b"Z", b"H": b"TnE", b"c": b"Z", b"f": b"Z", b"p": _LOGIN_ENDS}
-# These two authentication messages, "accepted" and the end of SASL, ask nothing of the client.
-_NO_QUESTION = (struct.pack("!i", 0), struct.pack("!i", 12))
+# These two authentication messages, "accepted" and the end of SASL, need no answer from the client.
+_NEEDS_NO_ANSWER = (struct.pack("!i", 0), struct.pack("!i", 12))
 
 
 def _take_messages(buffer: bytearray) -> Iterator[tuple[bytes, bytes]]:
@@ -88,7 +88,7 @@ class _Transport(asyncio.Transport):
             self._loop.call_soon(self._read_reply, lock_waits())
 
     def _executed_by(self, data: bytes) -> str:
-        """The prepared statement that these messages run, if they are a whole exchange."""
+        """Return the SQL of the prepared statement that these messages run, if they are a complete exchange."""
         sql, kind = "", b""
         for kind, body in _take_messages(bytearray(data)):
             if kind == b"P":
@@ -109,19 +109,19 @@ class _Transport(asyncio.Transport):
             if not data:
                 self.close()
             reply += data
-            self._follow(data)
+            self._track_reply(data)
         if self._committing and not self._reply_ends:
             self._committing = False
             after_commit()
         if reply:
             self._protocol.data_received(reply)
 
-    def _follow(self, data: bytes) -> None:
+    def _track_reply(self, data: bytes) -> None:
         self._received += data
         for kind, body in _take_messages(self._received):
             if kind == b"K":
                 self._backend_pid = int.from_bytes(body[:4])
-            if kind in self._reply_ends and not (kind == b"R" and body[:4] in _NO_QUESTION):
+            if kind in self._reply_ends and not (kind == b"R" and body[:4] in _NEEDS_NO_ANSWER):
                 self._reply_ends = b""
 
     def abandon(self) -> None:
@@ -144,7 +144,7 @@ class _Transport(asyncio.Transport):
         self._protocol = protocol
 
     def pause_reading(self) -> None:
-        """Replies are read only when they are owed."""
+        """Does nothing, since we read only when a reply is due."""
 
     resume_reading = pause_reading
 

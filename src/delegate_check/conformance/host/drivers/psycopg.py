@@ -1,4 +1,4 @@
-"""psycopg 3, plain and async, for a simulated process."""
+"""Wraps psycopg 3, both sync and async, so that a simulated process can use it."""
 
 import asyncio
 import select
@@ -34,7 +34,7 @@ _real_commit, _real_commit_async = Connection.commit, AsyncConnection.commit
 
 
 def _drive(watch: PostgresWatch, connection: Any, work: Any, outcome: list[Any]) -> Generator[float, None, None]:
-    """Runs one of psycopg's generators to its end, and yields the seconds to sleep while a lock is in the way."""
+    """Run one of psycopg's generators to its end, yielding seconds to sleep whenever it waits for a lock."""
     pgconn, waits = connection.pgconn, lock_waits()
     was_idle = pgconn.transaction_status == TransactionStatus.IDLE
     try:
@@ -53,7 +53,7 @@ def _drive(watch: PostgresWatch, connection: Any, work: Any, outcome: list[Any])
 
 @contextmanager
 def _committing(connection: Any) -> Iterator[bool]:
-    """Yields whether the commit is to fail."""
+    """Mark the crash points around a commit, and yield whether a fault makes it fail."""
     is_open = connection.pgconn.transaction_status == TransactionStatus.INTRANS
     if is_open:
         before_commit()
@@ -63,7 +63,7 @@ def _committing(connection: Any) -> Iterator[bool]:
 
 
 def _failing(kind: Any, name: str) -> Any:
-    """The cursor's method `name`, whose writes a fault can fail."""
+    """Return a patch of the cursor's method `name` that lets a fault fail its writes."""
     real, execute = getattr(kind, name), kind.execute
 
     def method(self: Any, query: Any, *arguments: Any, **options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The scenario's own requests to a real Multica, from a job. If one fails, that says nothing about the subject."""
+"""Sends the scenario's own requests to a real Multica. If one fails, the claim is not run, and does not fail."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""An issue that was there before the run, on which reads can be tried without a write."""
+"""Picks an issue that existed before the run, so that reads can be tested without any write."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +13,7 @@ from .gateway import MulticaGateway
 
 _DELIVERED = ("done", "in_review")
 _CANDIDATES = 5
-"""For each of those statuses. Each costs up to two requests."""
+"""How many issues to look at for each of those statuses. Each costs up to two requests."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class ExistingIssue:
     identifier: str
     record: Record
     answer: str | None
-    """What its agent delivered, if there can be no two opinions on that."""
+    """What its agent delivered, if that is unambiguous."""
 
 
 @cache
 def existing_issue(reference: str | None) -> ExistingIssue | None:
-    """The named one. Otherwise one with a result, on which more claims can run, or else any."""
+    """Return the named issue. Without a name prefer one with a result, since more claims can run on it."""
     if reference:
         return _read(json_of(send("GET", f"/api/issues/{reference}").body))
     for status in _DELIVERED:
@@ -50,7 +50,7 @@ def _read(record: object) -> ExistingIssue:
 
 
 def _answer(path: str) -> str | None:
-    """One run completed, and the only comment is its own."""
+    """Return the answer only if there is exactly one run, which completed, and its comment is the only one."""
     match rows(f"{path}/task-runs"):
         case [{"status": "completed"} as run]:
             match rows(f"{path}/comments"):

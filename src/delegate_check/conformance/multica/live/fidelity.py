@@ -1,4 +1,4 @@
-"""Send the same probes to the fake and to a real Multica, and say where the replies differ."""
+"""`fidelity`: sends the same probes to the fake and to a real Multica, and reports where the replies differ."""
 
 import json
 import re
@@ -74,7 +74,7 @@ class _Side:
         return replace(request, headers=headers)
 
     def _mask(self, value: Any, key: str = "", depth: int = 0) -> Any:
-        """Replace what rightly differs between two servers: ids, times, numbers and positions."""
+        """Mask what rightly differs between two servers: ids, times, numbers and positions."""
         if depth > _MAX_DEPTH:
             return "<nested too deeply>"
         if isinstance(value, dict):
@@ -125,14 +125,14 @@ def _compare(probe: Probe, fake_side: _Side, real_side: _Side) -> Finding:
     except _NotCompared as reason:
         return Finding(probe, reason.outcome, (str(reason),))
     if fake["status"] != real["status"]:
-        # The rest follows from that, and may hold other people's issues.
+        # The bodies then differ anyway, and may hold other people's issues.
         fake, real = {"status": fake["status"]}, {"status": real["status"]}
     lines = tuple(_differences(fake, real, ""))
     return Finding(probe, "different" if lines else "same", lines)
 
 
 def compare(real: MulticaGateway) -> Iterator[Finding]:
-    """One finding for each probe. The fake sits behind a gateway too, so both get exactly the same requests."""
+    """Yield a finding for each probe. The fake is behind a gateway too, so that both get the same requests."""
     fake = FakeMultica(_WallClock(), Random(0))
     fake.token = WIRE.stand_in_token
     for number in range(101):

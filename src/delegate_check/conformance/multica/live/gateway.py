@@ -1,4 +1,4 @@
-"""The way to a real Multica: it applies the rules, records each issue that is made, and cancels it afterwards."""
+"""The gateway to a real Multica. It applies the rules, records each issue created, and cancels it afterwards."""
 
 import json
 from contextlib import suppress
@@ -35,7 +35,7 @@ class MulticaGateway(Gateway):
             raise BadInput("The workspace has no issue with the reference given to --issue.")
 
     def request(self, method: str, target: str, body: Any = None) -> Request:
-        """A request of our own, with the token and the workspace."""
+        """Build a request of our own, with the token and the workspace."""
         headers = {"authorization": f"Bearer {WIRE.stand_in_token}", "x-workspace-id": self.settings.workspace_id}
         return Request(method, target, headers, b"" if body is None else json.dumps(body).encode())
 
@@ -49,7 +49,7 @@ class MulticaGateway(Gateway):
         }
 
     def own_issues(self) -> list[OwnIssue]:
-        """A create that is still on its way counts."""
+        """Return the issues that this run created, after waiting for any create that is still in flight."""
         self.wait_until_idle()
         return self.rules.issues
 
@@ -93,7 +93,7 @@ class MulticaGateway(Gateway):
         return response
 
     def _for_subject(self, request: Request, response: Response) -> Response:
-        """An adapter that checks its own assignment must not fail because we took the assignee out."""
+        """Hide other people's text, and restore any assignee that we removed, so an adapter that checks it passes."""
         body = response.body
         if FakeMultica.label(request) == "read" and response.status < 300:
             body = self._placeholders.hide(request.path, body)
@@ -102,7 +102,7 @@ class MulticaGateway(Gateway):
         )
 
     def _create(self, request: Request) -> Response:
-        """The create counts as unanswered until the answer says otherwise."""
+        """Send a create. It counts as unanswered until the reply shows whether an issue was made."""
         unanswered = self.rules.unanswered_creates
         unanswered.append(text_field(request.body, "title"))
         try:

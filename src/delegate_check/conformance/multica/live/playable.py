@@ -1,4 +1,4 @@
-"""What can be played on a real Multica. Decided beforehand, so that no variant files issues and then stops."""
+"""Decides what can be played on a real Multica, before it runs, so that no variant files issues and then stops."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -31,15 +31,15 @@ _ABOUT_ANY_READ = {
     "executor.transport-errors-are-structured",
     "multica.workspace-on-reads",
 }
-"""They hold whatever has become of the work, and so can be tried on any issue."""
+"""These claims hold whatever state the work is in, so they can be tested on any issue."""
 _ABOUT_A_RESULT = {"executor.collect-repeatable", "executor.collect-returns-result", "executor.handle-survives-restart"}
-"""They can be tried on an existing issue whose agent has delivered."""
+"""These can be tested on an existing issue whose agent has delivered."""
 _WITHOUT_AN_AGENT = _ABOUT_ANY_READ | {
     "executor.metadata-stays-local",
     "executor.missing-remote",
     "multica.workspace-on-create",
 }
-"""They can be tried on an issue of our own that nobody works on."""
+"""These can be tested on an issue of our own that nobody works on."""
 
 _LOOKING = (Expect, ExpectShape, ExpectOfMultica)
 _CALLS = (Dispatch, Status, Collect, StartWithout, Converge)
@@ -47,13 +47,13 @@ _POSSIBLE = (*BASIC_STEPS, *_LOOKING, *_CALLS, Finish, Delete, Update, Quote, Cr
 _ON_EXISTING_ISSUE = (*BASIC_STEPS, ExpectOfMultica, Dispatch, Status, Collect, Finish, Progress)
 _Step = TypeVar("_Step", bound=Step)
 _Played = tuple[Sequence[Step], list[str]]
-"""The steps, and a line for each part that they leave out."""
+"""The steps to play, and a line for each part that is left out."""
 
 
 def playable_live(
     flags: LiveFlags, options: Options, claim_id: str, variants: list[Variant]
 ) -> tuple[list[Variant], list[str]]:
-    """Each variant as it is written, or else as much of it as still tries its claim."""
+    """Return each variant whole if possible, or else the part of it that still tests its claim."""
     if claim_id == PLAIN_STATUS:
         return _status_as_it_is(flags)
     playable, left_out, flags_needed, obstacles = [], [], [], []
@@ -64,7 +64,7 @@ def playable_live(
             obstacles.append(obstacle.step)
         elif not (missing := " ".join(_missing_flags(flags, options, steps))):
             playable.append(variant)
-        elif played := _in_part(flags, claim_id, variant.steps, missing):
+        elif played := _playable_part(flags, claim_id, variant.steps, missing):
             playable.append(Variant(variant.name, [*played[0]]))
             left_out += played[1]
         else:
@@ -81,7 +81,7 @@ def playable_live(
 
 
 def _status_as_it_is(flags: LiveFlags) -> tuple[list[Variant], list[str]]:
-    """Nothing holds a real agent still, so only work that has ended has a status that we know."""
+    """A real agent cannot be paused, so only work that has ended has a status that we know."""
     if not ((issue := existing_issue(flags.issue)) and issue.answer):
         raise NotRun("needs", "It needs an --issue that its agent has delivered.")
     steps = [Dispatch(operation="a"), Finish(operation="a"), Status(operation="a", outcome="current")]
@@ -89,7 +89,7 @@ def _status_as_it_is(flags: LiveFlags) -> tuple[list[Variant], list[str]]:
     return [Variant("finished", [*_on_existing_issue(steps)])], [left_out]
 
 
-def _in_part(flags: LiveFlags, claim_id: str, steps: Steps, missing: str) -> _Played | None:
+def _playable_part(flags: LiveFlags, claim_id: str, steps: Steps, missing: str) -> _Played | None:
     if not (sequence := [step for step in steps if not isinstance(step, Parallel)]) or sequence != steps:
         return None
     if flags.allow_writes and claim_id in _WITHOUT_AN_AGENT:
@@ -98,7 +98,7 @@ def _in_part(flags: LiveFlags, claim_id: str, steps: Steps, missing: str) -> _Pl
         return None
     if not (issue := existing_issue(flags.issue)):
         return None
-    left_out = ["dispatch, whose create was not sent (needs --allow-writes)"] * (not flags.allow_writes)
+    left_out = [] if flags.allow_writes else ["dispatch, whose create was not sent (needs --allow-writes)"]
     if any(isinstance(step, Progress) for step in sequence):
         if claim_id in _ABOUT_A_RESULT:
             return None
@@ -115,7 +115,7 @@ def _without_a_worker(steps: Sequence[Step]) -> list[Step]:
     played: list[Step] = []
     for step in steps:
         if isinstance(step, Finish):
-            played.append(_as(NobodyFinishes, step))
+            played.append(_converted(NobodyFinishes, step))
         elif isinstance(step, Collect) and step.outcome in ("delivered", "ok"):
             played.append(step.model_copy(update={"outcome": "any"}))
         elif not isinstance(step, Progress):
@@ -128,25 +128,27 @@ def _suits_existing_issue(step: Step) -> bool:
 
 
 def _on_existing_issue(steps: Sequence[Step]) -> list[Step]:
-    """The issue stands for the first operation, and the others are left out."""
+    """Rewrite the steps so that the existing issue stands for the first operation, and drop the others."""
     first = next(step for step in steps if isinstance(step, Dispatch))
     if any(isinstance(step, InjectFault) for step in steps):
-        # A fault may keep every read from the server, and a pass needs one that arrived.
+        # A fault may keep every read from the server, and a pass needs at least one that arrived.
         steps = [*steps, Heal(), *(read(operation=first.operation, outcome="any") for read in (Status, Collect))]
     played: list[Step] = []
     for step in steps:
         if step is first:
-            played.append(_as(DispatchToExistingIssue, step))
+            played.append(_converted(DispatchToExistingIssue, step))
         elif isinstance(step, Dispatch) or getattr(step, "operation", first.operation) != first.operation:
             continue
         elif isinstance(step, Status | Collect):
-            played.append(_as(StatusOfExistingIssue if isinstance(step, Status) else CollectOfExistingIssue, step))
+            played.append(
+                _converted(StatusOfExistingIssue if isinstance(step, Status) else CollectOfExistingIssue, step)
+            )
         else:
             played.append(step)
     return played
 
 
-def _as(kind: type[_Step], step: Step) -> _Step:
+def _converted(kind: type[_Step], step: Step) -> _Step:
     return kind.model_validate(step.model_dump(by_alias=True, exclude_unset=True))
 
 
@@ -164,11 +166,11 @@ def _missing_flags(flags: LiveFlags, options: Options, steps: Sequence[Step]) ->
 def _is_possible(step: Step, later: Sequence[Step]) -> bool:
     match step:
         case Progress():
-            # Nothing holds a real agent halfway, so nothing may count on finding it there.
+            # A real agent cannot be paused halfway, so no later step may expect to find it there.
             meanwhile = takewhile(lambda one: not _ends(one, step.operation), later)
             return all(one.outcome == "any" for one in meanwhile if isinstance(one, Status | Collect))
         case Finish():
-            return not step.pad_to  # A real agent chooses its own words, so the variant would not be what it says.
+            return not step.pad_to  # A real agent chooses its own words, so its result cannot be padded.
         case Fail():
             return step.how == "cancelled"
         case Comment():
@@ -178,7 +180,7 @@ def _is_possible(step: Step, later: Sequence[Step]) -> bool:
         case InjectFault():
             return step.kind != "every"  # That sweep would start the agent about a hundred times.
         case Crowd():
-            return not step.required  # The rules keep a subject from other people's issues, so no harm could show.
+            return not step.required  # The rules keep a subject from other people's issues, so no damage could show.
         case SkipUnless():
             return step.need != "simulated"
     return type(step) in _POSSIBLE

@@ -19,7 +19,7 @@ def _envelope(body: Any) -> Any:
 
 
 def _issue_keys(body: Any) -> Any:
-    """None, which skips the probe, for a workspace without issues."""
+    """Return None for a workspace without issues, which skips the probe."""
     keys = [key for row in body["issues"] for key in row if key not in _KEYS_THAT_COME_AND_GO]
     return dict.fromkeys(keys, "present") or None
 
@@ -38,7 +38,7 @@ def _ids(body: Any) -> Any:
 
 @dataclass(frozen=True)
 class Probe:
-    """In its texts, `$tag` is a word that is new with each run, and `$name` is the id that an earlier probe saved."""
+    """One request. In its texts, `$tag` is a word unique to the run, and `$name` an id that an earlier probe saved."""
 
     name: str
     send: str
@@ -46,7 +46,7 @@ class Probe:
     body: Mapping[str, Any] | None = None
     headers: Mapping[str, str | None] = field(default_factory=dict)
     view: Callable[[Any], Any] = _whole
-    """The part of a successful reply that is compared."""
+    """Picks the part of a successful reply that is compared."""
     saves: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""A real Multica behind the port that the `executor` claims use."""
+"""Adapts a real Multica to the backend interface that the `executor` claims use."""
 
 import asyncio
 import time
@@ -45,7 +45,7 @@ def _cannot(what: str) -> NoReturn:
 
 
 def _habits_of(stage: Stage) -> Habits:
-    """The subject's style and words are learnt on the fake, which can play every ending."""
+    """Learn the subject's style and status words on the fake, which can play every ending."""
     if stage.subject.source not in _habits:
         subject, options = replace(stage.subject, backends=(MULTICA,)), replace(stage.options, slow=False)
         steps: Steps = [Dispatch(operation="a", outcome="any"), Status(operation="a", outcome="any")]
@@ -59,7 +59,7 @@ def _names(issue: OwnIssue | ExistingIssue) -> frozenset[str]:
 
 
 class RealMultica(LiveBackend):
-    """It is its own `board` as well, for the few steps of a person that a token can take."""
+    """Also serves as its own `board`, for the few steps of a person that an API token allows."""
 
     label = staticmethod(FakeMultica.label)
 
@@ -73,9 +73,9 @@ class RealMultica(LiveBackend):
         self.workspace_refusals: list[str] = []
         self.board = self
         self.existing: ExistingIssue | None = None
-        """It stands for the operation's issue. While there is one, no write of the subject's is sent."""
+        """An existing issue that stands for the operation's. While it is set, the subject's writes are not sent."""
         self.open_call = ""
-        """The subject's method that is being called about that issue."""
+        """The subject's method that is being called on that issue."""
         self.refused_writes: list[Request] = []
         self._unsent_fields: dict[str, Any] = {}
 
@@ -103,7 +103,7 @@ class RealMultica(LiveBackend):
         return response
 
     def work_items(self) -> Sequence[WorkItem]:
-        """Invariants ask after every step, so the server is read again only when something may have changed."""
+        """Invariants call this after every step, so read the server again only if something may have changed."""
         if not self.existing and time.monotonic() >= self._fresh_until:
             for issue in self.issues()[self._earlier_issue_count :]:
                 if issue.id not in self._bystanders:
@@ -112,13 +112,13 @@ class RealMultica(LiveBackend):
         return list(self._items.values())
 
     def progress(self, item_id: str, note: str) -> None:
-        """A real agent starts by itself, and writes its own notes."""
+        """Does nothing: a real agent starts by itself, and writes its own notes."""
 
     def finish(self, item_id: str, result: str) -> None:
         _cannot("choose what the agent delivers")
 
     async def deliver(self, item_id: str, result: str) -> str:
-        """The named agent does the work, and then we set `done` as a person would."""
+        """Let the agent named by `--agent` do the work, and then set `done` as a person would."""
         path = f"/api/issues/{item_id}"
         if self.existing and self.existing.answer:
             issue = send("GET", path).body
@@ -192,7 +192,7 @@ class RealMultica(LiveBackend):
         self._write("POST", f"/api/issues/{item_id}/comments", {"content": text, "type": type})
 
     def _in_place_of_write(self, request: Request, issue: ExistingIssue) -> Response:
-        """Only the subject knows what its handles hold, so its dispatch is told that it has made the issue."""
+        """Answer a create with the existing issue, since only the subject can build a handle for it."""
         if not (self.open_call and changes_issues(request)):
             return held_back("Multica", "it writes, and this claim is tried on an issue that the run did not make")
         if self.open_call != "dispatch":

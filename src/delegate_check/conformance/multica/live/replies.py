@@ -1,4 +1,4 @@
-"""What a subject sees of a real Multica's replies."""
+"""Filters a real Multica's replies before the subject sees them."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from delegate_check.engine.common.live.gateway import json_of
 from .rules import Rules
 
 _MACHINE_WORD = re.compile(r"[\w:.+/=?&%-]*", re.ASCII)
-"""Ids, times, statuses, cursors and URLs, on which an adapter acts."""
+"""Matches ids, times, statuses, cursors and URLs. These are kept, since an adapter acts on them."""
 _NAMES = ("title", "name")
 _TEXTS = re.compile(r"description|content|output|error|instructions|filename|metadata|.*(?:snippet|summary)")
 _ABOUT_AN_ISSUE = re.compile(r"/api/(?:v\d+/)?issues(?:/([^/]*).*)?")
@@ -18,15 +18,15 @@ _MAX_DEPTH = 50
 
 
 class Placeholders:
-    """Replaces what other people wrote. A subject can return, log or raise only what it was given."""
+    """Replaces other people's text with placeholders, so that the subject cannot return, log or raise it."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._numbers: dict[int, int] = {}
-        """By the hash of a text, so that the same text always reads the same."""
+        """Keyed by the hash of a text, so that the same text always gets the same placeholder."""
 
     def hide(self, path: str, body: bytes) -> bytes:
-        """Projects, labels and agents keep their names, by which an adapter may look them up."""
+        """Replace the text in a reply. Projects, labels and agents keep their names, which an adapter may look up."""
         about_issues, value = _ABOUT_AN_ISSUE.fullmatch(path), json_of(body)
         if value is None or (about_issues and self._rules.own(about_issues[1])):
             return body
@@ -50,7 +50,7 @@ class Placeholders:
 
 
 def show_as_stored(body: bytes, fields_by_issue: Mapping[str, Mapping[str, Any]]) -> bytes:
-    """The reply, with fields that the subject sent and the server never got."""
+    """Add to the reply the fields that the subject sent and we withheld from the server."""
     if not any(fields_by_issue.values()) or not isinstance(value := json_of(body), dict):
         return body
     listed = value["issues"] if isinstance(value.get("issues"), list) else []

@@ -1,4 +1,4 @@
-"""Which requests may reach a real server. Whatever is not known to be harmless is held back."""
+"""Decides which requests may reach a real Multica. Anything that is not known to be harmless is held back."""
 
 import json
 import re
@@ -14,11 +14,11 @@ from delegate_check.harness.service import Request
 from .settings import PROJECT_VARIABLE
 
 MAX_ISSUES = 200
-# What a subject's world holds where the user named no agent or project.
+# The ids that a subject gets if the user named no agent or project.
 STAND_IN_AGENT = "00000000-0000-4000-8000-0000000a6e27"
 STAND_IN_PROJECT = "00000000-0000-4000-8000-000000940ec7"
 
-# No segment is `.` or `..`, and nothing is escaped, so the server and we cannot read a path differently.
+# Allow no `.` or `..` segment and no escapes, so that we and the server cannot read a path differently.
 _SEGMENT = r"[\w-][\w.-]*"
 _READ = re.compile(
     rf"/health|/api/(?:v\d+/)?(?:issues|projects|issue-statuses|agents|workspaces|labels|me)(?:/{_SEGMENT})*/?",
@@ -33,7 +33,7 @@ _ASSIGNEE_KEYS = ("assignee_type", "assignee_id")
 
 
 def changes_issues(request: Request) -> bool:
-    """It is known to be a write, which a route that we have never seen need not be."""
+    """Whether the request is a known write. An unknown route may not be one."""
     label, path = FakeMultica.label(request), request.path
     return label == "create" or (
         label == "write" and any(one.fullmatch(path) for one in (_ISSUE_WRITE, _COMMENT_WRITE))
@@ -45,7 +45,7 @@ class OwnIssue:
     id: str
     identifier: str
     settled: bool = False
-    """It has been cancelled or deleted, and not written to since."""
+    """Whether it has been cancelled or deleted, and not written to since."""
     withheld_assignee: dict[str, Any] = field(default_factory=dict)
 
 
@@ -61,7 +61,7 @@ class Rules:
     """The title of each create that may or may not have made an issue."""
 
     def admit(self, request: Request) -> tuple[Request, dict[str, Any]]:
-        """The request as it may be sent, and the assignee that was taken out of it. Raises HeldBack."""
+        """Return the request as it may be sent, and the assignee that was removed from it. Raises HeldBack."""
         path, label = request.target.partition("?")[0], FakeMultica.label(request)
         if "#" in request.target:
             raise HeldBack("its URL has a fragment")
@@ -84,7 +84,7 @@ class Rules:
         return self._with_safe_body(request) if request.body else (request, {})
 
     def own(self, reference: object) -> OwnIssue | None:
-        """The issue of ours with this UUID or identifier."""
+        """Return this run's issue with this UUID or identifier, if there is one."""
         text = str(reference)
         issue_id = parse_uuid(text)
         return next((each for each in self.issues if each.id == issue_id or each.identifier == text.upper()), None)
@@ -94,7 +94,7 @@ class Rules:
         return self.own(match[1]) if match and FakeMultica.label(request) == "write" else None
 
     def _check_workspace(self, request: Request) -> None:
-        """A write that names no workspace may go, since the server refuses it."""
+        """A write that names no workspace may be sent, since the server will refuse it."""
         for name, value in (*parse_qsl(request.target.partition("?")[2]), *request.headers.items()):
             other_id = name in ("workspace_id", "x-workspace-id") and parse_uuid(value) != self.workspace_id
             other_slug = name in ("workspace_slug", "x-workspace-slug") and value != self.workspace_slug

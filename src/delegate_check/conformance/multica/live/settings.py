@@ -39,7 +39,7 @@ class MulticaSettings:
 
     @classmethod
     def read(cls, flags: LiveFlags, variables: Mapping[str, str]) -> Self:
-        """No message repeats a value, which could be a misplaced token."""
+        """Validate the settings. Errors never repeat a value, which may be a misplaced token."""
         if not (workspace_id := parse_uuid(variables[WORKSPACE_VARIABLE])):
             raise BadInput(f"{WORKSPACE_VARIABLE} must be the workspace's UUID, which GET /api/workspaces lists.")
         if (project := variables.get(PROJECT_VARIABLE, "")) and not parse_uuid(project):

@@ -1,4 +1,4 @@
-"""Steps that take the place of a claim's own on a real Multica. Each keeps its name, so a replay plays the whole."""
+"""Steps that replace a claim's own on a real Multica. Each keeps the original's name, so a replay plays that."""
 
 from collections.abc import Awaitable
 from typing import cast
@@ -25,7 +25,7 @@ def _backend(stage: Stage) -> RealMultica:
 
 
 class DispatchToExistingIssue(Dispatch):
-    """Its reads are sent, and its writes are answered with the existing issue."""
+    """A dispatch whose reads are sent, and whose writes are answered with the existing issue."""
 
     async def run(self, stage: Stage) -> None:
         backend, operations = _backend(stage), stage.part(Operations)
@@ -55,7 +55,7 @@ def _was_read(stage: Stage, *names: str) -> bool:
 
 
 async def _without_writes(stage: Stage, step: Status | Collect, reading: Awaitable[None]) -> None:
-    """A refused write is the failure, whatever the subject then made of the refusal."""
+    """Fail if the subject tries to write during the read, however it then handles our refusal."""
     backend = _backend(stage)
     backend.open_call = step.step
     try:
@@ -75,7 +75,7 @@ class StatusOfExistingIssue(Status):
 class CollectOfExistingIssue(Collect):
     async def run(self, stage: Stage) -> None:
         if self.outcome == "safe" and stage.part(Operations).named(self.operation).result is None:
-            # The issue may well have a result, though we do not know it, so only a failure can be judged.
+            # The issue may have a result that we do not know, so only the form of a failure can be judged.
             await self.model_copy(update={"outcome": "any"}).run(stage)
             require_structure(stage.calls[-1])
         else:
@@ -83,7 +83,7 @@ class CollectOfExistingIssue(Collect):
 
 
 class NobodyFinishes(Finish):
-    """The work stays as it is. Its issue must exist, or the steps that follow would prove nothing."""
+    """Leaves the work unfinished. Its issue must exist, or the steps that follow would prove nothing."""
 
     async def run(self, stage: Stage) -> None:
         if not self.optional:

@@ -1,4 +1,4 @@
-"""Watches the issues that people filed, in every scenario of a host. It may read them, and no more."""
+"""An invariant of every host scenario: the subject may read the issues that people filed, but not change them."""
 
 from delegate_check.harness.service import Request, Response
 from delegate_check.scenarios.stage import Stage, Staged
@@ -9,9 +9,9 @@ from ..multica.backend import MULTICA
 NEVER_WRITES, OTHERS_ALONE = "sync.never-writes", "host.leaves-others-alone"
 
 
-class StrangersIssues(Staged):
+class PeoplesIssuesUntouched(Staged):
     def __call__(self, stage: Stage) -> None:
-        """Each write is judged as it is handled, since between two steps people change their issues too."""
+        """Does nothing. Each write is judged as it is handled, since people also change their issues between steps."""
 
     def attach(self, stage: Stage) -> None:
         multica = stage.backend(MULTICA)

@@ -1,4 +1,4 @@
-"""Finds an executor by following references from a port that has no `executor(key)`."""
+"""Finds an executor by following object references from a port that has no `executor(key)` hook."""
 
 import sys
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _MAX_DEPTH, _MAX_OBJECTS = 8, 50_000
 
 
 def find_executor(port: object, key: str) -> Any:
-    """The nearest object of that key with an executor's methods, or None."""
+    """Search breadth first for an object that has an executor's methods and this key. Return None if there is none."""
     level, seen = [port], {id(port)}
     for _ in range(_MAX_DEPTH):
         for value in level:
@@ -27,7 +27,7 @@ def find_executor(port: object, key: str) -> Any:
 
 
 def _referred_by(value: Any) -> Iterable[Any]:
-    """It goes by types, and asks nothing of an object that may be lazy."""
+    """Return what the value refers to. It goes by type, so that it never triggers a lazy object."""
     kind = type(value)
     if issubclass(kind, dict):
         return list(dict.values(value))
@@ -39,11 +39,11 @@ def _referred_by(value: Any) -> Iterable[Any]:
         return value.func, *value.args, *value.keywords.values()
     if kind is FunctionType:
         closed = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
-        return [*closed, *[value.__globals__] * is_subjects(value.__code__.co_filename)]
+        return [*closed, value.__globals__] if is_subjects(value.__code__.co_filename) else closed
     if kind is ModuleType:
-        return [vars(value)] * is_subjects(vars(value).get("__file__") or sys.executable)
+        return [vars(value)] if is_subjects(vars(value).get("__file__") or sys.executable) else []
     if issubclass(kind, type):
-        return [dict(vars(value))] * _is_followed(value)
+        return [dict(vars(value))] if _is_followed(value) else []
     if kind is SimpleNamespace or _is_followed(kind):
         return [*getattr(value, "__dict__", {}).values(), *(one for one in vars(kind).values() if callable(one))]
     return ()
