@@ -137,11 +137,10 @@ METHODS: list[tuple[str, str, Schema, Schema]] = [
         "one_call",
         "call",
         _object(operation=TEXT, task=TEXT, conversation=TEXT, decision=DECISION),
-        _either(TEXT, _ref("Result")),
+        _either(TEXT, _ref("Result"), NULL),
     ),
     ("one_call", "describe", _object(), _object(parameters=_list_of(TEXT), can_cancel=BOOLEAN)),
     ("one_call", "cancel", _object(operation=TEXT), ANY),
-    ("one_call", "decide", _object(operation=TEXT, decision=DECISION), ANY),
     (
         "one_call",
         "approvals",

@@ -1,11 +1,11 @@
 // The protocol's methods for a subject that is one call.
 
 import { RESULT } from "./executor.mjs";
-import { fieldsOf, isRecord, plain } from "./values.mjs";
+import { fieldsOf, plain } from "./values.mjs";
 
 /** @type {import("./guest.mjs").Kind} */
 export async function startOneCall({ run }, world) {
-  /** @type {Map<string, { controller: AbortController, decision: boolean | null, ended?: Promise<unknown> }>} */
+  /** @type {Map<string, { controller: AbortController, ended: Promise<unknown> }>} */
   const calls = new Map();
   const sessions = new Map();
   /** @type {unknown[]} */
@@ -21,23 +21,22 @@ export async function startOneCall({ run }, world) {
     methods: {
       describe,
       async call({ operation, task, conversation, decision }) {
-        const call = { controller: new AbortController(), decision };
-        calls.set(operation, call);
+        const controller = new AbortController();
         if (!sessions.has(conversation)) sessions.set(conversation, {});
         /** @param {unknown} tool @param {unknown} given */
         function approve(tool, given) {
-          approvals.push({ operation, tool: String(tool), arguments: plain(given), decision: call.decision });
-          if (call.decision === null) throw new Error("Nobody can be asked for approval.");
-          return call.decision;
+          approvals.push({ operation, tool: String(tool), arguments: plain(given), decision });
+          if (decision === null) throw new Error("Nobody can be asked for approval.");
+          return decision;
         }
-        const context = { signal: call.controller.signal, session: sessions.get(conversation), approve };
+        const context = { signal: controller.signal, session: sessions.get(conversation), approve };
         const running = Promise.resolve(run(world, task, notingUse(context, used)));
-        Object.assign(call, { ended: running.catch(() => {}) });
+        calls.set(operation, { controller, ended: running.catch(() => {}) });
         const answer = await running;
-        return isRecord(answer) ? fieldsOf(answer, RESULT) : plain(answer);
+        if (typeof answer === "string" || answer === undefined || answer === null) return answer;
+        return fieldsOf(answer, RESULT) ?? { _unknown_type: answer.constructor?.name ?? "Object" };
       },
       cancel: ({ operation }) => calls.get(operation)?.controller.abort(),
-      decide: ({ operation, decision }) => void Object.assign(calls.get(operation) ?? {}, { decision }),
       approvals: () => approvals,
     },
     async cleanUp() {
