@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from delegate_check import open_fake
 from delegate_check.fakes.mounts.mount import UsersClock
 from delegate_check.fakes.mounts.path import PathMount
 from delegate_check.fakes.mounts.port import PortMount
@@ -111,3 +112,10 @@ def test_a_silent_turn_outlasts_its_probes_until_the_call_is_cancelled(codex, mo
     asyncio.run(ask())
     assert len(probes) == 3
     assert probes[0].returncode is not None
+
+
+def test_an_ending_that_overtakes_the_reply_to_turn_start_is_not_missed():
+    with open_fake("cli") as fake:
+        fake.codex.turn_start_delay_seconds, fake.threads.autopilot = 60, lambda _: [ANSWER]
+        call = ask_codex("The task.", cwd=fake.workdir, command=[f"{fake.directory}/codex", "app-server"])
+        assert asyncio.run(asyncio.wait_for(call, 30)) == ANSWER.texts[0]

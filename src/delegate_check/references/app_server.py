@@ -1,7 +1,7 @@
 """One turn of `codex app-server`, as a plain call.
 
-It needs only the standard library. PyPI's `openai-codex` waits for each reply without a limit, and its plain API
-returns an interrupted turn like a finished one.
+It needs only the standard library. PyPI's `openai-codex` waits for each reply without a limit, and its `Codex`
+class cannot pass an approval request on to a person.
 """
 
 import asyncio
