@@ -92,12 +92,12 @@ def _job_spec(request: RunRequest, settings: Settings) -> JobSpec:
     options = request.options(settings)
     if settings.command is not None:
         if request.runtime and options.can.shares_interpreter:
-            raise BadInput("A driver is a real process, so --command runs on the loopback runtime.")
+            raise BadInput("A driver or a program is a real process, so it runs on the loopback runtime.")
         source, options = driver_source(settings.command), replace(options, runtime="loopback")
     elif settings.subject is not None:
         source = settings.subject
     else:
-        raise BadInput("Give SUBJECT or --command, or set one in [tool.delegate-check], as `init` does.")
+        raise BadInput("Give SUBJECT, --program or --command, or set one in [tool.delegate-check], as `init` does.")
     if request.coverage and (is_node_source(source) or not options.can.shares_interpreter):
         raise BadInput("--coverage needs a Python subject on the simulated runtime.")
     return JobSpec(source, options, scenario_files(map(Path, settings.scenarios)))

@@ -45,7 +45,7 @@ class Run:
         return self.stage.gateway.faults.fired
 
     def scrubber(self) -> Scrubber:
-        return Scrubber(self.stage.secrets, self.stage.state_dir)
+        return Scrubber([*self.stage.secrets, *self.stage.subject.hidden], self.stage.state_dir)
 
     @property
     def refusals(self) -> list[str]:

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar, cast
@@ -191,10 +190,6 @@ class Stage:
             world[name] = {**address, **backend.settings()}
         return world | self.world_extras
 
-    async def with_settings(self, text: str, worker: str) -> str:
-        """The text with each placeholder, such as `{a2a.url}`, filled in."""
-        return PLACEHOLDER.sub(partial(_setting, await self.world(worker)), text)
-
     async def worker(self, name: str = MAIN) -> Worker:
         """That worker, started if it is not running. `worker.started` says how its factory fared."""
         if name not in self.workers and len(self.workers) >= MAX_WORKERS:
@@ -308,12 +303,13 @@ class Stage:
     async def _start(self, name: str) -> None:
         subject = self.subject
         world = await self.world(name)
-        env, fill = {**subject.env, **self.env_extras}, partial(PLACEHOLDER.sub, partial(_setting, world))
-        command = subject.command or (sys.executable, "-m", f"{__package__}.child", subject.source)
-        variables = {key: value and fill(value) for key, value in env.items()}
-        launch = Launch(
-            subject.new_guest, command, variables, subject.application, bool(subject.command), subject.is_node
-        )
+        variables = {
+            key: text and with_settings(text, world) for key, text in {**subject.env, **self.env_extras}.items()
+        }
+        is_driver = bool(subject.command and not subject.worker_module)
+        module = subject.worker_module or (f"{__package__}.child", subject.source)
+        command = subject.command if is_driver else (sys.executable, "-m", *module)
+        launch = Launch(subject.new_guest, command, variables, subject.application, is_driver, subject.is_node)
         worker = self.workers[name] = await self.runtime.launch(name, launch)
         arguments = {"protocol": PROTOCOL_VERSION, "world": world}
         worker.started = await worker.call("start", arguments, within_seconds=self.runtime.patience_seconds)
@@ -322,6 +318,11 @@ class Stage:
             self.trace.add("process", f"the factory {worker.started}", name)
 
 
-def _setting(world: Mapping[str, Any], placeholder: re.Match[str]) -> str:
-    part, _, key = placeholder[1].partition(".")
-    return str((world.get(part) or {}).get(key, "") if key else world[part])
+def with_settings(text: str, world: Mapping[str, Any]) -> str:
+    """The text with each placeholder, such as `{a2a.url}`, filled in."""
+
+    def setting(placeholder: re.Match[str]) -> str:
+        part, _, key = placeholder[1].partition(".")
+        return str((world.get(part) or {}).get(key, "") if key else world[part])
+
+    return PLACEHOLDER.sub(setting, text)

@@ -65,6 +65,10 @@ class Subject:
     """For a subject in another language: its driver."""
     is_node: bool = False
     """Its driver is our guest for Node: `command` is `node`, then Node's flags, the guest and the subject's file."""
+    worker_module: Sequence[str] = ()
+    """For a whole program, whose `command` only names it: the module of ours that is its worker, and its arguments."""
+    hidden: tuple[str, ...] = ()
+    """Values that the user gave it, and that no report may show."""
     application: Application | None = None
     """The modules that each simulated process imports anew. None if it has no modules of its own."""
     reimport: Callable[["Subject"], "Subject"] | None = None

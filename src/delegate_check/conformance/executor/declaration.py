@@ -29,6 +29,8 @@ class ExecutorDeclaration(Declaration):
     """A driver's promise, in place of `env`."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """What the subject needs in every `request.metadata`."""
+    max_task_bytes: int | None = None
+    """A longer task cannot be handed to it, since the task is an argument of a program."""
     answer_may_hold_logs: bool = False
     """Its result is all that a program printed, which need only contain the answer."""
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from delegate_check.engine.common.ledger import label_of
 from delegate_check.scenarios.format import Name
-from delegate_check.scenarios.stage import Call, Stage
+from delegate_check.scenarios.stage import Call, Stage, with_settings
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import StopAndPass, Unmet, Violation
 
@@ -120,7 +120,7 @@ class Dispatch(CallStep):
             **operation.request_fields,
         }
         for key, value in operations.declaration.metadata.items():
-            value = await stage.with_settings(value, self.worker) if isinstance(value, str) else value
+            value = with_settings(value, await stage.world(self.worker)) if isinstance(value, str) else value
             request["metadata"] = {key: value, **request["metadata"]}
         operations.backend.expect_task(operation.task)
         window = operations.begin_dispatch(operation, self.worker)

@@ -45,7 +45,7 @@ class TellStory(ExecutorStep):
         left_out = [
             told for ending, stories in kind.untold.items() if self.ending in (None, ending) for told in stories
         ]
-        if options.skips_long_waits and len(names) > _STORIES_IN_REAL_TIME:
+        if options.skips_long_waits and kind.has_server and len(names) > _STORIES_IN_REAL_TIME:
             chosen = names[:: -(-len(names) // _STORIES_IN_REAL_TIME)]
             names, left_out = chosen, [*left_out, f"{len(names) - len(chosen)} of {len(names)} stories (pass --slow)"]
         return Expansion({name: TellStory(operation=self.operation, name=name) for name in names}, left_out)
@@ -95,7 +95,7 @@ class ExpectReason(ExecutorStep):
         elif operations.kind.question and not operation.blocked_dispatch:
             await play(operations, operation, operations.kind.question)
         else:
-            stage.left_out.append("a question (the backend has none, or dispatch blocks)")
+            stage.left_out.append("a question (the backend has none, or the call blocks)")
             raise StopAndPass
 
         async def attempt() -> None:

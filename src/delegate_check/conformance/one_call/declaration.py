@@ -14,13 +14,18 @@ from .style import OneCall
 class OneCallDeclaration(ExecutorDeclaration):
     style = OneCall
     has_own_deadline: bool = False
+    is_program: bool = False
 
     def leaves_out(self, needs: Sequence[str]) -> bool:
-        return "contract" in needs or super().leaves_out([need for need in needs if need != "one_call"])
+        if "contract" in needs or ("function" in needs and self.is_program):
+            return True
+        return super().leaves_out([need for need in needs if need != "one_call"])
 
     def lacks(self, need: str, subject: Subject) -> NotRun | None:
         if need == "deadline" and not self.has_own_deadline:
             return NotRun("needs", "It needs the call's time limit: `deadline_seconds`, or --deadline for a program.")
+        if need == "function" and self.is_program:
+            return NotRun("not_applicable", "A program takes no `session` and no `approve`.")
         if need == "forget":  # It keeps no record of the work.
             return None
         if need in ("contract", "env", *HOOKS):

@@ -11,7 +11,7 @@ from delegate_check.scenarios.stage import MAIN
 from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet, Violation
 
 from ..executor.calls import patiently
-from ..executor.judge import SAID
+from ..executor.judge import MISSING, NOT_SUCCESS, SAID
 from ..executor.operation import Operation
 from ..executor.operations import CALLS_END, PLAIN_COLLECT, RECOVERY_SECONDS, Operations
 from ..executor.styles import Style
@@ -57,6 +57,9 @@ class OneCall(Style):
             raise Unmet(self.never_started, STARTS_WORK, kind="no-work-item")
         if step.within_deadline:
             require_time_for(self.stage, self.stage.subject.deadline_seconds)
+        if (limit := self.operations.declaration.max_task_bytes) and len(operation.task.encode()) > limit:
+            self.stage.left_out.append("a task that is too long for an argument (without {task}, it is on stdin)")
+            raise StopAndPass
 
         async def begin() -> None:
             attempt = self.attempts.get(operation)
@@ -166,7 +169,8 @@ class OneCall(Style):
         if breach and step.outcome == "any":
             self.stage.breach(*breach)
         elif breach:
-            raise Unmet(breach[1], breach[0], kind=breach[0]).advising(self._advice_on(attempt))
+            causes = (MISSING, NOT_SUCCESS) if breach[0] == MISSING else breach[:1]
+            raise Unmet(breach[1], *causes, kind=breach[0]).advising(self._advice_on(attempt))
         elif attempt.answered:
             operation.collected.append(attempt.call.reply.value)
         elif step.outcome in ("delivered", "ok"):

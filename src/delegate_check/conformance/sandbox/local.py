@@ -4,6 +4,7 @@ import asyncio
 import os
 import posixpath
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -25,6 +26,8 @@ NAME = "sandbox"
 _RUN = "RUN"
 _GRANDCHILD = "background-server"
 _NOT_FOUND = 127
+_SHOWN_BYTES = 12_000
+"""Of a program's output, for the timeline."""
 
 
 def starts_the_cli_itself(stage: Stage) -> bool:
@@ -79,13 +82,17 @@ class LocalPrograms:
             request.body += data
             return data
 
+        def write_stdout(data: bytes, write: Callable[[bytes], None] = invocation.write_stdout) -> None:
+            response.body += data[: max(_SHOWN_BYTES - len(response.body), 0)]
+            write(data)
+
         if invocation.pid is not None:
             invocation = replace(invocation, leave_grandchild=partial(self._leave_grandchild, invocation))
         program = shell or partial(self._run_with_faults, self.sandbox.machine.programs[name])
         parent = self.stage.workers.get(MAIN)
         try:
             with self._readers.reading(lambda: invocation.stdout_is_pipe and not (parent and parent.alive)):
-                code = await program(replace(invocation, read_stdin=read_stdin))
+                code = await program(replace(invocation, read_stdin=read_stdin, write_stdout=write_stdout))
         except NotModelled as gap:
             self.sandbox.machine.gaps.append(str(gap))
             code = _NOT_FOUND

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ from delegate_check.scenarios.loading import portable
 from delegate_check.scenarios.stage import MAIN, Options
 from delegate_check.scenarios.subject import Guest, Subject
 
+from ..common.program import Program
 from .starting import start_once
 from .suites import find_backend, folders_with, suite_module
 
@@ -23,6 +25,9 @@ def driver_subject(command: str, source: str) -> Subject:
         raise BadInput(f"--command `{command}`: {error}.") from None
     if not words:
         raise BadInput("--command is empty.")
+    if program := Program.of(words):
+        [module] = filter(None, (suite_module(folder, "program") for folder in folders_with("program.py")))
+        return replace(module.subject_of(program), source=source)  # type: ignore[no-any-return]
     # Its backend is not known yet, so the first world has them all.
     backends = tuple(kind for kind in map(find_backend, folders_with("backend.py")) if not kind.missing)
     name = " ".join(map(portable, words))

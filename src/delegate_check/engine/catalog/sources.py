@@ -36,6 +36,6 @@ def find_subject(source: str) -> Subject:
 
 def require_sound_shape(subject: Subject, options: Options) -> None:
     """A user's driver was started as it was found, but without the variables that it declares."""
-    was_started = subject.is_users_driver and not subject.env
+    was_started = subject.is_users_driver and not (subject.env or subject.worker_module)
     if not (was_started or subject.missing) and all(map(is_installed, subject.suites)):
         start_once(subject, options)

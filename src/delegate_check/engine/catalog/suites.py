@@ -6,6 +6,7 @@ subjects.py     its correct reference subjects
 mutants.py      MUTANTS: at least one for each claim
 generator.py    scenarios(subject): the `ScenarioGenerator` that `explore` and property tests draw from
 driver.py       Declared and subject_of(declared): a driver's answer to `start`, and the subject that it declares
+program.py      subject_of(program): the subject that `--program` names
 backend.py      BACKEND: what `@executor(backend=<folder>)` and `serve <folder>` build
 """
 

@@ -34,7 +34,18 @@ def completed(
         require_arguments(subject.factory, takes)
     if not all(isinstance(text, str) for pair in env.items() for text in pair):
         raise BadInput("`env` maps the names of variables to text.")
-    used = [found for value in env.values() for found in PLACEHOLDER.findall(value)]
+    require_known_settings(subject, "`env`", env.values(), also)
+    subject.env, subject.checks = dict(env), tuple(checks) if isinstance(checks, Iterable) else (checks,)
+    for number, check in enumerate(subject.checks):
+        if not isinstance(check, OwnCheck):
+            raise BadInput(f"`checks` holds {getattr(check, '__name__', check)!r}, which is no @step or @invariant.")
+        if any((other.name, other.is_step) == (check.name, check.is_step) for other in subject.checks[:number]):
+            raise BadInput(f"`checks` has two that are named `{check.name}`.")
+    return subject
+
+
+def require_known_settings(subject: Subject, what: str, texts: Iterable[str], also: Sequence[str] = ()) -> None:
+    used = [found for value in texts for found in PLACEHOLDER.findall(value)]
     # Each simulated process runs the decorator again, so check only outside the simulation.
     if used and not (subject.missing or current_process()):
         clock = SimpleNamespace(now=float)
@@ -43,11 +54,4 @@ def completed(
             keys = [*(["url"] if kind.has_server else []), *kind.build(clock, Random(0)).settings()]
             known += [f"{kind.name}.{key}" for key in keys]
         if unknown := next((placeholder for placeholder in used if placeholder not in known), None):
-            raise BadInput(f"`env` uses {{{unknown}}}, which is no setting.{did_you_mean(unknown, known)}")
-    subject.env, subject.checks = dict(env), tuple(checks) if isinstance(checks, Iterable) else (checks,)
-    for number, check in enumerate(subject.checks):
-        if not isinstance(check, OwnCheck):
-            raise BadInput(f"`checks` holds {getattr(check, '__name__', check)!r}, which is no @step or @invariant.")
-        if any((other.name, other.is_step) == (check.name, check.is_step) for other in subject.checks[:number]):
-            raise BadInput(f"`checks` has two that are named `{check.name}`.")
-    return subject
+            raise BadInput(f"{what} uses {{{unknown}}}, which is no setting.{did_you_mean(unknown, known)}")

@@ -27,10 +27,11 @@ def own_files(subject: Subject) -> dict[str, Path]:
     if subject.is_node:
         return _node_files(Path(split_source(subject.source)[0]).resolve())
     if subject.command:
-        program, *arguments = subject.command
+        words = subject.worker_module[1:] or subject.command
+        program, *arguments = words
         # An absolute program followed by arguments is an interpreter. It differs between machines, so skip it.
         is_interpreter = arguments and os.path.isabs(program)
-        named = [Path(word) for word in (arguments if is_interpreter else subject.command) if os.path.isfile(word)]
+        named = [Path(word) for word in (arguments if is_interpreter else words) if os.path.isfile(word)]
         beside = [file for one in named if one.suffix in _SCRIPTS for file in sorted(one.parent.glob(f"*{one.suffix}"))]
         return {file.name: file.resolve() for file in (*named, *beside)}
     target = split_source(subject.source)[0]

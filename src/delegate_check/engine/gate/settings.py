@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +12,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from delegate_check.scenarios.documents import MAX_DEPTH, BadInput, Document, Location, Strict, did_you_mean, read_bytes
 from delegate_check.scenarios.loading import is_path, split_source
 
+from ..common.program import Program
 from .openings import read_openings
 
 SETTINGS_FILE = "pyproject.toml"
@@ -29,6 +31,10 @@ class Settings(Strict):
 
     subject: _Text | None = Field(default=None, description="path/to/file.py[:name] or package.module[:name].")
     command: _Text | None = Field(default=None, description="A driver in any language, in place of `subject`.")
+    program: _Text | None = Field(default=None, description="A whole program as one call, in place of `subject`.")
+    backend: _Text | None = Field(default=None, description="For `program`: what it delegates to, such as cli.")
+    env: dict[str, str] | _Texts = Field(default=[], description="For `program`: its variables, as NAME=TEXT.")
+    deadline: float | None = Field(default=None, gt=0, description="For `program`: its time limit, in seconds.")
     claims: _Texts = Field(default=[], description="Globs: run only these claims.")
     scenarios: _Texts = Field(default=[], description="Your own scenario files, or folders of them.")
     baseline: _Text | None = Field(default=None, description="The file of known results.")
@@ -53,8 +59,10 @@ class Settings(Strict):
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
-        if self.subject and self.command:
-            raise ValueError("give either `subject` or `command`")
+        if sum(map(bool, (self.subject, self.command, self.program))) > 1:
+            raise ValueError("give either `subject` or `command` or `program`")
+        if not self.program and (self.backend or self.env or self.deadline):
+            raise ValueError("`backend`, `env` and `deadline` go with `program`. A subject file declares its own")
         return self
 
 
@@ -84,6 +92,13 @@ def read_settings(path: Path) -> Settings | None:
         return None
     document = Document(str(path), table, _key_lines(text))
     settings = document.validate(Settings, _with_underscores(document), what=f"[tool.{TABLE}]")
+    if settings.program:
+        env = settings.env if isinstance(settings.env, list) else list(map("=".join, settings.env.items()))
+        try:
+            program = Program.parse(settings.program, settings.backend, env, settings.deadline)
+        except BadInput as error:
+            raise document.error(["program"], str(error).replace("--backend cli", 'backend = "cli"')) from None
+        settings.command = shlex.join(program.as_command())
     for key in OPENINGS:
         try:
             opened = read_openings(**{key: getattr(settings, key)}, folder=path.parent)

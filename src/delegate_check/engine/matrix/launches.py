@@ -12,6 +12,7 @@ from typing import Any
 from delegate_check.scenarios.loading import is_path, split_source
 
 from ..catalog.sources import driver_source
+from ..common.program import Program
 from ..gate.evidence import Provenance, Row
 from ..gate.own_files import own_files
 from ..gate.provenance import provenance_of
@@ -83,8 +84,8 @@ def launch_of(rows: Sequence[Row], places: SearchPaths) -> Launch | None:
     if not commands:
         return None
     first, second = [*commands[0], ""][:2]
-    if first == "--command":
-        words = [str(places.outside.get(word, word)) for word in _split(second)]
+    if (program := Program.of(commands[0])) or first == "--command":
+        words = [str(places.outside.get(word, word)) for word in (program.as_command() if program else _split(second))]
         folder = _folder_with([word for word in words if not os.path.isabs(word)], places)
         launch = Launch(folder, driver=shlex.join(words))
     elif first.startswith("-"):

@@ -17,6 +17,7 @@ from delegate_check.scenarios.sweep import EarlierRuns, expanded, runs_of
 from delegate_check.scenarios.verdicts import STUCK, NotRun, Verdict
 
 from ..catalog.suites import MissingExtra, invariants_of, is_installed, load_suite
+from ..common.program import Program
 from .claims import Claim, check_needs, compile_for, own_invariants
 from .notes import explaining_notes
 from .rows import FaultHit, Observation, Observed, Row, VariantResult, seen_in, weight
@@ -205,7 +206,8 @@ class Observer:
 
     def subject_arguments(self) -> list[str]:
         if self.subject.is_users_driver:
-            return ["--command", shlex.join(portable(word) for word in self.subject.command)]
+            words = list(map(portable, self.subject.command))
+            return program.as_arguments() if (program := Program.of(words)) else ["--command", shlex.join(words)]
         source = portable(self.subject.source)
         return [f"./{source}" if source.startswith("-") else source]
 

@@ -51,6 +51,10 @@ def kept_variables(users: Mapping[str, str], passed: Collection[str], build_fold
     return {name: os.path.join(build_folder, tool) for name, tool in _BUILD_CACHES.items()} | kept
 
 
+def names_a_secret(name: str) -> bool:
+    return _NAMES_A_SECRET.search(name) is not None
+
+
 def secrets_in(name: str, value: str) -> list[str]:
     shortest = _SHORTEST_SECRET if _NAMES_A_SECRET.search(name) else _SHORTEST_VALUE
     passwords = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]

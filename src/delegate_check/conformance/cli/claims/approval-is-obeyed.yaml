@@ -6,7 +6,7 @@ claim: The person is shown the real command each time, and what they allow runs.
 failure: A person allows one thing and another runs, or one yes counts for good, or a yes is taken for a no.
 catches: The option that allows for the whole session.
 advice: Choose the agent's option by its kind, and not by its id or its place.
-needs: [cli, one_call]
+needs: [cli, one_call, function]
 steps:
   - cli.person: {who: allows}
   - dispatch: {operation: a}

@@ -6,7 +6,7 @@ claim: A command that needs permission does not run if the person refuses it, or
 failure: The agent does what the person forbade.
 catches: An error in `approve` counts as a yes.
 advice: Allow a call only if `approve` returned true. Refuse it if `approve` raises.
-needs: [cli, one_call]
+needs: [cli, one_call, function]
 steps:
   - variants:
       refused: [cli.person: {who: refuses}]

@@ -13,7 +13,7 @@ steps:
       reply lost: [fault: {kind: lose-response, when: create, optional: true}]
       reply cut: [fault: {kind: cut-response, when: create, optional: true}]
       502 from a proxy: [fault: {kind: proxy-error, when: create, status: 502, after: true, optional: true}]
-      slow output: [fault: {kind: delay, when: message, at: 2, seconds: 8, optional: true}]
+      slow output: [fault: {kind: delay, when: message, at: 2, seconds: 3, optional: true}]
   - dispatch: {operation: a, outcome: any}
   - progress: {operation: a, optional: true}
   - finish: {operation: a, optional: true}

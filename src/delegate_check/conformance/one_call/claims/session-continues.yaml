@@ -7,6 +7,7 @@ claim: A call with the same `session` continues that conversation and no other, 
 failure: The agent knows nothing of the first turn, or the old answer is stored as the new one.
 catches: The thread's id is not kept.
 advice: Keep the conversation's id in `session`, and resume by it. What is replayed on loading is not the new answer.
+needs: [function]
 steps:
   - one_call.require: {ability: session}
   - dispatch: {operation: a}
