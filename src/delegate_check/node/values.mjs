@@ -4,7 +4,7 @@ import { dirname, isAbsolute, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 
-const OUR_FOLDER = dirname(fileURLToPath(import.meta.url)) + sep;
+const OUR_FOLDER = dirname(dirname(fileURLToPath(import.meta.url))) + sep;
 const PROJECT = process.cwd();
 const MAX_DEPTH = 20;
 const MAX_VALUES = 100_000;

@@ -25,7 +25,7 @@ _LOOKS_FOR_A_STACK = 8
 _IMPORT_PATIENCE = 3
 """Its imports get the watchdog's time this often."""
 _FRAME = re.compile(r"^ +at (?:(.*) \()?(?:file://)?(/.*?):(\d+):\d+\)?$", re.MULTILINE)
-_real_poll = select.poll
+_real_poll, _real_read = select.poll, os.read
 
 
 class Exited(Exception):
@@ -66,8 +66,8 @@ class NodeProcess:
 
     def _busy_seconds(self) -> float:
         """A clock of real time that stands still while the process waits for a core, as on a crowded machine."""
-        with suppress(OSError, ValueError, IndexError), open(f"/proc/{self._process.pid}/schedstat", "rb") as file:
-            return os.times().elapsed - int(file.read().split()[1]) / 1e9
+        with _outside_the_simulation(), suppress(OSError, ValueError, IndexError):
+            return os.times().elapsed - int(Path(f"/proc/{self._process.pid}/schedstat").read_text().split()[1]) / 1e9
         return os.times().elapsed
 
     def next_call(self, *, is_starting: bool) -> list[Any]:
@@ -111,7 +111,7 @@ class NodeProcess:
         for descriptor, _ in ready:
             data = b""
             with suppress(ConnectionError):
-                data = os.read(descriptor, _READ_BYTES)
+                data = _real_read(descriptor, _READ_BYTES)
             if not data:
                 self._poller.unregister(descriptor)
                 del self._buffers[descriptor]

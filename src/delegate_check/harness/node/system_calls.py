@@ -190,7 +190,11 @@ class SystemCalls:
         if isinstance(end, int):
             return self._streams[end].file if end in self._streams else None
         words = {"pipe": subprocess.PIPE, "ignore": subprocess.DEVNULL, "inherit": None}
-        return words[end] if end in words else files.enter_context(io.FileIO(os.path.realpath(end), mode))
+        if end in words:
+            return words[end]
+        if not (os.path.isfile(end) or end == os.devnull):
+            self.unsupported("a child that is given a descriptor other than a file's")
+        return files.enter_context(io.FileIO(end, mode))
 
     # Waiting.
 

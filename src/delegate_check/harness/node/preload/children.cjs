@@ -1,13 +1,14 @@
 // Child processes and signals. A child is a fake program of the simulation, the same as for a Python subject.
 "use strict";
 
+const { existsSync, readlinkSync } = require("node:fs");
+const { resolve } = require("node:path");
 const { binding, privateProcess } = require("./internals.cjs");
 const { call, identity, later, listen, listeners } = require("./lockstep.cjs");
 const { attach, streams } = require("./streams.cjs");
 
 const { Process, constants } = binding("process_wrap");
 const { signals } = binding("constants").os;
-const realPid = process.pid;
 
 /**
  * @typedef {object} Options
@@ -22,13 +23,15 @@ const realPid = process.pid;
 /** @param {any} end One of `stdio`. The simulation gets a word, the id of a stream, or a file. */
 function describeEnd(end) {
   if (end.type === "wrap") return streams.get(end.handle)?.id ?? "ignore";
-  if (end.type === "fd" || end.type === "inherit") return end.fd > 2 ? `/proc/${realPid}/fd/${end.fd}` : "inherit";
-  return end.type === "ignore" ? "ignore" : "pipe";
+  if (end.type !== "fd" && end.type !== "inherit") return end.type === "ignore" ? "ignore" : "pipe";
+  if (end.fd <= 2) return "inherit";
+  const link = `/proc/self/fd/${end.fd}`;
+  return existsSync(link) ? readlinkSync(link) : "unknown";
 }
 
 /** @param {Options} options */
 function describe({ file, args, cwd, envPairs, stdio, detached }) {
-  const directory = require("node:path").resolve(cwd || ".");
+  const directory = resolve(cwd || ".");
   return { file, args, cwd: directory, env: envPairs ?? [], stdio: stdio.map(describeEnd), detached: Boolean(detached) };
 }
 

@@ -2,7 +2,7 @@
 "use strict";
 
 const { binding, whenLoaded } = require("./internals.cjs");
-const { call } = require("./lockstep.cjs");
+const { call, later } = require("./lockstep.cjs");
 
 /**
  * @param {any} owner
@@ -39,7 +39,11 @@ whenLoaded("tls", (tls) => {
 });
 
 whenLoaded("worker_threads", (threads) => {
-  threads.Worker = new Proxy(threads.Worker, { construct: throwing("a worker thread") });
+  // tsx compiles TypeScript in a thread of esbuild's. The caller blocks until that is done, so nothing can race.
+  const refuseThread = throwing("a worker thread");
+  threads.Worker = new Proxy(threads.Worker, {
+    construct: (Worker, values) => (values[1]?.workerData?.esbuildVersion ? new Worker(...values) : refuseThread()),
+  });
 });
 
 // A port that listens would keep the event loop from ever being idle. Only this thread can post to one.
@@ -47,7 +51,7 @@ whenLoaded("internal/worker/io", ({ MessagePort }) => {
   const { postMessage } = MessagePort.prototype;
   MessagePort.prototype.ref = () => {};
   MessagePort.prototype.postMessage = function (/** @type {unknown[]} */ ...values) {
-    setImmediate(() => setImmediate(() => {})); // One more turn of the loop, which delivers it.
+    later(() => {}); // One more turn of the loop before the clock moves, which delivers it.
     return postMessage.apply(this, values);
   };
 });
