@@ -11,7 +11,7 @@ from delegate_check.engine.gate.evidence import (
     Row,
 )
 from delegate_check.engine.verdicts.rows import FaultHit, LiveRun, VariantResult
-from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.timeline import Moment
 
 HOSTILE = (
     "\"'></script></style></title></pre><script>window.hit=1</script><img src=x onerror=window.hit=1>"

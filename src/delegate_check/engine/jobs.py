@@ -27,7 +27,7 @@ from delegate_check.harness.watchdog import watchdog_seconds
 from delegate_check.harness.workers import DriverError
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.runner import full_folder_error
-from delegate_check.scenarios.story import Scrubber
+from delegate_check.scenarios.timeline import Scrubber
 
 _CONNECT_SECONDS = 10
 _MAX_BY_DEFAULT = 32

@@ -81,16 +81,16 @@ class Trace:
 
     def add_escape(self, what: str | Refusal) -> None:
         """A sentence says what the simulation cannot do, and a Refusal what the confinement does not allow."""
-        deed = what if isinstance(what, str) else what.deed
-        if deed not in self.refusals and len(self.refusals) < _MAX_REFUSALS:
-            self.refusals[deed] = self.add("note", str(what)).text
-            if isinstance(what, str) or deed.startswith(("connect", "look up")):
+        action = what if isinstance(what, str) else what.action
+        if action not in self.refusals and len(self.refusals) < _MAX_REFUSALS:
+            self.refusals[action] = self.add("note", str(what)).text
+            if isinstance(what, str) or action.startswith(("connect", "look up")):
                 self.escapes.append(str(what))
 
     def take_escapes(self) -> list[str]:
         """For a step whose claim is that none is tried. They then no longer excuse its failure."""
         taken, self.escapes = self.escapes, []
-        self.refusals = {deed: sentence for deed, sentence in self.refusals.items() if sentence not in taken}
+        self.refusals = {action: sentence for action, sentence in self.refusals.items() if sentence not in taken}
         return taken
 
     def add_server_output(self, text: str) -> None:

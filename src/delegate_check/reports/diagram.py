@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.timeline import Moment
 
 _FIRST_LANE, _LAST_LANE = 7.0, 93.0
 _Lane = tuple[Literal["worker", "network", "backend"], str]

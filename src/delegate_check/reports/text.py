@@ -10,7 +10,7 @@ from pathlib import Path
 from delegate_check.engine.gate.evidence import ConfinementUsed, Provenance, Row, count_statuses
 from delegate_check.engine.verdicts.notes import explaining_notes
 from delegate_check.engine.verdicts.rows import Key, VariantResult
-from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.timeline import Moment
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LINE_CHARACTERS = 240

@@ -1,4 +1,4 @@
-"""Reads a YAML file into plain data that remembers its lines, and turns validation errors into one clear message."""
+"""Reads YAML into plain data with line numbers, and turns validation errors into one clear message."""
 
 import difflib
 import io
@@ -28,18 +28,18 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class BadInput(Exception):
-    """Something that the user gave us is wrong. The message is all that they need, and the exit code is 2."""
+    """Something that the user gave us is wrong. We print the message without a traceback, and exit with code 2."""
 
 
 def did_you_mean(word: object, known: Iterable[str]) -> str:
-    """A sentence with a space before it, or nothing."""
+    """Return a suggestion with a leading space, or "" if nothing is close."""
     by_lower_case = {name.lower(): name for name in known}
     close = difflib.get_close_matches(str(word).lower()[:200], by_lower_case, n=1)
     return f" Did you mean `{by_lower_case[close[0]]}`?" if close else ""
 
 
 class Strict(BaseModel):
-    """A part of a file that users type: no unknown keys or coercion, and any letter case in keys and fixed words."""
+    """A model of a file that users write. Unknown keys and coercion are refused, and letter case is ignored."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
@@ -88,19 +88,20 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
 
     def error(self, location: Sequence[str | int], message: str) -> BadInput:
-        path = _folded(location)
+        path = _lower_cased(location)
         while path and path not in self.lines:
             path = path[:-1]
-        message = re.sub(r"([^`]{600})[^`]+", r"\1…", message) if len(message) > 2000 else message  # A huge value.
+        # Shorten a huge value.
+        message = re.sub(r"([^`]{600})[^`]+", r"\1…", message) if len(message) > 2000 else message
         return BadInput(f"{self.name}:{self.lines.get(path, 1)}: {message}")
 
     def validate(self, model: type[_Model], data: Any, location: Location = (), *, what: str = "") -> _Model:
-        """`what` names the thing, as in "the step `dispatch`"."""
+        """Validate `data`, or raise BadInput with its line. `what` names it, as in "the step `dispatch`"."""
         try:
             return model.model_validate(data)
         except ValidationError as error:
             problems = error.errors()
-        # A misspelt key is the cause, and the missing one its effect.
+        # Report an unknown key first: a misspelt key also shows up as a missing one.
         problem = min(problems, key=lambda found: found["type"] != "extra_forbidden")
         path, within = problem["loc"], f" in {what}" if what else ""
         if problem["type"] == "extra_forbidden":
@@ -119,18 +120,18 @@ class Document:
             hint = did_you_mean(problem["input"], map(str, words)) if isinstance(problem["input"], str) else ""
             causes = [found["msg"].removeprefix("Value error, ") for found in problems if found["loc"][:1] == path[:1]]
             cause = causes[0] if len(causes) != 2 else f"{causes[0]}, or {causes[1].removeprefix('Input should be ')}"
-            message = f"`{path[0]}`{within}: {cause.rstrip('.')}, but it is {_shown(problem['input'])}.{hint}"
+            message = f"`{path[0]}`{within}: {cause.rstrip('.')}, but it is {_short_repr(problem['input'])}.{hint}"
         raise self.error((*location, *path), message)
 
 
-def _shown(value: object) -> str:
+def _short_repr(value: object) -> str:
     try:
         return repr(value)[:80]
     except ValueError:  # Python refuses to print a number of thousands of digits, and TOML lets one through.
         return "far too large"
 
 
-def _folded(location: Iterable[Any]) -> Location:
+def _lower_cased(location: Iterable[Any]) -> Location:
     return tuple(part.lower() if isinstance(part, str) else part for part in location)
 
 
@@ -184,7 +185,7 @@ def dump_yaml(data: Any) -> str:
 
 
 def _represent_text(representer: Any, text: str) -> Any:
-    # Only double quotes can escape, and so keep U+0085 or a trailing space from being folded away.
+    # Only double quotes allow escapes, which keep U+0085 or a trailing space from being folded away.
     return representer.represent_scalar("tag:yaml.org,2002:str", text, style=None if text.isprintable() else '"')
 
 
@@ -195,7 +196,7 @@ class _OverLimit(Exception):
 
 
 class _Composer(Composer):
-    """Stops at the limits while it reads, since reading is the slow part."""
+    """Enforces the limits while it parses, since parsing is the slow part."""
 
     _nodes = _nesting = 0
 
@@ -220,7 +221,7 @@ class _Composer(Composer):
 
 
 class _Constructor(SafeConstructor):
-    """A date stays the text that it was written as. A value that cannot be read is named with its line."""
+    """Keeps dates as text, and reports the line of a value that cannot be read."""
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
@@ -240,7 +241,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 
 
 def _index_lines(root: Node, name: str) -> dict[Location, int]:
-    """Follows aliases, so it also measures what they expand to."""
+    """Map each location to its line. It follows aliases, so it also limits what they expand to."""
     lines: dict[Location, int] = {}
     waiting: list[tuple[Location, Node, int]] = [((), root, root.start_mark.line + 1)]
     values = characters = 0

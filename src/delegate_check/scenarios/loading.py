@@ -22,8 +22,8 @@ from delegate_check.harness.simulation import environment
 from delegate_check.harness.workers import Failure
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.first_variables import first_variables
-from delegate_check.scenarios.story import Scrubber
 from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.timeline import Scrubber
 
 _DECORATORS = "@one_call(...), @executor(...), @host(...) or @subagents(...)"
 _ENV_COMES_LATER = (
@@ -210,7 +210,7 @@ def _explain(error: BaseException, target: str) -> str:
     place = f"{portable(theirs[-1].filename)}:{theirs[-1].lineno}" if theirs else target
     cause = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
     if refusals := inside.new_refusals():
-        consequence = "" if refusals[-1].deed in cause else f" Then: {cause[:1000]}"
+        consequence = "" if refusals[-1].action in cause else f" Then: {cause[:1000]}"
         return f"{place}: The subject does not load. {refusals[-1]}{consequence}"
     if found := re.match(r"TypeError: (one_call|executor|host|subagents)\(\) takes 0 positional", cause):
         cause = f"@{found[1]} needs parentheses, with its options given by name."

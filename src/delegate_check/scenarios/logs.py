@@ -7,7 +7,7 @@ from itertools import groupby
 from delegate_check.harness.trace import Output
 
 from .runner import Run
-from .story import Moment, tell
+from .timeline import Moment, to_timeline
 
 MAX_LINES = 10_000
 _LINE_CHARACTERS = 2_000
@@ -15,7 +15,7 @@ _LINE_CHARACTERS = 2_000
 
 def timeline_with_logs(run: Run) -> list[Moment]:
     scrub, trace = run.scrubber(), run.stage.trace
-    placed = [(number + 0.5, tell([event], scrub)[0]) for number, event in enumerate(trace.events)]
+    placed = [(number + 0.5, to_timeline([event], scrub)[0]) for number, event in enumerate(trace.events)]
     lines = [(piece, line) for piece in _whole(trace.output) for line in piece.text.splitlines() if line.strip()]
     # The end is where the failure is.
     if len(lines) > MAX_LINES:

@@ -21,8 +21,8 @@ from delegate_check.harness.workers import DriverError
 from .documents import BadInput
 from .stage import Options, Stage, Staged
 from .steps import Invariant, Parallel, Steps, flattened, to_data
-from .story import Moment, Scrubber, tell
 from .subject import Subject
+from .timeline import Moment, Scrubber, to_timeline
 from .verdicts import STUCK, NotRun, Shortfall, StopAndPass, Verdict
 
 _MESSAGE_CHARACTERS = 2_000
@@ -52,7 +52,7 @@ class Run:
         return list(map(self.scrubber(), self.stage.trace.refusals.values())) if self.stage.trace.refusals else []
 
     def timeline(self) -> list[Moment]:
-        return tell(self.stage.trace.events, self.scrubber())
+        return to_timeline(self.stage.trace.events, self.scrubber())
 
 
 def run_steps(

@@ -1,6 +1,6 @@
-"""Makes a failing scenario as small as it can be while it still fails in the same way.
+"""Makes a failing scenario as small as possible while it still fails in the same way.
 
-It works on the steps, not on Hypothesis's choices, so it needs far fewer runs and serves any scenario.
+It works on the steps and not on the generator's choices, so it needs few runs and works for any scenario.
 """
 
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ def shrink(steps: Steps, still_fails: Callable[[Steps], bool]) -> Steps:
 
 
 def _smaller(steps: Steps) -> Iterator[Steps]:
-    """The boldest cuts first."""
+    """Yield smaller versions of the steps, the largest cuts first."""
     size = max(len(steps) // 2, 1)
     while size:
         for start in range(0, len(steps) - size + 1, size if size > 2 else 1):

@@ -20,8 +20,8 @@ from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import RUNTIMES, Abilities, Launch, Reply, Runtime, Worker
 
 from .backend import BackendKind, Fake, FakeType
-from .story import secret_forms
 from .subject import Subject
+from .timeline import secret_forms
 from .verdicts import NotRun
 
 MAIN = "main"

@@ -1,4 +1,4 @@
-"""What a suite adds to the language, and how a file's steps become objects."""
+"""The base class of steps, and the compiler that turns a file's `steps` into step objects."""
 
 import itertools
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,26 +18,26 @@ class Step(Strict):
 
     step: ClassVar[str]
     needs: ClassVar[tuple[str, ...]] = ()
-    """Counted as needs of every scenario that uses it."""
+    """These are added to the `needs` of every scenario that uses the step."""
 
     async def run(self, stage: Stage) -> None:
-        """May raise Violation, Unmet or NotRun."""
+        """Carry out the step. May raise Violation, Unmet or NotRun."""
         raise NotImplementedError
 
     def expansion(self, subject: Subject, options: Options) -> "Expansion | None":
-        """For a step that stands for many, of which each gets a run."""
+        """If this step stands for several, return them. Each then gets a run of its own."""
         return None
 
     def leaves_work_alone(self) -> bool:
-        """False if it may change what became of a work item, behind the back of the judge, which then abstains."""
+        """False if the step may change a work item's state without telling the judge, which then abstains."""
         return False
 
     def tested_rule(self) -> str | None:
-        """An invariant's claim that this step checks too. Its breach then fails the scenario, and does not block it."""
+        """The id of an invariant that this step also tests. Breaking it then fails this scenario, not blocks it."""
         return None
 
     def simpler(self) -> Iterator["Step"]:
-        """For the shrinker: plainer versions of this step, each as fair to a correct subject as it is."""
+        """Yield simpler versions of this step for the shrinker. A correct subject must pass each of them too."""
         return iter(())
 
     def without_each(self, *names: str) -> Iterator["Step"]:
@@ -53,24 +53,24 @@ class Step(Strict):
 @dataclass(frozen=True)
 class Expansion:
     steps: Mapping[str, Step]
-    """By the name of the variant."""
+    """The steps, by the name of their variant."""
     left_out: Sequence[str] = ()
 
 
 class KnownStep(Step):
-    """One whose effect on the work, if any, the judge is told of."""
+    """A step that tells the judge about any effect that it has on the work."""
 
     def leaves_work_alone(self) -> bool:
         return True
 
 
 Invariant = Callable[[Stage], Awaitable[None] | None]
-"""Asked after every step. It notes a breach with `stage.breach`, or ends the run as a step does."""
+"""Called after every step. It records a breach with `stage.breach`, or raises as a step does."""
 
 
 @dataclass(frozen=True)
 class Parallel:
-    """Branches that start together. The step ends when all have."""
+    """Branches that start together. The step ends when all of them have ended."""
 
     branches: list[list["Step | Parallel"]]
 
@@ -105,7 +105,7 @@ class Vocabulary:
         self.steps = {step.step: step for step in steps}
 
     def compile(self, scenario: Scenario) -> list[Variant]:
-        """One list of steps for each combination of variants. Raises BadInput."""
+        """Return one list of steps for each combination of variants. Raises BadInput."""
         return self._sequence(scenario.document, scenario.header.steps, ("steps",), allow_variants=True)
 
     def _sequence(self, document: Document, entries: Any, location: Location, *, allow_variants: bool) -> list[Variant]:

@@ -1,32 +1,35 @@
-"""The ways in which a step ends a scenario."""
+"""The verdict of a run, and the exceptions with which a step ends a scenario."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 STUCK = "stuck"
-"""The kind of a failure after which nothing more could run."""
+"""The `kind` of a failure after which nothing more could run, such as a hang."""
 Status = Literal["passed", "failed", "not_run", "error"]
 Reason = Literal["not_applicable", "not_promised", "needs", "blocked", "not_exercised", "unsupported", "deselected"]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What one run showed about one claim. All blame travels in this."""
+    """What one run showed about one claim."""
 
     status: Status
     message: str = ""
     reason: Reason | None = None
     causes: tuple[str, ...] = ()
-    """The claim is `blocked` if one of these failed too."""
+    """Ids of other claims. If one of them failed too, this claim is `blocked` instead of failed."""
     kind: str = ""
-    """What `explore` tells failures apart by: a few hyphenated words, or the id of the claim that names the harm."""
+    """How `explore` tells failures apart: a few hyphenated words, or the id of the claim that names the harm."""
     advice: str | None = None
-    """In place of the claim's usual advice, which is for another cause."""
+    """Replaces the claim's usual advice, when that would be about another cause."""
 
 
 class Shortfall(Exception):
-    """`claim` names the rule that was broken. That claim then fails, and blocks the one whose scenario is running."""
+    """The base of Violation and Unmet.
+
+    If `claim` is set, that claim fails, and it blocks the claim whose scenario is running.
+    """
 
     claim: str | None = None
     causes: tuple[str, ...] = ()
@@ -34,7 +37,7 @@ class Shortfall(Exception):
     advice: str | None = None
 
     def advising(self, advice: str | None) -> Self:
-        """In place of the claim's usual advice. With "", none is given."""
+        """Replace the claim's usual advice. With "", no advice is given."""
         self.advice = advice
         return self
 
@@ -48,7 +51,7 @@ class Violation(Shortfall):
 
 
 class Unmet(Shortfall):
-    """Something that the scenario builds on, such as a plain dispatch, did not work, though it may yet."""
+    """A precondition of the scenario failed, such as an undisturbed dispatch. The subject may still recover."""
 
     def __init__(self, message: str, *causes: str, kind: str = "") -> None:
         super().__init__(message)
@@ -68,4 +71,4 @@ class NotRun(Exception):
 
 
 class StopAndPass(Exception):
-    """The run ends here and holds, since the rest of it does not apply."""
+    """Ends the run as passed, since the rest of the scenario does not apply."""

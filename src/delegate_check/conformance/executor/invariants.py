@@ -4,7 +4,7 @@ from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.engine.common.secrets import SecretSearch
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.story import secret_forms
+from delegate_check.scenarios.timeline import secret_forms
 from delegate_check.scenarios.verdicts import Violation
 
 from .operations import PLAIN_RETRY, Operations

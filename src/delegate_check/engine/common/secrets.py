@@ -9,7 +9,7 @@ from delegate_check.harness.confinement.inside import own_folders
 from delegate_check.harness.confinement.places import files_below
 from delegate_check.harness.trace import Event
 from delegate_check.scenarios.stage import Stage
-from delegate_check.scenarios.story import secret_forms
+from delegate_check.scenarios.timeline import secret_forms
 
 _SEARCHED_BYTES = 16 * 2**20
 _Place = tuple[str, str, Event | None]

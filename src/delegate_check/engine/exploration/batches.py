@@ -11,8 +11,8 @@ from delegate_check.scenarios.format import Scenario
 from delegate_check.scenarios.runner import Run, run_steps
 from delegate_check.scenarios.shrinking import shrink
 from delegate_check.scenarios.steps import Steps
-from delegate_check.scenarios.story import Moment
 from delegate_check.scenarios.subject import Subject
+from delegate_check.scenarios.timeline import Moment
 from delegate_check.scenarios.verdicts import STUCK, Verdict
 
 from ..catalog.suites import invariants_of, load_suite, suite_module, vocabulary

@@ -10,7 +10,7 @@ from pathlib import Path
 from delegate_check.harness.confinement.variables import dotenv_files_near, secrets_in, secrets_in_dotenv
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import read_scenario
-from delegate_check.scenarios.story import HIDDEN
+from delegate_check.scenarios.timeline import HIDDEN
 
 from ..gate.evidence import Evidence, Provenance
 from ..gate.request import Callbacks, Request

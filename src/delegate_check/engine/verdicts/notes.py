@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.timeline import Moment
 
 
 def explaining_notes(

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import AliasChoices, BaseModel, Field
 
 from delegate_check.scenarios.format import Level
-from delegate_check.scenarios.story import Moment
+from delegate_check.scenarios.timeline import Moment
 from delegate_check.scenarios.verdicts import STUCK, Reason, Status
 
 Key = tuple[str, str, str]

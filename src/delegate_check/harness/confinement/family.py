@@ -1,4 +1,4 @@
-"""Which processes and listening sockets descend from ours, as Linux's /proc tells it."""
+"""Uses Linux's /proc to find out which processes and listening sockets descend from ours."""
 
 import os
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..process_groups import descendants
 
-IS_KNOWN = os.path.exists("/proc/net/tcp")
+HAS_PROC = os.path.exists("/proc/net/tcp")
 _TABLES = {"tcp": ("tcp", "tcp6"), "udp": ("udp", "udp6")}
 _LISTENING = b"0A"
 
@@ -26,27 +26,29 @@ def group_of(pid: int) -> int:
     return (_parent_and_group(pid) or (0, 0))[1]
 
 
-class Family:
+class ProcessTree:
     def __init__(self, ancestor: int) -> None:
         self._ancestor = ancestor
         self._holders: dict[object, tuple[str, str]] = {}
-        """For each address that was ours: the descriptor that held it, and what that led to."""
+        """A cache: for each address that we were found to own, the descriptor's path in /proc and its link target."""
 
-    def is_stranger(self, pid: int) -> bool:
-        """False also if there is no such process."""
+    def is_foreign(self, pid: int) -> bool:
+        """Whether the process exists and does not descend from our ancestor."""
         while (found := _parent_and_group(pid)) and found[0] != self._ancestor:
             if not (pid := found[0]):
                 return True
         return False
 
-    def has_stranger_in(self, group: int) -> bool:
+    def has_foreign_in(self, group: int) -> bool:
         if _parent_and_group(group):
-            return self.is_stranger(group)
-        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()] if IS_KNOWN else []
-        return any(group_of(pid) == group and self.is_stranger(pid) for pid in pids)
+            return self.is_foreign(group)
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()] if HAS_PROC else []
+        return any(group_of(pid) == group and self.is_foreign(pid) for pid in pids)
 
     def owns(self, protocol: str, address: int | str) -> bool | None:
-        """Whether we hold all that listens on a port or an abstract Unix address. None if nothing does."""
+        """Whether our processes hold every listener on a port or abstract Unix address.
+        None if there is no listener.
+        """
         with suppress(KeyError, OSError):
             descriptor, socket = self._holders[protocol, address]
             if os.readlink(descriptor) == socket:
@@ -55,7 +57,7 @@ class Family:
         if not wanted:
             return None
         if any(socket in wanted for _, socket in _descriptors([self._ancestor])):
-            return False  # It was there before us, and we have only inherited it.
+            return False  # The socket was there before us, and we have only inherited it.
         for descriptor, socket in _descriptors(descendants(self._ancestor)):
             if socket in wanted:
                 wanted.remove(socket)
@@ -74,7 +76,7 @@ def _descriptors(pids: list[int]) -> Iterator[tuple[str, str]]:
 
 
 def _listeners(protocol: str, address: int | str) -> Iterator[bytes]:
-    """The inodes of the sockets."""
+    """Yield the inodes of the sockets that listen on the address."""
     if isinstance(address, str):
         rows = (line.split(None, 7) for line in _read("/proc/net/unix").splitlines())
         yield from (row[6] for row in rows if row[7:] == [os.fsencode(address)] and row[5] == b"01")

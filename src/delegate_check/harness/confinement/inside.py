@@ -1,4 +1,4 @@
-"""Confines this process, once, and tells the rest of the harness what it needs to know of that.
+"""Applies the confinement to this process, once, and answers the harness's questions about it.
 
 In a process that is not confined, such as one that only serves a fake, these functions do nothing.
 """
@@ -25,7 +25,7 @@ from .python_calls import PythonCalls
 from .rules import DEVICES, Refusal, Rules
 
 RULES_VARIABLE = "DELEGATE_CHECK_CONFINEMENT"
-"""Tells a Python worker on loopback the rules."""
+"""The environment variable that passes the rules to a Python worker on loopback."""
 _NO_LANDLOCK = "Landlock is missing (it needs Linux 5.19), so the kernel gave no guarantee for files and signals."
 _NO_SECCOMP = (
     "seccomp notification is missing (it needs Linux 5.5), so native code and child processes could connect anywhere, "
@@ -38,7 +38,7 @@ _Result = TypeVar("_Result")
 
 @dataclass
 class Supervised:
-    """What the supervisor leaves for its child."""
+    """What the supervisor hands to its child: the writable root, and the connections back to it."""
 
     root: str
     gatekeeper: socket.socket
@@ -48,7 +48,7 @@ class Supervised:
 
 @dataclass(frozen=True)
 class Question:
-    """A pickled call that the child wants made outside the confinement."""
+    """A pickled call that the confined child asks the unconfined parent to make."""
 
     call: bytes
 
@@ -74,14 +74,14 @@ class State:
 
 
 def confine(openings: Openings) -> None:
-    """Call it in the supervisor's child, before any of the user's code is imported."""
+    """Call this in the supervisor's child, before any of the user's code is imported."""
     if State.supervised is None or State.rules:
         return
     root = State.supervised.root
     State.places = places = Places(root)
     places.empty()
     writable = [os.path.realpath(path) for path in openings.allow_write]
-    reachable = [form for address in openings.allow_connect for form in _forms_of(address)]
+    reachable = [form for address in openings.allow_connect for form in _address_forms(address)]
     shared_memory = os.listdir("/dev/shm") if os.path.isdir("/dev/shm") else []
     State.rules = rules = Rules(root, os.getppid(), writable, reachable, shared_memory)
     State.journal = os.open(rules.journal, os.O_RDONLY | os.O_CREAT, 0o600)
@@ -97,24 +97,24 @@ def confine(openings: Openings) -> None:
     hide_dotenv_values(Path.cwd())
     audit.listen(["open"], _on_open)
 
-    # Landlock's rules are on what exists. For one file it gives the folder, and the other layers narrow that.
+    # Landlock's rules need paths that exist, so a single file opens its folder. The other layers narrow that.
     folders = [next(str(one) for one in (Path(path), *Path(path).parents) if one.is_dir()) for path in writable]
     has_landlock = landlock.restrict([root, *DEVICES, *folders])
     has_seccomp = seccomp.restrict(rules, State.supervised.gatekeeper)
-    layers = {_NO_LANDLOCK: has_landlock, _NO_SECCOMP: has_seccomp, _NO_PROC: family.IS_KNOWN}
+    layers = {_NO_LANDLOCK: has_landlock, _NO_SECCOMP: has_seccomp, _NO_PROC: family.HAS_PROC}
     State.missing_layers = [sentence for sentence, is_there in layers.items() if not is_there]
     State.python_calls = PythonCalls(rules, kernel_guards_files=has_seccomp or (has_landlock and not writable))
     os.environ[f"{RULES_VARIABLE}_BY_KERNEL"] = "1" * has_seccomp
 
 
 def join() -> None:
-    """In a Python worker on loopback, which has inherited all layers but the audit hook."""
+    """Add the audit hook in a Python worker on loopback, which has inherited all the other layers."""
     if text := os.environ.get(RULES_VARIABLE):
         PythonCalls(Rules(**json.loads(text)), kernel_guards_files=bool(os.environ.get(f"{RULES_VARIABLE}_BY_KERNEL")))
 
 
-def _forms_of(address: str) -> list[str]:
-    """A connection names its host by number."""
+def _address_forms(address: str) -> list[str]:
+    """Return the address by name and by number, since a connection gives only the number."""
     if address.startswith("/"):
         return [os.path.realpath(address)]
     host, _, port = address.lower().rpartition(":")
@@ -138,12 +138,12 @@ def writable_root() -> str:
 
 
 def own_folders() -> list[str]:
-    """The subject's HOME, runtime folder and temporary folder."""
+    """Return the subject's HOME, runtime folder and temporary folder."""
     return State.places.tops if State.places else []
 
 
 def ask_parent(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Call a module's function in the process that the user started, which is not confined."""
+    """Call a module-level function in the process that the user started, which is not confined."""
     if State.supervised is None:
         return function(*arguments)
     with State.supervised.lock:
@@ -156,8 +156,8 @@ def ask_parent(function: Callable[..., _Result], *arguments: Any) -> _Result:
 
 @contextmanager
 def permitting(what: str) -> Iterator[None]:
-    """Opens the confinement for something of our own: `REAL_AGENTS`, `HOST:PORT`, or the path of a Unix socket."""
-    permits = _forms_of(what) if ":" in what or what.startswith("/") else [what]
+    """Open the confinement for a while, for our own use: `REAL_AGENTS`, `HOST:PORT`, or a Unix socket's path."""
+    permits = _address_forms(what) if ":" in what or what.startswith("/") else [what]
     files = [Path(State.rules.permit_file(permit)) for permit in permits] if State.rules else []
     new = [file for file in files if not file.exists()]
     for file in new:
@@ -170,7 +170,7 @@ def permitting(what: str) -> Iterator[None]:
 
 
 def empty_own_folders() -> None:
-    """Before each run. A library is imported only once, so what it made then stays."""
+    """Call this before each run. Files that a library made on import stay, since it is not imported again."""
     if State.places:
         made = State.python_calls.made_on_import
         for path, module in list(made.items()):
@@ -189,7 +189,7 @@ def new_state_dir() -> Iterator[Path]:
 
 
 def new_refusals() -> list[Refusal]:
-    """Since the last call, one for each deed. The first is kept, since the audit hook knows more than the kernel."""
+    """Return the refusals since the last call. Of repeats the first is kept, since the audit hook knows the line."""
     if State.journal < 0 or (size := os.fstat(State.journal).st_size) == State.journal_read:
         return []
     lines = os.pread(State.journal, _MAX_JOURNAL_BYTES, State.journal_read).split(b"\n")[:-1]
@@ -198,24 +198,26 @@ def new_refusals() -> list[Refusal]:
     for line in lines:
         with suppress(ValueError, TypeError):
             refusal = Refusal(**json.loads(line))
-            if not any(refusal.deed.startswith(f"{deed}/") for deed in found):  # A folder stands for what is in it.
-                found.setdefault(refusal.deed, refusal)
+            if not any(
+                refusal.action.startswith(f"{action}/") for action in found
+            ):  # A refused folder covers what is in it.
+                found.setdefault(refusal.action, refusal)
     State.lasting += [one for one in found.values() if one.during == "shared import" and one not in State.lasting]
     return list(found.values())
 
 
 def lasting_refusals() -> list[Refusal]:
-    """Those of imports that are not repeated, which so bear on every run. Others from before this run are dropped."""
+    """Return the refusals from one-time imports, which affect every run. Drop all other earlier ones."""
     new_refusals()
     return State.lasting
 
 
 def missed_variable(error_text: str, declared: Sequence[str] = ()) -> Refusal | None:
-    """If an error names a variable that the user has set, and the subject did not get."""
+    """Return a refusal if the error names a variable that the user has set and that we withheld."""
     for name in State.withheld:
-        is_telling = "_" in name.strip("_")  # Settings libraries name a variable in lower case.
-        pattern = rf"\b{re.escape(name)}\b" if is_telling else rf"^KeyError: '{re.escape(name)}'"
-        if name not in declared and re.search(pattern, error_text, re.MULTILINE | (re.IGNORECASE * is_telling)):
+        is_distinctive = "_" in name.strip("_")  # Settings libraries print names in lower case.
+        pattern = rf"\b{re.escape(name)}\b" if is_distinctive else rf"^KeyError: '{re.escape(name)}'"
+        if name not in declared and re.search(pattern, error_text, re.MULTILINE | (re.IGNORECASE * is_distinctive)):
             remedy = f"Declare it with `env=`, or give it yours with `--pass-env {name}`."
             return Refusal(f"read your variable {name}", remedy)
     return None

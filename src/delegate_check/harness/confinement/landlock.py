@@ -22,12 +22,12 @@ def version() -> int:
 
 
 def forbid_new_privileges() -> None:
-    """Without this, only root may confine itself."""
+    """Set no_new_privs, without which only root may confine itself."""
     libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def restrict(writable: Iterable[str]) -> bool:
-    """False if this kernel cannot. Version 1 would refuse every move between folders, also inside the allowed ones."""
+    """Return False if the kernel cannot. Landlock version 1 is not used: it refuses every move between folders."""
     if (abi := version()) < _MOVES_SINCE:
         return False
     on_files = _WRITE_FILE | (_TRUNCATE if abi >= _TRUNCATE_SINCE else 0)

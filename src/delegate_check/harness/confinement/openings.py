@@ -1,4 +1,4 @@
-"""What the user has allowed a subject besides its own places."""
+"""The openings in the confinement: what the user allows a subject beyond its own folders."""
 
 from dataclasses import dataclass
 

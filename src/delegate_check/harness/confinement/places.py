@@ -1,4 +1,4 @@
-"""A subject's own folders, all below one root that the supervisor makes and removes."""
+"""A subject's own folders, such as its HOME. All are below one root, which the supervisor creates and removes."""
 
 import errno
 import os
@@ -28,7 +28,7 @@ class Places:
         self.tops = [f"{root}/{folder}" for folder in dict.fromkeys(FOLDERS.values()) if "/" not in folder]
 
     def empty(self, kept: Collection[str] = ()) -> None:
-        """Leaves the folders themselves, and what is `kept`."""
+        """Delete the contents of the folders, except the paths in `kept`."""
         needed = {*self.variables.values(), *kept}
         needed |= {f"{self.root}/home/.local"}
         for top in self.tops:
@@ -48,7 +48,7 @@ def _empty(folder: str, kept: Collection[str]) -> None:
 
 
 def remove(path: str) -> None:
-    """Also what the subject has made read-only."""
+    """Delete a file or a tree, even if the subject has made it read-only."""
     if os.path.islink(path) or not os.path.isdir(path):
         with suppress(OSError):
             os.unlink(path)
@@ -67,7 +67,7 @@ def files_below(folder: str | Path) -> Iterator[Path]:
 
 
 def why_full(folder: str) -> str | None:
-    """Whether a write there may have failed for lack of room. A database gives back what it could not finish."""
+    """Say why a write there may have run out of room, or return None. A failed database frees what it took."""
     sizes = [file.stat().st_size for file in files_below(folder)]
     room = os.statvfs(folder)
     is_short = room.f_blocks and room.f_bavail * room.f_frsize < _SPARE_BYTES + min(sum(sizes), 64 * _SPARE_BYTES)
@@ -76,7 +76,7 @@ def why_full(folder: str) -> str | None:
     if 0 <= (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) <= 2 * max(sizes, default=0):
         return f"no file may grow past {limit:,} bytes"
     try:
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:  # Only a write shows a quota.
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:  # Only a real write reveals a quota.
             probe.write(b".")
     except OSError as error:
         return error.strerror

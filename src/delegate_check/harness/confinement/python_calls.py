@@ -1,4 +1,4 @@
-"""The audit layer: refuses what Python code tries, and knows the subject's line."""
+"""The audit-hook layer of the confinement. It refuses what Python code tries, and can name the subject's line."""
 
 import hashlib
 import os
@@ -29,7 +29,7 @@ _CHANGES: dict[str, tuple[tuple[int, int | None, Change], ...]] = {
     "os.utime": ((0, 3, "write"),),
     **dict.fromkeys(("os.truncate", "os.setxattr", "os.removexattr"), ((0, None, "write"),)),
 }
-"""For each path that an event changes: the argument with its name, and the one with its folder's descriptor."""
+"""For each path that an audit event changes: the index of its name, and of its folder's descriptor."""
 _BYTECODE = "bytecode"
 
 
@@ -37,7 +37,7 @@ class PythonCalls:
     def __init__(self, rules: Rules, *, kernel_guards_files: bool) -> None:
         self._rules, self._pid, self._kernel_guards_files = rules, os.getpid(), kernel_guards_files
         self.made_on_import: dict[str, Mapping[str, Any]] = {}
-        """Paths, each with the globals of the module whose import made it."""
+        """The paths that were created during an import, each with the globals of the importing module."""
         audit.listen(["open"], self._on_open)
         audit.listen(_CHANGES, self._on_change)
         audit.listen(["shutil.rmtree"], self._on_removing_a_tree)
@@ -58,7 +58,7 @@ class PythonCalls:
 
     def _enforce(self, refusal: Refusal | None) -> None:
         if refusal:
-            message = f"delegate-check: {self._note(refusal)}" if refusal.deed else os.strerror(refusal.number)
+            message = f"delegate-check: {self._note(refusal)}" if refusal.action else os.strerror(refusal.number)
             raise OSError(refusal.number, message)
 
     def _changing(self, name: Any, folder: int | None, change: Change) -> Refusal | None:
@@ -77,7 +77,7 @@ class PythonCalls:
     def _on_open(self, event: str, arguments: Sequence[Any]) -> None:
         name, mode, flags = arguments
         if flags & _WRITING and not isinstance(name, int):
-            # Python does not tell us the `dir_fd` of `os.open`, without which a relative name means nothing.
+            # The audit event omits the `dir_fd` of `os.open`, and without it a relative name cannot be resolved.
             may_have_folder = mode is None and not os.path.isabs(name)
             if not (may_have_folder and "'dir_fd'" in repr(sys._getframe(2).f_code.co_consts)):
                 self._enforce(self._changing(name, None, "write"))
@@ -87,12 +87,12 @@ class PythonCalls:
             self._enforce(self._changing(arguments[name], None if folder is None else arguments[folder], change))
 
     def _on_removing_a_tree(self, event: str, arguments: Sequence[Any]) -> None:
-        """Only noted, since `ignore_errors` would not cover an error from here. Each file is then refused."""
-        if (refusal := self._changing(arguments[0], arguments[1], "remove")) and refusal.deed:
+        """Only record the refusal, since `ignore_errors` would not catch an error from here. Each file is refused."""
+        if (refusal := self._changing(arguments[0], arguments[1], "remove")) and refusal.action:
             self._note(refusal)
 
     def _on_sqlite(self, event: str, arguments: Sequence[Any]) -> None:
-        """Where the kernel refuses to open it for writing, SQLite opens it for reading, which is allowed."""
+        """If the kernel refuses write access, SQLite falls back to reading. That is allowed, so only record it."""
         name = os.fsdecode(arguments[0])
         if name.startswith("file:"):
             options = parse_qs((parts := urlsplit(name)).query)
@@ -115,7 +115,7 @@ class PythonCalls:
             self._enforce(self._rules.connecting(os.fsdecode(address[0]), address[1], protocol))
 
     def _on_look_up(self, event: str, arguments: Sequence[Any]) -> None:
-        """Refused here, where the host still has its name."""
+        """Refuse a host at its DNS look-up, while we still know its name."""
         host, port = os.fsdecode(arguments[0] or "").lower(), arguments[1]
         is_name = "." in host and host[-1].isalpha() and not host.endswith(".localhost") and ":" not in host
         if is_name and isinstance(port, int) and port and not self._rules.is_open(f"{host}:{port}"):
@@ -134,7 +134,7 @@ class PythonCalls:
             self._enforce(self._rules.starting(os.path.abspath(path)))
 
     def _keep_bytecode(self, path: str, data: bytes) -> None:
-        """A library that was installed without bytecode would otherwise be compiled again in every run."""
+        """Save bytecode for the supervisor to store, or a library without any would be compiled in every run."""
         if is_library(path) or is_ours(path):
             file = Path(self._rules.root, _BYTECODE, hashlib.sha256(os.fsencode(path)).hexdigest())
             with suppress(OSError):
@@ -144,7 +144,7 @@ class PythonCalls:
 
 
 def store_bytecode(root: str) -> None:
-    """In the supervisor, which is not confined."""
+    """Write the saved bytecode to its real place. This runs in the supervisor, which is not confined."""
     for file in Path(root, _BYTECODE).glob("*.whole"):
         with suppress(OSError):
             name, _, data = file.read_bytes().partition(b"\0")

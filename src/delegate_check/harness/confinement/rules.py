@@ -1,4 +1,4 @@
-"""What a subject may change, reach, signal and start. Every layer asks here, in whichever process it runs."""
+"""Decides what a subject may change, connect to, signal and start. All layers of the confinement ask here."""
 
 import errno
 import ipaddress
@@ -14,24 +14,24 @@ from urllib.parse import quote
 from . import family
 
 REAL_AGENTS = "real coding agents"
-"""A permit, besides `HOST:PORT`."""
+"""The permit to start real coding agents. All other permits are addresses."""
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm")
 _OWN_DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/", "/proc/thread-self/")
 _AGENTS = re.compile(r"(codex|opencode|claude)(\.exe|\.js)?")
 _COMPANION = re.compile(r"-journal|-wal|-shm|\.lock|\.tmp|\.[\d_-]+")
-"""What databases and rotating logs add to the name of their file."""
+"""The suffixes that databases and rotating logs add to a file's name. Allowing the file allows these too."""
 _SYSTEM_SOCKETS = ("/run/nscd/", "/run/systemd/", "/dev/log")
-"""The C library tries these by itself, for names and logging, and does without them."""
+"""The C library tries these on its own, for name look-ups and logging, and works without them."""
 _DNS_PORT = 53
 
 Change = Literal["write", "create", "remove", "replace"]
-"""Only `write` follows a link at the end of the path."""
+"""The kinds of change to a path. Only `write` follows a symbolic link at its end."""
 
 
 @dataclass(frozen=True)
 class Refusal:
-    deed: str
-    """As in `change app.log`. Empty where the subject is only told the error, and nobody else hears of it."""
+    action: str
+    """What the subject tried, such as `change app.log`. If empty, the call fails but nothing is reported."""
     remedy: str = ""
     number: int = errno.EACCES
     place: str = ""
@@ -39,7 +39,7 @@ class Refusal:
 
     def __str__(self) -> str:
         where = f", in {self.place}" if self.place else ""
-        return f"The subject tried to {self.deed}{where}. That was refused. {self.remedy}"
+        return f"The subject tried to {self.action}{where}. That was refused. {self.remedy}"
 
 
 def connection_refused(host: str, port: int | None = None) -> Refusal:
@@ -51,26 +51,26 @@ def connection_refused(host: str, port: int | None = None) -> Refusal:
 class Rules:
     root: str
     ancestor: int
-    """The process from which all that is the subject's descends."""
+    """The process from which all of the subject's processes descend."""
     writable: list[str] = field(default_factory=list)
     reachable: list[str] = field(default_factory=list)
-    """`HOST:PORT`, by name and by number, and paths of Unix sockets."""
+    """`HOST:PORT`, both by name and by number, and the paths of Unix sockets."""
     shared_memory: list[str] = field(default_factory=list)
-    """What others already had in /dev/shm."""
+    """The names that other programs already had in /dev/shm."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @cached_property
-    def _family(self) -> family.Family:
-        return family.Family(self.ancestor)
+    def _family(self) -> family.ProcessTree:
+        return family.ProcessTree(self.ancestor)
 
     @property
     def journal(self) -> str:
         return f"{self.root}/refusals"
 
     def permit_file(self, permit: str) -> str:
-        """While it exists, we ourselves have opened the confinement that far."""
+        """Return the path of a marker file. While it exists, we have opened the confinement for this permit."""
         return f"{self.root}/permit {quote(permit, safe='')}"
 
     def note(self, refusal: Refusal) -> None:
@@ -82,7 +82,7 @@ class Rules:
                 os.close(descriptor)
 
     def changing(self, path: str, change: Change) -> Refusal | None:
-        """`path` is absolute. What would fail anyway gets its usual error, as `mkdir` of a folder that exists does."""
+        """Check a change to an absolute path. A call that would fail anyway is let through, to get its usual error."""
         if path.startswith(_OWN_DESCRIPTORS):
             return None
         folder, name = os.path.split(path.rstrip("/") or "/")
@@ -117,22 +117,22 @@ class Rules:
         if self.is_open(f"{host.lower()}:{port}") or self.is_open(f"{address}:{port}"):
             return None
         if port == _DNS_PORT and any(not name[0].isdigit() for name in self.reachable if ":" in name):
-            return None  # An allowed host has to be looked up.
+            return None  # An allowed host's name has to be looked up.
         if address and (address.is_loopback or address.is_unspecified):
-            owns = self._family.owns(protocol, port) if family.IS_KNOWN else True
+            owns = self._family.owns(protocol, port) if family.HAS_PROC else True
             if owns is not False:
-                # With no listener to be seen, the port may still be forwarded to a container.
+                # Refuse even if no listener is visible, since the port may be forwarded to a container.
                 return None if owns else Refusal("", number=errno.ECONNREFUSED)
         if port == _DNS_PORT:
             return Refusal("look up the name of another host", "`--allow-connect HOST:PORT` would allow it.")
-        # The C library sorts a name's addresses by connecting to each, which sends nothing.
+        # The C library sorts a name's addresses by connecting to each on port 0, which sends nothing.
         return Refusal("") if port == 0 else connection_refused(host, port)
 
     def is_open(self, permit: str) -> bool:
         return permit in self.reachable or os.path.exists(self.permit_file(permit))
 
     def connecting_locally(self, path: str) -> Refusal | None:
-        """To a Unix socket. An abstract one begins with `@`."""
+        """Check a connection to a Unix socket. The path of an abstract one begins with `@`."""
         if path.startswith("@"):
             is_ours = self._family.owns("unix", path) is not False
             return None if is_ours else Refusal(f"connect to {path}", "It may reach only its own abstract sockets.")
@@ -144,19 +144,19 @@ class Rules:
         return Refusal("") if real.startswith(_SYSTEM_SOCKETS) else connection_refused(real)
 
     def signalling(self, sender: int, target: int, number: int) -> Refusal | None:
-        """`target` is as `kill` takes it. Signal 0 only asks whether a process lives."""
+        """Check a signal. `target` is as for `kill`. Signal 0 only tests whether a process exists, so it is allowed."""
         if not number:
             return None
         if target > 0:
-            is_refused, whom = self._family.is_stranger(target), f"process {target}"
+            is_refused, whom = self._family.is_foreign(target), f"process {target}"
         else:
-            is_refused = target == -1 or self._family.has_stranger_in(-target or family.group_of(sender))
+            is_refused = target == -1 or self._family.has_foreign_in(-target or family.group_of(sender))
             whom = {0: "its own process group", -1: "every process"}.get(target, f"the process group {-target}")
         remedy = "It may signal only processes that it started."
         return Refusal(f"send signal {number} to {whom}", remedy, errno.EPERM) if is_refused else None
 
     def starting(self, path: str) -> Refusal | None:
-        """A real coding agent would do the task, on the user's account."""
+        """Refuse to start a real coding agent, which would really do the task, on the user's account."""
         real = os.path.realpath(path)
         name = next((found[1] for one in (path, real) if (found := _AGENTS.fullmatch(os.path.basename(one)))), None)
         if not name or _is_within(real, self.root) or not os.path.isfile(real) or self.is_open(REAL_AGENTS):

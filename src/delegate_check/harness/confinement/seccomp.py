@@ -1,7 +1,7 @@
-"""seccomp: the kernel holds each system call that could do harm, and the supervisor decides it by the rules.
+"""The seccomp layer: the kernel pauses each system call that could do harm, and the supervisor decides it.
 
-Landlock tells nobody what it refused, and knows connections only by port. So it could neither explain a driver's
-failure, nor tell the subject's own listener from the user's database.
+Landlock alone is not enough. It does not report what it refused, and it knows connections only by port. So it could
+neither explain a driver's failure, nor tell the subject's own listener from the user's database.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ from .landlock import forbid_new_privileges, libc
 from .rules import Change, Refusal, Rules
 
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E, 317), "aarch64": (1, 0xC00000B7, 277)}
-"""The column of `_CALLS`, the kernel's name for the architecture, and the number of `seccomp` itself."""
+"""For each machine: its index in `_Call.numbers`, its audit architecture, and the number of `seccomp` itself."""
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
@@ -35,11 +35,11 @@ _CURRENT_FOLDER, _NO_FOLLOW, _MAX_PATH_BYTES = -100, 0x100, 4096
 class _Call:
     numbers: tuple[int, int | None]
     paths: tuple[tuple[int | None, int | None, Change], ...] = ()
-    """For each path that it changes: the argument with its folder's descriptor, and the one with its name."""
+    """For each path that it changes: the index of the argument with its folder's descriptor, and with its name."""
     only_if: tuple[int, int] | None = None
-    """It is held only if this argument has one of these bits."""
+    """An argument's index and a mask. The call is paused only if the argument has one of those bits."""
     flags: int | None = None
-    """The argument that may say not to follow a link."""
+    """The index of the argument that may hold AT_SYMLINK_NOFOLLOW."""
 
 
 _CALLS = {
@@ -78,7 +78,7 @@ _CALLS = {
 
 
 def _program(column: int, architecture: int) -> bytes:
-    """Classic BPF over the call's number (at byte 0), its architecture (4) and its arguments (from 16)."""
+    """Build the BPF filter. Its input has the call's number at byte 0, its architecture at 4, arguments from 16."""
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
     lines = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), allow, (_LOAD, 0, 0, 0)]
     for call in _CALLS.values():
@@ -92,7 +92,7 @@ def _program(column: int, architecture: int) -> bytes:
 
 
 def restrict(rules: Rules, supervisor: socket.socket) -> bool:
-    """False if this kernel cannot, or the supervisor may not read our memory, where a call's arguments are."""
+    """Install the filter. Return False if the kernel cannot, or the supervisor may not read our memory."""
     kernel = tuple(int(part) for part in os.uname().release.split(".")[:2] if part.isdigit())
     if sys.platform != "linux" or os.uname().machine not in _ARCHITECTURES or kernel < (5, 5):
         return False
@@ -113,7 +113,7 @@ def restrict(rules: Rules, supervisor: socket.socket) -> bool:
 
 
 class Gatekeeper:
-    """The supervisor's side: a thread that decides the held calls of its child, and of all that the child starts."""
+    """The supervisor's side: a thread that decides the paused calls of its child and all of its descendants."""
 
     def __init__(self, child: socket.socket) -> None:
         self._child, self._stopping = child, False
@@ -121,7 +121,7 @@ class Gatekeeper:
         self._thread.start()
 
     def close(self) -> None:
-        """Call it once those processes have ended."""
+        """Call this once those processes have ended."""
         self._stopping = True
         with suppress(OSError):
             self._child.shutdown(socket.SHUT_RDWR)
@@ -153,9 +153,10 @@ class Gatekeeper:
                     held = fcntl.ioctl(listener, _RECEIVE, bytes(_NOTIFICATION.size))
                     ticket, pid, _, number, _, _, *arguments = _NOTIFICATION.unpack(held)
                     refusal = None
-                    with suppress(OSError, ValueError, OverflowError, struct.error):  # The kernel rejects these itself.
+                    # The kernel rejects bad arguments itself.
+                    with suppress(OSError, ValueError, OverflowError, struct.error):
                         refusal = _decide(rules, names[number], pid, arguments)
-                    if refusal and refusal.deed:
+                    if refusal and refusal.action:
                         rules.note(replace(refusal, place=_program_of(pid)))
                     response = (-refusal.number, 0) if refusal else (0, _CONTINUE)
                     fcntl.ioctl(listener, _SEND, _RESPONSE.pack(ticket, 0, *response))
@@ -198,7 +199,7 @@ def _path(pid: int, folder: int, address: int) -> str:
     if name.startswith("/"):
         return name
     start = os.readlink(f"/proc/{pid}/cwd" if folder == _CURRENT_FOLDER else f"/proc/{pid}/fd/{folder}")
-    # A file without a name, such as shared memory, is nobody's but its holder's.
+    # A file without a name, such as shared memory, belongs only to the process that holds it.
     return os.path.join(start, name) if name else "" if start.endswith(" (deleted)") else start
 
 

@@ -1,4 +1,4 @@
-"""Which of the user's variables a subject gets, and which values of theirs no report may hold."""
+"""Decides which of the user's environment variables a subject gets, and which values reports must mask."""
 
 import os
 import re
@@ -30,7 +30,7 @@ _TOOLCHAINS = {
     "MISE_DATA_DIR": ".local/share/mise",
     "MISE_CONFIG_DIR": ".config/mise",
 }
-"""Each looks for itself below HOME, unless this variable says where it is."""
+"""Each toolchain is found below HOME unless its variable is set. The subject's HOME differs, so we set it."""
 _BUILD_CACHES = {"GOCACHE": "go", "CARGO_TARGET_DIR": "cargo"}
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?'?([\w.-]+)'?[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))""", re.MULTILINE
@@ -38,7 +38,7 @@ _ASSIGNMENT = re.compile(
 _URL_PASSWORD = re.compile(r"://[^/@:]*:([^/]+)@")
 _NAMES_A_SECRET = re.compile(r"key|token|secret|pass|pwd|credential|auth", re.IGNORECASE)
 _SHORTEST_VALUE, _SHORTEST_SECRET = 8, 4
-"""Hiding every `1` and `true` would leave no report to read."""
+"""Shorter values are not masked, since hiding every `1` and `true` would make a report unreadable."""
 _MAX_DOTENV_BYTES = 2**20
 _DOTENV_DEPTH = 2
 
@@ -76,7 +76,7 @@ def secrets_in_dotenv(path: str | Path) -> list[str]:
 
 
 def dotenv_files_near(folder: Path) -> Iterator[Path]:
-    """In the folder, a little below it, and above it, where the libraries that read them look too."""
+    """Yield the .env files in the folder, a little below it and above it, where dotenv libraries look too."""
     for one in (*folder.parents, *_folders_below(folder, _DOTENV_DEPTH)):
         with suppress(OSError):
             yield from (one / name for name in sorted(os.listdir(one)) if DOTENV_FILE.search(name))

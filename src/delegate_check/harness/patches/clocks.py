@@ -1,4 +1,4 @@
-"""Monotonic clocks, sleeping and randomness. The wall clock is time-machine's, which also reaches C code."""
+"""Replaces monotonic clocks, sleeping and randomness. The wall clock is left to time-machine, which reaches C code."""
 
 import os
 import random
@@ -37,5 +37,5 @@ def _seed(thread: SimulatedThread, generator: random.Random, a: Any = None, vers
     _real_seed(generator, thread.kernel.entropy.getrandbits(128) if a is None else a, version)
 
 
-# Without libuuid, uuid1 reads the wall clock and `random`, which are ours.
+# Without libuuid, uuid1 reads the wall clock and `random`, both of which we control.
 replace(uuid, "_generate_time_safe", None)

@@ -1,6 +1,6 @@
-"""A dead process leaves no connection in a pool, also where a library keeps one client for the whole interpreter.
+"""Removes a dead process's connections from httpcore's pools, since a library may share one client among processes.
 
-The next process would find a connection that belongs to a closed event loop, and its first request would fail.
+Otherwise the next process would get a connection of a closed event loop, and its first request would fail.
 """
 
 from typing import Any
@@ -11,12 +11,12 @@ from .registry import simulates, when_imported
 
 @when_imported("httpcore")
 @when_imported("httpcore2")
-def _cover(module: Any) -> None:
+def _patch_httpcore(module: Any) -> None:
     pool_class = module.AsyncConnectionPool
     create = pool_class.create_connection
 
     @simulates(pool_class, "create_connection")
-    def create_for_one_life(thread: SimulatedThread, pool: Any, origin: Any) -> Any:
+    def create_and_drop_on_crash(thread: SimulatedThread, pool: Any, origin: Any) -> Any:
         connection = create(pool, origin)
 
         def drop() -> None:

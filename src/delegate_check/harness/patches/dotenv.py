@@ -1,6 +1,6 @@
-"""A developer's .env file cannot set a variable that a process was started with, or without.
+"""Keeps a developer's .env file from setting the variables that we set or removed for a process.
 
-It would fill in one that a claim has removed, or point the subject at a real server.
+Otherwise it could restore a variable that a claim has removed, or point the subject at a real server.
 """
 
 import builtins
@@ -15,7 +15,7 @@ from ..kernel import SimulatedThread
 from .registry import simulates
 
 NAMES_VARIABLE = "DELEGATE_CHECK_GIVEN_VARIABLES"
-"""Tells a real process which they are."""
+"""The environment variable that tells a real process the names of those variables."""
 _ASSIGNMENT = re.compile(r"[\ufeff\s]*(?:export\s+)?'?(\w+)'?\s*=")
 _real_open = builtins.open
 

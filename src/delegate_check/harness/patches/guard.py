@@ -1,4 +1,4 @@
-"""The last line: an audit hook that refuses real connections, programs and threads that got past the replacements."""
+"""A safety net: an audit hook that refuses real connections, programs and threads that got past the replacements."""
 
 import os
 import socket
@@ -20,22 +20,22 @@ _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.fo
 _THREAD_EVENTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 _WATCHED = frozenset(_NETWORK_EVENTS + _LOOK_UP_EVENTS + _PROGRAM_EVENTS + _THREAD_EVENTS)
 _SYSTEM_PROBES = ("platform", "ctypes.util", "uuid")
-"""Standard modules that run `uname` or `ldconfig` to describe the machine, and do without if they cannot."""
+"""Standard modules that run `uname` or `ldconfig` to describe the machine, and cope if they cannot."""
 
 foreign_threads: dict[int, str] = {}
-"""Threads that a library started when it was imported. They are real, so they get no network during a run."""
+"""Threads that a library started on import. They are not simulated, so they get no network during a run."""
 running: list[Kernel] = []
 
 
 @simulates(os, "_exit")
 def _exit(thread: SimulatedThread, status: int) -> None:
-    """The real one would end the whole check, with an exit code of the subject's choosing."""
+    """Raise instead. The real `os._exit` would end the whole check, with an exit code of the subject's choosing."""
     raise SystemExit(status)
 
 
 @cache
 def install() -> None:
-    """An audit hook cannot be removed. Outside a simulation it does nothing."""
+    """Install the hook once. It cannot be removed, but outside a simulation it does nothing."""
     audit.listen(_WATCHED, _audit)
 
 

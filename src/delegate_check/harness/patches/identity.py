@@ -1,4 +1,4 @@
-"""What differs from one real process to the next: its id, and the hash of a text."""
+"""Simulates what differs from one real process to the next: its process id, and the hashes of strings."""
 
 import builtins
 import hashlib
@@ -14,7 +14,7 @@ from ..locations import is_library, is_ours
 from .registry import replace, simulates, when_imported
 
 FIRST_PID = 4_500_000
-"""Above those of any real process, so a stray signal can reach nothing."""
+"""Higher than any real process id, so that a stray signal reaches nothing."""
 _PSUTIL_POLL_SECONDS = 0.04
 _real_getpid, _real_kill, _real_hash = os.getpid, os.kill, builtins.hash
 
@@ -31,20 +31,20 @@ def _with_pid(thread: SimulatedThread, pid: Any) -> Process | None:
 
 @simulates(os, "kill", everywhere=True)
 def kill(thread: SimulatedThread, target: int, number: int) -> None:
-    """Signal 0 tells whether a process lives, as the owner of a lock file is asked."""
+    """Signal 0 tests whether a simulated process is alive, as programs do for the owner of a lock file."""
     process = _with_pid(thread, target)
     if process is None or process.dead:
         _real_kill(target, number)
     elif process is not thread.process and number:
         raise thread.kernel.escape("The subject sent a signal to another of its processes, which is not simulated.")
-    elif number in (signal.SIGINT, signal.SIGTERM):  # As some services shut down.
+    elif number in (signal.SIGINT, signal.SIGTERM):  # Some services shut down by signalling themselves.
         raise SystemExit(128 + number)
     else:
         _real_kill(_real_getpid(), number)
 
 
 @when_imported("psutil")
-def _cover_psutil(psutil: Any) -> None:
+def _patch_psutil(psutil: Any) -> None:
     """It reads about a process in /proc. Unless ours is in place, the subject's own is described by the real one."""
     build, exists, wait = psutil.Process.__init__, psutil.pid_exists, psutil.Process.wait
 
@@ -83,7 +83,7 @@ def _cover_psutil(psutil: Any) -> None:
 
 
 def _hash(value: Any, /) -> int:
-    """Only where the subject's own code asks. A `__hash__` must agree with the interpreter's."""
+    """Salt the hash only when the subject's own code calls `hash`. A `__hash__` must agree with the interpreter."""
     if isinstance(value, str | bytes | tuple | frozenset) and (thread := this_thread.simulated):
         code, process = sys._getframe(1).f_code, thread.process
         is_asked = code.co_name != "__hash__" and (is_ours(code.co_filename) or not is_library(code.co_filename))

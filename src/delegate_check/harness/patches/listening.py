@@ -1,4 +1,4 @@
-"""A subject's own servers, such as a webhook's. They hold no real port, and only a backend's callback reaches them."""
+"""Simulates a subject's own servers, such as a webhook's. They hold no real port, and only backends reach them."""
 
 import errno
 import socket

@@ -1,4 +1,4 @@
-"""Libraries whose native code has sockets, threads or waits of its own: simulated, or else refused by name."""
+"""Handles libraries whose native code has its own sockets, threads or waits: each is simulated or refused."""
 
 import asyncio
 import queue
@@ -21,9 +21,9 @@ _REFUSED = {
     "grpc.aio._channel": [f"{sides}.__call__" for sides in _SIDES],
     "pycurl": ["Curl.perform", "Curl.perform_rb", "Curl.perform_rs", "CurlMulti.add_handle"],
 }
-"""What would send something. A client may be built, since many an application has one that no claim uses."""
+"""Only the methods that send something. Building a client is allowed, since no claim may ever use it."""
 _IMMUTABLE = 1 << 8
-"""The flag of a class whose methods cannot be replaced."""
+"""Py_TPFLAGS_IMMUTABLETYPE: the methods of such a class cannot be replaced."""
 
 
 def _refuse(library: str, thread: SimulatedThread, *args: Any, **options: Any) -> NoReturn:
@@ -31,7 +31,7 @@ def _refuse(library: str, thread: SimulatedThread, *args: Any, **options: Any) -
     raise thread.kernel.escape(f"The subject used {library}, which works outside the simulation. {advice}")
 
 
-def _cover_refused(methods: list[str], module: Any) -> None:
+def _patch_refused(methods: list[str], module: Any) -> None:
     kinds: dict[str, Any] = {}
     for name, _, method in (path.partition(".") for path in methods):
         kind: Any = kinds.get(name) or getattr(module, name, None)
@@ -43,12 +43,12 @@ def _cover_refused(methods: list[str], module: Any) -> None:
 
 
 for _module, _names in _REFUSED.items():
-    when_imported(_module)(partial(_cover_refused, _names))
+    when_imported(_module)(partial(_patch_refused, _names))
 
 
 @when_imported("uvloop")
-def _cover_uvloop(uvloop: Any) -> None:
-    """It behaves as asyncio's loop does, so ours can stand in."""
+def _patch_uvloop(uvloop: Any) -> None:
+    """uvloop behaves like asyncio's own loop, so ours can stand in."""
     simulates(uvloop, "new_event_loop")(lambda thread: SimulatedLoop(thread.kernel))
     if hasattr(uvloop, "run"):
         simulates(uvloop, "run")(lambda thread, main, **options: asyncio.run(main))
@@ -75,7 +75,7 @@ class _Resolver:
     search = getnameinfo = gethostbyaddr = query
 
     def close(self) -> None:
-        """Nothing is ever under way."""
+        """Does nothing, since no query is ever in flight."""
 
     cancel = close
 
@@ -85,14 +85,14 @@ when_imported("pycares")(lambda pycares: simulates(pycares, "Channel")(_Resolver
 
 class _Queue(queue.Queue[Any]):
     def close(self) -> None:
-        """There is no pipe, and no thread that feeds it."""
+        """Does nothing, since there is no pipe and no feeder thread."""
 
     join_thread = cancel_join_thread = close
 
 
 @when_imported("multiprocessing")
-def _cover_multiprocessing(module: Any) -> None:
-    """A simulated process starts no other, so what these join can only be its threads, as in a logging queue."""
+def _patch_multiprocessing(module: Any) -> None:
+    """A simulated process cannot start others, so these objects can only connect its threads. Use threading's."""
     stand_ins: dict[str, Any] = {
         **dict.fromkeys(("Queue", "SimpleQueue", "JoinableQueue"), _Queue),
         "Lock": lambda: threading.Lock(),

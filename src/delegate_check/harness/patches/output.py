@@ -1,4 +1,4 @@
-"""What a subject prints or logs goes to the run, where it is searched for secrets, and never to the terminal."""
+"""Captures what a subject prints or logs. It goes to the run, to be searched for secrets, and not to the terminal."""
 
 import io
 import logging
@@ -19,13 +19,13 @@ _real_call_handlers = logging.Logger.callHandlers
 _formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s")
 _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _CHATTY_LIBRARIES = ("aiosqlite", "asyncio", "httpcore", "httpcore2", "httpx", "httpx2", "urllib3")
-"""Their routine lines say what the trace says already, and writing them would double the cost of a request."""
+"""Their routine lines only repeat the trace, and writing them would double the cost of a request."""
 _CI_COMMAND = re.compile(r"(?:^|(?<=[\r\n]))[^\S\r\n]*:(?=:)|##(?=\[)")
-"""What a subject prints while it is imported does reach the terminal, where a CI runner would obey such a line."""
+"""What a subject prints on import does reach the terminal, where a CI runner would execute such a line."""
 
 
 class _Stream(io.TextIOBase):
-    """Stays usable after the run, because a logging handler may have kept it."""
+    """Replaces stdout or stderr. It stays usable after the run, because a logging handler may have kept it."""
 
     def __init__(self, real: TextIO) -> None:
         self._real = real
@@ -40,7 +40,7 @@ class _Stream(io.TextIOBase):
         return len(text)
 
     def reconfigure(self, **options: Any) -> None:
-        """The real stream is not the subject's to change."""
+        """Does nothing: the subject must not change the real stream."""
 
     def flush(self) -> None:
         with suppress(ValueError):
@@ -83,7 +83,7 @@ def _call_handlers(thread: SimulatedThread, logger: logging.Logger, record: logg
     # The subject's handlers go first, so that a filter of theirs can redact the record.
     _real_call_handlers(logger, record)
     with suppress(Exception):
-        # A structured handler writes what `extra` added, too.
+        # A structured handler would also write the fields that `extra` added.
         added = {name: value for name, value in vars(record).items() if name not in _RECORD_FIELDS}
         extras = {name: value for name, value in added.items() if isinstance(value, str | dict | list | tuple)}
         thread.kernel.output(thread.process, "log", _formatter.format(record) + (f" {extras}" if extras else ""))
@@ -91,14 +91,14 @@ def _call_handlers(thread: SimulatedThread, logger: logging.Logger, record: logg
 
 @when_imported("logging.config")
 def _keep_loggers_enabled(module: Any) -> None:
-    """Loggers outlive a process here, so this would silence those that its modules are yet to ask for."""
+    """Loggers outlive a simulated process, so disabling existing ones would silence its own modules."""
     handle = module._handle_existing_loggers
     replace(module, "_handle_existing_loggers", lambda existing, children, disable: handle(existing, children, False))
 
 
 @when_imported("loguru._handler")
 def _watch_loguru_sinks(module: Any) -> None:
-    """Not through the registry, which would keep each process's copy of loguru alive."""
+    """Patch directly: going through the registry would keep each process's copy of loguru alive."""
     build = module.Handler.__init__
 
     def build_and_watch(handler: Any, *, sink: Any, **options: Any) -> None:
@@ -117,7 +117,7 @@ def _watch_loguru_sinks(module: Any) -> None:
 
 class Breakpoints:
     stop: Callable[[FrameType], None] | None = None
-    """Without it a breakpoint does nothing, since nobody is at the terminal."""
+    """Called at a breakpoint. If it is None, breakpoints do nothing, since nobody is at the terminal."""
 
 
 @simulates(sys, "breakpointhook")
@@ -141,7 +141,7 @@ def streams_captured() -> Iterator[None]:
 
 @contextmanager
 def warnings_captured() -> Iterator[None]:
-    """Those that Python shows by default, whatever filters our own process has."""
+    """Capture the warnings that Python shows by default, whatever filters our own process has."""
 
     def show(message: Warning | str, *place: Any, **options: Any) -> None:
         if thread := this_thread.simulated:
@@ -156,7 +156,7 @@ def warnings_captured() -> Iterator[None]:
 
 @contextmanager
 def debug_logging() -> Iterator[None]:
-    """A token in a debug line is a leak too."""
+    """Enable debug logging, since a token in a debug line is a leak too."""
     wanted: dict[logging.Logger, int] = {logging.root: logging.DEBUG}
     wanted |= {logger: logging.WARNING for logger in map(logging.getLogger, _CHATTY_LIBRARIES) if not logger.level}
     levels = {logger: logger.level for logger in wanted}

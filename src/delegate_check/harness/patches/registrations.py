@@ -1,4 +1,7 @@
-"""What a program registers with the interpreter or a shared library belongs to its process, and ends with it."""
+"""Ties what a program registers globally, such as log handlers and exit handlers, to its simulated process.
+
+Each registration is undone when that process ends.
+"""
 
 import atexit
 import logging
@@ -17,7 +20,7 @@ from ..own_modules import is_own
 from .registry import replace, simulates, when_imported
 
 Noted = list[tuple[Mapping[str, Any], Callable[..., object]]]
-"""Each with the globals of the module whose import brought it about."""
+"""Functions, each with the globals of the module whose import registered it."""
 
 _real_register, _real_unregister, _real_chdir = atexit.register, atexit.unregister, os.chdir
 _outside: list[tuple[Noted, Noted]] = []
@@ -25,7 +28,7 @@ _outside: list[tuple[Noted, Noted]] = []
 
 @contextmanager
 def noted_outside_simulation() -> Iterator[tuple[Noted, Noted]]:
-    """Gives what undoes each registration, and the exit handlers."""
+    """Record the registrations made outside a simulation. Yield their undo functions, and the exit handlers."""
     _outside.append(([], []))
     try:
         yield _outside[-1]
@@ -34,7 +37,7 @@ def noted_outside_simulation() -> Iterator[tuple[Noted, Noted]]:
 
 
 def _owner(undo: Callable[[], object]) -> Process | None:
-    """None for what a library registers as it is imported, which happens only once."""
+    """Return the process that owns a registration. None if a library made it on import, which happens only once."""
     module, thread = importing_module(), this_thread.simulated
     if thread is None:
         if _outside and module:
@@ -60,7 +63,7 @@ _follow_additions("addFilter", "filters")
 
 
 def _set_record_factory(factory: Any) -> None:
-    """It usually wraps the one before, so they would pile up."""
+    """Apply a factory only to its process. Each usually wraps the previous one, so they would otherwise pile up."""
     before = logging.getLogRecordFactory()
 
     def for_one_process(*args: Any, **options: Any) -> Any:
@@ -85,7 +88,7 @@ replace(logging, "setLogRecordFactory", _set_record_factory)
 
 @when_imported("sqlalchemy.event")
 def _follow_listeners(event: Any) -> None:
-    """Those on a class of SQLAlchemy's own, as in `@event.listens_for(Engine, "connect")`."""
+    """Remove a dead process's listeners on SQLAlchemy's own classes, as in `listens_for(Engine, "connect")`."""
     listen = event.listen
 
     def listen_for_one_process(target: Any, name: str, function: Any, *args: Any, **options: Any) -> None:
@@ -106,7 +109,7 @@ def _follow_listeners(event: Any) -> None:
 
 
 def _register(function: Callable[..., object], /, *args: Any, **options: Any) -> Any:
-    """A library's handler tidies up what all processes share, so it waits for the real exit."""
+    """The subject's handlers run when its process exits. A library's clean up shared state, so they wait for ours."""
     thread, caller = this_thread.simulated, sys._getframe(1)
     module = caller.f_globals
     if thread and (is_subjects(caller.f_code.co_filename) or is_own(module.get("__name__", ""), module)):

@@ -1,4 +1,4 @@
-"""Installs and removes the replacements, also where a module has bound an original by name."""
+"""Installs and removes the replacements, including in modules that have imported an original by name."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -26,13 +26,13 @@ _sites: list[_Site] = []
 _by_original: dict[int, tuple[Any, Any]] = {}
 _scanned_modules: set[str] = set()
 _installations: list[list[tuple[_Site, Any]]] = []
-_covers: dict[str, Callable[[Any], object]] = {}
-_covered: WeakSet[ModuleType] = WeakSet()
+_import_hooks: dict[str, Callable[[Any], object]] = {}
+_patched_modules: WeakSet[ModuleType] = WeakSet()
 _NEVER_REBOUND = ("delegate_check.harness", "_", "importlib", "posix", "builtins", "time_machine")
 
 
 def replace(owner: Any, name: str, replacement: Any, *, everywhere: bool = False) -> None:
-    """`everywhere` also catches `from time import sleep` in modules that were imported before the simulation."""
+    """Replace `owner.name`. `everywhere` also catches `from time import sleep` in modules imported earlier."""
     _sites.append(_Site(owner, name, replacement))
     if everywhere:
         original = getattr(owner, name)
@@ -43,7 +43,7 @@ def replace(owner: Any, name: str, replacement: Any, *, everywhere: bool = False
 
 
 def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_Function], _Function]:
-    """Decorates what a simulated thread gets in place of `owner.name`. It is called with that thread first."""
+    """Decorate the function that simulated threads get in place of `owner.name`. It gets the thread first."""
     original = getattr(owner, name)
 
     def register(simulated: _Function) -> _Function:
@@ -60,19 +60,19 @@ def simulates(owner: Any, name: str, *, everywhere: bool = False) -> Callable[[_
 
 
 def when_imported(name: str) -> Callable[[_Function], _Function]:
-    """Decorates what adds the replacements for a module that we do not import ourselves. It gets the module."""
+    """Decorate a function that patches a module once the subject imports it. It is called with the module."""
 
-    def register(cover: _Function) -> _Function:
-        _covers[name] = cover
-        return cover
+    def register(hook: _Function) -> _Function:
+        _import_hooks[name] = hook
+        return hook
 
     return register
 
 
-def cover(name: str) -> None:
-    if name in _covers and (module := sys.modules.get(name)) and module not in _covered:
-        _covered.add(module)
-        _covers[name](module)
+def run_import_hook(name: str) -> None:
+    if name in _import_hooks and (module := sys.modules.get(name)) and module not in _patched_modules:
+        _patched_modules.add(module)
+        _import_hooks[name](module)
 
 
 def _install(sites: list[_Site]) -> None:
@@ -83,8 +83,8 @@ def _install(sites: list[_Site]) -> None:
 
 @contextmanager
 def installed() -> Iterator[None]:
-    for name in _covers:
-        cover(name)
+    for name in _import_hooks:
+        run_import_hook(name)
     _find_bound_originals()
     _installations.append([])
     try:

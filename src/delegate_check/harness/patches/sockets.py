@@ -1,4 +1,4 @@
-"""Sockets, name look-up, polling and event loops. A socket keeps its real descriptor, which is never connected."""
+"""Replaces sockets, name look-ups, polling and event loops. A socket keeps its real descriptor, unconnected."""
 
 import asyncio
 import errno
@@ -23,7 +23,7 @@ _REPLY_MILLISECONDS, _MORE_MILLISECONDS = 5000, 20
 
 
 def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what a method does on a simulated connection. Other sockets, such as a socket pair, stay real."""
+    """Decorate a socket method's version for simulated connections. Others, such as a socket pair, stay real."""
     original = getattr(socket.socket, name)
 
     def register(simulated: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +43,7 @@ def _on_connection(name: str) -> Callable[[Callable[..., Any]], Callable[..., An
 
 
 def before_real_call(thread: SimulatedThread, sock: socket.socket, name: str) -> None:
-    """A Unix socket's peer may be another simulated thread. An allowed server answers in real time."""
+    """Prepare a call on a real socket, whose peer is another simulated thread or an allowed real server."""
     waits, number = thread.kernel.part(Network).real_waits, sock.fileno()
     if name == "_real_close":
         waits.pop(number, None)
@@ -80,7 +80,7 @@ def _connect(thread: SimulatedThread, sock: socket.socket, address: Any) -> None
         network.by_descriptor.pop(sock.fileno(), None)  # It may have been bound.
         if is_tcp or (isinstance(address, str) and not address.startswith((writable_root(), "\0"))):
             network.real_waits[sock.fileno()] = _REPLY_MILLISECONDS
-        return _real_connect(sock, address)  # The guard decides whether it may.
+        return _real_connect(sock, address)  # The hook in guard.py decides whether this is allowed.
     endpoint = network.connect(sock, address, thread.process)
     wait_on_socket(thread, endpoint, lambda: endpoint.writable, errno.EINPROGRESS)
     if not endpoint.connected and endpoint.error:

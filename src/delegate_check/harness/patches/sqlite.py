@@ -1,4 +1,4 @@
-"""SQLite for a simulated process. aiosqlite and SQLAlchemy both come through here."""
+"""Wraps sqlite3 so that lock waits take virtual time and commits are crash points. aiosqlite and SQLAlchemy use it."""
 
 import os
 import re
@@ -44,7 +44,7 @@ class _Connection(sqlite3.Connection):
         self.patience_seconds = patience_seconds
         self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
         self._has_read = False
-        # The machine never fails in a simulation, only processes do. This needs a lock, and is only for speed.
+        # For speed only: a simulation crashes processes, never the machine. Skip it if the database is locked.
         with suppress(sqlite3.OperationalError):
             super().execute("PRAGMA synchronous = OFF")
             if super().execute("PRAGMA journal_mode").fetchone()[0] == "delete":
@@ -68,7 +68,7 @@ class _Connection(sqlite3.Connection):
         self.run("COMMIT", super().commit)
 
     def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> Literal[False]:
-        # The built-in one commits without calling `commit`.
+        # The built-in `__exit__` commits without calling `commit`.
         try:
             if kind is None:
                 self.commit()
@@ -90,7 +90,7 @@ class _Connection(sqlite3.Connection):
             error = sqlite3.OperationalError("database or disk is full")
             error.sqlite_errorcode, error.sqlite_errorname = sqlite3.SQLITE_FULL, "SQLITE_FULL"
             raise error
-        # SQLite refuses at once a reader that wants to write, since waiting could only end in a deadlock.
+        # SQLite refuses a reader that wants to write at once, since waiting could only end in a deadlock.
         may_wait = is_commit or not (was_open and self._has_read)
         result = self._when_unlocked(statement, self.patience_seconds if may_wait else 0)
         self._has_read = self.in_transaction and not is_begin
@@ -111,7 +111,7 @@ class _Connection(sqlite3.Connection):
             time.sleep(seconds)
 
     def abandon(self) -> None:
-        """Closing rolls back, but a statement that is still open would keep its lock."""
+        """Close the cursors first. Closing the connection rolls back, but an open statement would keep its lock."""
         with suppress(sqlite3.ProgrammingError):  # Already closed.
             for cursor in list(self._cursors):
                 cursor.close()
@@ -128,7 +128,7 @@ def _connect(thread: SimulatedThread, *arguments: Any, **options: Any) -> sqlite
     if len(arguments) > len(_PARAMETERS):
         return _real_connect(*arguments, **options)  # type: ignore[no-any-return]
     options |= zip(_PARAMETERS, arguments, strict=False)
-    # SQLite's own wait for a lock is in real time, during which the holder could not run.
+    # Disable SQLite's own wait for a lock: it is in real time, during which the holder could not run.
     factory = _watched(options.get("factory", sqlite3.Connection))
     ours: dict[str, Any] = {"timeout": 0, "check_same_thread": False, "factory": factory}
     connection: _Connection = _real_connect(**options | ours)
@@ -139,4 +139,4 @@ def _connect(thread: SimulatedThread, *arguments: Any, **options: Any) -> sqlite
 
 @simulates(os, "fsync")
 def _fsync(thread: SimulatedThread, file: Any) -> None:
-    """As with `PRAGMA synchronous`: no crash of a process loses what it has written."""
+    """Does nothing, for speed. The crash of a process never loses what it has written."""

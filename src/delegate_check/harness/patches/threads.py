@@ -1,4 +1,4 @@
-"""Threads that a subject starts join the simulation, and their locks and queues wait in virtual time."""
+"""Makes the threads that a subject starts part of the simulation, with locks and queues that wait in virtual time."""
 
 import fcntl
 import os
@@ -100,7 +100,7 @@ def _start(parent: SimulatedThread, python_thread: Any) -> None:
 
 @simulates(ThreadPoolExecutor, "submit")
 def _submit(thread: SimulatedThread, pool: Any, /, *args: Any, **options: Any) -> Future[Any]:
-    # A library's pool outlives the process that started its threads, and would wait for them for ever.
+    # A library's pool can outlive the process that started its threads, and would wait for them for ever.
     if getattr(pool, "_simulated_process", None) is not thread.process:
         pool._simulated_process = thread.process
         pool._threads, pool._work_queue, pool._idle_semaphore = set(), queue.SimpleQueue(), threading.Semaphore(0)

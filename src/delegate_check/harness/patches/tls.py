@@ -1,4 +1,4 @@
-"""TLS that passes plain text through. No certificate is loaded or checked, so a simulation tests neither."""
+"""Replaces TLS with plain text. No certificate is loaded or checked, so a simulation does not test that."""
 
 import os
 import socket
@@ -58,7 +58,7 @@ def _wrap_socket(
 
 
 def _skip(thread: SimulatedThread, *args: Any, **options: Any) -> None:
-    """Loading the CA certificates would be nine tenths of a scenario's time."""
+    """Does nothing. Loading the CA certificates would take nine tenths of a scenario's time."""
 
 
 def _stub(context_class: Any) -> None:
@@ -74,6 +74,6 @@ replace(socket.socket, "selected_alpn_protocol", lambda sock: None)
 
 
 @when_imported("truststore")
-def _cover_truststore(module: Any) -> None:
-    """It checks certificates itself, after the handshake."""
+def _patch_truststore(module: Any) -> None:
+    """truststore checks certificates itself, after the handshake."""
     _stub(module.SSLContext)

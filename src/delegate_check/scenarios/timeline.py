@@ -1,4 +1,4 @@
-"""A trace made fit for a report: no secrets, no paths of this machine, nothing that differs between two runs."""
+"""Turns a trace into the timeline of a report, without secrets, local paths or anything that varies between runs."""
 
 import json
 import re
@@ -32,9 +32,9 @@ class Moment(BaseModel):
     status: int | None = None
     """What the backend answered, even if a fault kept that from the subject."""
     answered: bool = False
-    """The backend saw the request and answered it."""
+    """Whether the backend saw the request and answered it."""
     reply_lost: bool = False
-    """A fault kept that answer from the subject."""
+    """Whether a fault kept that answer from the subject."""
     summary: str = ""
     fault: str = ""
     mark: str = ""
@@ -45,21 +45,21 @@ class Moment(BaseModel):
 
 @lru_cache(maxsize=4096)
 def secret_forms(secret: str) -> list[str]:
-    """The secret, and what it looks like inside Basic credentials, at each of base64's three alignments."""
+    """Return the secret, and its base64 forms at each of the three alignments, as in Basic credentials."""
     encoded = [b64encode(b"x" * shift + secret.encode()).decode()[4:-4] for shift in range(3)]
     return [secret, *(form for form in encoded if len(form) >= _SHORTEST_FRAGMENT)]
 
 
 @lru_cache(maxsize=4096)
 def _forms_in_text(value: str) -> list[str]:
-    """As JSON, a URL, a shell and Python's `repr` would write it."""
+    """Return the value as JSON, a URL, a shell and Python's `repr` would write it."""
     written = [json.dumps(value)[1:-1], quote(value, safe=""), quote_plus(value), repr(value)[1:-1]]
     return list(dict.fromkeys([*secret_forms(value), *written, value.replace("'", "'\"'\"'")]))
 
 
 class Scrubber:
     def __init__(self, secrets: Iterable[str], state_dir: Path | None = None) -> None:
-        """It also hides the values that the user passed to the subject, or keeps in a .env file."""
+        """Besides `secrets`, it masks the values that the user passed to the subject or keeps in a .env file."""
         self._forms = [form for secret in secrets for form in secret_forms(secret)]
         self._forms += [form for value in inside.users_secrets() for form in _forms_in_text(value)]
         folders = [(state_dir, "<state_dir>"), *((Path(one), f"<{Path(one).name}>") for one in inside.own_folders())]
@@ -70,17 +70,17 @@ class Scrubber:
         if max_characters is not None:
             text = text[: max_characters * 4]
         for form in self._forms:
-            text = _without(text, form)
+            text = _masked(text, form)
         for folder, name in self._folders:
             text = text.replace(folder, name)
         text = _UNSTABLE.sub("…", text).encode(errors="backslashreplace").decode()
         return text if max_characters is None or len(text) <= max_characters else f"{text[:max_characters]}…"
 
 
-def _without(text: str, secret: str) -> str:
-    """A message that was cut short holds only a piece of the secret, so pieces go too."""
+def _masked(text: str, secret: str) -> str:
+    """Mask the secret and any long piece of it, since a truncated message holds only a piece."""
     text = text.replace(secret, HIDDEN)
-    if "://" in secret:  # Its pieces are common words, and its password is hidden by itself.
+    if "://" in secret:  # Pieces of a URL are common words. Its password is masked separately.
         return text
     for start in range(len(secret) - _SHORTEST_FRAGMENT + 1):
         while (found := text.find(secret[start : start + _SHORTEST_FRAGMENT])) >= 0:
@@ -91,7 +91,7 @@ def _without(text: str, secret: str) -> str:
     return text
 
 
-def tell(events: list[Event], scrub: Scrubber) -> list[Moment]:
+def to_timeline(events: list[Event], scrub: Scrubber) -> list[Moment]:
     if len(events) > MAX_MOMENTS:
         half = MAX_MOMENTS // 2
         gap = Event(events[half].seconds, "note", "", f"{len(events) - MAX_MOMENTS:,} events are left out here")
