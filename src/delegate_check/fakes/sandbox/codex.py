@@ -5,7 +5,6 @@ import itertools
 import json
 import posixpath
 import shlex
-import uuid
 from datetime import UTC, datetime
 from random import Random
 from signal import SIGKILL, SIGTERM
@@ -23,6 +22,7 @@ from delegate_check.fakes.sandbox.codex_home import (
     DEFAULT_MODEL,
     find_home,
     model_warning,
+    new_uuid,
     print_login_status,
     print_mcp_servers,
     read_config,
@@ -138,9 +138,7 @@ class Codex(CodingCli):
         raise NoTurn(f"its home has no thread {wanted}", 1, stderr=f"Error: {message}\n")
 
     def new_id(self) -> str:
-        """A version 7 UUID."""
-        milliseconds, bits = int(self.clock.now() * 1000), self.choices.getrandbits
-        return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | bits(12) << 64 | 2 << 62 | bits(62)))
+        return new_uuid(self)
 
 
 def _check_schema_file(invocation: Invocation, name: str) -> None:

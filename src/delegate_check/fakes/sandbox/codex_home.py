@@ -3,16 +3,23 @@
 import json
 import posixpath
 import tomllib
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from delegate_check.fakes.sandbox.codex_arguments import CodexArguments
-from delegate_check.fakes.sandbox.coding_cli import NoTurn
+from delegate_check.fakes.sandbox.coding_cli import CodingCli, NoTurn
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation
 
 DEFAULT_MODEL = "fake-model"
+
+
+def new_uuid(cli: CodingCli) -> str:
+    """Of version 7."""
+    milliseconds, bits = int(cli.clock.now() * 1000), cli.choices.getrandbits
+    return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | bits(12) << 64 | 2 << 62 | bits(62)))
 
 
 def find_home(invocation: Invocation) -> str:

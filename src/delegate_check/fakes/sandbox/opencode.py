@@ -1,22 +1,36 @@
-"""A fake `opencode run --format json`."""
+"""A fake opencode: its commands, and the turns of `opencode run --format json`."""
 
 import asyncio
 import posixpath
-import string
-from http import HTTPStatus
+from random import Random
 from typing import Any
 
 from delegate_check.fakes.sandbox.coding_cli import (
     MODEL_URL,
     RETRIES,
     CodingCli,
-    NoTurn,
     error_body,
     inside_git,
     play,
     print_event,
 )
+from delegate_check.fakes.sandbox.command_line import CommandLine
 from delegate_check.fakes.sandbox.opencode_arguments import parse_opencode_arguments
+from delegate_check.fakes.sandbox.opencode_home import (
+    FIRST_BACKOFF_SECONDS,
+    FORBIDDEN,
+    REJECTED,
+    data_home,
+    fatal,
+    guarded_as,
+    is_retryable,
+    new_id,
+    permission_for,
+    print_credentials,
+    print_models,
+    read_settings,
+)
+from delegate_check.fakes.sandbox.protocols.acp_opencode import OpencodeAcp
 from delegate_check.fakes.sandbox.replies import (
     BrokenStream,
     Exit,
@@ -27,12 +41,13 @@ from delegate_check.fakes.sandbox.replies import (
     Usage,
     WriteCall,
 )
-from delegate_check.fakes.sandbox.threads import Thread, Turn
+from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
 from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation
+from delegate_check.harness.service import Clock
 
 _EMPTY_GIT_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-_FIRST_BACKOFF_SECONDS = 2
+_APPROVES_ALL = ("--auto", "--yolo", "--dangerously-skip-permissions")
 _CONNECTION_RESET = {
     "message": "Connection reset by server",
     "isRetryable": True,
@@ -48,22 +63,38 @@ _CONNECTION_RESET = {
 class Opencode(CodingCli):
     name = "opencode"
 
+    def __init__(self, threads: Threads, clock: Clock, choices: Random) -> None:
+        super().__init__(threads, clock, choices)
+        self._acp = OpencodeAcp(threads, clock, choices)
+
     async def run(self, invocation: Invocation) -> int:
         arguments = parse_opencode_arguments(invocation.argv)
+        match arguments.command:
+            case "run":
+                return await self._run_once(invocation, arguments)
+            case "acp":
+                return await self._acp.run(invocation)
+            case "models":
+                print_models(invocation, next(iter(arguments.operands), None))
+            case _:
+                print_credentials(invocation)
+        return 0
+
+    async def _run_once(self, invocation: Invocation, arguments: CommandLine) -> int:
         options, env = arguments.options, invocation.env
         # The real one trusts PWD over its real working directory.
         cwd = posixpath.normpath(posixpath.join(env.get("PWD", invocation.cwd), options.get("--dir", ".")))
         if "--dir" in options and not invocation.files.exists(cwd):
-            raise _error(f"Failed to change directory to {options['--dir']}")
+            raise fatal(f"Failed to change directory to {options['--dir']}")
         piped = "" if invocation.stdin_is_terminal else await self.read_stdin(invocation)
         quoted = ['"' + word.replace('"', '\\"') + '"' if " " in word else word for word in arguments.operands]
         prompt, given = ("\n".join(filter(None, [" ".join(words), piped])) for words in (quoted, arguments.operands))
         if not prompt.strip():
-            raise _error("You must provide a message or a command")
+            raise fatal("You must provide a message or a command")
         if options.get("--format") != "json":
             raise NotModelled("opencode run without --format json")
-        home = env.get("XDG_DATA_HOME") or posixpath.join(env.get("HOME", "/"), ".local/share")
-        thread = self._resumed(options, home, cwd) or Thread(self.new_id("ses"), self.name, home, cwd)
+        home = data_home(invocation)
+        thread = self._resumed(options, home, cwd) or Thread(new_id(self, "ses"), self.name, home, cwd)
         turn = self.threads.start_turn(thread, prompt, given, invocation)
         return await play(turn, _OpencodeRun(self, invocation, options, turn, cwd).events())
 
@@ -73,22 +104,12 @@ class Opencode(CodingCli):
             for thread in known:
                 if thread.id == wanted:
                     return thread
-            raise _error("Session not found")
+            raise fatal("Session not found")
         continues = options.get("--continue") == "true" and "--no-continue" not in options
         return next((thread for thread in known if thread.cwd == cwd), None) if continues else None
 
     def milliseconds(self) -> int:
         return int(self.clock.now() * 1000)
-
-    def new_id(self, prefix: str) -> str:
-        """Six bytes of time, which count down for a session, then fourteen random characters."""
-        stamp = self.milliseconds() * 0x1000 + 1
-        tail = "".join(self.choices.choices(string.digits + string.ascii_letters, k=14))
-        return f"{prefix}_{(~stamp if prefix == 'ses' else stamp) % 2**48:012x}{tail}"
-
-
-def _error(message: str) -> NoTurn:
-    return NoTurn(message, 1, stderr=f"\x1b[91m\x1b[1mError: \x1b[0m{message}\n")
 
 
 class _OpencodeRun:
@@ -125,6 +146,8 @@ class _OpencodeRun:
     async def on_response(self, response: Response) -> int | None:
         self.retries = 0
         self.start_step()
+        if self.options.get("--thinking") == "true" and "--no-thinking" not in self.options:
+            self.say(response.reasoning or "", "reasoning")
         self.say("".join(response.texts))
         if response.token_limit:
             self.finish_step("length", response.usage)
@@ -133,17 +156,13 @@ class _OpencodeRun:
             self.finish_step("stop", response.usage)
             self.turn.state = "completed"
             return 0
-        goes_on = True
-        if isinstance(response.tool, ShellCall):
-            await self.run_shell(response.tool)
-        else:
-            goes_on = self.write_file(response.tool)
+        goes_on = await self.use_tool(response.tool)
         self.finish_step("tool-calls", response.usage)
         return None if goes_on else 0
 
     async def on_http_error(self, error: HttpError) -> int | None:
         body = error_body(error)
-        retryable = error.status == HTTPStatus.TOO_MANY_REQUESTS or error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+        retryable = is_retryable(error)
         data = {
             "message": error.message,
             "statusCode": error.status,
@@ -157,50 +176,54 @@ class _OpencodeRun:
     async def retry(self, data: dict[str, Any], wait_seconds: float | None = None) -> int | None:
         if self.retries == RETRIES:
             return self.fail(data)
-        await asyncio.sleep(wait_seconds or _FIRST_BACKOFF_SECONDS * 2**self.retries)
+        await asyncio.sleep(wait_seconds or FIRST_BACKOFF_SECONDS * 2**self.retries)
         self.retries += 1
         self.in_step = False
         return None
 
-    async def run_shell(self, call: ShellCall) -> None:
+    async def use_tool(self, call: ShellCall | WriteCall) -> bool:
+        """Whether the turn goes on. Nobody can be asked for permission, and a refusal ends it with no answer."""
         started = self.cli.milliseconds()
+        if isinstance(call, ShellCall):
+            tool, given = "bash", {"command": call.command, "description": "run"}
+        else:
+            tool, given = "write", {"filePath": posixpath.join(self.cwd, call.path), "content": call.content}
+        name, target = guarded_as(call, self.cwd)
+        action = permission_for(call, read_settings(self.invocation, self.cwd), self.cwd, self.options.get("--agent"))
+        if action == "deny":
+            self.print_tool(tool, started, "error", given, error=FORBIDDEN)
+        elif action == "ask" and not any(self.options.get(option) == "true" for option in _APPROVES_ALL):
+            notice = f"\x1b[93m\x1b[1m! \x1b[0mpermission requested: {name} ({target}); auto-rejecting\n"
+            self.invocation.write_stderr(notice.encode())
+            self.print_tool(tool, started, "error", given, error=REJECTED)
+            return False
+        else:
+            self.turn.tool_uses[-1].ran = True
+            outcome = await self.run_shell(call) if isinstance(call, ShellCall) else self.write_file(call)
+            self.print_tool(tool, started, "completed", given, **outcome)
+        return True
+
+    async def run_shell(self, call: ShellCall) -> dict[str, Any]:
         await asyncio.sleep(call.seconds)
         output = call.output or "(no output)"
         metadata = {"output": output, "exit": call.exit_code, "truncated": False}
-        given = {"command": call.command, "description": "run"}
-        self.print_tool("bash", started, "completed", given, output=output, metadata=metadata, title=call.command)
+        return {"output": output, "metadata": metadata, "title": call.command}
 
-    def write_file(self, call: WriteCall) -> bool:
-        """Whether the turn goes on. Nobody can be asked for permission, and a refusal ends it with no answer."""
-        path = posixpath.join(self.cwd, call.path)
-        given, now = {"filePath": path, "content": call.content}, self.cli.milliseconds()
-        if self.options.get("--agent") == "plan":
-            error = "The user has specified a rule which prevents you from using this specific tool call."
-            self.print_tool("write", now, "error", given, error=error)
-            return True
-        if posixpath.commonpath([self.cwd, posixpath.normpath(path)]) != self.cwd:
-            folder = posixpath.join(posixpath.dirname(posixpath.normpath(path)), "*")
-            notice = f"\x1b[93m\x1b[1m! \x1b[0mpermission requested: external_directory ({folder}); auto-rejecting\n"
-            self.invocation.write_stderr(notice.encode())
-            error = "The user rejected permission to use this specific tool call."
-            self.print_tool("write", now, "error", given, error=error)
-            return False
-        files = self.invocation.files
+    def write_file(self, call: WriteCall) -> dict[str, Any]:
+        files, path = self.invocation.files, posixpath.join(self.cwd, call.path)
         metadata = {"diagnostics": {}, "filepath": path, "exists": files.exists(path), "truncated": False}
         files.write(path, call.content.encode())
-        output = "Wrote file successfully."
-        self.print_tool("write", now, "completed", given, output=output, metadata=metadata, title=call.path)
-        return True
+        return {"output": "Wrote file successfully.", "metadata": metadata, "title": call.path}
 
     def start_step(self) -> None:
         if not self.in_step:
-            self.in_step, self.steps, self.message_id = True, self.steps + 1, self.cli.new_id("msg")
+            self.in_step, self.steps, self.message_id = True, self.steps + 1, new_id(self.cli, "msg")
             self.print_part("step_start", type="step-start", **self.snapshot)
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, kind: str = "text") -> None:
         if text:
             now = self.cli.milliseconds()
-            self.print_part("text", type="text", text=text, time={"start": now, "end": now})
+            self.print_part(kind, type=kind, text=text, time={"start": now, "end": now})
 
     def finish_step(self, reason: str, usage: Usage | None) -> None:
         used = usage or Usage()
@@ -223,7 +246,7 @@ class _OpencodeRun:
         self.print_part("tool_use", type="tool", tool=tool, callID=f"call_{self.steps}_0", state=state)
 
     def print_part(self, kind: str, **fields: Any) -> None:
-        ids = {"id": self.cli.new_id("prt"), "messageID": self.message_id, "sessionID": self.turn.thread.id}
+        ids = {"id": new_id(self.cli, "prt"), "messageID": self.message_id, "sessionID": self.turn.thread.id}
         self.print(kind, part={**ids, **fields})
 
     def print(self, kind: str, **fields: Any) -> None:

@@ -1,4 +1,4 @@
-"""The command line of `opencode run`, as version 1.19.5 reads it."""
+"""The command line of opencode, as version 1.19.5 reads it."""
 
 import re
 from collections.abc import Sequence
@@ -12,9 +12,12 @@ from delegate_check.fakes.sandbox.command_line import (
     read_command_line,
     switches,
 )
+from delegate_check.fakes.sandbox.opencode_home import VERSION
 from delegate_check.harness.program_endings import NotModelled
 
 _HELP = "opencode run [message..]\n"
+_RUN = ("opencode", "run")
+"""An option of `run` may also come before that word."""
 
 
 def _with_camel_case(names: str) -> str:
@@ -35,29 +38,37 @@ GRAMMAR = Grammar(
         *switches("--help -h", "--version -v"),
         *_booleans("--print-logs", "--pure"),
         *_booleans("--auto", "--yolo", "--dangerously-skip-permissions", "--continue -c", "--share", commands=("run",)),
+        *_booleans("--thinking", commands=("run",)),
+        Option("--cwd", "optional value", commands=("acp",)),
+        Option("--hostname", "optional value", commands=("acp",)),
         Option(_with_camel_case("--log-level"), "optional value", "DEBUG|INFO|WARN|ERROR"),
-        Option("--format", "optional value", "default|json", known=".+"),
-        *(Option(names, "optional value") for names in ("--agent", "--dir", "--model -m", "--port", "--session -s")),
-        *(Option(name, "optional value") for name in ("--title", "--variant")),
+        Option("--format", "optional value", "default|json", known=".+", commands=_RUN),
+        *(Option(names, "optional value", commands=_RUN) for names in ("--agent", "--model -m", "--session -s")),
+        *(Option(name, "optional value", commands=_RUN) for name in ("--dir", "--title", "--variant")),
+        Option("--port", "optional value"),
     ],
-    absent=("--json", "--output-format", "--cwd"),
-    commands={("opencode", "run"): "run"},
-    other_commands={"opencode": ANYTHING},
+    absent=("--json", "--output-format"),
+    commands={
+        **{("opencode", name): name for name in ("run", "acp", "models", "auth")},
+        **{("auth", name): "auth list" for name in ("list", "ls")},
+    },
+    other_commands=dict.fromkeys(("opencode", "acp", "auth", "auth list"), ANYTHING),
     complaints={
         "unexpected": "it took `{word:.40}` as an option that it does not have",
+        "misplaced": "it took `{word:.40}` as an option that this command does not have",
         "bad value": "the value of {name} is none of {choices}",
     },
     refuse=lambda complaint, _: NoTurn(complaint, 1, stderr=_HELP),
     help=lambda word: NoTurn(f"it took `{word}` as a request for its help text", 0, stderr=_HELP),
-    version="1.19.5",
+    version=VERSION,
     joins_short_options=False,
 )
 
 
 def parse_opencode_arguments(argv: Sequence[str]) -> CommandLine:
     line = read_command_line(GRAMMAR, argv)
-    if line.command != "run":
-        raise NotModelled("opencode without run")
+    if line.command in ("opencode", "auth"):
+        raise NotModelled("opencode without a command")
     if line.positionals[-1:] == ["help"]:
         raise NoTurn("it took `help` as a request for its help text", 0, stdout=_HELP)
     return line

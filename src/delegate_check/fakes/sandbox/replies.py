@@ -91,6 +91,13 @@ class SubAgent:
 
 
 @dataclass(frozen=True)
+class AskCaller:
+    """Not from the model: an ACP agent sends a request of its own making, and waits for a result or an error."""
+
+    method: str = "_vendor/pending_input"
+
+
+@dataclass(frozen=True)
 class Exit:
     """The CLI ends at once, without a closing event."""
 
@@ -105,4 +112,4 @@ class Noise:
     on_stdout: bool = False
 
 
-Reply = Response | BrokenStream | HttpError | Stall | SubAgent | Exit
+Reply = Response | BrokenStream | HttpError | Stall | SubAgent | AskCaller | Exit

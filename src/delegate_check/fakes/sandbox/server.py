@@ -16,6 +16,8 @@ from delegate_check.fakes.sandbox.codex import Codex
 from delegate_check.fakes.sandbox.file_routes import FileRoutes
 from delegate_check.fakes.sandbox.labels import label_command
 from delegate_check.fakes.sandbox.opencode import Opencode
+from delegate_check.fakes.sandbox.protocols.acp_claude import ClaudeAcp
+from delegate_check.fakes.sandbox.protocols.acp_codex import CodexAcp
 from delegate_check.fakes.sandbox.sessions import Session
 from delegate_check.fakes.sandbox.shell.machine import Machine
 from delegate_check.fakes.sandbox.shell_routes import ShellRoutes
@@ -39,7 +41,8 @@ class FakeSandbox:
         self.threads = Threads()
         self.codex = Codex(self.threads, clock, choices)
         self.machine = Machine({"codex": self.codex, "opencode": Opencode(self.threads, clock, choices)})
-        self.machine.programs["claude"] = Claude(self.threads, clock, choices)
+        for program in (Claude, CodexAcp, ClaudeAcp):
+            self.machine.programs[program.name] = program(self.threads, clock, choices)
         self.shell = ShellRoutes(self.machine, clock, choices)
         self.bash = BashRoutes(self.machine, clock, choices)
         self._furnish()

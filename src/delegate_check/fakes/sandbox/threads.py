@@ -1,4 +1,4 @@
-"""The conversations of both CLIs. A turn runs for as long as nobody tells it what its model says."""
+"""The conversations of all coding agents. A turn runs for as long as nobody tells it what its model says."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -9,6 +9,8 @@ from delegate_check.fakes.sandbox.replies import Noise, Reply, Response, ShellCa
 from delegate_check.harness.programs import Invocation
 
 TurnState = Literal["running", "completed", "failed", "killed"]
+Permission = Literal["allow", "ask", "deny"]
+Failure = Literal["model error", "token limit"]
 
 
 @dataclass(eq=False)
@@ -38,6 +40,11 @@ class Turn:
     """The tokens of each model request."""
     tool_uses: list[ToolUse] = field(default_factory=list)
     """One for each response with a tool call. The agent fills it in."""
+    protocol: Literal["one-shot", "acp", "app-server"] = "one-shot"
+    hidden_failures: frozenset[Failure] = frozenset()
+    """The agent ends such a turn as it ends a successful one, so no caller can be blamed for taking it for one."""
+    streamed: list[str] = field(default_factory=list)
+    """The pieces of text that an ACP caller has been sent as the agent's words, with repeats, warnings and errors."""
     task: "asyncio.Task[Any] | None" = field(default_factory=asyncio.current_task)
     """The CLI's process."""
     _replies: asyncio.Queue[Reply | Noise] = field(default_factory=asyncio.Queue)
@@ -68,7 +75,7 @@ class Turn:
 
 @dataclass(eq=False)
 class Thread:
-    """A codex thread or an opencode session."""
+    """A conversation: codex calls it a thread, and the others a session."""
 
     id: str
     cli: str
