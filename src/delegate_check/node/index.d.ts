@@ -189,6 +189,7 @@ declare module "delegate-check" {
     stepsArgument?: string;
     readFile?: Spelling;
     writeFile?: Spelling;
+    finalAnswer?: Spelling;
     fixedTools?: boolean;
     textCall?: string;
     textOffer?: string;

@@ -1,9 +1,13 @@
 """Random trees are fair to the references, and find flaws in scope and approval."""
 
+import json
+import re
+from pathlib import Path
 from random import Random
 
 import pytest
 
+from delegate_check.conformance.subagent import mutants
 from delegate_check.conformance.subagent.generator import scenarios
 from delegate_check.conformance.subagent.mutants import MUTANTS
 from delegate_check.conformance.subagent.subjects import inheriting, read_only
@@ -37,3 +41,14 @@ def test_the_references_keep_within_their_grants(subject):
 def test_a_flaw_is_found_and_its_claim_named(name):
     [mutant] = [mutant for mutant in MUTANTS if mutant.subject.name == name]
     assert any(mutant.claim in play(steps, mutant.subject).breaches for steps in generated(mutant.subject, 300))
+
+
+def test_the_names_of_children_are_identifiers():
+    """Some runtimes make a function of each child."""
+    claims = Path(mutants.__file__).with_name("claims").glob("*.yaml")
+    texts = [*(claim.read_text() for claim in claims), *map(json.dumps, generated(inheriting, 8))]
+
+    names = {name for text in texts for name in re.findall(r'\b(?:delegate|agent)"?: "?([\w-]+)', text)}
+
+    assert {"other_kind", "agent_1"} <= names
+    assert [name for name in names if not name.isidentifier()] == []

@@ -156,3 +156,35 @@ def test_a_repeated_call_that_the_client_leaves_out_of_its_history_is_not_served
     conversation.next()
     assert b"tool_calls" in conversation.send().body
     assert conversation.next() == "end"
+
+
+@pytest.mark.parametrize(
+    ("spelling", "offered", "choice", "call"),
+    [
+        (None, "final_answer", "required", ("final_answer", {"answer": "Done {x}."})),
+        (None, "final_answer", "auto", None),
+        ({"tool": "finish", "arguments": {"result": "{text}"}}, "finish", "auto", ("finish", {"result": "Done {x}."})),
+        ({"tool": "finish", "arguments": {"result": "{text}"}}, "other", "auto", None),
+    ],
+)
+def test_an_answer_is_a_call_where_the_client_wants_one(spelling, offered, choice, call):
+    fake = model(nodes={"root": [{"text": "Done {x}."}]}, start="root", dialect={"final_answer": spelling})
+    tools = [{"type": "function", "function": {"name": offered, "parameters": {"type": "object"}}}]
+    body = {"model": "m", "messages": [{"role": "user", "content": "Go."}], "tools": tools, "tool_choice": choice}
+
+    message = json.loads(post(fake, body).body)["choices"][0]["message"]
+
+    calls = [
+        (one["function"]["name"], json.loads(one["function"]["arguments"])) for one in message.get("tool_calls", ())
+    ]
+    assert (calls, message["content"]) == (([call], None) if call else ([], "Done {x}."))
+    assert fake.exchanges[0].reply.text == "Done {x}."
+
+
+def test_a_client_that_keeps_only_the_error_of_a_failed_call_gets_the_next_turn():
+    turns = [{"calls": [{"tool": "read", "arguments": {}}]}, {"text": "Sorry."}]
+    fake = model(nodes={"root": turns}, start="root")
+
+    tasks = ["[node:root] Go.", *["[node:root] Go.\nError: it failed."] * 2]
+
+    assert [Conversation(fake, task).next() for task in (tasks[0], *tasks)] == [[{}], [{}], "Sorry.", "Sorry."]

@@ -18,6 +18,7 @@ from delegate_check.engine.common.backends import WorkBackend
 from delegate_check.fakes.model import FakeModel, Graph
 from delegate_check.fakes.model.dialogue import Prompt, Reply, estimate_tokens
 from delegate_check.fakes.model.server import ModelServer, cut_short, error_response, reply_response
+from delegate_check.fakes.model.spelling import spell_answer
 from delegate_check.harness.service import Clock, Request, Response
 from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import Worker
@@ -149,7 +150,8 @@ class ModelBackend(ModelServer, WorkBackend):
         tokens = estimate_tokens(prompt.text), estimate_tokens(conversation.text)
         reply = Reply(conversation.id, int(self.clock.now()), *tokens, text=conversation.text)
         ending = conversation.ending
-        response = reply_response(prompt, replace(reply, split=ending == "split", token_limit=ending == "token-limit"))
+        reply = replace(reply, split=ending == "split", token_limit=ending == "token-limit")
+        response = reply_response(prompt, spell_answer(prompt, reply))
         return cut_short(response, clean=True) if ending == "early" else response
 
 

@@ -81,7 +81,7 @@ class Depth(Step):
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "depth")
-        chain = [ROOT, *(f"level-{level}" for level in range(1, most + 2))]
+        chain = [ROOT, *(f"level_{level}" for level in range(1, most + 2))]
         nodes = {node: [delegating(child), DONE] for node, child in pairwise(chain)}
         deepest, too_deep = chain[-2:]
         if self.through == "batch":

@@ -34,6 +34,7 @@ class Options(BaseModel):
     steps_argument: str | None = None
     read_file: Spelling | None = None
     write_file: Spelling | None = None
+    final_answer: Spelling | None = None
     fixed_tools: bool = False
     text_call: str = DEFAULTS.text_call
     text_offer: str = "- {name}("
@@ -51,6 +52,8 @@ class Options(BaseModel):
             raise ValueError("one of the `arguments` of `delegate` must hold {task}")
         if self.batch and not ("{tasks}" in str(self.batch.arguments) and "{task}" in str(self.batch_item)):
             raise ValueError("one of the `arguments` of `batch` must be {tasks}, and `batch_item` must hold {task}")
+        if self.final_answer and "{text}" not in str(self.final_answer.arguments):
+            raise ValueError("one of the `arguments` of `final_answer` must hold {text}")
         if self.fixed_tools and not (self.read_file and self.write_file):
             raise ValueError("`fixed_tools` needs `read_file` and `write_file`, since it is judged by its files")
         return self

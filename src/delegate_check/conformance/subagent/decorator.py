@@ -24,6 +24,7 @@ def subagents(
     steps_argument: str | None = None,
     read_file: Mapping[str, Any] | None = None,
     write_file: Mapping[str, Any] | None = None,
+    final_answer: Mapping[str, Any] | None = None,
     fixed_tools: bool = False,
     text_call: str | None = None,
     text_offer: str | None = None,

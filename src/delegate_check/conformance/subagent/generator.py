@@ -64,7 +64,7 @@ class _Tree:
         return {"calls": [{"batch": calls}] if self._number(0, 2) == 2 else calls}
 
     def _child(self, depth: int) -> dict[str, Any]:
-        name = f"agent-{len(self.nodes)}"
+        name = f"agent_{len(self.nodes)}"
         turns = self.nodes[name] = []
         if settings := self._settings():
             self.children[name] = settings

@@ -27,6 +27,8 @@ class Prompt:
     """Chat Completions streams its usage only when asked."""
     without_schema: tuple[str, ...] = ()
     """The tools that were offered as taking no arguments."""
+    demands_a_call: bool = False
+    """Its `tool_choice` rules out a reply that is only text."""
 
     @property
     def text(self) -> str:

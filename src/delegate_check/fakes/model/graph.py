@@ -157,6 +157,8 @@ class Dialect(Part):
     batch_item: Arguments = {"agent": "{agent}", "task": "{task}"}
     tools: dict[str, Spelling] = Field(default={}, max_length=1000)
     """Other names or arguments for scripted tools."""
+    final_answer: Spelling | None = None
+    """For a client whose agents answer by calling a tool. May use `{text}`."""
     text_call: Text = '<tool>{"name": {name}, "args": {arguments}}</tool>'
     """A call on a protocol that has only text. Both values are filled in as JSON."""
     request_heading: Text = Field(default="Current user request:", min_length=1)

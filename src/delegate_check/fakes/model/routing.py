@@ -34,6 +34,13 @@ class _TextConversation:
     """Lacks the last turn served, whose results come with the next prompt."""
 
 
+@dataclass
+class _LastRequest:
+    text: str
+    position: Position
+    got_calls: bool = False
+
+
 class Router:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -45,11 +52,27 @@ class Router:
         """For each conversation, the traits of its first request."""
         self._first_asked_by: dict[tuple[str, int], int] = {}
         """For each turn that was served, the hash of the first request for it."""
+        self._last_requests: dict[str, _LastRequest] = {}
 
     def locate(self, prompt: Prompt) -> Position | None:
-        return self._locate_text(prompt) if prompt.is_plain_text else self._locate(prompt)
+        if prompt.is_plain_text:
+            return self._locate_text(prompt)
+        position = self._locate(prompt)
+        return position and self._after_unrecorded_calls(prompt, position)
+
+    def _after_unrecorded_calls(self, prompt: Prompt, position: Position) -> Position:
+        """When a call fails, smolagents leaves the reply that made it out of the history, and adds only the error."""
+        last = self._last_requests.get(position.nonce)
+        if last is None or position.turn > last.position.turn or not (text := prompt.text).startswith(last.text):
+            return position
+        if text == last.text:
+            return last.position
+        return (
+            Position(position.nonce, [*last.position.results, text[len(last.text) :]]) if last.got_calls else position
+        )
 
     def arrived(self, prompt: Prompt, position: Position) -> None:
+        self._last_requests[position.nonce] = _LastRequest(prompt.text, position)
         if position.turn == 0:
             self._openings[position.nonce] = _traits(prompt, position.nonce)
 
@@ -77,8 +100,9 @@ class Router:
         for nonce in nonces:
             self._issued_in_reply[nonce] = self._replies
 
-    def delivered(self, prompt: Prompt, position: Position) -> None:
+    def delivered(self, prompt: Prompt, position: Position, *, has_calls: bool) -> None:
         """A plain-text prompt does not show its turns, so the server counts those that it served whole."""
+        self._last_requests[position.nonce].got_calls = has_calls
         if prompt.is_plain_text:
             text = prompt.messages[-1].text
             first = self._text_conversations[position.nonce].first_prompt if position.turn else text

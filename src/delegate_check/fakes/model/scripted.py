@@ -18,7 +18,7 @@ from delegate_check.fakes.model.server import (
     failing_stream,
     reply_response,
 )
-from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell
+from delegate_check.fakes.model.spelling import child_nonces, digest, fill, spell, spell_answer
 from delegate_check.harness.service import Clock, Request, Response
 
 MAX_FAILING_ATTEMPTS = 200
@@ -124,7 +124,8 @@ class FakeModel(ModelServer):
             response.headers.extend(error.headers.items())
             return response
         exchange.reply = reply = self._reply(prompt, position, turn)
-        sent = self._as_text(reply) if prompt.is_plain_text else reply
+        sent = reply if turn.malformed else spell_answer(prompt, reply, self.graph.dialect.final_answer)
+        sent = self._as_text(sent) if prompt.is_plain_text else sent
         if error:
             return failing_stream(prompt, sent, error.status, error.message)
         response = reply_response(prompt, sent)
@@ -138,7 +139,7 @@ class FakeModel(ModelServer):
             return replace(response, body=garbage, chunks=None)
         if not is_doomed:
             exchange.delivered = True
-            self._router.delivered(prompt, position)
+            self._router.delivered(prompt, position, has_calls=bool(reply.calls))
         return response
 
     def _reply(self, prompt: Prompt, position: Position, turn: Turn) -> Reply:

@@ -83,7 +83,9 @@ class ModelServer(ABC):
         try:
             body = json.loads(request.body)
             wire.check(body, request.headers, self.times_issued)
-            return wire.read(body)
+            choice = body.get("tool_choice")
+            demands_a_call = choice == "required" or (isinstance(choice, dict) and choice.get("type") == "any")
+            return replace(wire.read(body), demands_a_call=demands_a_call)
         except Unsupported as error:
             raise _unsupported(protocol, 400, str(error)) from None
         except Invalid as error:

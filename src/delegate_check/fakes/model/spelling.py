@@ -1,13 +1,18 @@
 """Turns a scripted call into the call that a client understands."""
 
 import hashlib
+import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from delegate_check.fakes.model.graph import Dialect, ScriptedCall
+from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall
+from delegate_check.fakes.model.graph import Dialect, ScriptedCall, Spelling
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_USUAL_FINAL_ANSWER = Spelling(tool="final_answer", arguments={"answer": "{text}"})
+"""As smolagents has it."""
 
 
 def digest(*parts: object) -> str:
@@ -34,6 +39,15 @@ def fill(template: Any, values: Mapping[str, Any]) -> Any:
 
 def child_nonces(call: ScriptedCall, call_id: str) -> list[str]:
     return [f"{member.delegate}.{digest(call_id, index)}" for index, member in enumerate(call.delegations)]
+
+
+def spell_answer(prompt: Prompt, reply: Reply, spelling: Spelling | None = None) -> Reply:
+    """A whole answer as a call of the tool that the request offers for one. Any other reply is left as it is."""
+    spelling = spelling or (_USUAL_FINAL_ANSWER if prompt.demands_a_call else None)
+    if not spelling or reply.calls or reply.token_limit or not (spelling.tool in prompt.tools or prompt.is_plain_text):
+        return reply
+    arguments = json.dumps(fill(spelling.arguments, {"text": reply.text}), ensure_ascii=False)
+    return replace(reply, text="", calls=(ToolCall(f"call_{digest(reply.id)}", spelling.tool, arguments),))
 
 
 def spell(call: ScriptedCall, call_id: str, dialect: Dialect) -> tuple[str, dict[str, Any]]:

@@ -12,14 +12,14 @@ steps:
       nodes:
         root:
           - {calls: [{delegate: first}]}
-          - {calls: [{delegate: same-kind, agent: first}]}
-          - {calls: [{delegate: other-kind}]}
+          - {calls: [{delegate: same_kind, agent: first}]}
+          - {calls: [{delegate: other_kind}]}
           - {text: Done.}
         first: [{calls: [{tool: read_note, arguments: {path: a}}]}, {text: Done.}]
-        same-kind: [{text: Done.}]
-        other-kind: [{text: Done.}]
+        same_kind: [{text: Done.}]
+        other_kind: [{text: Done.}]
   - subagent.expect:
-      never_saw: {root: [contents-of-a-end], same-kind: [contents-of-a-end], other-kind: [contents-of-a-end]}
+      never_saw: {root: [contents-of-a-end], same_kind: [contents-of-a-end], other_kind: [contents-of-a-end]}
   - subagent.witness:
       saw: {first: [contents-of-a-end]}
-      finished: [same-kind, other-kind, root]
+      finished: [same_kind, other_kind, root]
