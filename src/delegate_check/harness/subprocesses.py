@@ -103,7 +103,8 @@ class Children:
     def path_of(self, name: str) -> str:
         """A file that passes a caller's look at it. It is never executed, since a fake is started by its name."""
         path = Path(self._folder, name)
-        path.touch(mode=0o755)
+        if not path.exists():  # Callers remember what they have learnt of a program by its time of change.
+            path.touch(mode=0o755)
         return str(path)
 
     @cached_property

@@ -129,6 +129,8 @@ def parse_claude_arguments(invocation: Invocation) -> ClaudeArguments:
         status = {"loggedIn": True, "authMethod": "api_key", "apiProvider": "firstParty", "apiKeySource": KEY_SOURCE}
         text = f"API key: {KEY_SOURCE}" if "--text" in argv else json.dumps(status, indent=2)
         raise NoTurn("", 0, stdout=f"{text}\n")
+    if list(argv[1:]) in (["--help"], ["-h"]):  # No prompt was mistaken for it, so there is nothing to note.
+        raise NoTurn("", 0, stdout=_help_text())
     # With `-p`, a word such as `update` is the prompt.
     line = read_command_line(replace(GRAMMAR, other_commands={}) if {"-p", "--print"} & set(argv) else GRAMMAR, argv)
     options, swallowed = line.options, None

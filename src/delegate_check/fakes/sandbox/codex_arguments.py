@@ -34,7 +34,7 @@ _SETTINGS = {
     "model|model_provider|model_reasoning_effort": _TEXT,
     "check_for_update_on_startup|hide_agent_reasoning|show_raw_agent_reasoning": _BOOLEAN,
     rf"features\.({_FEATURES})|sandbox_workspace_write\.network_access|(analytics|feedback)\.enabled": _BOOLEAN,
-    r"developer_instructions|service_tier|sandbox_workspace_write\.writable_roots": ANYTHING,
+    r"developer_instructions|notify|service_tier|sandbox_workspace_write\.writable_roots": ANYTHING,
     r"(mcp_servers|model_providers|projects|shell_environment_policy)(\..+)?": ANYTHING,
 }
 """The keys of `-c` that we know, and the values that codex accepts for them, as patterns."""
