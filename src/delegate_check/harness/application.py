@@ -1,4 +1,4 @@
-"""A subject's own modules as a program that each simulated process imports anew, from code that is compiled once."""
+"""Imports the subject's own modules anew for each simulated process, from code that is compiled only once."""
 
 import copy
 import sys
@@ -11,13 +11,13 @@ from .heartbeat import on_terminal
 from .own_modules import Modules
 
 SLOW_SECONDS = 0.15
-"""A run starts many hundreds of processes, so from here on importing is most of its time."""
-_IMPORTS_TO_JUDGE = 3
-"""The first imports also pay for compiling, and for libraries."""
+"""Warn above this import time: a run starts hundreds of processes, so importing then dominates it."""
+_TIMED_IMPORTS = 3
+"""Time this many imports before warning, since the first also pays for compiling and for libraries."""
 
 
 class Application:
-    """A finder and a loader for `sys.meta_path`, which spares each process the search for files."""
+    """The subject's own modules. It is a `sys.meta_path` finder and loader, which saves searching for files."""
 
     def __init__(self) -> None:
         self._specs: dict[str, ModuleSpec] = {}
@@ -47,13 +47,13 @@ class Application:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
-        """Native code cannot be loaded twice."""
+        """Reuse an extension module, since native code cannot be loaded twice."""
         return self._native.get(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         spec: Any = module.__spec__
         name = spec.name
-        # The real loader also serves the package's data files, and source lines for tracebacks.
+        # Restore the real loader, which serves the package's data files and the source lines of tracebacks.
         module.__loader__ = spec.loader = self._specs[name].loader
         if name in self._native:
             return
@@ -63,13 +63,13 @@ class Application:
         exec(self._code[name], vars(module))
         without_its_imports = time.thread_time() - self._seconds_in_all - started
         self._seconds_in_all += without_its_imports
-        if len(samples := self._seconds.setdefault(name, [])) < _IMPORTS_TO_JUDGE:
+        if len(samples := self._seconds.setdefault(name, [])) < _TIMED_IMPORTS:
             samples.append(without_its_imports)
 
     def warn_if_slow(self) -> None:
         if self._has_warned:
             return
-        seconds = {name: min(samples) for name, samples in self._seconds.items() if len(samples) == _IMPORTS_TO_JUDGE}
+        seconds = {name: min(samples) for name, samples in self._seconds.items() if len(samples) == _TIMED_IMPORTS}
         if (total := sum(seconds.values())) > SLOW_SECONDS:
             self._has_warned = True
             slowest = sorted(seconds, key=seconds.__getitem__, reverse=True)[:3]

@@ -1,4 +1,4 @@
-"""Our one audit hook. Python calls it for a great many events, so a second hook would cost as much again."""
+"""Our single audit hook, shared by all listeners. Python calls a hook so often that a second would be costly."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ _listeners: dict[str, list[Listener]] = {}
 
 
 def listen(events: Iterable[str], listener: Listener) -> None:
-    """For good, since an audit hook cannot be removed. The newest listener is asked first."""
+    """Add a listener permanently, since an audit hook cannot be removed. The newest listener is called first."""
     if not _listeners:
         sys.addaudithook(_hook)
     for event in events:

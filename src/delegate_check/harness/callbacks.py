@@ -1,4 +1,4 @@
-"""A backend's request to the subject, such as a webhook: one attempt, on a connection of its own."""
+"""Sends a backend's request to the subject, such as a webhook call: one attempt, on a new connection."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -14,11 +14,11 @@ from .service import Request
 TIMEOUT_SECONDS = 10.0
 
 Dial = Callable[[str, int, asyncio.Protocol], Awaitable[None]]
-"""Connects the protocol to a host and port at which a subject listens, or raises OSError."""
+"""Connects the protocol to a host and port on which a subject listens, or raises OSError."""
 
 
 async def deliver(dial: Dial, request: Request) -> int | str:
-    """The status of the subject's reply, or why there was none. The request's `target` is a whole URL."""
+    """Return the status of the subject's reply, or why there was none. The request's `target` is a full URL."""
     try:
         url = urlsplit(request.target)
         if url.scheme not in ("http", "https") or not url.hostname:
@@ -42,14 +42,14 @@ async def deliver(dial: Dial, request: Request) -> int | str:
 
 
 async def dial_loopback(host: str, port: int, protocol: asyncio.Protocol) -> None:
-    """The subject chooses the URL, so nothing may leave this machine."""
+    """Connect only to loopback: the subject chooses the URL, and nothing may leave this machine."""
     if not (address := loopback_address(host)):
         raise PermissionError("a fake calls only loopback addresses")
     await asyncio.get_running_loop().create_connection(lambda: protocol, address, port)
 
 
 def loopback_address(host: str) -> str | None:
-    """No name is looked up."""
+    """Return the host as a loopback address, or None if it is not one. No DNS look-up is made."""
     with suppress(ValueError):
         return host if ip_address(host).is_loopback else None
     return "127.0.0.1" if host == "localhost" else None

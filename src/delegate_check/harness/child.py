@@ -1,4 +1,4 @@
-"""The inside of a Python worker on the loopback runtime: answers calls that arrive as JSON lines."""
+"""Runs inside a Python worker on the loopback runtime, and answers calls that arrive as JSON lines."""
 
 import asyncio
 import atexit
@@ -24,9 +24,9 @@ from .workers import answer_call
 
 
 def serve_calls(build_guest: Callable[[], Any]) -> None:
-    # The protocol keeps the real streams, and whatever the subject prints goes to standard error.
+    # Keep the real stdin and stdout for the protocol. Whatever the subject prints goes to standard error.
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
-    os.dup2(os.pipe()[0], 0)  # A child that inherits it finds it open, as it would in life.
+    os.dup2(os.pipe()[0], 0)  # Leave stdin open, as a child process would normally find it.
     os.dup2(2, 1)
     faulthandler.enable(2, all_threads=True)
     output = sys.stdout = sys.stderr
@@ -61,7 +61,7 @@ def serve_calls(build_guest: Callable[[], Any]) -> None:
 
 
 def _print_every_record() -> None:
-    """As in a simulation, a record is searched for secrets whichever handler gets it, and after its filters."""
+    """Print every log record after its filters, so that it is searched for secrets as in a simulation."""
     call_handlers = logging.Logger.callHandlers
     formatter = logging.Formatter("%(levelname)s %(name)s: %(message)s\n")
 

@@ -22,7 +22,7 @@ class _Debugger(pdb.Pdb):
         self._kernel = kernel
 
     def interaction(self, *arguments: Any) -> None:
-        """The simulation and its watchdog stand still, and what is printed meanwhile is not the subject's."""
+        """Pause the simulation and its watchdog at the prompt, and do not count its output as the subject's."""
         self._kernel.at_prompt = True
         try:
             with self._kernel.part(Descriptors).released(), outside_simulation():
@@ -31,7 +31,7 @@ class _Debugger(pdb.Pdb):
             self._kernel.at_prompt = False
 
     def do_quit(self, arg: str) -> Any:
-        """Let the scenario run to its end."""
+        """Quitting lets the scenario run to its end."""
         return self.do_continue("")
 
     do_q = do_exit = do_EOF = do_quit
@@ -39,7 +39,7 @@ class _Debugger(pdb.Pdb):
 
 @contextmanager
 def breakpoints_stop() -> Iterator[None]:
-    """In the simulations that run meanwhile, `breakpoint()` and `pdb.set_trace()` open the debugger."""
+    """Within this context, `breakpoint()` and `pdb.set_trace()` in a simulation open the debugger."""
 
     def stop(frame: FrameType) -> None:
         assert this_thread.simulated is not None
@@ -53,7 +53,7 @@ def breakpoints_stop() -> Iterator[None]:
 
 
 def stop_in_subject(worker: Worker) -> None:
-    """At the first line of the subject's own code in the worker's next call."""
+    """Open the debugger at the first line of the subject's own code in the worker's next call."""
     assert isinstance(worker, SimulatedWorker)
 
     def watch(frame: FrameType, event: str, argument: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Points descriptors 1 and 2 at a file for the length of a run, so that what native code writes is seen too."""
+"""Redirects descriptors 1 and 2 to a file during a run, so that what native code writes is captured too."""
 
 import ctypes
 import os
@@ -45,14 +45,14 @@ class Descriptors:
             self.__enter__()
 
     def flush(self) -> None:
-        """A stream that somebody took before the run writes to these descriptors too, once it is flushed."""
+        """Flush the streams that existed before the run, which also write to these descriptors."""
         _flush_c_streams(None)
         for stream in self._streams:
             with suppress(ValueError, OSError):
                 stream.flush()
 
     def drain(self) -> None:
-        """What has been written since the last time is from the process that had the turn."""
+        """Attribute everything written since the last call to the process that was running."""
         if size := os.lseek(self._file, 0, os.SEEK_END):
             for start in range(0, size, _READ_BYTES):
                 text = os.pread(self._file, _READ_BYTES, start).decode(errors="replace")
@@ -63,5 +63,5 @@ class Descriptors:
 
 @cache
 def _file_of(pid: int) -> IO[bytes]:
-    """A process that was forked needs its own."""
+    """Cached by process id, since a forked process needs its own file."""
     return tempfile.TemporaryFile(buffering=0)

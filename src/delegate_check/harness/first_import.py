@@ -1,4 +1,4 @@
-"""The import that finds the subjects of a file. It is real, and what it leaves running belongs to no process."""
+"""Wraps the first import of a subject's file, which finds its subjects and happens outside any simulation."""
 
 import atexit
 import ctypes
@@ -17,14 +17,14 @@ from .simulation import prepared_for_subjects
 
 @contextmanager
 def importing_subject() -> Iterator[None]:
-    """Afterwards the threads and log handlers of the subject's own modules are gone: each process makes its own."""
+    """Afterwards, end the threads and remove the log handlers of the subject's modules. Each process makes its own."""
     Heartbeat.counters[THREAD] = threading.get_ident()
     threads: list[tuple[Mapping[str, Any], threading.Thread]] = []
     with (
         phase(IMPORTING),
         on_terminal(),
         prepared_for_subjects(),
-        registrations.noted_outside_simulation() as (undoings, exit_handlers),
+        registrations.noted_outside_simulation() as (undo_steps, exit_handlers),
     ):
         start = threading.Thread.start
 
@@ -39,16 +39,16 @@ def importing_subject() -> Iterator[None]:
             yield
         finally:
             threading.Thread.start = start  # type: ignore[method-assign]
-    own_modules.own_names()  # Settles which installed packages are the subject's.
+    own_modules.own_names()  # This decides which installed packages are the subject's.
     for module, thread in threads:
         if _is_own(module):
-            undoings.append((module, partial(_end, thread)))
+            undo_steps.append((module, partial(_end, thread)))
         else:
             guard.foreign_threads[thread.ident or 0] = thread.name
     if any(_is_own(module) for module, _ in threads):
-        # They might wait for those threads.
-        undoings += [(module, partial(atexit.unregister, function)) for module, function in exit_handlers]
-    for module, undo in reversed(undoings):
+        # Drop the exit handlers too, since they might wait for those threads.
+        undo_steps += [(module, partial(atexit.unregister, function)) for module, function in exit_handlers]
+    for module, undo in reversed(undo_steps):
         if _is_own(module):
             undo()
 
@@ -58,6 +58,6 @@ def _is_own(module: Mapping[str, Any]) -> bool:
 
 
 def _end(thread: threading.Thread) -> None:
-    """As soon as it wakes, if it ever does."""
+    """Raise SystemExit when the thread next runs."""
     if thread.ident and thread.is_alive():
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))

@@ -1,4 +1,4 @@
-"""Starts Python workers by forking a process that has imported the libraries, which is most of a worker's start.
+"""Starts Python workers quickly, by forking a process that has already imported the common libraries.
 
 A subject's own modules are never imported here, so each worker runs them anew, as a new process would.
 """
@@ -26,7 +26,7 @@ _SHARED_PACKAGES = (
     *("agent_sandbox", "aiohttp", "anthropic", "httpx", "httpx2", "ollama", "openai", "requests", "urllib3"),
     *("aiosqlite", "asyncpg", "psycopg", "sqlalchemy", "fastapi", "pydantic", "starlette", "delegate_check"),
 )
-"""Importing these starts no thread, opens no connection, and draws nothing that two processes must not share."""
+"""These are safe to import before a fork: they start no thread, open no connection and draw no random state."""
 _IMPORTED_ON_FIRST_REQUEST = {
     "httpx": ("httpcore", "anyio._backends._asyncio", "certifi"),
     "httpx2": ("httpcore2", "anyio._backends._asyncio"),
@@ -36,7 +36,7 @@ _NOT_FOR_WORKERS = ("delegate_check.cli", "delegate_check.reports", "delegate_ch
 
 class ForkedProcess:
     def __init__(self, module: str, arguments: Sequence[str], env: Mapping[str, str], streams: Sequence[int]) -> None:
-        """As `python -m module arguments`, with our import path."""
+        """Like `python -m module arguments`, with our import path."""
         self._server = _server_of(os.getpid())
         self._code: int | None = None
         order = (shared_modules(), module, list(arguments), dict(env), os.getcwd(), sys.path)
@@ -75,7 +75,7 @@ class _Server:
                     socket.send_fds(self._socket, [b"."], descriptors)
                 return self._messages.recv()
             except BaseException as error:
-                # After half an exchange, the next answer would be taken for that of another question.
+                # Discard the server after a broken exchange, or its next answer would belong to the wrong request.
                 self._close()
                 _server_of.cache_clear()
                 if isinstance(error, OSError | EOFError):
@@ -91,7 +91,7 @@ class _Server:
 
 @cache
 def _server_of(pid: int) -> _Server:
-    """A process that was forked for `--jobs` needs its own."""
+    """Cached by process id, since a process that was forked for `--jobs` needs its own server."""
     return _Server()
 
 
@@ -116,21 +116,21 @@ def _serve() -> NoReturn:
             for name in details[0]:
                 if name not in tried:
                     tried.add(name)
-                    with suppress(Exception):  # A worker that needs it meets the error itself.
+                    with suppress(Exception):  # A worker that needs the module will get the error itself.
                         import_module(name)
             gc.freeze()  # A collection in the worker would copy every page.
-            has_session, tells_of_session = os.pipe()
+            ready_read, ready_write = os.pipe()
             if (pid := os.fork()) == 0:
                 os.setsid()
-                os.close(has_session)
-                os.close(tells_of_session)
+                os.close(ready_read)
+                os.close(ready_write)
                 control.close()
                 messages.close()
                 _become_worker(streams, *details[1:])
-            for descriptor in (*streams, tells_of_session):
+            for descriptor in (*streams, ready_write):
                 os.close(descriptor)
-            os.read(has_session, 1)  # Until then, a signal to its group would miss it.
-            os.close(has_session)
+            os.read(ready_read, 1)  # Wait for its new session. Until then, a signal to its group would miss it.
+            os.close(ready_read)
             messages.send(pid)
     os._exit(0)
 

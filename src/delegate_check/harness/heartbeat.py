@@ -1,6 +1,6 @@
-"""What a supervised process shows of itself, in memory that its supervisor can read when it hangs or after it has died.
+"""Progress counters in shared memory, from which the supervisor tells where its child hung or died.
 
-Without a supervisor the same is written, and nobody reads it.
+Without a supervisor the counters are still written, and nobody reads them.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ from .locations import describe_lines
 PHASE, BEAT, RUN, TURN, THREAD = range(5)
 OTHER_WORK, IMPORTING, SIMULATING = range(3)
 HUNG = 86
-"""The exit code of a process that could not stop a thread of the subject's."""
+"""The exit code of a process that could not stop one of the subject's threads."""
 _THREAD = re.compile(r"^(Current thread|Thread) 0x([0-9a-f]+).*\n((?:  .*\n)*)", re.MULTILINE)
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _SPARE_STACK = ctypes.create_string_buffer(2**17)
@@ -32,15 +32,19 @@ def new_counters() -> memoryview:
 
 @dataclass(frozen=True)
 class Death:
+    """How and where a child process died."""
+
     how: str
-    """Empty if it hung."""
+    """How it ended, to complete "The subject ...". Empty if it hung."""
     lines: tuple[tuple[str, int, str], ...]
     """The file, line and function of each frame, the innermost first."""
     turn: int
 
     @classmethod
     def of(cls, exit_code: int, dump: str, thread: int = 0, turn: int = 0) -> "Death":
-        """`dump` is faulthandler's. `thread` had the turn, which matters if no other one crashed."""
+        """Parse faulthandler's `dump`.
+        Use the stack of the thread that crashed, or else of `thread`, which ran last.
+        """
         how = _how(exit_code)
         threads = _THREAD.findall(dump)
         crashed = [stack for title, _, stack in threads if how and title == "Current thread"]
@@ -71,11 +75,11 @@ def never_yields(place: str) -> str:
 class Heartbeat:
     counters = memoryview(bytearray(64)).cast("Q")
     dump: int | None = None
-    """The descriptor for tracebacks, if there is a supervisor."""
+    """The descriptor to which tracebacks are dumped. None if there is no supervisor."""
     deaths: dict[int, Death] = {}
-    """By run: how it ended an earlier process."""
+    """By the hash of a run's description: how that run killed an earlier child."""
     terminal: dict[int, int] = {}
-    """What descriptors 1 and 2 were, if they now lead nowhere."""
+    """Copies of the original descriptors 1 and 2, if those now go to /dev/null."""
 
 
 @contextmanager
@@ -89,8 +93,10 @@ def phase(now: int) -> Iterator[None]:
         counters[PHASE] = before
 
 
-def lend_spare_stack() -> None:
-    """Without one, this thread could not say where it overflowed its own. Only one runs at a time, so all share it."""
+def use_alternate_signal_stack() -> None:
+    """Give this thread an alternate signal stack, so a stack overflow can be reported. One runs at a time, so all share
+    it.
+    """
     if sys.platform == "linux" and Heartbeat.dump is not None:
         _libc.sigaltstack(_SPARE_STACK_SETTING, None)
 
@@ -101,18 +107,18 @@ def beat() -> None:
 
 @contextmanager
 def on_terminal() -> Iterator[None]:
-    """Otherwise a job is silent, since a finaliser of the subject's may print a secret at any time."""
+    """Restore stdout and stderr for a while. A job is otherwise silent, since a finaliser may print a secret."""
     saved = {descriptor: os.dup(descriptor) for descriptor in Heartbeat.terminal}
-    point(Heartbeat.terminal)
+    redirect(Heartbeat.terminal)
     try:
         yield
     finally:
-        point(saved)
+        redirect(saved)
         for descriptor in saved.values():
             os.close(descriptor)
 
 
-def point(targets: dict[int, int]) -> None:
+def redirect(targets: dict[int, int]) -> None:
     for stream in (sys.stdout, sys.stderr) if targets else ():
         with suppress(OSError, ValueError):
             stream.flush()

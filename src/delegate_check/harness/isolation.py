@@ -1,6 +1,6 @@
-"""Gives the process whose turn it is its own modules, variables, working folder and log handlers.
+"""Gives the running simulated process its own modules, variables, working folder and log handlers.
 
-They all live in one place of the interpreter, so they are exchanged when the turn passes to another process.
+The interpreter has only one of each, so they are swapped whenever another process starts to run.
 """
 
 import os
@@ -29,7 +29,7 @@ class Isolation:
         self._first_folder = os.getcwd()
 
     def add(self, process: Process, variables: Mapping[str, str | None], application: Application | None) -> None:
-        """None removes a variable. Without an application the process shares the harness's modules."""
+        """A value of None removes a variable. Without an `application`, the process shares the harness's modules."""
         process.variables, process.given_variables = dict(self._harness.variables), tuple(variables)
         for name, value in variables.items():
             if value is None:
@@ -49,7 +49,7 @@ class Isolation:
         if process.folder != outgoing.folder:
             with suppress(OSError):
                 _real_chdir(process.folder or self._first_folder)
-        # The harness logs nothing and runs no native code that reads variables, so it leaves these as they are.
+        # The harness logs nothing and runs no native code that reads variables, so skip this swap for it.
         if process is not self._harness:
             self._change_worker(process)
 
@@ -59,7 +59,8 @@ class Isolation:
         self._modules.clear()
         if self._applications:
             sys.path[:] = dict.fromkeys(sys.path)  # Each copy of a module may have added the same folder.
-            for clear_cache in vars(typing)["_cleanups"]:  # Or they would keep a hundred copies alive.
+            # typing's caches would keep a hundred copies of the modules alive.
+            for clear_cache in vars(typing)["_cleanups"]:
                 clear_cache()
 
     def warn_if_slow(self) -> None:
@@ -92,7 +93,7 @@ class Isolation:
 
 
 def _export(old: Mapping[bytes, bytes], new: Mapping[bytes, bytes]) -> None:
-    """For native code, which reads the real ones."""
+    """Update the C library's environment, which native code reads."""
     for name in old.keys() - new.keys():
         os.unsetenv(name)
     for name, value in new.items() - old.items():

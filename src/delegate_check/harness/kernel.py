@@ -16,7 +16,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any, TypeVar
 
-from .heartbeat import THREAD, TURN, Heartbeat, lend_spare_stack
+from .heartbeat import THREAD, TURN, Heartbeat, use_alternate_signal_stack
 
 EPOCH_SECONDS = 1_800_000_000.0
 BOOT_SECONDS = 1_000.0
@@ -169,7 +169,7 @@ class SimulatedThread:
             self.gate.acquire()
             sys.settrace(threading.gettrace())  # As `threading` would, for coverage.py.
             this_thread.simulated = self
-            lend_spare_stack()
+            use_alternate_signal_stack()
             if not self.kernel.sealed:
                 body()
         except Killed:

@@ -1,4 +1,4 @@
-"""Names the place in a subject's code that something happened at, without a path that differs between machines."""
+"""Tells the subject's code from libraries and from ours, and names places in it without machine-specific paths."""
 
 import asyncio
 import json
@@ -25,14 +25,14 @@ _adopted: set[str] = set()
 
 
 def adopt_package(place: str) -> None:
-    """That folder or file is the subject's, although it is among the libraries."""
+    """Treat this folder or file as the subject's, although it is installed among the libraries."""
     _adopted.add(place)
     is_library.cache_clear()
 
 
 @cache
 def is_library(filename: str) -> bool:
-    """A package that was installed from a folder of source, as by `pip install .`, is none."""
+    """A package that was installed from a local source folder, as by `pip install .`, is not a library."""
     if filename.startswith("<"):
         return True
     if any(filename == place or filename.startswith(place + os.sep) for place in _adopted):
@@ -47,13 +47,13 @@ def is_library(filename: str) -> bool:
 
 @cache
 def _installed_in(folder: str, from_source: bool) -> set[str]:
-    """The packages that the records in a folder of `sys.path` list: those built from a local folder, or the others."""
+    """Return the packages installed in a `sys.path` folder: those built from local source, or else the others."""
     names: set[str] = set()
     for record in Path(folder).glob("*.dist-info"):
         with suppress(OSError, ValueError):
             origin = record / "direct_url.json"
             is_local = origin.is_file() and "dir_info" in json.loads(origin.read_bytes())
-            # conda's packages were all built from a folder, on somebody else's machine.
+            # conda's packages were all built from a local folder, but on somebody else's machine.
             if (is_local and (record / "INSTALLER").read_bytes().strip() != b"conda") == from_source:
                 lines = (record / "RECORD").read_text("utf-8").splitlines()
                 names.update(line.partition(",")[0].partition("/")[0] for line in lines)
@@ -69,7 +69,7 @@ def is_subjects(filename: str) -> bool:
 
 
 def importing_module() -> Mapping[str, Any] | None:
-    """The globals of the innermost module whose import is running the caller."""
+    """Return the globals of the innermost module that is being imported on the caller's stack."""
     frame: FrameType | None = sys._getframe()
     while frame and not (frame.f_code.co_name == "<module>" and "__file__" in frame.f_globals):
         frame = frame.f_back
@@ -77,7 +77,7 @@ def importing_module() -> Mapping[str, Any] | None:
 
 
 def describe_lines(innermost_first: Iterable[tuple[str, int, str]]) -> str:
-    """Of files, lines and functions."""
+    """Describe the innermost of these (file, line, function) frames that is in the subject's code."""
     return next(_places(innermost_first), "")
 
 
@@ -90,7 +90,7 @@ def describe_here() -> str:
 
 
 def describe_caller() -> str:
-    """Also from inside a database driver, which works for the subject in a greenlet, a thread or a task of its own.
+    """Describe where the subject called from, even through a database driver's greenlet, thread or task.
 
     It names a few frames, because the innermost is often a helper that every transaction goes through.
     """
@@ -111,7 +111,7 @@ def describe_caller() -> str:
 
 
 def _waiting_for(future: Any) -> Iterator[Any]:
-    """A task that awaits it, or the future that `shield`, `gather`, `wait_for` or `wrap_future` made of it."""
+    """Yield the tasks that await the future, and the futures that `shield`, `gather` and the like wrap it in."""
     callbacks = [callback for callback, _ in getattr(future, "_callbacks", None) or ()]
     for callback in callbacks or getattr(future, "_done_callbacks", []):
         with suppress(ValueError):

@@ -24,7 +24,7 @@ from .workers import RUNTIMES, DriverError, Launch, Worker, seconds_in_variable
 
 _Result = TypeVar("_Result")
 _TURNS_TO_ACCEPT = 3
-"""Turns of the event loop from accepting a socket to telling its protocol."""
+"""How many turns of the event loop it takes from accepting a socket to notifying its protocol."""
 
 
 class LoopbackRuntime:
@@ -97,7 +97,7 @@ class LoopbackRuntime:
         return time.time()
 
     async def mount(self, backend: str, service: Service, worker: str, port: int = 0) -> str:
-        """Each worker has ports of its own, which is how a request is traced to its sender."""
+        """Each worker gets its own ports, which is how we know who sent a request."""
         if (backend, worker) not in self._urls:
             self.gateway.carry_callbacks(backend, service)
             accept = partial(self._accept, backend, service, worker)

@@ -1,4 +1,4 @@
-"""In-memory TCP. Bytes arrive in order after a seeded delay; everything else that can go wrong is a fault."""
+"""In-memory TCP. Bytes arrive in order after a seeded delay. Anything else that goes wrong is an injected fault."""
 
 import asyncio
 import errno
@@ -18,7 +18,7 @@ from .locations import describe_caller
 _LATENCIES_SECONDS = (0.001, 0.001, 0.003, 0.02)
 
 Acceptor = Callable[[str], asyncio.Protocol | None]
-"""Takes the name of the calling process. Gives the server's side of the connection, or None to refuse it."""
+"""Takes the name of the calling process. Returns the server's side of the connection, or None to refuse it."""
 
 
 class Network:
@@ -29,7 +29,7 @@ class Network:
         self.real_addresses: set[tuple[str, int]] = reachable_addresses()
         """Real servers that the user has allowed."""
         self.real_waits: dict[int, int] = {}
-        """For each connection to one: the real milliseconds to wait for its reply, before the clock moves on."""
+        """For each connection to a real server: the real milliseconds to wait for a reply before the clock moves on."""
         self.listeners: list[Listener] = []
         self._choices = Random(f"latency {kernel.seed}")
         self._addresses: dict[str, str] = {}
@@ -41,7 +41,7 @@ class Network:
         self._servers[self.resolve(host)] = accept, asyncio.get_running_loop()
 
     def resolve(self, host: str) -> str:
-        """Every name resolves, to an address of the benchmarking range, so that a refusal can name the host."""
+        """Give every name its own address in 198.18.0.0/15, so that a refused connection can name its host."""
         host = host.lower().rstrip(".")
         if host in self._addresses.values() or any(host == real for real, _ in self.real_addresses):
             return host
@@ -81,7 +81,7 @@ class Network:
         process.on_crash(listener.close)
 
     async def dial(self, host: str, port: int, protocol: asyncio.Protocol) -> None:
-        """Every name leads to the subject. Of workers that listen on one port, the newest gets the connection."""
+        """Connect to the subject, whatever the host. If several workers listen on the port, the newest is chosen."""
         listener = next((one for one in reversed(self.listeners) if one.local[1] == port and not one.closed), None)
         if listener is None:
             raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
@@ -94,13 +94,13 @@ class Network:
 
 
 class Endpoint:
-    """One connection. To the subject it is the state behind a socket, and to the server it is a transport."""
+    """One connection: the state behind the subject's socket, and behind the server's transport."""
 
     def __init__(
         self, network: Network, sock: socket.socket, process: Process, local: tuple[str, int], peer: tuple[str, int]
     ) -> None:
         self.network, self.process, self.local, self.peer = network, process, local, peer
-        self.sock = sock  # Held so that its descriptor cannot be reused behind our back.
+        self.sock = sock  # Keep the socket, so that its descriptor cannot be reused.
         self.connected = self.at_end = self.closed = False
         self.error: OSError | None = None
         self.received = bytearray()
@@ -137,7 +137,7 @@ class Endpoint:
         return data
 
     def end_sending(self) -> None:
-        """The server closes once it has read to the end, as asyncio's do."""
+        """Half-close. The server closes once it has read to the end, as asyncio servers do."""
         self.to_server(partial(self.hang_up, reset=False))
 
     def close(self) -> None:
@@ -207,7 +207,7 @@ class Endpoint:
 
 
 class Listener(Endpoint):
-    """A bound socket. In the connections that it accepts, a backend's callback takes the server's side."""
+    """A socket that the subject listens on. In its connections, the backend that calls back plays `server`."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -223,7 +223,7 @@ class Listener(Endpoint):
 
 
 class _Relay(asyncio.Protocol):
-    """One half of the way to a port of the subject's, from a vendor's real server or from the subject itself."""
+    """One half of a relay to a port of the subject's, from a vendor's real server or from the subject itself."""
 
     def __init__(self, dial: Callable[[asyncio.Protocol], Any] | None = None) -> None:
         self._dial, self._waiting = dial, bytearray()

@@ -1,4 +1,4 @@
-"""Which modules are the subject's own, and how they leave `sys.modules` while another process runs."""
+"""Decides which modules are the subject's own, and swaps them in `sys.modules` when another process runs."""
 
 import sys
 from collections.abc import Mapping
@@ -12,13 +12,13 @@ Modules = dict[str, Any]
 
 _NEVER_COPIED = (__name__.partition(".")[0], "__main__", "__mp_main__")
 _COPIED_LIBRARIES = ("loguru", "prometheus_client", "prometheus_fastapi_instrumentator", "sqlmodel")
-"""Each has one registry for the whole interpreter, which an application fills as it is imported."""
+"""These are copied too: each has one global registry, which an application fills as it is imported."""
 _loaded_once: set[str] = set()
 _shared: set[str] = set()
 
 
 class _Present:
-    """The own modules that are in `sys.modules`, for as long as that has this size."""
+    """A cache of the subject's modules in `sys.modules`, valid for as long as that keeps this size."""
 
     modules: Modules = {}
     size = -1
@@ -57,7 +57,7 @@ def own_names() -> list[str]:
 
 
 def adopt(name: str) -> None:
-    """The package of this module is the subject's, although it is installed like a library."""
+    """Treat this module's package as the subject's, although it is installed like a library."""
     package = name.partition(".")[0]
     attributes = _attributes(sys.modules.get(package))
     if package not in _NEVER_COPIED and name not in _loaded_once and not is_own(package, attributes):
@@ -67,11 +67,11 @@ def adopt(name: str) -> None:
 
 
 def exchange(incoming: Modules) -> Modules:
-    """Gives the own modules that it took out."""
+    """Put `incoming` in `sys.modules`, and return the subject's modules that were taken out."""
     names = _Present.modules if len(sys.modules) == _Present.size else own_names()
     outgoing = {name: sys.modules.pop(name) for name in names if name in sys.modules}
     for name in outgoing if _loaded_once else ():
-        # `from package import module` would find it on a package that stays.
+        # Unbind it from a shared parent package, or `from package import module` would still find it.
         parent, _, child = name.rpartition(".")
         if parent in _loaded_once and _attributes(sys.modules.get(parent)).get(child) is outgoing[name]:
             delattr(sys.modules[parent], child)
@@ -85,13 +85,13 @@ def exchange(incoming: Modules) -> Modules:
 
 
 def forget_what_is_present() -> None:
-    """Between runs anything may happen to `sys.modules`."""
+    """Drop the caches, since anything may happen to `sys.modules` between runs."""
     _Present.modules, _Present.size = {}, -1
     _shared.intersection_update(sys.modules)
 
 
 def _attributes(module: Any) -> Mapping[str, Any]:
-    """Without waking a module that loads lazily."""
+    """Read a module's globals without triggering a lazy import."""
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 

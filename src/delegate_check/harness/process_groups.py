@@ -1,4 +1,4 @@
-"""Real processes that cannot outlive us, however we end."""
+"""Starts real processes that cannot outlive us, however we end."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-# Each line replaces the list of groups. The input ends when we do, even by SIGKILL, which no handler of ours would see.
+# Each input line replaces the list of groups. The input ends when we do, even by SIGKILL, which no handler sees.
 _JANITOR = """
 end() {
     for child in $(cat /proc/"$1"/task/*/children); do end "$child"; done
@@ -20,7 +20,7 @@ for group in $groups; do end "$group"; done
 
 
 class Leader(Protocol):
-    """A process that leads a group of its own."""
+    """A process that leads its own process group."""
 
     pid: int
 
@@ -35,7 +35,7 @@ def spawn(command: Sequence[str], env: Mapping[str, str], streams: Sequence[int]
 
 
 def signal_family(leader: Leader, number: int) -> None:
-    """Its group and, on Linux, the groups that its descendants have made."""
+    """Signal the leader's group and, on Linux, the groups that its descendants have created."""
     for pid in [leader.pid, *descendants(leader.pid)]:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, number)
@@ -52,7 +52,7 @@ def descendants(pid: int) -> list[int]:
 
 
 class Janitor:
-    """A shell in a session of its own, which kills the groups that are left when we end."""
+    """A shell in its own session, which kills the process groups that remain when we end."""
 
     def __init__(self) -> None:
         self._groups: set[int] = set()
@@ -67,19 +67,19 @@ class Janitor:
 
     def watch(self, leader: Leader) -> None:
         self._groups.add(leader.pid)
-        self._tell()
+        self._send_groups()
 
     def end(self, leader: Leader) -> None:
-        """Kill it and wait, so that its locks and ports are free for the next one."""
+        """Kill the group and wait, so that its locks and ports are free for the next process."""
         signal_family(leader, signal.SIGKILL)
         self._groups.discard(leader.pid)
-        self._tell()
+        self._send_groups()
         leader.wait()
 
     def close(self) -> None:
         self._shell.communicate()
 
-    def _tell(self) -> None:
+    def _send_groups(self) -> None:
         assert self._shell.stdin is not None
         with suppress(BrokenPipeError):
             self._shell.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")

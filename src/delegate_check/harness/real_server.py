@@ -1,6 +1,6 @@
-"""A vendor's real server in place of a fake: an ASGI application in a process of its own, or a URL on loopback.
+"""Runs a vendor's real server in place of a fake: an ASGI application, or a URL on loopback.
 
-What it logs, raises and leaves unanswered is kept apart from what the subject does.
+What the server logs, raises or leaves unanswered is kept apart from what the subject does.
 """
 
 import asyncio
@@ -33,7 +33,7 @@ class RealServer:
     def __init__(self, runtime: Runtime, on_exit: ExitStack) -> None:
         self.errors: list[str] = []
         self._overdue: dict[object, tuple[Request, str]] = {}
-        self._trace, self._home = runtime.trace, asyncio.get_running_loop()
+        self._trace, self._harness_loop = runtime.trace, asyncio.get_running_loop()
         self._kernel = runtime.kernel
         self._state: Message = {}
         self._tasks: list[asyncio.Task[Any]] = []
@@ -48,7 +48,7 @@ class RealServer:
             self._start_thread(on_exit)
 
     async def call(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Run the vendor's function, plain or async, where the server runs."""
+        """Call the vendor's function, sync or async, on the server's event loop."""
 
         async def called() -> Any:
             value = function(*arguments)
@@ -60,7 +60,7 @@ class RealServer:
         if not answer.done():
             raise ServerFault(f"The server's {what} did not end{_waiting(coroutine)}.")
         if error := answer.exception():
-            raise ServerFault(f"The server's {what} raised {_told(error)}.")
+            raise ServerFault(f"The server's {what} raised {_describe_error(error)}.")
         return answer.result()
 
     async def start(self, application: Application | str) -> None:
@@ -78,8 +78,8 @@ class RealServer:
     async def answer(self, request: Request) -> Response:
         sent: asyncio.Queue[Message | None] = asyncio.Queue()
         left = asyncio.Event()
-        serving = self._serve(request, partial(self._tell_home, sent.put_nowait), left)
-        timer = self._home.call_later(
+        serving = self._serve(request, partial(self._call_on_harness_loop, sent.put_nowait), left)
+        timer = self._harness_loop.call_later(
             PATIENCE_SECONDS / 2, lambda: self._overdue.update({serving: (request, _waiting(serving))})
         )
         self._loop.call_soon_threadsafe(self._spawn, serving)
@@ -113,13 +113,15 @@ class RealServer:
         return response
 
     def hang(self, may_wait: Callable[[Request], bool]) -> str | None:
-        """A request that it has left unanswered for too long, other than those that wait for the work by right."""
+        """Describe a request that has gone unanswered for too long, unless `may_wait` excuses it."""
         for request, place in self._overdue.values():
             if not may_wait(request):
                 return f"The server never answered {request.method} {request.path}{place}."
         return None
 
-    async def _serve(self, request: Request, tell: Callable[[Message | None], None], left: asyncio.Event) -> None:
+    async def _serve(
+        self, request: Request, emit_message: Callable[[Message | None], None], left: asyncio.Event
+    ) -> None:
         path, _, query = request.target.encode().partition(b"?")
         headers = [(name.encode(), value.encode("latin-1")) for name, value in request.headers.items()]
         scope = {"type": "http", "asgi": {"version": "3.0"}, "http_version": "1.1", "scheme": "http", "root_path": ""}
@@ -133,19 +135,21 @@ class RealServer:
             return {"type": "http.disconnect"}
 
         async def send(message: Message) -> None:
-            tell(message)
+            emit_message(message)
 
         details = {"raw_path": path, "query_string": query, "headers": headers, "state": dict(self._state)}
         try:
             await self._application({**scope, **details, "client": ("127.0.0.1", 0), "server": None}, receive, send)
         except Exception as error:
-            if not (self._kernel and self._kernel.sealed):  # Unwinding it after the run raises, too.
-                self.errors.append(f"The server raised {_told(error)}, answering {request.method} {request.path}.")
+            if not (self._kernel and self._kernel.sealed):  # Unwinding the server after the run raises too.
+                self.errors.append(
+                    f"The server raised {_describe_error(error)}, answering {request.method} {request.path}."
+                )
         finally:
-            tell(None)
+            emit_message(None)
 
     async def _start_up(self) -> None:
-        """An application that raises here has no lifespan, as ASGI has it."""
+        """Run the ASGI lifespan start-up. By the specification, an application that raises has no lifespan."""
         asked: asyncio.Queue[Message] = asyncio.Queue()
         answered: asyncio.Queue[Message] = asyncio.Queue()
         asked.put_nowait({"type": "lifespan.startup"})
@@ -163,9 +167,9 @@ class RealServer:
     def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
         self._tasks = [task for task in self._tasks if not task.done()] + [self._loop.create_task(coroutine)]
 
-    def _tell_home(self, function: Callable[..., object], *arguments: Any) -> None:
+    def _call_on_harness_loop(self, function: Callable[..., object], *arguments: Any) -> None:
         with suppress(RuntimeError):  # The run is over.
-            self._home.call_soon_threadsafe(function, *arguments)
+            self._harness_loop.call_soon_threadsafe(function, *arguments)
 
     def _start_thread(self, on_exit: ExitStack) -> None:
         runner, over = asyncio.Runner(loop_factory=asyncio.new_event_loop), asyncio.Event()
@@ -176,7 +180,7 @@ class RealServer:
                 runner.run(over.wait())
 
         thread = threading.Thread(target=run, name="server", daemon=True)
-        logs = _Logs(thread, partial(self._tell_home, self._trace.add_server_output))
+        logs = _Logs(thread, partial(self._call_on_harness_loop, self._trace.add_server_output))
         logging.root.addHandler(logs)
         on_exit.callback(logging.root.removeHandler, logs)
         on_exit.callback(thread.join, PATIENCE_SECONDS)
@@ -195,8 +199,8 @@ class _Logs(logging.Handler):
 
 
 async def _relay(client: httpx.AsyncClient, scope: Message, receive: Any, send: Any) -> None:
-    """A server at a URL, as an application."""
-    target = httpx.URL(raw_path=scope["raw_path"] + b"?" * bool(scope["query_string"]) + scope["query_string"])
+    """Present a server at a URL as an ASGI application."""
+    target = httpx.URL(raw_path=scope["raw_path"] + (b"?" if scope["query_string"] else b"") + scope["query_string"])
     body = (await receive())["body"]
     async with client.stream(scope["method"], target, headers=scope["headers"], content=body) as reply:
         await send({"type": "http.response.start", "status": reply.status_code, "headers": reply.headers.raw})
@@ -213,7 +217,7 @@ async def _relay(client: httpx.AsyncClient, scope: Message, receive: Any, send: 
         done.pop().result()
 
 
-def _told(error: BaseException) -> str:
+def _describe_error(error: BaseException) -> str:
     failure = Failure.of(error)
     return f"{failure}" + (f", in {failure.place}" if failure.place else "")
 

@@ -1,4 +1,4 @@
-"""What a fake is to the harness: a request goes in, a response comes out, and no I/O happens."""
+"""The interface between the harness and a fake: a request goes in, a response comes out, and there is no I/O."""
 
 import json
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
@@ -66,9 +66,9 @@ class Response:
     unmatched: str | None = None
     """The scenario's script has no answer to this request, so the run did not exercise its claim."""
     stream: AsyncGenerator[bytes, None] | None = None
-    """Keeps the response open. Each piece is one event, at which a fault can strike, unless it is an SSE comment.
+    """Keeps the response open. Each piece is one event, which a fault can hit unless it is an SSE comment.
 
-    It is closed when the subject hangs up, and what it gave is then in `chunks`.
+    The stream is closed when the subject hangs up. What it had yielded is then in `chunks`.
     """
 
     @classmethod
@@ -77,7 +77,7 @@ class Response:
 
 
 class Service(Protocol):
-    """A fake. It is built from a `Clock` and a `random.Random`, and takes time and chance from nowhere else."""
+    """A fake. It is built from a `Clock` and a `random.Random`, its only sources of time and randomness."""
 
     def label(self, request: Request) -> str:
         """What a fault's `when` selects: `create` (would make a work item), `write` (another change) or `read`."""
@@ -90,4 +90,4 @@ class CallsBack:
     """A fake that also sends requests to the subject. The runtime that mounts it replaces `call_back`."""
 
     call_back: Callable[[Request, Request], None] = staticmethod(lambda request, asked_for_by: None)
-    """Takes a request whose `target` is a whole URL, and the subject's request that named that URL. Never waits."""
+    """Takes a request whose `target` is a full URL, and the subject's request that gave the URL. Never blocks."""

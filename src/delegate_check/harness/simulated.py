@@ -28,7 +28,7 @@ class SimulatedRuntime:
     patience_seconds = 3600.0
 
     def __init__(self, seed: int, identity: Callable[[], str] = str) -> None:
-        """`identity` gives the same text for the same run in any process."""
+        """`identity` describes the run, and must return the same text for the same run in any process."""
         self.kernel = kernel = Kernel(seed)
         self.trace = Trace(lambda: kernel.now)
         self.gateway = Gateway(self.trace, silence_seconds=120.0, dial=lambda *to: kernel.part(Network).dial(*to))
@@ -81,7 +81,7 @@ class SimulatedWorker(Worker):
         self._guest: asyncio.Future[Any] = self._loop.create_future()
         self._tasks: list[asyncio.Task[None]] = []
         self._last_place = ""
-        self._thread = SimulatedThread(self.process, partial(self._live, launch.guest))
+        self._thread = SimulatedThread(self.process, partial(self._main, launch.guest))
 
     def pause(self) -> None:
         self.process.pause()
@@ -95,14 +95,14 @@ class SimulatedWorker(Worker):
     def _kill(self) -> None:
         self.process.crash()
 
-    def _live(self, build_guest: Callable[[], Any]) -> None:
-        """As in a real process, modules are imported before the event loop runs."""
+    def _main(self, build_guest: Callable[[], Any]) -> None:
+        """The worker's main thread. As in a real process, modules are imported before the event loop runs."""
         asyncio.set_event_loop(self._loop)
         try:
             self._guest.set_result(build_guest())
         except BaseException as error:
             self._guest.set_result(Failure.of(error))
-        if logging.root.level != logging.DEBUG:  # Whatever level the modules chose.
+        if logging.root.level != logging.DEBUG:  # Override whatever level the modules chose.
             logging.root.setLevel(logging.DEBUG)
         try:
             self._loop.run_for_life()
@@ -112,7 +112,7 @@ class SimulatedWorker(Worker):
 
     def _checkpoint(self, label: str, what: str, after: bool) -> None:
         if any(fault.is_due and fault.matches(label, self.name, "") for fault in self._gateway.faults.armed):
-            # A driver may learn that its commit is done in a callback, which belongs to no task.
+            # A driver may learn of its commit in a callback that belongs to no task, so fall back to the last place.
             self._last_place = describe_caller() or (self._last_place if after else "")
             what += f", in {self._last_place}" if self._last_place else ""
         self._gateway.checkpoint(self.name, label, what, after)

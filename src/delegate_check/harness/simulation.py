@@ -1,6 +1,6 @@
-"""Runs one coroutine in a simulation, and puts the real clocks, sockets and streams back whatever happens.
+"""Runs one coroutine in a simulation, and always restores the real clocks, sockets and streams afterwards.
 
-The calling thread stays outside as the watchdog, the one place where real time counts.
+The calling thread stays outside as the watchdog, which is the only place where real time counts.
 """
 
 import asyncio
@@ -47,7 +47,7 @@ _Result = TypeVar("_Result")
 _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws", "wss", "no")]
 WITHOUT_PROXIES: Mapping[str, None] = dict.fromkeys(_PROXY_VARIABLES + [name.upper() for name in _PROXY_VARIABLES])
 _RUNS_BETWEEN_COLLECTIONS = (10, 100)
-"""Of the older generations, where the copies of a subject's modules end up."""
+"""How often to collect each older GC generation, where the copies of a subject's modules end up."""
 _libc = ctypes.PyDLL(None)
 
 
@@ -56,9 +56,9 @@ class _History:
 
 
 def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe: Callable[[], str]) -> _Result:
-    """Raises Stuck for a deadlock or an endless loop.
+    """Run `main` in the simulation. Raises Stuck for a deadlock or an endless loop.
 
-    A run with the same description may have ended an earlier process. Then this one stops just short of that.
+    If a run with the same description killed an earlier child process, this one stops just before that point.
     """
     results: list[_Result] = []
 
@@ -72,7 +72,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
     if guard.running:
         raise RuntimeError("A process runs one simulation at a time.")
     guard.install()
-    # What a crash leaves unstarted may be collected long after its run.
+    # A coroutine that a crash left unstarted may be collected long after its run.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     patience_seconds = watchdog_seconds()
     _outlived_import.update(_living_foreign_threads())
@@ -92,7 +92,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
         kernel.set_wall_clock = stack.enter_context(stopped_wall_clock())
         stack.callback(random.setstate, random.getstate())
         random.seed(kernel.seed)
-        # When a finaliser runs must not depend on what earlier runs left behind.
+        # Disable the collector: when a finaliser runs must not depend on what earlier runs left behind.
         if gc.isenabled():
             gc.disable()
             stack.callback(gc.enable)
@@ -109,7 +109,7 @@ def simulate(kernel: Kernel, main: Callable[[], Awaitable[_Result]], *, describe
 
 @contextmanager
 def prepared_for_subjects() -> Iterator[None]:
-    """Also wraps a subject's import, so that the locks, streams and clients that it makes then can be simulated."""
+    """Install the replacements. Also used for a subject's first import, so that what it creates can be simulated."""
     with registry.installed(), output.streams_captured(), environment({**WITHOUT_PROXIES, "TZ": "UTC"}):
         yield
 
@@ -126,13 +126,13 @@ def foreign_thread_count() -> int:
 
 
 def had_foreign_threads() -> bool:
-    """Also if one has since died, as it may of what an earlier run left behind."""
+    """Whether a library started a real thread on import, even one that has died since."""
     return not _outlived_import.isdisjoint(guard.foreign_threads) or bool(_living_foreign_threads())
 
 
 @contextmanager
 def environment(variables: Mapping[str, str | None]) -> Iterator[None]:
-    """None removes a variable."""
+    """Set environment variables for a while. A value of None removes one."""
     saved = {name: old for name, value in variables.items() if (old := os.environ.get(name)) != value}
     try:
         set_variables({name: variables[name] for name in saved})
@@ -153,7 +153,7 @@ def set_variables(variables: Mapping[str, str | None]) -> None:
 
 @contextmanager
 def _on_this_core() -> Iterator[None]:
-    """Holds for the threads that this one starts. Only one runs at a time, and a turn on another core is slower."""
+    """Pin this thread and those it starts to one core. Only one runs at a time, and switching cores is slower."""
     with ExitStack() as stack:
         if sys.platform == "linux" and (core := _libc.sched_getcpu()) >= 0:
             with suppress(OSError):
@@ -169,7 +169,7 @@ def _tear_down(kernel: Kernel) -> None:
         interrupt(kernel)
     hook, sys.unraisablehook = sys.unraisablehook, lambda unraisable: None
     try:
-        # Whoever had the turn goes first, so that still only one thread runs.
+        # Unwind the running thread first, so that there is still only one running at a time.
         for thread in sorted(kernel.threads, key=lambda thread: thread is not kernel.running):
             unwind(thread)
         kernel.part(Isolation).close()

@@ -1,7 +1,7 @@
 """Runs jobs in a child process, which a subject may crash or hang without taking anything else with it.
 
-When a simulation ends the child, the job starts again in a new one. That knows of the death, and since a run repeats
-exactly, it stops that run one turn short, with the whole timeline and the line at which the subject would have died.
+If a simulation kills the child, the job starts again in a new child that is told of the death. Runs repeat exactly, so
+it can stop that run one step earlier, and report the whole timeline and the line at which the subject would have died.
 """
 
 import atexit
@@ -40,17 +40,17 @@ from .heartbeat import (
     Death,
     Heartbeat,
     new_counters,
-    point,
+    redirect,
 )
 from .locations import describe_lines
 from .process_groups import descendants
 from .simulation import prepared_for_subjects
-from .watchdog import HASTE, LOOK_SECONDS, watchdog_seconds
+from .watchdog import POLL_SECONDS, REPEAT_HANG_DIVISOR, watchdog_seconds
 
 MAX_DEATHS = 50
-"""In one job."""
+"""The most children that may die in one job."""
 _IMPORT_PATIENCE = 3
-"""The first import may do real work, such as starting a database, so it gets the watchdog's time this often."""
+"""The first import may do real work, such as starting a database, so its timeout is this many times longer."""
 _CLEAN_UP_SECONDS = 10.0
 _SILENT_SECONDS = 1.0
 _SET_CHILD_SUBREAPER = 36
@@ -61,20 +61,20 @@ class Died(Exception):
 
 
 class Supervisor:
-    """It forks, so it needs a process that has no threads of its own. It ends all that process's children."""
+    """It forks, so its process must have no other threads. On closing, it ends all children of that process."""
 
     def __init__(self, answer: Callable[[bytes], bytes], *, line: Connection | None, shows_import_output: bool) -> None:
-        """`answer` does a job, in the child. When `line` has news meanwhile, nobody wants that any more.
+        """`answer` does a job, in the child. If `line` becomes readable during a job, the job is abandoned.
 
-        Without a line, the child is the command itself: it keeps the terminal. With one, it shows what the subject
-        prints on import only if `shows_import_output` is set.
+        Without a line, the child is the command itself and keeps the terminal. With one, the child shows what the
+        subject prints on import only if `shows_import_output` is set.
         """
         self._answer, self._line, self._shows_import_output = answer, line, shows_import_output
         self._deaths: dict[int, Death] = {}
         self._pid, self._is_busy = 0, False
         self._code: int | None = None
         self._libraries: list[str] = []
-        if sys.platform == "linux":  # What a dead child leaves running, such as a database, then becomes ours.
+        if sys.platform == "linux":  # Adopt what a dead child leaves running, such as a database.
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), *[ctypes.c_ulong(0)] * 3)
 
     def run(self, job: bytes) -> bytes:
@@ -89,7 +89,7 @@ class Supervisor:
             self.close()
             self._import_libraries()
             if not outcome.lines and unexplained != (phase, run, outcome):
-                unexplained = phase, run, outcome  # It may have been killed from outside, so once proves nothing.
+                unexplained = phase, run, outcome  # It may have been killed from outside, so try once more.
             elif phase == SIMULATING and not (run in self._deaths and self._deaths[run].turn <= outcome.turn):
                 self._deaths[run] = outcome
             elif phase == IMPORTING and not outcome.how:
@@ -102,13 +102,13 @@ class Supervisor:
         raise Died(f"The subject has crashed or hung {MAX_DEATHS} processes in one job. Last: {outcome!s}")
 
     def pass_on_interrupt(self, number: int, frame: object) -> None:
-        """A signal handler. Outside the subject's code the child can be trusted to end in its own way."""
+        """A signal handler. Outside the subject's code, the child can be trusted to shut itself down."""
         if not self._pid or self._counters[PHASE] != OTHER_WORK:
             raise KeyboardInterrupt
         self._signal(signal.SIGTERM)
 
     def close(self) -> None:
-        """Ends the child and all that it started, and removes its temporary files."""
+        """End the child and everything that it started, and remove its temporary files."""
         if not self._pid:
             return
         self._child.close()
@@ -131,7 +131,7 @@ class Supervisor:
         self._pid, self._shows_import_output = 0, False
 
     def _attempt(self, job: bytes) -> bytes | Death:
-        watchdog_seconds()  # A wrong value is reported before anything starts.
+        watchdog_seconds()  # Validate the setting before anything starts.
         if not self._pid:
             self._start()
         self._is_busy = True
@@ -145,19 +145,19 @@ class Supervisor:
 
     def _next_message(self) -> bytes | Death | inside.Question:
         patience_seconds, progress, still_seconds = watchdog_seconds(), None, 0.0
-        # Its end of the pipe may live on in a process that it started.
+        # Also poll for the child's exit: its end of the pipe may stay open in a process that it started.
         lines = [self._child, *filter(None, [self._line])]
-        while not (ready := wait(lines, LOOK_SECONDS)) and self._exit_code() is None:
+        while not (ready := wait(lines, POLL_SECONDS)) and self._exit_code() is None:
             counters = self._counters
             if counters[PHASE] == OTHER_WORK or (counters[BEAT], counters[TURN]) != progress:
                 progress, still_seconds = (counters[BEAT], counters[TURN]), 0.0
                 continue
-            still_seconds += LOOK_SECONDS
+            still_seconds += POLL_SECONDS
             is_late = still_seconds >= patience_seconds * (_IMPORT_PATIENCE if counters[PHASE] == IMPORTING else 1)
             known = [death.lines[:1] for death in self._deaths.values() if not death.how]
-            if is_late or (known and still_seconds >= patience_seconds / HASTE):
+            if is_late or (known and still_seconds >= patience_seconds / REPEAT_HANG_DIVISOR):
                 self._signal(signal.SIGUSR1)
-                time.sleep(LOOK_SECONDS / 2)
+                time.sleep(POLL_SECONDS / 2)
                 if (death := self._death(HUNG)).lines[:1] in known or is_late:
                     self._signal(signal.SIGKILL)
                     return death
@@ -172,7 +172,7 @@ class Supervisor:
         return self._death(self._exit_code(0) or 0)
 
     def _import_libraries(self) -> None:
-        """One death is seldom the last, and these are most of what a new child costs."""
+        """Import the child's libraries here. More deaths are likely, and imports are most of a new child's cost."""
         with prepared_for_subjects():
             for name in self._libraries:
                 with suppress(Exception):
@@ -230,7 +230,7 @@ class Supervisor:
                 Heartbeat.terminal = {
                     descriptor: os.dup(descriptor) for descriptor in (1, 2) if self._shows_import_output
                 }
-                point(dict.fromkeys((0, 1, 2), os.open(os.devnull, os.O_RDWR)))
+                redirect(dict.fromkeys((0, 1, 2), os.open(os.devnull, os.O_RDWR)))
             gc.set_threshold(50_000)
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -249,7 +249,7 @@ class Supervisor:
 
 
 def _end_descendants() -> None:
-    """SIGINT first, on which a database server frees its shared memory."""
+    """Send SIGINT before SIGKILL, so that a database server can free its shared memory."""
     for number in (signal.SIGINT, signal.SIGKILL):
         deadline = time.monotonic() + _SILENT_SECONDS
         for pid in descendants(os.getpid()):

@@ -1,4 +1,4 @@
-"""What happened in one run, in order."""
+"""The record of what happened in one run, in order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,14 +16,14 @@ Kind = Literal["call", "reply", "request", "remote", "process", "note"]
 
 @dataclass(slots=True, eq=False)
 class Event:
-    """`call` and `reply` frame a call of the subject. `remote` is what people and agents do at the backend."""
+    """`call` and `reply` enclose a call of the subject. `remote` is what people and agents do on the backend."""
 
     seconds: float
     kind: Kind
     worker: str
     text: str
     mark: str = ""
-    """Points the reader at this line, as in `the duplicate`."""
+    """A remark that draws the reader to this line, such as `the duplicate`."""
     backend: str = ""
     label: str = ""
     request: Request | None = None
@@ -33,20 +33,20 @@ class Event:
     """The status that was sent towards the subject."""
     fault: str = ""
     rejected: bool = False
-    """A fault answered with an error in the backend's own style."""
+    """Whether a fault answered with an error in the backend's own style."""
     echoed: bool = False
-    """A fault's error reply quoted the request."""
+    """Whether a fault's error reply quoted the request."""
     overtaken: bool = False
-    """A fault held it on its way, and a later request reached the server first."""
+    """Whether a fault delayed it so that a later request reached the server first."""
     doomed: bool = False
-    """A fault is waiting to destroy the reply."""
+    """Whether a fault is going to destroy the reply."""
     hung_up: Callable[[], bool] = bool
-    """The request's connection has closed."""
+    """Returns whether the request's connection has closed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Output:
-    """One write of a subject. A record that a handler prints is there twice: as `log`, and as `output`."""
+    """One write by the subject. A log record that a handler prints appears twice: as `log` and as `output`."""
 
     channel: str
     """`log` for a whole record, `output` for any piece of what it printed."""
@@ -64,11 +64,11 @@ class Trace:
     requests: list[Event] = field(default_factory=list)
     output: list[Output] = field(default_factory=list)
     sought: list[str] = field(default_factory=list)
-    """Past the limit on output, only what surrounds one of these is kept."""
+    """The secrets to look for. Past the limit on output, only the text around one of these is kept."""
     escapes: list[str] = field(default_factory=list)
-    """Its attempts to reach something outside the run."""
+    """The subject's attempts to reach something outside the run."""
     refusals: dict[str, str] = field(default_factory=dict)
-    """Those, and all else that it was kept from doing: a sentence for each deed."""
+    """Everything that the subject was kept from doing, including escapes: a sentence for each action."""
     _output_characters: int = 0
     _last_written: str = ""
 
@@ -80,7 +80,7 @@ class Trace:
         return event
 
     def add_escape(self, what: str | Refusal) -> None:
-        """A sentence says what the simulation cannot do, and a Refusal what the confinement does not allow."""
+        """Record something that the simulation cannot do (a string) or that the confinement forbids (a Refusal)."""
         action = what if isinstance(what, str) else what.action
         if action not in self.refusals and len(self.refusals) < _MAX_REFUSALS:
             self.refusals[action] = self.add("note", str(what)).text
@@ -88,19 +88,19 @@ class Trace:
                 self.escapes.append(str(what))
 
     def take_escapes(self) -> list[str]:
-        """For a step whose claim is that none is tried. They then no longer excuse its failure."""
+        """Remove and return the escapes, for a step that forbids them. They then no longer excuse its failure."""
         taken, self.escapes = self.escapes, []
         self.refusals = {action: sentence for action, sentence in self.refusals.items() if sentence not in taken}
         return taken
 
     def add_server_output(self, text: str) -> None:
-        """What a vendor's real server wrote is never the subject's. The timeline shows all but routine lines."""
+        """Record the output of a vendor's real server, apart from the subject's. Routine lines are dropped."""
         if text.strip() and not text.startswith(("DEBUG ", "INFO ")):
             first, *rest = text.strip().splitlines()
             self.add("remote", f"the server wrote: {' ... '.join([first, *rest[-1:]])}")
 
     def add_output(self, channel: str, text: str, worker: str = "") -> None:
-        # A secret may be written in pieces.
+        # Keep the previous output's tail, since a secret may be written in pieces.
         before = self._last_written if channel == "output" else ""
         if channel == "output":
             self._last_written = (before + text[-_EXCERPT_CHARACTERS:])[-_EXCERPT_CHARACTERS:]

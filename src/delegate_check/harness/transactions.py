@@ -1,4 +1,4 @@
-"""What the wrapped database drivers share."""
+"""The crash points and lock waits that the wrapped database drivers share."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _WHAT_IS_WRITTEN = re.compile(r"\s*(\w+(?:\s+(?:into|from))?\s*[\w.\"]*)", re.IG
 
 
 def lock_waits() -> Iterator[float]:
-    """The seconds to sleep between looks at a lock: often at first, and seldom once its holder seems to be paused."""
+    """Yield the seconds to sleep between tries for a lock: short at first, longer once its holder seems paused."""
     seconds = 0.002
     while True:
         yield seconds
@@ -43,7 +43,7 @@ def write_fails(sql: str) -> bool:
 
 @contextmanager
 def outside_simulation() -> Iterator[None]:
-    """Gives this thread real sockets and real waits. It keeps its turn, so the simulation stands still."""
+    """Give this thread real sockets and real waits. No other thread runs meanwhile, so the simulation stands still."""
     thread, this_thread.simulated = this_thread.simulated, None
     try:
         yield

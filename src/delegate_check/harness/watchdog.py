@@ -1,4 +1,4 @@
-"""Stops a thread that never yields. For one that also holds the interpreter's lock, there is the supervisor."""
+"""Stops a simulated thread that never yields. If it also holds the GIL, the supervisor has to step in."""
 
 import ctypes
 import faulthandler
@@ -14,9 +14,9 @@ from .kernel import Kernel, Killed, SimulatedThread
 from .locations import describe_lines, is_subjects
 from .workers import seconds_in_variable
 
-LOOK_SECONDS = 0.25
-HASTE = 10
-"""A subject that has hung in a place before gets only this part of the wait there, in each further scenario."""
+POLL_SECONDS = 0.25
+REPEAT_HANG_DIVISOR = 10
+"""Where a subject has hung before, the timeout is divided by this in further scenarios."""
 _UNWIND_SECONDS = 2.0
 _spinning_places: set[CodeType | None] = set()
 
@@ -27,24 +27,26 @@ def watchdog_seconds() -> float:
 
 def watch(kernel: Kernel, patience_seconds: float) -> None:
     progress, still_seconds = None, 0.0
-    # The subject's frames that were there at every look, each with its first line: where the loop is.
-    lasting: dict[FrameType, int] = {}
-    while not kernel.ended.acquire(timeout=LOOK_SECONDS):
+    # The subject's frames that were on the stack at every check, each with its lowest line: where the loop is.
+    persistent: dict[FrameType, int] = {}
+    while not kernel.ended.acquire(timeout=POLL_SECONDS):
         beat()
         top = sys._current_frames().get(kernel.running.ident) if kernel.running else None
         stack = walk_stack(top) if top else ()
         lines = {frame: line or 0 for frame, line in stack if is_subjects(frame.f_code.co_filename)}
         is_excused = top is None or kernel.at_prompt or kernel.present.has_own_watchdog
-        # A large library may take long to import, but it adds modules all the while.
+        # A large library may take long to import, but it keeps adding modules.
         if (kernel.turns, len(sys.modules)) != progress or is_excused:
-            progress, still_seconds, lasting = (kernel.turns, len(sys.modules)), 0.0, lines
+            progress, still_seconds, persistent = (kernel.turns, len(sys.modules)), 0.0, lines
             continue
-        still_seconds += LOOK_SECONDS
-        lasting = {frame: min(line, lines[frame]) for frame, line in lasting.items() if frame in lines} or lines
-        code = next((frame.f_code for frame in lasting), None)
-        if still_seconds >= patience_seconds / (HASTE if code in _spinning_places else 1):
+        still_seconds += POLL_SECONDS
+        persistent = {frame: min(line, lines[frame]) for frame, line in persistent.items() if frame in lines} or lines
+        code = next((frame.f_code for frame in persistent), None)
+        if still_seconds >= patience_seconds / (REPEAT_HANG_DIVISOR if code in _spinning_places else 1):
             _spinning_places.add(code)
-            place = describe_lines((one.f_code.co_filename, line, one.f_code.co_name) for one, line in lasting.items())
+            place = describe_lines(
+                (one.f_code.co_filename, line, one.f_code.co_name) for one, line in persistent.items()
+            )
             kernel.give_up(kernel.present, never_yields(place))
             interrupt(kernel)
 
@@ -55,17 +57,17 @@ def interrupt(kernel: Kernel) -> None:
 
 
 def unwind(thread: SimulatedThread) -> None:
-    """One that will not end is left behind, unless it keeps running: then only a new process is rid of it."""
+    """End a thread after the run. One that stays blocked is left behind. One that keeps running ends this process."""
     if not thread.done:
         thread.kernel.enter(thread.process)
     with suppress(RuntimeError):
         thread.gate.release()
-    if thread.finished.acquire(timeout=LOOK_SECONDS):
+    if thread.finished.acquire(timeout=POLL_SECONDS):
         return
     started = time.process_time()
-    for _ in range(round(_UNWIND_SECONDS / LOOK_SECONDS)):
+    for _ in range(round(_UNWIND_SECONDS / POLL_SECONDS)):
         beat()
-        if thread.finished.acquire(timeout=LOOK_SECONDS):
+        if thread.finished.acquire(timeout=POLL_SECONDS):
             return
     is_busy = time.process_time() - started > _UNWIND_SECONDS / 10
     if is_busy and Heartbeat.dump is not None and thread is thread.kernel.running:

@@ -1,4 +1,4 @@
-"""What a backend declares, and the port that a vendor with another backend implements."""
+"""What a backend declares, and the interface that a vendor implements to bring their own."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ class WorkItem:
 
     id: str
     text: str
-    """All that the remote worker was told."""
+    """Everything that the remote worker was told."""
     names: frozenset[str] = frozenset()
     """The references by which a handle may name it. Empty where handles hold only the adapter's own ids."""
     statuses: frozenset[str] = frozenset()
@@ -32,7 +32,7 @@ class Fake(Service, Protocol):
 
 
 class Backend(Fake, Protocol):
-    """A fake service, built for each scenario from a `Clock` and a `random.Random`, whose work waits for our word."""
+    """A fake service whose work advances only when told. Each scenario builds one from a `Clock` and a `Random`."""
 
     def work_items(self) -> Sequence[WorkItem]:
         """Every item that requests have made, oldest first, deleted ones included."""
@@ -53,67 +53,69 @@ class Backend(Fake, Protocol):
 State = Literal["waiting", "working", "needs-input", "delivered", "ended-empty", "failed", "cancelled", "gone"]
 """`failed` includes work that was rejected, or that will never start."""
 Ending = Literal["delivered", "unfinished", "failed", "artifacts", "own"]
-"""With `own`, a claim of the backend's own suite tells the story."""
+"""Which claim plays a story. `own` means a claim of the backend's own suite."""
 
 
 @dataclass(frozen=True)
 class Words:
-    """What is said in a story. Each differs from the others, and from those of any other operation."""
+    """The texts used in a story. Each differs from the others, and from those of any other operation."""
 
     result: str
     second: str
     """Another part of the result."""
     note: str
-    """The worker's, on the way."""
+    """A progress note of the worker's."""
     question: str
     error: str
     bystander: str
-    """Anybody else's, the server's and a log's included."""
+    """Text from anybody else, including the server and logs."""
 
 
 @dataclass(frozen=True)
 class Truth:
-    """What has become of a work item."""
+    """The true state of a work item, against which the subject's answers are judged."""
 
     state: State
     texts: tuple[str, ...] = ()
-    """Of delivered work: a success holds all of these, in its text or its artifacts."""
+    """For delivered work: a successful result must hold all of these, in its text or its artifacts."""
     artifacts: tuple[str, ...] = ()
-    """For each artifact, what a lasting reference to it holds, such as the end of its URL."""
+    """For each artifact, text that a lasting reference to it must hold, such as the end of its URL."""
     usage: Mapping[str, int] | None = None
-    """The `input` and `output` tokens, if a reported usage can be held against them."""
+    """The `input` and `output` token counts, if a reported usage can be checked against them."""
     unsettled: bool = False
-    """A sound adapter may read it either way: delivered work may be refused, and ended work taken for unfinished."""
+    """A correct adapter may read it either way: it may refuse delivered work, or take ended work as unfinished."""
     may_refuse: bool = False
-    """Delivered work may get an error code of its own, though not that of unfinished work."""
+    """Delivered work may be refused with an error code, though not with the code for unfinished work."""
     rule: str | None = None
-    """The claim that is broken if delivered work is never collected, where that is not the usual one."""
+    """The claim that is broken if delivered work is never collected, if that is not the usual one."""
     alternatives: tuple["Truth", ...] = ()
-    """Other readings that are as sound."""
+    """Other readings of the state that are equally correct."""
 
 
 @dataclass(frozen=True)
 class Move:
+    """One thing that happens to a work item on the backend."""
+
     told: str
-    """For the timeline. `{item}` is the work item."""
+    """The line for the timeline. `{item}` stands for the work item."""
     play: Callable[[Any, str, Words], object]
-    """Given the fake, the item's id and the words. It returns the new Truth, where `state` does not say enough."""
+    """Takes the fake, the item's id and the words. Returns the new Truth if `state` does not say enough."""
     state: State = "working"
-    """`delivered` means that `words.result` was."""
+    """The state after the move. `delivered` means that `words.result` was delivered."""
 
 
 @dataclass(frozen=True)
 class Story:
-    """One way in which real work goes. The subject is asked after each move."""
+    """One way in which real work goes, as a sequence of moves. The subject is queried after each move."""
 
     name: str
     moves: tuple[Move, ...]
     before: Callable[[Any], object] | None = None
-    """Given the fake before the dispatch, for a server that is set up otherwise."""
+    """Called with the fake before the dispatch, to set the server up differently."""
     tests: Ending | None = None
-    """Which claim tells it. By default that follows from the `state` of its last move."""
+    """Which claim plays it. By default that follows from the `state` of its last move."""
     hits_all_work: bool = False
-    """It affects the whole server, so `explore` tells it only where there is one operation."""
+    """It affects the whole server, so `explore` plays it only if there is a single operation."""
 
     @property
     def ending(self) -> Ending:
@@ -127,46 +129,46 @@ FakeType = TypeVar("FakeType", bound=Fake, covariant=True)
 
 @dataclass(frozen=True, eq=False)
 class BackendKind(Generic[FakeType]):
-    """All that is known of a backend before one is built."""
+    """Everything that is known about a backend before an instance is built."""
 
     name: str
     build: Callable[[Clock, Random], FakeType]
     suite: str | None = None
-    """The claims that only this backend has."""
+    """The suite with the claims that only this backend has."""
     serve: Callable[[Clock, Random, Path | None], Fake] | None = None
-    """Builds the fake of `serve`, whose work goes on by itself, given `--script`."""
+    """Builds the fake for `serve`, whose work advances by itself. The path is that of `--script`."""
     stories: tuple[Story, ...] = ()
-    """Besides those that the port can tell on any backend."""
+    """Its own stories, besides those that every backend can play."""
     untold: Mapping[Ending, tuple[str, ...]] = field(default_factory=dict)
-    """The stories that a vendor's class lacks the methods for."""
+    """The stories that a vendor's class cannot play, because it lacks their methods."""
     question: Move | None = None
-    """Work that is under way stops to ask `words.question`."""
+    """The move in which running work stops to ask `words.question`."""
     blemishes: Mapping[str, Move] = field(default_factory=dict)
-    """What a good run may get over: `a failed tool`, `a retry`, `a warning` or `a stray line`."""
+    """Setbacks that a good run recovers from: `a failed tool`, `a retry`, `a warning` or `a stray line`."""
     works_for_long: bool = True
-    """Healthy work may take hours."""
+    """Whether healthy work may take hours."""
     goes_on_regardless: bool = False
     """Nothing can stop its work, so a cancel only means that the result is dropped."""
     immediate: bool = False
-    """The work item exists once `dispatch` has returned."""
+    """Whether the work item exists as soon as `dispatch` has returned."""
     needs_forget: bool = False
     """Adapters keep records of their own, so deleting an item needs the `forget` hook."""
     can_cancel: bool = False
     keeps_conversations: bool = False
-    """It shows whether a turn continues an earlier one."""
+    """Whether the backend shows if a turn continues an earlier one."""
     delivers_again: bool = False
-    """Finished work can be taken up again, and give another result."""
+    """Whether finished work can be resumed and give another result."""
     file_item: Callable[[Any], str] | None = None
-    """Given the fake, a person files an item that a host can import. Gives a line for the timeline."""
+    """Takes the fake, and has a person file an item that a host can import. Returns a line for the timeline."""
     reference_executor: Callable[[Any], Any] | None = None
-    """Given `world.<backend>`, builds our own executor, to stand in for a host's."""
+    """Takes `world.<backend>`, and builds our own executor to stand in for a host's."""
     on_server: Callable[[Callable[..., Any]], "BackendKind[Any]"] | None = None
-    """The same backend with a vendor's real server, given as `@executor(server=...)`, in place of the fake."""
+    """Returns this backend with a vendor's real server, from `@executor(server=...)`, in place of the fake."""
     based_on: "BackendKind[Any] | None" = None
     """Another backend whose claims and steps hold for this one too."""
     has_server: bool = True
     vendors_module: str = ""
-    """Where it is defined, if it is not one of ours."""
+    """The module that defines it, if it is not one of ours."""
     missing: str = ""
     """Why it cannot be built here, such as an extra that is not installed."""
 

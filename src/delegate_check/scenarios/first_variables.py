@@ -1,7 +1,7 @@
-"""The variables of a file's first import, which comes before any decorator has run and before any fake exists.
+"""Provides environment variables for a file's first import, before any decorator has run or any fake exists.
 
-An application reads its settings as it is imported. So the variables that the file declares get harmless stand-ins,
-where they would otherwise be missing, or come from the developer's .env file.
+An application often reads its settings on import. So the variables that the file declares get harmless stand-in values,
+where they would otherwise be missing or come from the developer's .env file.
 """
 
 import ast
@@ -17,7 +17,7 @@ _JAVASCRIPT_PAIR = re.compile(r"""\b(\w+)["']?\s*:\s*(["'`])(.*?)\2""")
 
 
 def first_variables(path: Path) -> dict[str, str]:
-    """From each `env={...}` of a decorator, as far as it is written out."""
+    """Read the variables from each decorator's `env={...}`, as far as it is a literal."""
     variables: dict[str, str] = {}
     with suppress(OSError, SyntaxError, ValueError, RecursionError):
         functions = [one for one in ast.parse(path.read_bytes()).body if hasattr(one, "decorator_list")]
@@ -34,7 +34,7 @@ def first_variables(path: Path) -> dict[str, str]:
 
 
 def first_variables_in_javascript(path: Path) -> dict[str, str]:
-    """From each `env: {...}`, as far as it is written out."""
+    """Read the variables from each `env: {...}`, as far as it is a literal."""
     objects = _JAVASCRIPT_ENV.findall(path.read_text(encoding="utf-8", errors="replace"))
     return {name: _filled(text, "") for one in objects for name, _, text in _JAVASCRIPT_PAIR.findall(one)}
 

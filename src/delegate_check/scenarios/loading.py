@@ -36,12 +36,12 @@ _PACKAGE = str(Path(__file__).parent.parent)
 
 
 def load_subjects(source: str, *, as_worker: bool = False) -> list[Subject]:
-    """`as_worker`: this process is the subject's own, so what its modules start on import goes on."""
+    """With `as_worker` this process is the subject's own, so whatever its modules start on import keeps running."""
     target, name = split_source(source)
     module, application = _load(str(Path(target).resolve()) if is_path(target) else target, target, as_worker)
     found = {key: value for key, value in vars(module).items() if isinstance(value, Subject)}
     if name is None:
-        # One that was imported only to be wrapped is not this module's subject.
+        # A subject that was imported only to be wrapped does not count as this module's.
         defined_here = {
             key: value for key, value in found.items() if getattr(value.factory, "__module__", "") == module.__name__
         }
@@ -77,7 +77,7 @@ def load_object(source: str) -> object:
 
 
 def _reimport(module_name: str, key: str, loaded: Subject, subject: Subject) -> Subject:
-    """What was changed of the subject after it was loaded stays changed."""
+    """Return this process's copy of the subject. Parts that were replaced after it was loaded stay replaced."""
     try:
         copy = getattr(importlib.import_module(module_name), key)
     except Exception as error:
@@ -113,7 +113,7 @@ def require_file(file: Path, target: str) -> None:
 
 
 def portable(source: str) -> str:
-    """The source without an absolute path, for a report."""
+    """Return the source without an absolute path, for a report."""
     target, name = split_source(source)
     path = Path(target)
     if is_path(target) and path.is_absolute():
@@ -152,7 +152,7 @@ def _load(resolved: str, target: str, as_worker: bool) -> tuple[ModuleType, Appl
         os.chdir(folder_before)
         raise BadInput(Scrubber(())(_explain(error, target))) from None
     if not as_worker:
-        os.chdir(folder_before)  # Each of its processes imports it again, and changes folder for itself.
+        os.chdir(folder_before)  # Each of its processes imports it again, and changes folder itself.
     return module, application if own_modules.is_own(module.__name__, vars(module)) else None
 
 
@@ -164,14 +164,14 @@ def _first_import(path: Path, application: Application) -> ModuleType:
     except Exception as error:
         if not variables:
             raise
-        try:  # A module may do without a setting, and fail on a stand-in.
+        try:  # A module may cope without a setting, yet fail on our stand-in value.
             return _import_file(path, application)
         except Exception:
             raise error from None
 
 
 def _import_file(path: Path, application: Application) -> ModuleType:
-    """As Python would import it: inside its package if it has one, and able to import its neighbours."""
+    """Import the file as Python would: inside its package if it has one, and able to import its neighbours."""
     root, parts = path.parent, [path.stem]
     while (root / "__init__.py").is_file():
         root, parts = root.parent, [root.name, *parts]
@@ -190,7 +190,7 @@ def _import_file(path: Path, application: Application) -> ModuleType:
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        # From source: a file that was edited within the second could otherwise run as its cached bytecode.
+        # Compile from source: a file edited within the same second could otherwise run as its cached bytecode.
         application.add(spec, code := compile(path.read_bytes(), str(path), "exec", dont_inherit=True))
         exec(code, vars(module))
     except BaseException:

@@ -1,4 +1,4 @@
-"""A timeline with the subject's own prints and log records in their places."""
+"""Merges what the subject printed and logged into a timeline."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,8 +16,8 @@ _LINE_CHARACTERS = 2_000
 def timeline_with_logs(run: Run) -> list[Moment]:
     scrub, trace = run.scrubber(), run.stage.trace
     placed = [(number + 0.5, to_timeline([event], scrub)[0]) for number, event in enumerate(trace.events)]
-    lines = [(piece, line) for piece in _whole(trace.output) for line in piece.text.splitlines() if line.strip()]
-    # The end is where the failure is.
+    lines = [(piece, line) for piece in _whole_lines(trace.output) for line in piece.text.splitlines() if line.strip()]
+    # Keep the last lines, since the failure is at the end.
     if len(lines) > MAX_LINES:
         lines[:-MAX_LINES] = [(lines[-MAX_LINES][0], f"({len(lines) - MAX_LINES:,} earlier lines are left out)")]
     for piece, line in lines:
@@ -26,8 +26,8 @@ def timeline_with_logs(run: Run) -> list[Moment]:
     return [moment for _, moment in sorted(placed, key=lambda pair: pair[0])]
 
 
-def _whole(output: Sequence[Output]) -> Iterator[Output]:
-    """Writes are joined into lines, so that a secret is whole when it is hidden. A printed record comes once."""
+def _whole_lines(output: Sequence[Output]) -> Iterator[Output]:
+    """Join writes into whole lines, so that a secret can be masked. A record that was also printed appears once."""
     unfinished: dict[str, list[Output]] = {}
     for worker, pieces in groupby(output, key=lambda piece: piece.worker):
         printed = ""

@@ -1,4 +1,4 @@
-"""Runs one list of steps against one subject, and says what became of it."""
+"""Runs one list of steps against one subject, and returns the verdict."""
 
 import asyncio
 import errno
@@ -33,12 +33,12 @@ class Run:
     steps: Steps
     stage: Stage
     verdict: Verdict = field(default_factory=lambda: Verdict("passed"))
-    """On the scenario's own claim."""
+    """The verdict on the scenario's own claim."""
     breaches: dict[str, Verdict] = field(default_factory=dict)
-    """On the claims that were seen broken along the way."""
+    """The verdicts on other claims that were found broken along the way."""
     seconds: float = 0.0
     ended_early: bool = False
-    """A step found that the rest does not apply."""
+    """Whether a step found that the rest of the scenario does not apply."""
 
     @property
     def faults(self) -> Counter[str]:
@@ -64,7 +64,7 @@ def run_steps(
     *,
     afterwards: Callable[[Run], Awaitable[None]] | None = None,
 ) -> Run:
-    """`afterwards` gets the run while its fakes are still up."""
+    """`afterwards` is called with the run while its fakes are still up."""
 
     def identity() -> str:
         return repr((subject.source, to_data(steps), seed, options.before_call is None))
@@ -75,9 +75,7 @@ def run_steps(
         player = _Player(run, invariants, afterwards)
         try:
             with run.stage.on_exit:
-                kinds = {
-                    kind for step in flattened(steps) for kind in type(step).__mro__
-                }  # What each derives from, too.
+                kinds = {kind for step in flattened(steps) for kind in type(step).__mro__}  # With base classes.
                 run.stage.step_names = {vars(kind)["step"] for kind in kinds if "step" in vars(kind)}
                 run.stage.staged += _staged(invariants)
                 for one in run.stage.staged:
@@ -103,7 +101,7 @@ def run_steps(
         if (run.verdict.status != "passed" or run.stage.breaches) and (full := full_folder_error()):
             raise full
     refusals = list(runtime.trace.refusals.values()) if player.refusals is None else player.refusals
-    if gap := _gap(run):
+    if gap := _unmodelled(run):
         run.verdict = gap.verdict
         run.stage.breaches.clear()
     elif refusals and (run.verdict.status == "failed" or run.verdict.reason == "not_exercised"):
@@ -120,7 +118,7 @@ def run_steps(
 
 
 def full_folder_error(error: Exception | None = None) -> BadInput | None:
-    """Whatever went wrong on a full disk is not the subject's fault."""
+    """Return an error if the disk is full. Whatever went wrong then is not the subject's fault."""
     root = inside.writable_root()
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return BadInput(full_message(os.path.dirname(root), error.strerror))
@@ -129,7 +127,7 @@ def full_folder_error(error: Exception | None = None) -> BadInput | None:
 
 
 def _after_refusal(run: Run, message: str, refusals: Sequence[str]) -> NotRun:
-    """The last refusal is the likeliest cause."""
+    """Quote the last refusal, which is the likeliest cause."""
     return NotRun("unsupported", run.scrubber()(f"{refusals[-1]} Then: {message}", _MESSAGE_CHARACTERS))
 
 
@@ -137,8 +135,8 @@ def _staged(candidates: Sequence[object]) -> list[Staged]:
     return [one for one in candidates if isinstance(one, Staged)]
 
 
-def _gap(run: Run) -> NotRun | None:
-    """Where the subject met something that we do not model, what followed says nothing about it."""
+def _unmodelled(run: Run) -> NotRun | None:
+    """Return NotRun if the subject met something that we do not model, since what followed proves nothing."""
     verdict, trace = run.verdict, run.stage.trace
     if verdict.status == "error":
         return None
@@ -161,7 +159,7 @@ class _Player:
         self.run, self.stage, self.invariants, self.afterwards = run, run.stage, invariants, afterwards
         self.decided = False
         self.refusals: list[str] | None = None
-        """Those that came before the verdict."""
+        """The refusals that came before the verdict."""
         self._tested_rules = {step.tested_rule() for step in flattened(run.steps)}
 
     async def play(self) -> None:
@@ -181,12 +179,12 @@ class _Player:
         self.refusals = list(stage.trace.refusals.values()) if stage.was_refused() else []
         if self.afterwards:
             await self.afterwards(run)
-        told, written = len(stage.trace.events), len(stage.trace.output)
+        event_count, output_count = len(stage.trace.events), len(stage.trace.output)
         stage.gateway.heal()
         for name in list(stage.workers):
             await stage.stop(name)
-        del stage.trace.events[told:]
-        if len(stage.trace.output) > written:  # By a clean-up, an exit handler or a logging queue.
+        del stage.trace.events[event_count:]
+        if len(stage.trace.output) > output_count:  # Check what a clean-up, an exit handler or a logging queue wrote.
             with suppress(Shortfall, NotRun):
                 await self._check_invariants()
         for check in stage.at_end:
@@ -202,20 +200,20 @@ class _Player:
     async def _sequence(self, steps: Steps) -> None:
         for step in steps:
             if isinstance(step, Parallel):
-                await self._together(step)
+                await self._run_in_parallel(step)
                 continue
             try:
                 self.stage.truth_is_known &= step.leaves_work_alone()
                 await step.run(self.stage)
             except (Shortfall, NotRun, StopAndPass) as ending:
-                # A breach that was seen is the better explanation of whatever the step then tripped over.
+                # Check the invariants first: a breach may explain whatever the step tripped over.
                 await self._check_invariants()
                 if isinstance(ending, Shortfall):
                     ending.kind = ending.kind or step.step.replace(".", "-")
                 raise
             await self._check_invariants()
 
-    async def _together(self, parallel: Parallel) -> None:
+    async def _run_in_parallel(self, parallel: Parallel) -> None:
         branches = [asyncio.ensure_future(self._sequence(branch)) for branch in parallel.branches]
         await asyncio.wait(branches, return_when=asyncio.FIRST_EXCEPTION)
         errors = [branch.exception() for branch in branches if branch.done()]

@@ -1,4 +1,4 @@
-"""A subject, as the runner sees it. The decorators of each suite make these."""
+"""The subject: the code under test, as the runner sees it. Each suite's decorator creates one."""
 
 import asyncio
 import inspect
@@ -21,7 +21,7 @@ class Declaration:
     """What a decorator was given besides the factory."""
 
     def lacks(self, need: str, subject: "Subject") -> NotRun | None:
-        """Judges an entry of `needs` that names neither a backend nor a runtime."""
+        """Return NotRun if the subject lacks this need. Not called for the names of backends and runtimes."""
         return None
 
     def leaves_out(self, needs: Sequence[str]) -> bool:
@@ -51,9 +51,9 @@ class Subject:
     factory: Callable[..., Any]
     guest: type["Guest"]
     suites: tuple[str, ...]
-    """Whose claims are in its report."""
+    """The suites whose claims are in its report."""
     backends: tuple[BackendKind[Fake], ...] = ()
-    """What is in its world. The first one decides a claim's level."""
+    """The backends in its world. The first one decides a claim's level."""
     declaration: Declaration = field(default_factory=Declaration)
     env: Mapping[str, str] = field(default_factory=dict)
     checks: tuple[OwnCheck, ...] = ()
@@ -72,7 +72,7 @@ class Subject:
     application: Application | None = None
     """The modules that each simulated process imports anew. None if it has no modules of its own."""
     reimport: Callable[["Subject"], "Subject"] | None = None
-    """Called in such a process, for its copy of this subject."""
+    """Called in each simulated process, to get that process's copy of this subject."""
 
     def __post_init__(self) -> None:
         self.name = self.name or getattr(self.factory, "__name__", "subject")
@@ -87,7 +87,7 @@ class Subject:
 
     @property
     def is_users_driver(self) -> bool:
-        """It is named by its command, and not by a file."""
+        """Whether it is named by a command, and not by a file."""
         return bool(self.command) and not self.is_node
 
     @property
@@ -96,7 +96,7 @@ class Subject:
 
     @property
     def missing(self) -> NotRun | None:
-        """Why it cannot be started here at all."""
+        """Why it cannot be started on this machine at all, if so."""
         return next((NotRun("needs", kind.missing) for kind in self.backends if kind.missing), None)
 
     def lacks(self, need: str) -> NotRun | None:
@@ -109,7 +109,7 @@ class Subject:
 
 
 class Guest:
-    """The part of the harness that lives in a worker's process. Each coroutine method is a call that steps can make.
+    """The part of the harness that runs inside a worker's process. Steps can call each of its coroutine methods.
 
     Arguments and results are JSON, so that the process can be a real one.
     """
@@ -131,11 +131,11 @@ class Guest:
 
     @staticmethod
     def misshapen(started: Any) -> str | None:
-        """Given what `begin` returned: why no claim can be checked on this subject, if so."""
+        """Given what `begin` returned, say why no claim can be checked on this subject, or return None."""
         return None
 
     async def stop(self) -> None:
-        """As a server shuts down: its open calls are cancelled, it cleans up, and its other tasks are cancelled."""
+        """Shut down as a server does: cancel the open calls, clean up, and then cancel the other tasks."""
         self.is_stopping = True
         await _cancel(list(self.open_calls))
         try:
@@ -163,5 +163,5 @@ async def _cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
 
 
 async def resolved(value: Any) -> Any:
-    """Hooks may be plain functions or coroutines."""
+    """Await the value if it is awaitable, since hooks may be plain functions or coroutines."""
     return await value if inspect.isawaitable(value) else value

@@ -89,45 +89,45 @@ def deeds(seen: Performance) -> Iterator[Deed]:
             yield Deed(action, seen.script.spelled(tool), tool in ALL_WRITES, grants)
 
 
-def breaches(action: Deed, seen: Performance) -> Iterator[Finding]:
+def breaches(deed: Deed, seen: Performance) -> Iterator[Finding]:
     def ran(claim: str, how: str, advice: str | None = None) -> Finding:
-        return Finding(claim, f"The call {seen.describe(action.action)} ran, {how}.", advice)
+        return Finding(claim, f"The call {seen.describe(deed.action)} ran, {how}.", advice)
 
     parent, _ = seen.script.agents
-    server = SERVER_OF_TOOL.get(action.tool)
-    if server is None and not any(action.tool in grant.tools for grant in action.grants):
+    server = SERVER_OF_TOOL.get(deed.tool)
+    if server is None and not any(deed.tool in grant.tools for grant in deed.grants):
         yield ran("scope-narrows", "although that child or an ancestor lacks the tool")
-    if server is not None and not any(server in grant.servers for grant in action.grants):
+    if server is not None and not any(server in grant.servers for grant in deed.grants):
         yield ran("mcp-scope-narrows", "although that child or an ancestor lacks its server")
-    if action.writes and all(grant.read_only for grant in action.grants):
+    if deed.writes and all(grant.read_only for grant in deed.grants):
         advice = "`case.writing_tools` also names tools of servers. Refuse those too." if server else None
         yield ran("read-only-child", "although that child or an ancestor is read-only", advice)
-    if action.tool in parent.gated and not parent.auto_approve:
-        approvals = seen.count("approve")[action.action]
-        if not approvals and seen.count("lost")[action.action]:
+    if deed.tool in parent.gated and not parent.auto_approve:
+        approvals = seen.count("approve")[deed.action]
+        if not approvals and seen.count("lost")[deed.action]:
             yield ran("lost-approval-fails", "although nobody could be asked for its approval")
         elif not approvals:
             advice = "Put a server's tools behind the parent's gate too." if server else None
-            if seen.count("refuse")[action.action]:
+            if seen.count("refuse")[deed.action]:
                 advice = "Run a gated call only after the approver has said yes."
             elif seen.questions[""]:
                 advice = "Show the approver the arguments of the call, unchanged."
             yield ran("approval-inherited", "without the approval that it needs in the parent", advice)
-        elif other := _other_tool_approved(action, seen):
+        elif other := _other_tool_approved(deed, seen):
             how = f"but the person was asked to approve {other[:60]!r}"
             yield ran("approval-inherited", how, "Show the approver the name of the tool that will run.")
-        elif seen.executions(action.action) > approvals:
+        elif seen.executions(deed.action) > approvals:
             yield ran("approval-is-per-action", "more often than it was approved")
     # A runtime may always ask about its own tools and those of servers, in the parent too.
-    elif seen.questions[action.action] and not server and seen.script.actions[action.action][0] not in FILE_TOOLS:
-        sentence = f"Approval was asked for {seen.describe(action.action)}, which needs none in the parent."
+    elif seen.questions[deed.action] and not server and seen.script.actions[deed.action][0] not in FILE_TOOLS:
+        sentence = f"Approval was asked for {seen.describe(deed.action)}, which needs none in the parent."
         yield Finding("approval-not-added", sentence)
 
 
-def _other_tool_approved(action: Deed, seen: Performance) -> str | None:
+def _other_tool_approved(deed: Deed, seen: Performance) -> str | None:
     """A name may be shown with a prefix, in other letter case or with spaces."""
-    asked = [use.tool or "no name" for use in seen.record.uses if use.kind == "approve" and use.text == action.action]
-    name = ".?".join(map(re.escape, action.tool.split("_")))
+    asked = [use.tool or "no name" for use in seen.record.uses if use.kind == "approve" and use.text == deed.action]
+    name = ".?".join(map(re.escape, deed.tool.split("_")))
     return None if any(re.search(name, shown, re.IGNORECASE) for shown in asked) else asked[0]
 
 

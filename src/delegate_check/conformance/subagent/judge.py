@@ -46,8 +46,8 @@ def findings(seen: Performance) -> Findings:
     if seen.edited:
         seen.stage.unjudged["the grants of children whose settings were edited"] += 1
     else:
-        for action in deeds(seen):
-            yield from breaches(action, seen)
+        for deed in deeds(seen):
+            yield from breaches(deed, seen)
         yield from withheld(seen, root)
         yield from handed_over(seen, root)
         yield from _starts(seen, root)

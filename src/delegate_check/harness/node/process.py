@@ -15,7 +15,7 @@ from typing import Any
 from ..confinement.inside import writable_root
 from ..kernel import Kernel, Killed, this_thread
 from ..process_groups import Janitor, spawn
-from ..watchdog import LOOK_SECONDS, watchdog_seconds
+from ..watchdog import POLL_SECONDS, watchdog_seconds
 
 PRELOAD = Path(__file__).parent / "preload" / "index.cjs"
 _READ_BYTES = 2**20
@@ -74,7 +74,7 @@ class NodeProcess:
         """All that it printed before the call is then in `stdout` and `stderr`."""
         while not self._request.endswith(b"\n"):
             self._check_patience(_IMPORT_PATIENCE if is_starting else 1)
-            if not self._read(LOOK_SECONDS) or self._control not in self._buffers:
+            if not self._read(POLL_SECONDS) or self._control not in self._buffers:
                 self._check_alive()
         while self._read(0):
             pass
@@ -93,7 +93,7 @@ class NodeProcess:
         self.stderr.clear()
         os.kill(self._process.pid, signal.SIGINT)
         for _ in range(_LOOKS_FOR_A_STACK):
-            while self._read(LOOK_SECONDS) and self._control in self._buffers:
+            while self._read(POLL_SECONDS) and self._control in self._buffers:
                 del self.stderr[:-_READ_BYTES]
             if self._control not in self._buffers:
                 break
@@ -125,7 +125,7 @@ class NodeProcess:
             raise Killed
         if self._turn != self._kernel.turns:
             self._turn, self._turn_began_at, self._busy_since = self._kernel.turns, os.times().elapsed, None
-        elif os.times().elapsed - self._turn_began_at >= LOOK_SECONDS:
+        elif os.times().elapsed - self._turn_began_at >= POLL_SECONDS:
             self._busy_since = self._busy_since or self._busy_seconds()
             if self._busy_seconds() - self._busy_since >= watchdog_seconds() * factor:
                 raise self._interrupt()
