@@ -2,7 +2,8 @@
 
 import sys
 
-from . import clients, commands, fake_multica, release, sync
+from . import clients, commands, fake_multica, release, scaling, sync
+from .timing import HOST, REFERENCE
 
 
 def row(what, ratio):
@@ -15,8 +16,9 @@ def of_requests():
 
 
 def of_commands():
-    row("`run`, against importing httpx and pydantic: times as long", commands.run_against_imports())
-    row("`--help`, against `python -c pass`: times as long", commands.help_against_python())
+    unit, usual, large = commands.importing_httpx_and_pydantic(), *map(scaling.costs, (scaling.USUAL, scaling.LARGE))
+    for name in usual:
+        print(f"| {name} | {usual[name] / unit:.1f} | {large[name] / usual[name]:.1f}x |", flush=True)
 
 
 def of_growth():
@@ -40,12 +42,15 @@ def of_exploring():
         row(f"An explored run on {backend}, against the CPU of the subject and its client", ratio)
 
 
-def of_hosts():
-    row("Host scenarios a second, against the first release", release.host_scenarios_a_second())
+def of_release():
+    against = f"against {release.RELEASE}: times as fast"
+    row(f"`run` on Multica, {against}", release.times_as_fast("run", REFERENCE))
+    row(f"`explore --runs 200` on Multica, {against}", release.times_as_fast("explore", REFERENCE, "--runs", "200"))
+    row(f"`explore --runs 100` on the host, {against}", release.times_as_fast("explore", HOST, "--runs", "100"))
 
 
 def of_finding():
-    row("Finding the median flaw, against the first release: times as fast", release.finding_the_median_flaw())
+    row(f"Finding the median flaw, against {release.RELEASE}: times as fast", release.finding_the_median_flaw())
 
 
 GROUPS = {name.removeprefix("of_"): job for name, job in dict(globals()).items() if name.startswith("of_")}

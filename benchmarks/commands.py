@@ -36,16 +36,9 @@ def exploring_against_its_subject(source):
         return (time.process_time() - started) / spent[0]
 
 
-def against(ours, theirs, rounds):
-    return statistics.median(ours().cpu_seconds / theirs().cpu_seconds for _ in range(rounds))
-
-
-def run_against_imports():
-    return against(lambda: command("run", REFERENCE, "--jobs", "1"), lambda: python("-c", "import httpx, pydantic"), 3)
-
-
-def help_against_python():
-    return against(lambda: command("--help"), lambda: python("-c", "pass"), 11)
+def importing_httpx_and_pydantic():
+    """The unit in which commands are given, since an adapter's own tests pay that much to start."""
+    return statistics.median(python("-c", "import httpx; from pydantic import BaseModel").cpu_seconds for _ in range(7))
 
 
 def two_jobs_against_one():

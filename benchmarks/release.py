@@ -1,52 +1,40 @@
-"""Today's code against the first release, which is taken from git."""
+"""Today's code against an earlier release, which is taken from git."""
 
 import json
 import os
-import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-RELEASE = "3604069"
+from .timing import command, python
+
+RELEASE = "ff69852"
 ROOT = Path(__file__).parents[1]
+ROUNDS = 5
 
 
 @contextmanager
 def both_versions():
-    """Gives a function that runs Python on each, and yields its output, its folder and its CPU seconds."""
+    """The variables with which Python imports the release, and those for today's code."""
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, capture_output=True, check=True).stdout
         subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
-
-        def run(*arguments):
-            for source in (Path(folder, "src"), ROOT / "src"):
-                before, variables = (
-                    resource.getrusage(resource.RUSAGE_CHILDREN),
-                    os.environ | {"PYTHONPATH": str(source)},
-                )
-                printed = subprocess.check_output([sys.executable, "-P", *arguments], cwd=folder, env=variables)
-                yield printed, Path(folder), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-
-        yield run
+        sources = [Path(folder, "src"), ROOT / "src"]
+        python("-m", "compileall", "-q", *sources)
+        yield [os.environ | {"PYTHONPATH": str(source)} for source in sources]
 
 
-def host_scenarios_a_second():
-    """Each version's own host and sync claims on its reference, with start-up."""
-    rates = []
-    with both_versions() as run:
-        for _, folder, seconds in run(
-            "-m", "delegate_check", "run", "delegate_check.conformance.host.subjects", "--jobs", "1"
-        ):
-            rows = json.loads((folder / "evidence/evidence.json").read_text())["claims"]
-            rates.append(sum(int(row["evidence"].partition(" ")[0] or 0) for row in rows) / seconds)
-    return rates[1] / rates[0]
+def times_as_fast(*arguments):
+    """Of a whole command with one job. The versions take turns, so that a busy moment slows both alike."""
+    with both_versions() as versions:
+        rounds = [[command(*arguments, "--jobs", "1", env=env).cpu_seconds for env in versions] for _ in range(ROUNDS)]
+    return statistics.median(old / new for old, new in rounds)
 
 
 def finding_the_median_flaw():
-    with both_versions() as run:
-        old, new = (json.loads(printed) for printed, _, _ in run(str(ROOT / "benchmarks/finding.py")))
+    with both_versions() as versions:
+        old, new = (json.loads(python("-P", ROOT / "benchmarks/finding.py", env=env).output) for env in versions)
     both = [key for key in old if old[key] and new.get(key)]
     return statistics.median(old[key] for key in both) / statistics.median(new[key] for key in both)
