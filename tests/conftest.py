@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from delegate_check.cli import invoke
+from delegate_check.engine.common import patience
 from delegate_check.engine.verdicts.checking import Check
 from delegate_check.engine.verdicts.claims import claims_for, matching
 from delegate_check.harness import fork_server
@@ -42,6 +43,12 @@ def few_shared_packages(monkeypatch):
     monkeypatch.setattr(fork_server, "_SHARED_PACKAGES", ("httpx", "pydantic", "delegate_check"))
     on_sqlalchemy = [f"delegate_check.{name}" for name in ("conformance.host", "conformance.sync", "references.host")]
     monkeypatch.setattr(fork_server, "_NOT_FOR_WORKERS", (*fork_server._NOT_FOR_WORKERS, *on_sqlalchemy))
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    """For a subject in real time whose work never comes, however long one waits."""
+    monkeypatch.setattr(patience, "MAX_REAL_SECONDS", 1)
 
 
 @pytest.fixture

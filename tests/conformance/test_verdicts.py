@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from delegate_check.engine.gate.decision import Exit, decide
+from delegate_check.harness.gateway import Gateway
 
 FIRST_TRY = Path(__file__).parent / "drivers" / "flawed_twin.py"
 DISPATCH = "executor.handle-binds-operation"
@@ -157,7 +158,9 @@ def test_a_subject_that_spins_is_waited_for_once(verdicts, variation, monkeypatc
     assert set(rows) - having(rows, "blocked") == {DISPATCH, "executor.shape"}
 
 
-def test_a_retry_loop_without_a_pause_fails_calls_end(verdicts, variation):
+def test_a_retry_loop_without_a_pause_fails_calls_end(verdicts, variation, monkeypatch):
+    # While its error codes are learnt, it also spins on a deleted issue, until a run has too many requests.
+    monkeypatch.setitem(Gateway.__init__.__kwdefaults__, "max_requests", 1_500)
     body = """
     async def call(self, *arguments, **options):
         while True:

@@ -53,6 +53,7 @@ def test_an_exit_is_noticed_although_a_child_holds_the_pipes(check, scripted):
 
 
 @linux_only
+@pytest.mark.usefixtures("short_waits")
 def test_children_end_with_their_driver_even_in_another_session(check, scripted):
     check(scripted.command("dispatch", "leave_children(); answer()"), PLAIN)
     assert len(scripted.pids()) > 3 and not scripted.survivors()
@@ -83,6 +84,7 @@ def test_a_bad_limit_is_named(check, scripted, monkeypatch):
     assert "DELEGATE_CHECK_CALL_SECONDS is a number" in message_of(check, scripted.command("stop", "answer()"))
 
 
+@pytest.mark.usefixtures("short_waits")
 def test_a_driver_may_exit_on_stop_and_write_as_windows_does(check, scripted):
     shape = "{'key': 'k', 'capabilities': {'multi_turn': False, 'remote_artifacts': True}}"
     line = f"'\\r\\n\\ufeff' + json.dumps({{'id': call['id'], 'result': {shape}, 'error': None}}) + '\\r\\n'"
@@ -91,6 +93,7 @@ def test_a_driver_may_exit_on_stop_and_write_as_windows_does(check, scripted):
     assert "reached no fake" in check(scripted.command("stop", "sys.exit()"), PLAIN)[PLAIN].message
 
 
+@pytest.mark.usefixtures("short_waits")
 def test_a_token_on_standard_error_fails_its_claim(check, scripted):
     # A dispatch that reaches no fake would block the claim.
     reach = "import http.client as h; c = h.HTTPConnection(url[7:]); c.request('GET', '/api/issues'); c.getresponse()"

@@ -182,6 +182,7 @@ def test_people_file_and_quote_issues_which_are_cancelled_too(run, served, tmp_p
     assert {issue["status"] for issue in served.issues()} == {"cancelled"}
 
 
+@pytest.mark.slow
 def test_an_adapter_that_adopts_a_quotation_fails_live(run, served, tmp_path):
     (tmp_path / "credulous.py").write_text(CREDULOUS)
     steps = "{dispatch: {operation: b}}, {multica.quote: {operation: b, with_id: op-1}}"

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 
 from delegate_check.scenarios.stage import Stage
 
+MAX_REAL_SECONDS = 15
+
 
 def pauses(stage: Stage, limit_seconds: float) -> Iterator[float]:
-    """Yield growing pauses that add up to the limit, or to at most 15 seconds when long waits are skipped."""
+    """Yield growing pauses that add up to the limit, or to at most MAX_REAL_SECONDS when long waits are skipped."""
     pause, factor, left = (
-        (0.1, 2, min(limit_seconds, 15)) if stage.options.skips_long_waits else (0.5, 5, limit_seconds)
+        (0.1, 2, min(limit_seconds, MAX_REAL_SECONDS)) if stage.options.skips_long_waits else (0.5, 5, limit_seconds)
     )
     while left > 0:
         yield min(pause, left)
