@@ -84,7 +84,8 @@ async def _wait_for_ending(connection: "_Connection", key: tuple[str, str]) -> J
     while not await connection.wait(ending, PROBE_SECONDS):
         # This tells a long turn from a hung process, and finds an ending that was never announced.
         for turn in (await connection.request("thread/turns/list", threadId=key[0], limit=1))["data"]:
-            if turn["id"] == key[1] and turn["status"] != "inProgress" and not ending.done():
+            # Not by its status: a turn that is only just starting can be listed as `interrupted`.
+            if turn["id"] == key[1] and turn["completedAt"] is not None and not ending.done():
                 ending.set_result(turn)
     return ending.result()
 
