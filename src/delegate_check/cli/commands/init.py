@@ -1,40 +1,72 @@
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-_SUBJECT_FILE = Path("delegation_subject.py")
+_SUBJECT_STEM = "delegation_subject"
 _TEMPLATES = Path(__file__).parent.parent / "templates"
-_SETTINGS = f"""\
+_TYPES = _TEMPLATES.parents[1] / "node" / "index.d.ts"
+_SETTINGS = """\
 [tool.delegate-check]
-subject = "{_SUBJECT_FILE}"
+subject = "{}"
 # To tolerate today's failures, enable the next line and run `delegate-check run --write-baseline`.
 # baseline = "delegate-check-baseline.yaml"
 """
 
 
+def _python_files(kind: str, backend: str | None) -> dict[Path, bytes]:
+    template = _TEMPLATES / f"{(backend or 'multica') if kind == 'executor' else kind.replace('-', '_')}.py"
+    if not template.is_file():
+        raise click.UsageError("There is no Python template for this --kind and --backend.")
+    return {Path(f"{_SUBJECT_STEM}.py"): template.read_bytes()}
+
+
+def _typescript_files(kind: str, backend: str | None) -> dict[Path, bytes]:
+    """The subject comes first, and then the types."""
+    if kind == "host":
+        raise click.UsageError("A host can be checked only in Python.")
+    backend = backend or ("cli" if kind == "one-call" else "multica")
+    name = "one_call_cli" if (kind, backend) == ("one-call", "cli") else kind.replace("-", "_")
+    template = (_TEMPLATES / "typescript" / f"{name}.ts").read_bytes().replace(b"a2a", backend.encode())
+    suffix = ".ts"
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
+        if json.loads(Path("package.json").read_bytes()).get("type") == "commonjs":
+            suffix = ".mts"  # There, Node refuses `import` in a .ts file.
+    return {Path(_SUBJECT_STEM + suffix): template, Path("delegate-check.d.ts"): _TYPES.read_bytes()}
+
+
 @click.command("init")
 @click.option(
+    "--language",
+    type=click.Choice(["python", "typescript"], case_sensitive=False),
+    default="python",
+    help="The subject's language (python).",
+)
+@click.option(
     "--kind",
-    type=click.Choice(["executor", "host", "subagents"], case_sensitive=False),
-    default="executor",
-    help="What to check: an adapter, the service around it, or a sub-agent runtime (executor).",
+    type=click.Choice(["one-call", "executor", "host", "subagents"], case_sensitive=False),
+    help="What to check: a function, an adapter, the service around it, or a sub-agent runtime "
+    "(executor; in TypeScript, one-call).",
 )
 @click.option(
     "--backend",
-    type=click.Choice(["multica", "a2a", "sandbox", "model"], case_sensitive=False),
-    help="What your adapter delegates to (multica).",
+    type=click.Choice(["cli", "multica", "a2a", "sandbox", "model"], case_sensitive=False),
+    help="What your code delegates to (multica; for one call, cli).",
 )
-def command(kind: str, backend: str | None) -> int:
+def command(language: str, kind: str | None, backend: str | None) -> int:
     """Write a subject file and settings in this folder. Nothing is overwritten."""
     from delegate_check.engine.gate.files import write_files
     from delegate_check.engine.gate.settings import SETTINGS_FILE, TABLE, parse_toml, read_settings
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput, read_bytes
 
-    if backend and kind != "executor":
-        raise click.UsageError(f"--backend is for an executor, and does not go with --kind {kind}.")
-    template = _TEMPLATES / f"{(backend or 'multica') if kind == 'executor' else kind}.py"
+    kind = kind or ("executor" if language == "python" else "one-call")
+    if backend and kind not in ("executor", "one-call"):
+        raise click.UsageError(f"--backend is for one call or an executor, and does not go with --kind {kind}.")
+    wanted = (_python_files if language == "python" else _typescript_files)(kind, backend)
+    subject_file = next(iter(wanted))
     project, terminal = Path(SETTINGS_FILE), Terminal()
     content = read_bytes(project) if project.exists() else b""
     text, _ = parse_toml(content, project)
@@ -46,24 +78,23 @@ def command(kind: str, backend: str | None) -> int:
         return 0
     # The file is appended to, so that its comments and layout stay as they are.
     gap = "" if not text.strip() else "\n" if text.endswith("\n") else "\n\n"
-    addition = f"{gap}{_SETTINGS}".replace("\n", "\r\n" if "\r\n" in text else "\n").encode()
+    addition = f"{gap}{_SETTINGS.format(subject_file)}".replace("\n", "\r\n" if "\r\n" in text else "\n").encode()
     can_append = settings is None
     try:
         parse_toml(content + addition, project)
     except BadInput:
         can_append = False  # As when `tool` is an inline table.
-    files = {} if os.path.lexists(_SUBJECT_FILE) else {_SUBJECT_FILE: template.read_bytes()}
+    files = {file: data for file, data in wanted.items() if not os.path.lexists(file)}
     try:
         write_files(files | ({project.resolve(): content + addition} if can_append else {}))
     except OSError as error:
         raise BadInput(f"Cannot write {Path(error.filename).name}: {error.strerror}. Nothing was changed.") from None
-    if files:
-        terminal.line(f"Wrote {_SUBJECT_FILE}. It builds our reference: put your own in at the numbered marks.")
-    else:
-        terminal.line(f"Kept {_SUBJECT_FILE}, which was already there.")
+    for file in wanted:
+        hint = " Put your own code in at the numbered marks." if file == subject_file else ""
+        terminal.line(f"Wrote {file}.{hint}" if file in files else f"Kept {file}, which was already there.")
     if can_append:
         terminal.line(f"Added [tool.{TABLE}] to {project}.")
     else:
-        terminal.line(f'Add this to [tool.{TABLE}] in {project}: subject = "{_SUBJECT_FILE}"')
+        terminal.line(f'Add this to [tool.{TABLE}] in {project}: subject = "{subject_file}"')
     terminal.line("Then: ", ("delegate-check run", "bold"))
     return 0
