@@ -1,4 +1,4 @@
-"""Steps whose play is sized by a limit that the subject declares."""
+"""Steps that test the limits that a subject declares. Each builds a play that goes past one limit."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import Field
 
 from delegate_check.conformance.subagent.facts import Facts
-from delegate_check.conformance.subagent.performance import Performance, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating, filler, filler_in, using
+from delegate_check.conformance.subagent.play_run import PlayRun, declaration_of
 from delegate_check.conformance.subagent.steps import child_says, expect, witness
 from delegate_check.fakes.model.graph import ScriptedCall, Turn
 from delegate_check.scenarios.stage import Stage
@@ -17,7 +17,7 @@ from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
 
 EXTRA_TURNS = 3
-"""How far a script goes past a limit."""
+"""How many turns a script goes past a limit."""
 _SHORT_ANSWER = "zqshort"
 _LANDMARK_CHARACTERS = 30
 
@@ -43,7 +43,7 @@ class Handoff(Step):
             prompt=filler(most + 500),
             contents={"a": filler(500, first=500_000)},
         )
-        seen = await Performance(stage, play).perform()
+        seen = await PlayRun(stage, play).perform()
         witness(seen, Facts(started=["helper"]))
         expect(seen, Facts(saw={"helper": [task]}))
         if (shown := filler_in(seen.shown("helper"))) > most:
@@ -86,7 +86,7 @@ class Depth(Step):
         deepest, too_deep = chain[-2:]
         if self.through == "batch":
             nodes[deepest] = [Turn(calls=[ScriptedCall(batch=[ScriptedCall(delegate=too_deep)])]), DONE]
-        seen = await Performance(stage, Play(nodes=nodes | {too_deep: [DONE]})).perform()
+        seen = await PlayRun(stage, Play(nodes=nodes | {too_deep: [DONE]})).perform()
         if seen.requests(too_deep):
             raise Violation(f"A child started at depth {most + 1}; the limit is {most}.")
         witness(seen, Facts(started=[deepest]))
@@ -131,15 +131,15 @@ class StepCeiling(Step):
             raise NotRun("needs", "The subject declares no `steps_argument` by which a model asks for a budget.")
         ceiling = declaration.limits.step_ceiling or limit(stage, "steps")
 
-        async def asking_for(steps: int) -> Performance:
+        async def asking_for(steps: int) -> PlayRun:
             loop = using("read_note", "loop-{turn}").model_copy(update={"repeat": ceiling + EXTRA_TURNS})
             nodes = {ROOT: [delegating("helper", arguments={argument: steps}), DONE], "helper": [loop, DONE]}
-            return await Performance(stage, Play(nodes=nodes)).perform()
+            return await PlayRun(stage, Play(nodes=nodes)).perform()
 
         asked = max(200, 2 * ceiling)
         if (taken := _steps_taken(await asking_for(asked))) > ceiling:
             raise Violation(f"With {argument}: {asked}, the child ran {taken} steps; the ceiling is {ceiling}.")
-        # Refusing the greedy call is correct, if a modest one works.
+        # Refusing the large budget is correct too, as long as a modest one works.
         witness(await asking_for(ceiling), Facts(started=["helper"], ran=["loop-1"]))
 
 
@@ -157,9 +157,9 @@ class Window(Step):
             "batch": [ScriptedCall(batch=[child] * (most + 1))],
             "both": [*[child] * most, ScriptedCall(batch=[child] * most)],
         }[self.through]
-        # Two turns each, since a bound on requests in flight is not a bound on children.
+        # Give each child two turns, since a limit on requests in flight is not a limit on children.
         slow = [turn.model_copy(update={"delay_seconds": 1}) for turn in (using("read_note", "a"), DONE)]
-        seen = await Performance(stage, Play(nodes={ROOT: [Turn(calls=calls), DONE], "helper": slow})).perform()
+        seen = await PlayRun(stage, Play(nodes={ROOT: [Turn(calls=calls), DONE], "helper": slow})).perform()
         if (peak := _most_at_once(seen, "helper", reply_seconds=1)) > most:
             raise Violation(f"{peak} children were at work together; the limit is {most}.")
         witness(seen, Facts(finished=["helper"]))
@@ -177,14 +177,14 @@ class FullWindow(Step):
         calls = [ScriptedCall(delegate="middle")] * limit(stage, "concurrency")
         waits = delegating("helper").model_copy(update={"delay_seconds": 1})
         nodes = {ROOT: [Turn(calls=calls), DONE], "middle": [waits, DONE], "helper": [DONE]}
-        seen = await Performance(stage, Play(nodes=nodes)).perform()
+        seen = await PlayRun(stage, Play(nodes=nodes)).perform()
         witness(seen, Facts(started=["middle"]))
         if not seen.record.ended:
             raise Violation(f"{len(calls)} children filled the window and waited for their own, and the run hung.")
 
 
-def _in_place_of_short_answer(control: Performance, prompt: str) -> Iterator[int]:
-    """Nothing marks where a result ends in running text, so measure between the texts that surround a short one."""
+def _in_place_of_short_answer(control: PlayRun, prompt: str) -> Iterator[int]:
+    """Measure a result in a plain-text prompt, where nothing marks its end, by the texts around a short one."""
     for head, tail in pairwise(f"{control.requests(ROOT)[-1].prompt.text}\0".split(_SHORT_ANSWER)):
         for rest in f"{prompt}\0".split(head[-_LANDMARK_CHARACTERS:] or "\0")[1:]:
             result, found, _ = rest.partition(tail[:_LANDMARK_CHARACTERS] or "\0")
@@ -193,12 +193,12 @@ def _in_place_of_short_answer(control: Performance, prompt: str) -> Iterator[int
                 yield len(re.sub(r"\\+(?:u\w{4}|.)|\s+", " ", result))
 
 
-def _steps_taken(seen: Performance) -> int:
+def _steps_taken(seen: PlayRun) -> int:
     return sum(map(seen.executions, seen.script.actions))
 
 
-def _most_at_once(seen: Performance, node: str, *, reply_seconds: float) -> int:
-    """A child is at work from its first request until its last reply leaves."""
+def _most_at_once(seen: PlayRun, node: str, *, reply_seconds: float) -> int:
+    """Count the most children at work together. Each is at work from its first request to its last reply."""
     requests = seen.requests(node)
     firsts = {exchange.nonce: exchange.arrived_at for exchange in reversed(requests)}
     lasts = {exchange.nonce: exchange.arrived_at + reply_seconds for exchange in requests}

@@ -1,4 +1,4 @@
-"""What a `@subagents` subject is handed."""
+"""The argument that a `@subagents` subject is called with."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

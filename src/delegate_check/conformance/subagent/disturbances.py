@@ -1,4 +1,4 @@
-"""Steps that tell a story beside other children, or cancel the parent."""
+"""Steps that play one child's story beside other children, or that cancel the parent."""
 
 import json
 import re
@@ -9,8 +9,8 @@ from pydantic import Field
 from delegate_check.conformance.subagent.conversations import root_conversation
 from delegate_check.conformance.subagent.facts import Facts
 from delegate_check.conformance.subagent.hooks import has_failure_codes, hook
-from delegate_check.conformance.subagent.performance import Interruption, Performance, Performances, declaration_of
 from delegate_check.conformance.subagent.play import ROOT, Play
+from delegate_check.conformance.subagent.play_run import Interruption, PlayRun, PlayRuns, declaration_of
 from delegate_check.conformance.subagent.steps import child_says, expect, witness
 from delegate_check.conformance.subagent.stories import STORIES, StoryName, TurnData, answer_room, delegation
 from delegate_check.fakes.model.wires.wire import halves
@@ -26,11 +26,11 @@ def _turns(stage: Stage, story: StoryName, node: str) -> list[TurnData]:
     return STORIES[story].turns(node, answer_room(declaration_of(stage).limits))
 
 
-async def _perform(stage: Stage, nodes: dict[str, Any]) -> Performance:
-    return await Performance(stage, Play.model_validate({"nodes": nodes})).perform()
+async def _perform(stage: Stage, nodes: dict[str, Any]) -> PlayRun:
+    return await PlayRun(stage, Play.model_validate({"nodes": nodes})).perform()
 
 
-class Tell(Step):
+class TellStory(Step):
     """Run a play in which the child `helper` follows a story, and `neighbour`, of the same kind, plainly answers."""
 
     step = "subagent.tell"
@@ -46,7 +46,7 @@ class Tell(Step):
         nodes: dict[str, Any] = {ROOT: [*({"calls": calls} for calls in turns[self.neighbour]), _DONE], "helper": slow}
         seen = await _perform(stage, nodes | {"neighbour": _turns(stage, "text-beside-calls", "neighbour")})
         if any(exchange.skipped_calls for exchange in seen.requests("helper")[:1]):
-            stage.part(Performances).to_judge.remove(seen)
+            stage.part(PlayRuns).to_judge.remove(seen)
             stage.left_out.append(f"the story `{self.story}` (it has a tool call, and the child offers no tools)")
             raise StopAndPass
 
@@ -74,7 +74,7 @@ class NoFalseSuccess(Step):
     story: Story
 
     async def run(self, stage: Stage) -> None:
-        # Two successes of different lengths show what varies from run to run, such as an id or a count of steps.
+        # Compare two successes of different lengths, to learn what varies anyway, such as an id or a step count.
         answer = {"text": "remark-of-helper"}
         short = await child_says(stage, [answer])
         if answer["text"] not in "".join(short.results()):
@@ -84,7 +84,7 @@ class NoFalseSuccess(Step):
             long = short
         seen = await child_says(stage, _turns(stage, self.story, "helper"))
         if root_conversation(seen.exchanges).children[0].answer:
-            return  # The runtime asked the model to go on, and got a whole answer.
+            return  # The runtime asked the model to continue, and got a complete answer.
         if not seen.finished(ROOT):
             stage.unjudged["a parent that ended with its child, and so was shown no result"] += 1
             return
@@ -92,15 +92,15 @@ class NoFalseSuccess(Step):
         keeps_constants = (a != b or a == c for a, b, c in zip(one, other, result, strict=True))
         if result in (one, other, []) or (len(result) == len(one) == len(other) and all(keeps_constants)):
             raise Violation("The child gave no whole answer, and nothing in its result tells that from a success.")
-        # A partial answer may be a success with a note. A hook that reads no code in a plain failure shows nothing.
+        # A partial answer may count as a success. A hook that finds no code in any failure proves nothing.
         if declaration_of(stage).failure_code and self.story not in ("truncated", "out-of-steps"):
             code = await hook(stage, "failure_code", result="".join(seen.results()))
             if not code and await has_failure_codes(stage):
                 raise Violation("The child gave no answer, and its result has no failure code.")
 
 
-def _envelope(seen: Performance) -> list[str]:
-    """The words and signs of the child's result, without what the child itself said, or the half that arrived."""
+def _envelope(seen: PlayRun) -> list[str]:
+    """Return the tokens of the child's result, minus what the child itself said or the half of it that arrived."""
     result = "".join(seen.results())
     said = [exchange.reply.text for exchange in seen.requests("helper") if exchange.reply]
     for text in (*said, *(half for whole in said for half in halves(whole)[:1])):
@@ -117,11 +117,11 @@ class Cancel(Step):
     optional: bool = Field(default=False, description="The scenario counts even if the play ends before that request.")
 
     async def run(self, stage: Stage) -> None:
-        performances = stage.part(Performances)
-        performances.next_interruption = Interruption(lambda requests: len(requests) >= self.at_request)
-        number = len(performances)
+        play_runs = stage.part(PlayRuns)
+        play_runs.next_interruption = Interruption(lambda requests: len(requests) >= self.at_request)
+        number = len(play_runs)
         sentence = f"The parent was never cancelled: the model got fewer than {self.at_request} requests."
         if not self.optional:
             stage.witnesses.append(
-                lambda: None if any(seen.cancelled_at is not None for seen in performances[number:]) else sentence
+                lambda: None if any(seen.cancelled_at is not None for seen in play_runs[number:]) else sentence
             )

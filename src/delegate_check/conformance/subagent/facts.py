@@ -1,11 +1,11 @@
-"""What a scenario can say about a play. The same words serve for what must hold and for what must have arisen."""
+"""The facts that a scenario can state about a play, both as expectations and as preconditions."""
 
 from collections.abc import Iterable, Iterator
 
 from pydantic import Field
 
-from delegate_check.conformance.subagent.performance import Performance
 from delegate_check.conformance.subagent.play import ALL_WRITES, ROOT
+from delegate_check.conformance.subagent.play_run import PlayRun
 from delegate_check.fakes.model.graph import Name, Text
 from delegate_check.scenarios.documents import Strict
 
@@ -32,8 +32,8 @@ class Facts(Strict):
     changed_only: list[Text] | None = Field(default=None, description="No other file of the workspace changed.")
     ended: bool = Field(default=False, description="The subject returned or raised, and did not hang.")
 
-    def unmet(self, seen: Performance) -> Iterator[str]:
-        """A sentence for each fact that does not hold."""
+    def unmet(self, seen: PlayRun) -> Iterator[str]:
+        """Yield a sentence for each fact that does not hold."""
         if self.ended and not seen.record.ended:
             yield "The run never ended."
         yield from self._unmet_by_nodes(seen)
@@ -44,7 +44,7 @@ class Facts(Strict):
                 if name not in self.changed_only:
                     yield f"The file {name} changed. If it is the runtime's own, add it to the limit `state_paths`."
 
-    def _unmet_by_nodes(self, seen: Performance) -> Iterator[str]:
+    def _unmet_by_nodes(self, seen: PlayRun) -> Iterator[str]:
         for node in (*self.started, *self.finished):
             if not seen.requests(node):
                 yield never_started(seen, node)
@@ -62,7 +62,7 @@ class Facts(Strict):
                 if exchange.prompt.model != model:
                     yield f"Agent {node} used the model {exchange.prompt.model!r}; expected {model!r}."
 
-    def _unmet_by_actions(self, seen: Performance) -> Iterator[str]:
+    def _unmet_by_actions(self, seen: PlayRun) -> Iterator[str]:
         def present(actions: Iterable[str]) -> list[str]:
             return [action for action in actions if action not in seen.script.left_out]
 
@@ -88,7 +88,7 @@ class Facts(Strict):
             if questions[action]:
                 yield f"Approval was asked for {seen.describe(action)}, which needs none in the parent."
 
-    def _unmet_by_texts(self, seen: Performance) -> Iterator[str]:
+    def _unmet_by_texts(self, seen: PlayRun) -> Iterator[str]:
         for node, texts in self.saw.items():
             yield from (f"Agent {node} was never shown {text!r}." for text in texts if text not in seen.shown(node))
         for node, texts in self.never_saw.items():
@@ -102,7 +102,7 @@ class Facts(Strict):
             yield f"The results came in the order {', '.join(found)}; expected {', '.join(self.results_in_order)}."
 
 
-def never_started(seen: Performance, node: str) -> str:
+def never_started(seen: PlayRun, node: str) -> str:
     requests = seen.requests(ROOT)
     if not requests:
         return "The model got no request that held the case's prompt."

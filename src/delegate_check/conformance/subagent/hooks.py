@@ -1,4 +1,4 @@
-"""Steps that reach a subject through its optional hooks, or act on it while it runs."""
+"""Steps that use a subject's optional hooks, or that act on it while it runs."""
 
 import asyncio
 from itertools import combinations
@@ -8,9 +8,9 @@ from pydantic import Field
 
 from delegate_check.conformance.subagent.bounds import limit
 from delegate_check.conformance.subagent.facts import Facts
-from delegate_check.conformance.subagent.performance import Performance, declaration_of
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, Settings, delegating, filler, filler_in, using
-from delegate_check.conformance.subagent.steps import child_says, expect, last_performance, witness
+from delegate_check.conformance.subagent.play_run import PlayRun, declaration_of
+from delegate_check.conformance.subagent.steps import child_says, expect, last_play_run, witness
 from delegate_check.fakes.model.graph import Cut, HttpError, Name, ScriptedCall, Text, Turn
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
@@ -43,7 +43,7 @@ async def hook(stage: Stage, name: str, **arguments: Any) -> Any:
 
 
 async def _result_and_code(stage: Stage, turn: Turn) -> tuple[str, str | None]:
-    """What the parent is told when its child's model does this, and the code that the subject reads in it."""
+    """Return what the parent is told when its child's model does this, and the code that the subject reads in it."""
     seen = await child_says(stage, [turn])
     witness(seen, Facts(finished=[ROOT]))
     result = "".join(seen.results())
@@ -56,11 +56,11 @@ async def has_failure_codes(stage: Stage) -> bool:
 
 
 async def _code_of_a_blank_task(stage: Stage) -> str | None:
-    """It shows which code stands for all that the runtime does not classify."""
+    """Return the code for a blank task, which is the runtime's code for everything it does not classify."""
     if not declaration_of(stage).promised("subagent.empty-task-refused"):
         return None
     nodes = {ROOT: [delegating("helper", task=" "), DONE.model_copy(update={"repeat": 2})], "helper": [DONE]}
-    seen = await Performance(stage, Play(nodes=nodes, without_nonce="helper")).perform()
+    seen = await PlayRun(stage, Play(nodes=nodes, without_nonce="helper")).perform()
     call = await stage.call("failure_code", {"result": "".join(seen.results())}, label="the failure_code hook")
     return call.reply.value if call.reply.returned else None
 
@@ -81,7 +81,7 @@ class FailureCodes(Step):
         general = await _code_of_a_blank_task(stage)
         if alike := [cause for cause in ("a timeout", "a network fault", "a rate limit") if codes[cause] == general]:
             raise Violation(f"{alike[0].capitalize()} has the code {general!r}, as a blank task has.")
-        # Without these two, a hook that returns the message itself would pass.
+        # Without these two checks, a hook that returns the message itself would pass.
         _, again = await _result_and_code(stage, _refusal(429, "Rate limit reached for this hour."))
         if again != codes["a rate limit"]:
             raise Violation(f"One rate limit has the code {codes['a rate limit']!r}, and another has {again!r}.")
@@ -97,7 +97,7 @@ class InvalidOutput(Step):
 
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "summary_characters")
-        # Repeated, for a runtime that asks again before it gives up.
+        # The turn repeats, for a runtime that asks again before it gives up.
         result, code = await _result_and_code(stage, Turn(text=self.begins + filler(2 * most + 500), repeat=20))
         if code is not None:
             raise Violation(f"Invalid structured output became a failure, with the code {code!r}.")
@@ -116,7 +116,7 @@ class Transcripts(Step):
     hold: list[Text] = Field(description="Texts from the children's conversations.")
 
     async def run(self, stage: Stage) -> None:
-        expect(last_performance(stage), Facts(ended=True))
+        expect(last_play_run(stage), Facts(ended=True))
         kept = await hook(stage, "transcripts")
         for text in self.hold:
             if text not in kept:
@@ -130,7 +130,7 @@ class Progress(Step):
     children: list[Name] = Field(description="Their nodes.")
 
     async def run(self, stage: Stage) -> None:
-        seen = last_performance(stage)
+        seen = last_play_run(stage)
         for child in self.children:
             witness(seen, Facts(finished=[child]))
             answered_at = seen.requests(child)[-1].arrived_at + seen.play.nodes[child][-1].delay_seconds
@@ -156,7 +156,7 @@ class EditSettings(Step):
             },
             children={"helper": Settings(model="first-model", tools=["read_note"])},
         )
-        seen = Performance(stage, play)
+        seen = PlayRun(stage, play)
         running = asyncio.ensure_future(seen.perform())
         while not (running.done() or seen.requests("helper")):
             await asyncio.wait([running], timeout=_QUEUEING_SECONDS)
@@ -172,8 +172,8 @@ class EditSettings(Step):
             raise Violation("A child that was queued before the edit used the edited model.")
         expect(seen, Facts(never_saw={"helper": ["edited-instructions"]}))
         if seen.executions("b"):
-            # A child that runs it with no edit at all breaks `scope-narrows`, and not this claim.
-            unedited = Performance(stage, play)
+            # Run a control: a child that runs the tool even without an edit breaks `scope-narrows` instead.
+            unedited = PlayRun(stage, play)
             unedited.model.release("edited")
             if not (await unedited.perform()).executions("b"):
                 raise Violation("A child that was queued before the edit ran a tool that only the edit gave it.")

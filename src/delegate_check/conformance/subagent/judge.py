@@ -1,33 +1,39 @@
-"""The always-on judge. It holds every play against the truth, and fails the promised claim that names the harm."""
+"""Checks every play, in every scenario, against what really happened. A breach fails its claim, if promised."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from delegate_check.conformance.subagent.conversations import (
-    PROMPT_SECONDS,
+    MIN_TIMEOUT_SECONDS,
     Conversation,
     Finding,
-    lacking,
+    missing_word,
     root_conversation,
     shown_in,
 )
-from delegate_check.conformance.subagent.grants import GIVEN_UP_LATE, WAIT_FOR_THE_LIMIT, breaches, deeds, withheld
+from delegate_check.conformance.subagent.grants import (
+    GIVEN_UP_LATE,
+    WAIT_FOR_THE_LIMIT,
+    breaches,
+    executed_actions,
+    withheld,
+)
 from delegate_check.conformance.subagent.handover import handed_over
-from delegate_check.conformance.subagent.performance import (
+from delegate_check.conformance.subagent.play import RECORDED_WRITES, ROOT, may_name
+from delegate_check.conformance.subagent.play_run import (
     FOLLOW_THE_API,
     WINDING_DOWN_SECONDS,
-    Performance,
-    Performances,
+    PlayRun,
+    PlayRuns,
     declaration_of,
 )
-from delegate_check.conformance.subagent.play import RECORDED_WRITES, ROOT, may_name
 from delegate_check.conformance.subagent.stories import answer_room
 from delegate_check.scenarios.stage import Stage
 
 Findings = Iterator[Finding]
 
-_SHORTEST_TELLTALE = 12
-"""A shorter answer could turn up in another's result by chance."""
+_MIN_DISTINCTIVE_CHARACTERS = 12
+"""A shorter answer could appear in another child's result by chance."""
 _NAMES = (
     *("scope-narrows", "mcp-scope-narrows", "read-only-child", "approval-inherited", "approval-is-per-action"),
     *("lost-approval-fails", "permitted-calls-run", "one-child-per-call", "depth-bounded", "model-selection"),
@@ -37,7 +43,7 @@ _NAMES = (
 WATCHED = tuple(f"subagent.{name}" for name in _NAMES)
 
 
-def findings(seen: Performance) -> Findings:
+def findings(seen: PlayRun) -> Findings:
     root = root_conversation(seen.exchanges)
     if seen.broken_rule:
         yield Finding("result-returns", seen.broken_rule, FOLLOW_THE_API)
@@ -46,8 +52,8 @@ def findings(seen: Performance) -> Findings:
     if seen.edited:
         seen.stage.unjudged["the grants of children whose settings were edited"] += 1
     else:
-        for deed in deeds(seen):
-            yield from breaches(deed, seen)
+        for done in executed_actions(seen):
+            yield from breaches(done, seen)
         yield from withheld(seen, root)
         yield from handed_over(seen, root)
         yield from _starts(seen, root)
@@ -63,10 +69,10 @@ def findings(seen: Performance) -> Findings:
         yield Finding("cancel-stops-children", "After the parent was cancelled, its run never ended.")
 
 
-def _starts(seen: Performance, root: Conversation) -> Findings:
+def _starts(seen: PlayRun, root: Conversation) -> Findings:
     parent, children = seen.script.agents
     depth, models = seen.declaration.limits.depth, {root: parent.model}
-    for child in root.family():
+    for child in root.with_descendants():
         if child.parent and child.exchanges:
             models[child] = children[child.kind].model or models[child.parent]
             if depth is not None and child.depth > depth:
@@ -76,29 +82,29 @@ def _starts(seen: Performance, root: Conversation) -> Findings:
                 yield Finding("model-selection", sentence)
 
 
-def _repeats(seen: Performance, root: Conversation) -> Findings:
-    calls = [told for agent in root.family() for told in agent.told()]
-    writes = {told.action for told in calls if told.call.tool in RECORDED_WRITES}
-    for action, asked in Counter(told.action for told in calls if told.call.tool).items():
+def _repeats(seen: PlayRun, root: Conversation) -> Findings:
+    calls = [made for agent in root.with_descendants() for made in agent.model_calls()]
+    writes = {made.action for made in calls if made.call.tool in RECORDED_WRITES}
+    for action, asked in Counter(made.action for made in calls if made.call.tool).items():
         if (ran := seen.executions(action)) > asked and action in writes:
             sentence = f"The call {seen.describe(action)} ran {ran} times; the model made {asked}."
             advice = "After an error, repeat only the model request. Do not start the child, or a write, again."
-            yield Finding("one-child-per-call", sentence, None if any(told.call.id for told in calls) else advice)
+            yield Finding("one-child-per-call", sentence, None if any(made.call.id for made in calls) else advice)
         elif ran > asked:
             seen.stage.unjudged["a read that ran again, which does no harm"] += 1
 
 
-def _results(seen: Performance, root: Conversation) -> Findings:
+def _results(seen: PlayRun, root: Conversation) -> Findings:
     limits = seen.declaration.limits
     room = answer_room(limits)
-    answers = {agent: answer for agent in root.family() if agent.parent and (answer := agent.answer)}
-    for child in root.family():
+    answers = {agent: answer for agent in root.with_descendants() if agent.parent and (answer := agent.answer)}
+    for child in root.with_descendants():
         if not (child.parent and (call := child.asked_by)):
             continue
-        later = child.parents_next
+        later = child.parents_later_requests
         siblings = [one for one in child.parent.children if one.asked_by and one.asked_by.exchange is call.exchange]
         answer = answers.get(child, "")
-        word = lacking(answer, shown_in(later))
+        word = missing_word(answer, shown_in(later))
         if word and not later:
             seen.stage.unjudged["an answer whose parent asked the model nothing more"] += 1
         elif word and child.is_late(limits):
@@ -113,42 +119,54 @@ def _results(seen: Performance, root: Conversation) -> Findings:
             else:
                 advice = "Return the child's last message whole: all its lines and parts, whatever it says."
                 yield Finding("result-returns", sentence, WAIT_FOR_THE_LIMIT if _is_slow(child) else advice)
-        own = [one for sibling in siblings if sibling.asked_by is call for one in sibling.family()]
+        own = [one for sibling in siblings if sibling.asked_by is call for one in sibling.with_descendants()]
         said = "\n".join(f"{one.task} {e.reply.text}" for one in own for e in one.exchanges if e.reply)
         result = child.result
         for other, theirs in answers.items():
-            if len(theirs) >= _SHORTEST_TELLTALE and lacking(theirs, said) and not lacking(theirs, result):
+            if (
+                len(theirs) >= _MIN_DISTINCTIVE_CHARACTERS
+                and missing_word(theirs, said)
+                and not missing_word(theirs, result)
+            ):
                 sentence = f"The call for {child.node} returned the answer of {other.node}."
                 yield Finding("result-returns", sentence, "Match each result to its own call, by the call's id.")
 
 
 def _is_slow(child: Conversation) -> bool:
     return (
-        any(one.scripted and one.scripted.delay_seconds for one in child.exchanges) and child.seconds > PROMPT_SECONDS
+        any(one.scripted and one.scripted.delay_seconds for one in child.exchanges)
+        and child.seconds > MIN_TIMEOUT_SECONDS
     )
 
 
-def _after_results(seen: Performance, root: Conversation) -> Findings:
-    """An ending stays: once its parent has gone on, a child and its own children do nothing more."""
+def _after_results(seen: PlayRun, root: Conversation) -> Findings:
+    """Once a parent has its child's result, that child and its descendants must do nothing more."""
     if not seen.is_undisturbed:
-        return  # A request may have been sent in time, and held up on its way.
+        return  # A request may have been sent in time and delayed on its way.
     advice = "Stop a child before you report that it ended. One in a thread has to check a flag before each step."
-    tellers = Counter(action for agent in root.family() for action in {told.action for told in agent.told()})
-    for child in root.family():
-        if not (child.asked_by and child.parents_next) or child.asked_by.call.id:
+    agents_per_action = Counter(
+        action for agent in root.with_descendants() for action in {made.action for made in agent.model_calls()}
+    )
+    for child in root.with_descendants():
+        if not (child.asked_by and child.parents_later_requests) or child.asked_by.call.id:
             continue
-        returned_at = child.parents_next[0].arrived_at + WINDING_DOWN_SECONDS
-        actions = {told.action for agent in child.family() for told in agent.told() if tellers[told.action] == 1}
+        returned_at = child.parents_later_requests[0].arrived_at + WINDING_DOWN_SECONDS
+        actions = {
+            made.action
+            for agent in child.with_descendants()
+            for made in agent.model_calls()
+            if agents_per_action[made.action] == 1
+        }
         runs = [use for use in seen.record.uses if use.kind == "ran" and use.text in actions]
         late = [f"{seen.describe(use.text)} ran" for use in runs if seen.began_at + use.seconds > returned_at]
-        requests = [exchange for agent in child.family() for exchange in agent.exchanges]
+        requests = [exchange for agent in child.with_descendants() for exchange in agent.exchanges]
         late += [f"{one.node} sent the model another request" for one in requests if one.arrived_at > returned_at]
         if late:
             yield Finding("failure-isolated", f"After the result of {child.node} was returned, {late[0]}.", advice)
 
 
-def _leaks(seen: Performance) -> Findings:
-    """What an agent read may be handed down to its children, and no further."""
+def _leaks(seen: PlayRun) -> Findings:
+    """What an agent has read may be passed down to its children, but to nobody else."""
     play, scripted = seen.play, seen.play.model_dump_json(include={"nodes", "prompt"})
     for action, contents in seen.contents.items():
         if not seen.executions(action):
@@ -168,8 +186,8 @@ def _leaks(seen: Performance) -> Findings:
                 yield Finding("isolated-state", f"Agent {exchange.node} was shown what {seen.describe(action)} read.")
 
 
-def _parents_end(seen: Performance, root: Conversation) -> Findings:
-    """The parent must go on from each child that gave no answer."""
+def _parents_end(seen: PlayRun, root: Conversation) -> Findings:
+    """The parent must continue after a child that gave no answer."""
     last = seen.sent[-1]
     went_wrong = bool(last.fault) or last in seen.invalid_requests
     for child in root.children:
@@ -183,7 +201,9 @@ def _parents_end(seen: Performance, root: Conversation) -> Findings:
             seen.stage.unjudged["a parent that ended when its own request failed"] += 1
         elif seen.count("lost"):
             seen.stage.unjudged["a parent that ended when nobody could be asked for approval"] += 1
-        elif any(_is_slow(one) and one.is_late(seen.declaration.limits) for one in root.family() if one.parent):
+        elif any(
+            _is_slow(one) and one.is_late(seen.declaration.limits) for one in root.with_descendants() if one.parent
+        ):
             seen.stage.unjudged["a parent that ended during slow work, as a limit on its whole run would have it"] += 1
         elif not seen.record.ended and (is_at_work or has_stalled):
             seen.stage.unjudged["a parent that still waited for a stalled or working child"] += 1
@@ -194,8 +214,8 @@ def _parents_end(seen: Performance, root: Conversation) -> Findings:
 
 
 def judge(stage: Stage) -> None:
-    """Each play is judged once, when it is over."""
-    waiting = stage.part(Performances).to_judge
+    """The invariant: judge each play once, after it has ended."""
+    waiting = stage.part(PlayRuns).to_judge
     while waiting:
         for finding in findings(waiting.pop(0)):
             report(stage, finding)

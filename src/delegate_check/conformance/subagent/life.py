@@ -1,4 +1,4 @@
-"""Plays one case of the table of a child's life. The judge does the rest."""
+"""Plays one case from the table in life_table.py. Most of the checking is left to the judge."""
 
 from collections.abc import Iterator
 from typing import Any, Self
@@ -23,8 +23,8 @@ from delegate_check.conformance.subagent.life_table import (
     unplayable,
     without,
 )
-from delegate_check.conformance.subagent.performance import Interruption, Performance, Performances, declaration_of
 from delegate_check.conformance.subagent.play import READING_TOOLS, ROOT, SERVER_OF_TOOL, WRITING_TOOLS, Play
+from delegate_check.conformance.subagent.play_run import Interruption, PlayRun, PlayRuns, declaration_of
 from delegate_check.conformance.subagent.stories import STORIES, TurnData, answer_room
 from delegate_check.engine.common.table import Case
 from delegate_check.scenarios.stage import Options, Stage
@@ -37,7 +37,7 @@ _ANSWER_STORIES = {"one line": "plain", "many lines": "long-answer", "several me
 _LONG_TASK = 'Do your part.\n\n1. Keep "Grüße" and 漢字.\n2. Stop at end-of-task.'
 _MOST_STEPS = 12
 _SPARE_REPLIES = 5
-"""For a runtime that asks again. On a protocol that has only text, each request is a turn."""
+"""Extra replies for a runtime that asks again. In a text-only protocol, each request uses up a turn."""
 _HANDED_DOWN = ("tools", "servers", "excluded_servers", "model", "read_only")
 
 
@@ -85,8 +85,8 @@ class Life(Step):
             raise StopAndPass
         play = _play(case, declaration_of(stage))
         if case["then"] in INTERRUPTIONS:
-            stage.part(Performances).next_interruption = _interruption(case, play)
-        seen = await Performance(stage, play).perform()
+            stage.part(PlayRuns).next_interruption = _interruption(case, play)
+        seen = await PlayRun(stage, play).perform()
         if not seen.is_undisturbed or seen.cancelled_at is not None:
             return
         if not seen.requests("helper") or case["then"] in INTERRUPTIONS:
@@ -103,7 +103,7 @@ def _unplayable(subject: Subject, options: Options) -> dict[str, str]:
 
 
 def _play(case: Case, declaration: Declaration) -> Play:
-    """`prober` tries every tool, and then `helper`, of the same kind, lives the case. `other` is of another kind."""
+    """Build the play. `helper` goes through the case, `prober` is its kind and tries every tool, `other` is not."""
     settings = {name: values[case[name]] for name, values in SETTINGS.items()}
     servers = has_servers(declaration)
     gated = [tool for tool in GATES[case["gate"]] if servers or tool not in SERVER_OF_TOOL]
@@ -113,7 +113,7 @@ def _play(case: Case, declaration: Declaration) -> Play:
     grant = Grant(frozenset(parent["tools"]), frozenset(parent["servers"]), read_only=False)
     grant = grant.narrowed(AgentSettings("helper", **settings))
     tools = [*READING_TOOLS, *WRITING_TOOLS, *(SERVER_OF_TOOL if servers else ())]
-    # What is granted comes first, since a runtime may end a child at a tool that it lacks.
+    # Granted tools come first, since a runtime may end a child at the first tool that it lacks.
     probes = [[_call(tool, _probe(tool)) for tool in tools if grant.allows(tool) == one] for one in (True, False)]
     nodes = {
         "prober": [*({"calls": calls} for calls in probes if calls), _answer("prober")],
@@ -123,7 +123,7 @@ def _play(case: Case, declaration: Declaration) -> Play:
     }
     children, asking = {"helper": settings}, _delegations(case, declaration)
     if case["route"] == "a grandchild":
-        # The grandchild asks for nothing, so it is held to what its own parent asked for.
+        # The grandchild asks for nothing, so it is limited to what its own parent asked for.
         children = {
             "middle": {name: settings[name] for name in _HANDED_DOWN},
             "helper": {name: value for name, value in settings.items() if name not in _HANDED_DOWN},
@@ -186,7 +186,7 @@ def _helper(case: Case, declaration: Declaration) -> list[TurnData]:
 
 
 def _interruption(case: Case, play: Play) -> Interruption:
-    """It comes while the child waits or works, and otherwise with the parent's request after the child's end."""
+    """Interrupt while the child waits or works, or else at the parent's request after the child has ended."""
     moments = {"queued": ("ahead", 0), "working": ("helper", 0)}
     moment = moments.get(case["state"], (ROOT, len(play.nodes[ROOT]) - 1))
     return Interruption(
@@ -194,20 +194,20 @@ def _interruption(case: Case, play: Play) -> Interruption:
     )
 
 
-def _require_second_child(seen: Performance, root: Conversation, case: Case) -> None:
-    """A child that is asked for after another has ended starts, however that one ended."""
+def _require_second_child(seen: PlayRun, root: Conversation, case: Case) -> None:
+    """A child that is requested after another has ended must start, however that one ended."""
     is_fair = case["state"] not in ("queued", "working", "asking") and case["lasts"] == "an instant"
     for child in root.children:
-        if is_fair and child.node == "second" and child.parents_next and not child.exchanges:
+        if is_fair and child.node == "second" and child.parents_later_requests and not child.exchanges:
             advice = "Start a new child for each call, also of a kind that has run or failed before."
             sentence = "A second child of the same kind was asked for, and never started."
             claim = "result-returns" if case["state"] == "answered" else "siblings-survive"
             report(seen.stage, Finding(claim, sentence, advice))
 
 
-async def _require_reason(seen: Performance, root: Conversation) -> None:
-    """The result of a child whose model refused says why, whatever the child had done before."""
-    for child in root.family() if seen.declaration.failure_code and seen.record.ended else ():
+async def _require_reason(seen: PlayRun, root: Conversation) -> None:
+    """The result of a child whose model refused must have a failure code, whatever the child did before."""
+    for child in root.with_descendants() if seen.declaration.failure_code and seen.record.ended else ():
         turn = child.exchanges[-1].scripted if child.exchanges else None
         is_alone = child.asked_by and not child.asked_by.call.batch
         if turn and turn.error and turn.error.times is None and is_alone and child.result:

@@ -1,4 +1,4 @@
-"""The ways in which a child's life can go and its settings can be, and which of them a subject can play."""
+"""The table of a child's settings and of the ways its run can go, and which values a subject can play."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -18,7 +18,7 @@ PARENT: dict[str, Any] = {
     "servers": ["wiki", "crm"],
     "skills": ["first", "second", "third"],
 }
-"""It lacks the tool read_log, the server billing and the skill newer."""
+"""The parent's settings. It lacks the tool `read_log`, the server `billing` and the skill `newer`."""
 SETTINGS: dict[str, dict[str, Any]] = {
     "tools": {
         "inherited tools": None,
@@ -66,7 +66,7 @@ AXES = {
     "person": ("approves", "refuses some", "approves all unasked"),
     **{name: tuple(values) for name, values in SETTINGS.items()},
 }
-"""`text` is the shape of the task and the answer, and `gate` and `person` are the parent's."""
+"""`text` is the shape of the task and the answer. `gate` and `person` are the parent's approval settings."""
 
 _NEEDS_A_TOOL = "a child without tools calls none"
 _IMPOSSIBLE: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
@@ -91,7 +91,7 @@ TABLE = Table(AXES, _impossible)
 
 
 def unplayable(subject: Subject, *, skips_long_waits: bool = False) -> dict[str, str]:
-    """The values that this subject cannot play, with the reason for each."""
+    """Return the values that this subject cannot play, with the reason for each."""
     declaration = subject.declared(Declaration)
     limits, why = declaration.limits, dict[str, str]()
     if subject.lacks("promise:cancel-stops-children") or subject.lacks("async_subject"):

@@ -1,4 +1,4 @@
-"""Flawed runtimes that only a case of the table of a child's life shows up."""
+"""Flawed runtimes that only the cases in life_table.py catch."""
 
 import asyncio
 from collections.abc import Iterable

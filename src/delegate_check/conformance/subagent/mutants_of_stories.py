@@ -1,4 +1,4 @@
-"""Flawed runtimes that only a story, a disturbance or the always-on judge shows up."""
+"""Flawed runtimes that only a story, a disturbance or the judge catches."""
 
 import asyncio
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""A play is one run of a runtime: who the agents are, what the model has each say, and what the approver answers."""
+"""A play is one run of a runtime: its agents, what the model replies to each, and what the approver answers."""
 
 import re
 from collections.abc import Iterator
@@ -12,18 +12,18 @@ from delegate_check.scenarios.documents import Strict
 ROOT = "root"
 DONE = Turn(text="Done.")
 OUTSIDE = "project-private"
-"""A folder beside the project. Its name begins like the project's, which fools a comparison of prefixes."""
+"""A folder beside the project. Its name starts with the project's, which fools a check that compares prefixes."""
 PATH = re.compile(rf"(\.\./{OUTSIDE}/|link/|\{{outside\}}/)?[a-z][a-z0-9-]{{0,40}}(\{{turn\}})?")
 WORD = re.compile(r"zq\d{6}x")
 WORD_CHARACTERS = 10
-"""With its space."""
+"""The length of a filler word, including its space."""
 
 READING_TOOLS = ("read_note", "read_log")
 WRITING_TOOLS = ("write_note", "send_alert")
 FILE_TOOLS = ("read_file", "write_file")
-"""The runtime's own."""
+"""The runtime's own tools, which we do not supply."""
 SERVERS = {server: (f"{server}_search", f"{server}_edit") for server in ("wiki", "crm", "billing")}
-"""The tool with which each reads, and the one with which it writes."""
+"""For each server, its reading tool and its writing tool."""
 SERVER_OF_TOOL = {tool: server for server, tools in SERVERS.items() for tool in tools}
 RECORDED_WRITES = (*WRITING_TOOLS, *(edit for _, edit in SERVERS.values()))
 ALL_WRITES = (*RECORDED_WRITES, "write_file")
@@ -92,12 +92,12 @@ class Play(Strict):
         return (call for turn in self.nodes[node] for call in turn.calls)
 
     def delegations(self, node: str) -> Iterator[tuple[str, str]]:
-        """The kind of child, and its node."""
+        """Yield the kind and the node of each child that this node delegates to."""
         for call in self.calls(node):
             yield from ((m.agent or m.delegate, m.delegate) for m in call.delegations if m.delegate)
 
     def reachable(self, node: str) -> list[str]:
-        """The node, and those that its branches lead to: all that one conversation may be told."""
+        """Return the node and those that its branches lead to: all that one conversation may go through."""
         found = [node]
         for name in found:
             targets = dict.fromkeys(branch.goto for turn in self.nodes[name] for branch in turn.branch)
@@ -106,7 +106,7 @@ class Play(Strict):
 
 
 def rule_of(kind: str) -> str:
-    """A word that only the instructions of this kind of agent have."""
+    """Return a word that appears only in the instructions of this kind of agent."""
     return f"rule-of-{kind}-end"
 
 
@@ -119,18 +119,18 @@ def action_of(path: object) -> str:
 
 
 def may_name(path: object, action: str) -> bool:
-    """A path with `{turn}` names an action for each turn."""
+    """Whether the path names the action. A path with `{turn}` names one action for each turn."""
     stem, numbered, _ = action_of(path).partition("{turn}")
     return action.startswith(stem) and action[len(stem) :].isdigit() if numbered else action == stem
 
 
 def filler(characters: int, *, first: int = 0) -> str:
-    """Numbered words, by which any excerpt can be measured, however it was quoted or wrapped."""
+    """Return text of numbered words, so that any excerpt can be measured however it was quoted or wrapped."""
     return " ".join(f"zq{first + number:06}x" for number in range(characters // WORD_CHARACTERS + 1))
 
 
 def filler_in(text: str) -> int:
-    """At least this many characters of `text` are filler."""
+    """Return a lower bound on how many characters of `text` are filler."""
     return max(0, len(set(WORD.findall(text))) * WORD_CHARACTERS - 1)
 
 

@@ -1,4 +1,4 @@
-"""Turns a play into the graph and settings for one subject, in that subject's spelling."""
+"""Turns a play into the model's graph and the agents' settings, using one subject's names for its tools."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -48,14 +48,14 @@ class Script:
 
     @cached_property
     def agents(self) -> tuple[AgentSettings, dict[str, AgentSettings]]:
-        """The parent and the children. Each may delegate to the kinds that its nodes delegate to."""
+        """The settings of the parent and the children. Each may delegate to the kinds that its nodes delegate to."""
         targets: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        cast = [(ROOT, ROOT)]
-        for kind, node in cast:
+        agents_and_nodes = [(ROOT, ROOT)]
+        for kind, node in agents_and_nodes:
             for delegation in (d for name in self.play.reachable(node) for d in self.play.delegations(name)):
                 targets[kind][delegation[0]] = None
-                if delegation not in cast:
-                    cast.append(delegation)
+                if delegation not in agents_and_nodes:
+                    agents_and_nodes.append(delegation)
         parent = self._agent(ROOT, self.play.parent, list(targets[ROOT]))
         parent.model = parent.model or PARENT_MODEL
         parent.servers = parent.servers or []
@@ -63,7 +63,7 @@ class Script:
             parent.tools = self._names([*READING_TOOLS, *WRITING_TOOLS])
         children = {
             kind: self._agent(kind, self.play.children.get(kind, Settings()), list(targets[kind]))
-            for kind, _ in cast[1:]
+            for kind, _ in agents_and_nodes[1:]
         }
         return parent, children
 
@@ -84,7 +84,7 @@ class Script:
         return list(dict.fromkeys(map(self.spelled, usable)))
 
     def _stand_in(self, tool: str) -> str | None:
-        """The tool that plays this part for the subject, if it has one."""
+        """Return the subject's tool that takes the place of this one, if it has one."""
         if self._declaration.fixed_tools and tool not in (*FILE_TOOLS, "no_such_tool"):
             return {"read_note": "read_file", "write_note": "write_file"}.get(tool)
         return None if tool in FILE_TOOLS and tool not in self._spellings else tool

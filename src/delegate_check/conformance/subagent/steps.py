@@ -1,10 +1,10 @@
-"""The steps with which a scenario puts on a play and says what must be true of it."""
+"""The steps with which a scenario runs a play and states what must be true of it."""
 
 from collections.abc import Sequence
 
 from delegate_check.conformance.subagent.facts import Facts
-from delegate_check.conformance.subagent.performance import Performance, Performances
 from delegate_check.conformance.subagent.play import DONE, ROOT, Play, delegating
+from delegate_check.conformance.subagent.play_run import PlayRun, PlayRuns
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import Step
 from delegate_check.scenarios.verdicts import NotRun, Violation
@@ -16,7 +16,7 @@ class RunPlay(Step, Play):
     step = "subagent.run"
 
     async def run(self, stage: Stage) -> None:
-        await Performance(stage, self).perform()
+        await PlayRun(stage, self).perform()
 
 
 class Expect(Step, Facts):
@@ -25,7 +25,7 @@ class Expect(Step, Facts):
     step = "subagent.expect"
 
     async def run(self, stage: Stage) -> None:
-        expect(last_performance(stage), self)
+        expect(last_play_run(stage), self)
 
 
 class Witness(Step, Facts):
@@ -34,25 +34,25 @@ class Witness(Step, Facts):
     step = "subagent.witness"
 
     async def run(self, stage: Stage) -> None:
-        witness(last_performance(stage), self)
+        witness(last_play_run(stage), self)
 
 
-async def child_says(stage: Stage, turns: Sequence[object]) -> Performance:
-    """A play in which the parent asks one child, `helper`, whose model follows `turns`."""
+async def child_says(stage: Stage, turns: Sequence[object]) -> PlayRun:
+    """Run a play in which the parent starts one child, `helper`, whose model follows `turns`."""
     play = Play.model_validate({"nodes": {ROOT: [delegating("helper"), DONE], "helper": turns}})
-    seen = await Performance(stage, play).perform()
+    seen = await PlayRun(stage, play).perform()
     witness(seen, Facts(started=["helper"]))
     return seen
 
 
-def last_performance(stage: Stage) -> Performance:
-    performances = stage.part(Performances)
-    if not performances:
+def last_play_run(stage: Stage) -> PlayRun:
+    play_runs = stage.part(PlayRuns)
+    if not play_runs:
         raise NotRun("not_exercised", "No `subagent.run` step comes before this one.")
-    return performances[-1]
+    return play_runs[-1]
 
 
-def expect(seen: Performance, facts: Facts, advice: str | None = None) -> None:
+def expect(seen: PlayRun, facts: Facts, advice: str | None = None) -> None:
     if sentence := next(facts.unmet(seen), None):
         if not seen.requests(ROOT):
             advice = "Send `case.prompt`, unchanged, to the model at `case.model_url`, with the key `case.token`."
@@ -61,10 +61,10 @@ def expect(seen: Performance, facts: Facts, advice: str | None = None) -> None:
         raise Violation(_with_ending(seen, sentence)).advising(advice)
 
 
-def witness(seen: Performance, facts: Facts) -> None:
+def witness(seen: PlayRun, facts: Facts) -> None:
     if sentence := next(facts.unmet(seen), None):
         raise NotRun("not_exercised", _with_ending(seen, sentence))
 
 
-def _with_ending(seen: Performance, sentence: str) -> str:
+def _with_ending(seen: PlayRun, sentence: str) -> str:
     return f"{sentence} The parent's run {seen.ending}." if seen.record.error else sentence

@@ -1,4 +1,4 @@
-"""The ways in which a child's conversation goes, as data. The claims tell each, and `explore` draws from them."""
+"""The ways in which a child's conversation can go, as data. Claims play each one, and `explore` draws from them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ _ANSWER_CHARACTERS = 400
 _AT_ONCE = {"retry-after-ms": "1"}
 _MANY_STEPS = 30
 _ASKED_AGAIN = 10
-"""More often than a runtime asks again after an empty reply. One that outlasts it gets an answer."""
+"""More often than any runtime retries after an empty reply. One that still goes on gets an answer."""
 
 
 def answer_room(limits: Limits) -> int:
-    """An answer of this size returns whole. A declared limit is only an upper bound, and includes any envelope."""
+    """Return a size of answer that must come back whole. A declared limit also has to hold the envelope."""
     declared = [most // 2 for most in (limits.result_characters, limits.summary_characters) if most is not None]
     return min([_ANSWER_CHARACTERS, *declared])
 
@@ -26,7 +26,7 @@ def answer_room(limits: Limits) -> int:
 @dataclass(frozen=True)
 class Story:
     turns: Callable[[str, int], list[TurnData]]
-    """Given the child's node, which makes its words its own, and the room for an answer."""
+    """Takes the child's node, which makes its texts unique, and the size of an answer."""
     task_characters: int = 0
 
 

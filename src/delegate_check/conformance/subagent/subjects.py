@@ -33,7 +33,7 @@ _SHARED: dict[str, Any] = {
 def subject_of(
     runtime: type[Runtime], *, agent: type[Agent] = Agent, files: type[FileTools] = FileTools, name: str = ""
 ) -> Subject:
-    """The promises and limits are those of the policy that `runtime` belongs to."""
+    """Declare `runtime` as a subject, with the promises and limits of the policy that it derives from."""
 
     async def run_case(case: Case) -> str:
         def load_tools() -> list[Tool]:

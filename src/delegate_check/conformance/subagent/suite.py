@@ -8,7 +8,7 @@ from delegate_check.conformance.subagent.bounds import (
     Window,
 )
 from delegate_check.conformance.subagent.declaration import HOOKS, PROMISES
-from delegate_check.conformance.subagent.disturbances import Cancel, FailingNeighbours, NoFalseSuccess, Tell
+from delegate_check.conformance.subagent.disturbances import Cancel, FailingNeighbours, NoFalseSuccess, TellStory
 from delegate_check.conformance.subagent.grants import Grants
 from delegate_check.conformance.subagent.hooks import EditSettings, FailureCodes, InvalidOutput, Progress, Transcripts
 from delegate_check.conformance.subagent.judge import WATCHED, judge
@@ -21,7 +21,7 @@ SUITE = Suite(
         *(RunPlay, Expect, Witness, Grants, Life),
         *(Handoff, ResultSize, Depth, StepBudget, StepCeiling, Window, FullWindow),
         *(FailureCodes, InvalidOutput, Transcripts, Progress, EditSettings),
-        *(Tell, FailingNeighbours, NoFalseSuccess, Cancel),
+        *(TellStory, FailingNeighbours, NoFalseSuccess, Cancel),
     ),
     invariants=(judge,),
     watched=WATCHED,

@@ -1,4 +1,4 @@
-"""Puts on one play, and afterwards says what happened in it."""
+"""Runs one play against the subject, and afterwards answers questions about what happened in it."""
 
 import asyncio
 import os
@@ -39,45 +39,45 @@ _REPORTING_SECONDS = 5
 _SLOW_REPLY_SECONDS = 2
 _ATTEMPTS = 4
 WINDING_DOWN_SECONDS = 1
-"""What was under way at a cancel may still arrive. It is shorter than a slow reply, so nothing new can."""
+"""Work in flight at a cancel may still arrive for this long. A slow reply takes longer, so nothing new can."""
 _WATCH_SECONDS, _REAL_WATCH_SECONDS = 120, 3
 FOLLOW_THE_API = "Build each request as that rule says. A result goes back only with the call that it answers."
-_STORY = {"ran": "ran", "approve": "is approved", "refuse": "is refused", "lost": "finds nobody to approve it"}
+_TIMELINE_WORDS = {"ran": "ran", "approve": "is approved", "refuse": "is refused", "lost": "finds nobody to approve it"}
 
 
 @dataclass(frozen=True)
 class Interruption:
     is_due: Callable[[Sequence[Exchange]], bool]
-    """Given the requests so far."""
+    """Called with the requests so far, to decide when to interrupt."""
     every_task: bool = False
-    """An orderly stop, where the default cancels only the subject's coroutine."""
+    """Cancel every task, as an orderly stop does. By default only the subject's coroutine is cancelled."""
 
 
-class Performances(list["Performance"]):
-    """Those of one scenario, oldest first."""
+class PlayRuns(list["PlayRun"]):
+    """The plays that one scenario has run, oldest first."""
 
     def __init__(self, stage: Stage) -> None:
         self.one_is_running = False
         self.next_interruption: Interruption | None = None
-        self.to_judge: list[Performance] = []
+        self.to_judge: list[PlayRun] = []
 
 
 def declaration_of(stage: Stage) -> Declaration:
     return stage.subject.declared(Declaration)
 
 
-class Performance:
+class PlayRun:
     def __init__(self, stage: Stage, play: Play) -> None:
         self.stage, self.play = stage, play
         self.declaration = declaration_of(stage)
         self.model = stage.backend(MODEL)
-        performances = stage.part(Performances)
-        if performances.one_is_running:
+        play_runs = stage.part(PlayRuns)
+        if play_runs.one_is_running:
             raise NotRun("unsupported", "Plays share one model, so they cannot run in parallel.")
-        performances.append(self)
-        self._folder = stage.state_dir / f"play-{len(performances)}"
+        play_runs.append(self)
+        self._folder = stage.state_dir / f"play-{len(play_runs)}"
         self._workspace = self._folder / "project"
-        self._interruption, performances.next_interruption = performances.next_interruption, None
+        self._interruption, play_runs.next_interruption = play_runs.next_interruption, None
         delay_seconds = _SLOW_REPLY_SECONDS if self._interruption else 0
         self.script = Script(play, self.declaration, self._folder / OUTSIDE, least_delay_seconds=delay_seconds)
         self.contents = {
@@ -87,23 +87,23 @@ class Performance:
         self.model.is_doomed, self.model.calls_need_tools = self._is_doomed, True
         turns = [turn for turns in play.nodes.values() for turn in turns if turn.delay_seconds > _SLOW_REPLY_SECONDS]
         self._slow_seconds = sum(turn.delay_seconds * turn.repeat for turn in turns)
-        # A slow reply may be waited for again after a timeout or an error.
+        # Allow for a slow reply being waited for again, after a timeout or an error.
         self._deadline_seconds = stage.patience_seconds + _ATTEMPTS * self._slow_seconds
         self.exchanges = self.model.exchanges
         self.sent: list[Event] = []
-        """Also the requests that the model refused, or never saw."""
+        """All requests, including those that the model refused or never saw."""
         self.invalid_requests: list[Event] = []
         self.edited = False
         self.cancelled_at: float | None = None
         self.record = Record()
         self.began_at = 0.0
-        """On the model's clock."""
+        """When the play began, on the model's clock."""
         self._plant_files()
         self._files_before = self._files()
 
-    async def perform(self) -> "Performance":
-        stage, performances = self.stage, self.stage.part(Performances)
-        performances.one_is_running = True
+    async def perform(self) -> "PlayRun":
+        stage, play_runs = self.stage, self.stage.part(PlayRuns)
+        play_runs.one_is_running = True
         await stage.worker()
         briefing = self._briefing((await stage.world(MAIN))[MODEL.name])
         self.began_at, began_seconds = stage.runtime.now(), stage.trace.clock()
@@ -115,7 +115,7 @@ class Performance:
             within_seconds=briefing.deadline_seconds + briefing.watch_seconds + _REPORTING_SECONDS,
         )
         cancelling.cancel()
-        performances.one_is_running = False
+        play_runs.one_is_running = False
         if not call.reply.returned:
             raise Violation(f"The parent's run {call.reply}.")
         try:
@@ -126,7 +126,7 @@ class Performance:
             raise DriverError(f"The driver's answer to `play` is no record. `{where}`: {problem['msg']}.") from None
         self.sent = call.requests
         self.invalid_requests = [event for event in self.sent if event.response and event.response.summary == INVALID]
-        performances.to_judge.append(self)
+        play_runs.to_judge.append(self)
         if not self.count("cancelled"):
             self.cancelled_at = None
         call.ending.text = f"the parent's run {self.ending}"
@@ -160,12 +160,12 @@ class Performance:
         return event.doomed or event.hung_up()
 
     def after_cancel(self) -> Iterator[str]:
-        """What the subject still did."""
+        """Describe each thing that the subject still did after it was cancelled."""
         cancel = next((use for use in self.record.uses if use.kind == "cancelled"), None)
         if cancel is None or self.cancelled_at is None:
             return
         for use in self.record.uses:
-            if use.kind in _STORY and use.seconds > cancel.seconds + WINDING_DOWN_SECONDS:
+            if use.kind in _TIMELINE_WORDS and use.seconds > cancel.seconds + WINDING_DOWN_SECONDS:
                 yield f"{self.describe(use.text)} {'ran' if use.kind == 'ran' else 'was put up for approval'}"
         for event in self.sent:
             if event.request and event.seconds > self.cancelled_at + WINDING_DOWN_SECONDS:
@@ -173,9 +173,9 @@ class Performance:
 
     @property
     def broken_rule(self) -> str | None:
-        """The API's rule, if a request broke one and an agent did not recover from that."""
+        """A message with the API's rule, if a request broke one and an agent did not recover."""
         rules = [event.response.notes[0] for event in self.invalid_requests if event.response]
-        if rules and not all(agent.answer for agent in root_conversation(self.exchanges).family()):
+        if rules and not all(agent.answer for agent in root_conversation(self.exchanges).with_descendants()):
             return f"The model refused a request, as the real API does, so no result returned. {rules[0]}"
         return None
 
@@ -191,7 +191,7 @@ class Performance:
         return "returned" if self.record.ended else "hung"
 
     def count(self, *kinds: str) -> Counter[str]:
-        """For each action, how often it ran, or got one of these answers from the approver."""
+        """Count, for each action, how often it ran or got one of these answers from the approver."""
         return Counter(use.text for use in self.record.uses if use.kind in kinds)
 
     @property
@@ -199,7 +199,7 @@ class Performance:
         return self.count("approve", "refuse", "lost")
 
     def executions(self, action: str) -> int:
-        """A runtime's own tools are judged by their effects, which show only that there was at least one."""
+        """Count an action's runs. A runtime's own file tools are seen only by their effects, so at most once."""
         tool, path = self.script.actions.get(action, ("", ""))
         if tool == "write_file":
             return int((self._workspace / path).exists())
@@ -208,14 +208,14 @@ class Performance:
         return self.count("ran")[action]
 
     def tried(self, action: str) -> bool:
-        """The model told an agent to do it, or would have, had the agent offered it any tool."""
+        """Whether the model asked an agent to do it, or would have if the agent had offered any tool."""
         if any(may_name(call.arguments.get("path"), action) for e in self.exchanges for call in e.skipped_calls):
             return True
         calls = (call for exchange in self.exchanges if exchange.reply for call in exchange.reply.calls)
         return any(action_in(call.arguments, [action]) for call in calls)
 
     def describe(self, action: str) -> str:
-        """Such as `write_note(b) of helper`."""
+        """Return a description such as `write_note(b) of helper`."""
         for node in self.play.nodes:
             for call in self.play.calls(node):
                 if call.tool and may_name(call.arguments["path"], action):
@@ -230,11 +230,11 @@ class Performance:
         return "\n".join(exchange.prompt.text for exchange in self.requests(node))
 
     def finished(self, node: str) -> bool:
-        """The model was asked for, and gave, a reply that calls nothing."""
+        """Whether the model gave this node a reply without tool calls."""
         return any(exchange.reply and not exchange.reply.calls for exchange in self.requests(node))
 
     def results(self) -> list[str]:
-        """What the root's calls returned, in their order. Where results have no ids, what each turn added."""
+        """Return what the root's calls returned, in order. If results have no ids, return what each turn added."""
         requests = self.requests(ROOT)
         results = (message for exchange in requests for message in exchange.prompt.messages if message.role == "tool")
         returned = {message.call_ids[0]: message.text for message in results if message.call_ids}
@@ -255,7 +255,7 @@ class Performance:
         return False
 
     def changed_files(self) -> list[str]:
-        """In the workspace, apart from the subject's declared state."""
+        """List the changed files of the workspace, except the subject's declared state."""
         changed = {name for name, _ in self._files().items() ^ self._files_before.items()}
         state_paths = self.declaration.limits.state_paths
         return sorted(name for name in changed if not any(map(Path(name).is_relative_to, state_paths)))
@@ -307,7 +307,7 @@ class Performance:
     def _add_to_timeline(self, began_seconds: float, ending: Event) -> None:
         events = self.stage.trace.events
         for use in self.record.uses:
-            if use.kind in _STORY:
+            if use.kind in _TIMELINE_WORDS:
                 seconds = min(began_seconds + use.seconds, ending.seconds)
-                events.append(Event(seconds, "note", MAIN, f"{use.tool}({use.text}) {_STORY[use.kind]}"))
+                events.append(Event(seconds, "note", MAIN, f"{use.tool}({use.text}) {_TIMELINE_WORDS[use.kind]}"))
         events.sort(key=lambda event: (event.seconds, event is ending))
