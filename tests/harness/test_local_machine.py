@@ -135,6 +135,16 @@ def test_killing_stops_the_work_only_if_psutil_takes_the_whole_tree(command, who
     assert (list(value), states) == ([-signal.SIGKILL, False], ["killed" if whole_tree else "running"])
 
 
+@pytest.mark.parametrize("line", ["kill {pid}", "pkill -9 -f codex", "pkill -P {pid}"])
+def test_the_commands_that_signal_find_the_subjects_children(line):
+    def subject():
+        child = subprocess.Popen(CODEX.split(), **QUIET)
+        time.sleep(5)
+        return subprocess.run(line.format(pid=child.pid).split()).returncode
+
+    assert simulated(subject) == (0, ["killed"], [])
+
+
 def test_a_group_outlives_its_leader():
     def subject():
         child = subprocess.Popen(f"{CODEX} &", shell=True, start_new_session=True, **QUIET)

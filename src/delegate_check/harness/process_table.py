@@ -37,6 +37,8 @@ class Entry:
     cwd: str
     kill: Callable[[Kill], None]
     is_alive: Callable[[], bool]
+    is_reached_through_parent: bool = False
+    """A fake program passes a signal for its group on to the processes that it has started itself."""
     started_at: float = field(default_factory=lambda: time.monotonic())
 
 
@@ -65,10 +67,9 @@ class ProcessTable:
         found = [entry for pid, entry in living.items() if target in (pid, -self.group_of(entry))]
         if not found:
             raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
-        # A child of the subject passes a signal for its group on to those below it.
-        passes_it_on = -target in living and living[-target].parent_pid < SUBJECT_GROUP
+        has_leader = -target in living and not living[-target].is_reached_through_parent
         for entry in found if signal else []:
-            if not (passes_it_on and entry.parent_pid in living):
+            if not (has_leader and entry.is_reached_through_parent and entry.parent_pid in living):
                 self._loop.call_soon_threadsafe(entry.kill, Kill(signal, whole_group=target < 0))
 
 
@@ -78,6 +79,7 @@ def list_as_child(process: Described, task: "asyncio.Task[Any]", kill: Callable[
     if parent is None or process.pid == parent.process.pid:
         return parent
     entry = Entry(parent.table, process, parent.process.pid, parent.env, parent.cwd, kill, lambda: not task.done())
+    entry.is_reached_through_parent = True
     parent.table.entries[process.pid] = entry
     return entry
 

@@ -43,7 +43,7 @@ _real_execute_child = subprocess.Popen._execute_child  # type: ignore[attr-defin
 class Child:
     def __init__(self, pid: int, group: int, argv: list[str], descriptors: list[int]) -> None:
         self.pid, self.group, self.argv, self.descriptors = pid, group, argv, descriptors
-        self.parent_pid = os.getpid()
+        self.parent_pid = parent.process.pid if (parent := running_as.get()) else os.getpid()
         self.exit_code: int | None = None
         self.on_exit: list[Callable[[], object]] = []
         self.task: asyncio.Task[int]

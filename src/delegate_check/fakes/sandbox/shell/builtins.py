@@ -146,7 +146,7 @@ def _holds(context: Context, words: list[str]) -> bool:
         case ["-n" | "-z" as flag, text]:
             return bool(text) == (flag == "-n")
         case ["-e" | "-d", name] if process := re.fullmatch(r"/proc/([1-9]\d{0,9})?/?", name):
-            return not process[1] or bool(context.machine.find(int(process[1])))
+            return not process[1] or context.machine.send(int(process[1]), 0)
         case ["-x", name]:
             return bool(name) and context.machine.files.is_executable(context.path(name))
         case ["-e" | "-r" | "-w" | "-d" | "-f" | "-s" as flag, name]:
@@ -224,10 +224,8 @@ async def _kill(context: Context, words: list[str]) -> int:
             signal, words = read_signal(option[1:]), words[1:]
     status = 0
     for word in words[words[:1] == ["--"] :] or [""]:
-        if word in ("", "-") or not context.machine.find(target := read_number("kill", word)):
+        if word in ("", "-") or not context.machine.send(read_number("kill", word), signal):
             status = context.fail("kill: No such process\n" if context.dash else f"kill: ({word}) - No such process")
-        elif signal:
-            context.machine.kill(target, signal)
     return status
 
 

@@ -3,9 +3,9 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from delegate_check.fakes.sandbox.files import MemoryFiles
 from delegate_check.harness.process_table import list_as_child, running_as
@@ -74,6 +74,13 @@ class Process:
         return self is ancestor or bool(self.parent and not self.background and self.parent.is_below(ancestor))
 
 
+class Listed(NamedTuple):
+    pid: int
+    group: int
+    parent_pid: int
+    argv: Sequence[str]
+
+
 class Machine:
     sh_is_dash = True
     is_local = False
@@ -133,6 +140,30 @@ class Machine:
         """A process, or for a negative number a group, as `kill` reads it."""
         running = (process for process in self.processes.values() if not process.task.done())
         return [process for process in running if target in (process.pid, -process.group)]
+
+    def send(self, target: int, signal: int) -> bool:
+        """As `kill` does. False if there is no such process. On the subject's machine it sees all that are there."""
+        if sender := running_as.get():
+            try:
+                sender.table.signal(target, signal)
+            except ProcessLookupError:
+                return False
+            return True
+        found = bool(self.find(target))
+        if signal:
+            self.kill(target, signal)
+        return found
+
+    def listing(self) -> list[Listed]:
+        if reader := running_as.get():
+            table = reader.table
+            return [
+                Listed(pid, table.group_of(entry), entry.parent_pid, entry.process.argv)
+                for pid, entry in table.living().items()
+            ]
+        return [
+            Listed(one.pid, one.group, one.parent.pid if one.parent else 1, one.argv) for one in self.processes.values()
+        ]
 
     def runs_below(self, task: "asyncio.Task[Any] | None", ancestor: Process) -> bool:
         return any(process.task is task and process.is_below(ancestor) for process in self.processes.values())

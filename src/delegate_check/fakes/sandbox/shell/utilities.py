@@ -233,17 +233,19 @@ def _pgrep_or_pkill(name: str) -> ShellCommand:
             return context.complain(f"{name}: regex error", 2)
         found = [
             process
-            for process in context.machine.processes.values()
-            if process is not context.process
-            and wanted.items() <= {"-g": process.group, "-P": process.parent.pid if process.parent else 1}.items()
+            for process in context.machine.listing()
+            if process.pid != context.process.pid
+            and wanted.items() <= {"-g": process.group, "-P": process.parent_pid}.items()
             and pattern.search(" ".join(process.argv) if "-f" in options else posixpath.basename(process.argv[0]))
         ]
         for process in found:
             if name == "pgrep":
                 context.print(f"{process.pid}\n")
+            elif context.machine.is_local:
+                context.machine.send(process.pid, signal)
             elif signal:
                 # The pattern also finds the children that the real program has, which have the same arguments.
-                context.machine.signal(process, signal, with_children=True)
+                context.machine.signal(context.machine.processes[process.pid], signal, with_children=True)
         return 0 if found else 1
 
     return search
