@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint docs benchmarks
+.PHONY: demo test test-slow lint docs benchmarks field
 
 demo: .venv/demo-installed
 	$(BIN)/delegate-check demo
@@ -27,6 +27,11 @@ docs: .venv/dev-installed
 
 benchmarks: .venv/dev-installed
 	$(BIN)/python -m benchmarks
+
+field: .venv/dev-installed
+	$(BIN)/python -m field run
+	$(BIN)/python -m field reproduce
+	$(BIN)/python -m field page
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,130 @@
+"""Fills the marked parts of docs/field.md, and says where the records do not support it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from statistics import median
+
+from .programs import HERE, Matrix, Program, glue_of
+
+PAGE = HERE.parent / "docs/field.md"
+_VERDICTS = {"confirmed": "confirmed", "deliberate": "deliberate", "glue": "the glue's", "false-alarm": "false alarm"}
+_RANK = ("false-alarm", "confirmed", "deliberate", "glue")
+"""A row with several causes counts under the first of these, so that a true failure hides no false alarm."""
+
+
+def updated(page: str, programs: list[Program]) -> str:
+    tried = [program for program in programs if program.matrices("latest")]
+    parts = {"figures": _figures(tried), "programs": _programs(programs), "faults": _faults(tried)}
+    parts["false alarms"] = _false_alarms(tried)
+    marked = re.compile(r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)", re.S)
+    return marked.sub(lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", page)
+
+
+def problems_of(program: Program) -> Iterable[str]:
+    notes, latest = program.notes, program.matrices("latest")
+    matrices = [*program.matrices("first-try"), *latest]
+    if matrices and not (notes.signals and notes.contacts):
+        yield "program.toml does not say how it signals processes and what it contacts."
+    if {path.stem: glue_of(path) for path in program.subjects} != {one.subject: one.glue for one in latest}:
+        yield "A subject has changed since it was last run."
+    failures = sorted({(one.subject, claim) for one in matrices for claim in one.failed})
+    for subject, claim in failures:
+        if not _verdict(program, subject, claim):
+            yield f"No finding explains {subject}:{claim}."
+    for name, finding in notes.findings.items():
+        if not any(finding.explains(*failure) for failure in failures):
+            yield f"The finding {name} explains no failed row."
+        if finding.verdict == "confirmed" and name not in (program.read("reproduced") or {}):
+            yield f"The finding {name} is not reproduced."
+
+
+def _verdict(program: Program, subject: str, claim: str) -> str | None:
+    verdicts = {one.verdict for one in program.notes.findings.values() if one.explains(subject, claim)}
+    return next((verdict for verdict in _RANK if verdict in verdicts), None)
+
+
+def _first_verdicts(programs: list[Program]) -> Counter[str | None]:
+    return Counter(
+        _verdict(program, subject, claim)
+        for program in programs
+        for subject, claim in {(one.subject, claim) for one in program.matrices("first-try") for claim in one.failed}
+    )
+
+
+def _figures(programs: list[Program]) -> str:
+    groups = {f"Batch {number}": [one for one in programs if one.batch == number] for number in _batches(programs)}
+    groups |= {"Not seen before": [one for one in programs if not one.seen_before], "All": programs}
+    rows = []
+    for name, group in groups.items():
+        verdicts = _first_verdicts(group)
+        false, failed = verdicts["false-alarm"], verdicts.total()
+        conclusive = sum(all(matrix.is_conclusive for matrix in one.matrices("latest")) for one in group)
+        at_once = sum(all(matrix.is_conclusive for matrix in one.matrices("first-try")) for one in group)
+        faults = sum(finding.verdict == "confirmed" for one in group for finding in one.notes.findings.values())
+        glue = f"{median(_glue(one) for one in group):g}" if group else ""
+        share = f"{false} of {failed} ({false / max(failed, 1):.1%})"
+        rows.append((name, len(group), at_once, conclusive, glue, share, faults))
+    headers = ("", "Programs", "Conclusive at once", "Conclusive now", "Median glue")
+    return _table((*headers, "False alarms among first failures", "Confirmed faults"), rows)
+
+
+def _batches(programs: list[Program]) -> list[int]:
+    return sorted({program.batch for program in programs})
+
+
+def _glue(program: Program) -> int:
+    return max(len(matrix.glue) for matrix in program.matrices("latest"))
+
+
+def _programs(programs: list[Program]) -> str:
+    rows = []
+    for program in programs:
+        package, version = program.package_and_version
+        marks = ("PyPI" if program.pypi else "npm") + ", seen before" * program.seen_before
+        if not (latest := program.matrices("latest")):
+            why = f"Dropped: {program.dropped}" if program.dropped else "Not run yet"
+            rows.append((program.batch, f"{package} ({marks})", version, program.route, "", why, ""))
+            continue
+        name = f"[{package}](../field/programs/{program.name}) ({marks})"
+        route = program.route + ", as a whole program" * any(path.suffix == ".args" for path in program.subjects)
+        verdicts = _first_verdicts([program])
+        first = ", ".join(f"{verdicts[key]} {words}" for key, words in _VERDICTS.items() if verdicts[key])
+        rows.append((program.batch, name, version, route, _glue(program), "; ".join(map(_result, latest)), first))
+    headers = ("Batch", "Program", "Version", "Route", "Glue", "Passed / failed / not run", "First failures")
+    return _table(headers, rows)
+
+
+def _result(matrix: Matrix) -> str:
+    route = matrix.subject.removeprefix("subject").strip("_").replace("_", " ")
+    counts = f"{matrix.passed} / {len(matrix.failed)} / {matrix.not_run + len(matrix.unsupported)}"
+    return f"{route} {counts}{'' if matrix.is_conclusive else ' (inconclusive)'}".strip()
+
+
+def _faults(programs: list[Program]) -> str:
+    rows = [
+        (program.name, finding.says, f"[{name}](../field/programs/{program.name}/reproduce.py)", seen["against"])
+        for program in programs
+        for name, finding in program.notes.findings.items()
+        if finding.verdict == "confirmed" and (seen := (program.read("reproduced") or {}).get(name))
+    ]
+    return _table(("Program", "Fault", "Reproduction", "Against"), rows)
+
+
+def _false_alarms(programs: list[Program]) -> str:
+    rows = []
+    for program in programs:
+        findings = program.notes.findings.values()
+        failures = [(one.subject, claim) for one in program.matrices("latest") for claim in one.failed]
+        true_findings = [one for one in findings if one.verdict != "false-alarm"]
+        unexplained = [row for row in failures if not any(one.explains(*row) for one in true_findings)]
+        for finding in (one for one in findings if one.verdict == "false-alarm"):
+            remains = any(finding.explains(*row) for row in unexplained)
+            rows.append((program.name, finding.says, "Remains" if remains else "Fixed"))
+    return _table(("Program", "What we got wrong", "Now"), rows)
+
+
+def _table(headers: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> str:
+    lines = [" | ".join(str(cell).replace("|", "\\|") for cell in row) for row in (headers, *rows)]
+    lines.insert(1, " | ".join(["---"] * len(headers)))
+    return "\n".join(f"| {line} |" for line in lines)
