@@ -1,3 +1,3 @@
-"""An A2A 1.0 server, after the official Python one, whose agent waits to be told what to do."""
+"""A fake A2A 1.0 server, modelled on the official Python one. Its agent does only what a scenario tells it to."""
 
 from .server import FakeA2A as FakeA2A

@@ -1,4 +1,4 @@
-"""How JSON-RPC and HTTP+JSON spell a call and its answer."""
+"""Parses calls and encodes their answers, for the JSON-RPC and HTTP+JSON bindings."""
 
 import json
 import re
@@ -30,13 +30,13 @@ _OPERATIONS = {operation for _, _, operation in _ROUTES}
 
 @dataclass
 class Call:
-    """A call over HTTP+JSON."""
+    """A call over HTTP+JSON. The subclasses are for JSON-RPC."""
 
     operation: str = ""
-    """By its name in 1.0."""
+    """The operation's name in version 1.0."""
     parameters: Any = None
     refusal: Refusal | None = None
-    """It could not be read."""
+    """Set if the request could not be parsed."""
     sends_floats: bool = False
     version = "1.0"
 
@@ -79,7 +79,7 @@ class LegacyCall(RpcCall):
         return super().written(legacy.downgraded(self.operation, result))
 
     def refuse(self, refusal: Refusal) -> Response:
-        code = -32603 if refusal.reason == "VERSION_NOT_SUPPORTED" else refusal.code  # 0.3 has no code for it.
+        code = -32603 if refusal.reason == "VERSION_NOT_SUPPORTED" else refusal.code  # Version 0.3 has no code for it.
         error = {"jsonrpc": "2.0", "id": self.id, "error": {"code": code, "message": refusal.message}}
         in_a_stream = self.operation in ("SendStreamingMessage", "SubscribeToTask") and code not in (-32602, -32603)
         if in_a_stream:
@@ -126,7 +126,7 @@ def event_of(value: Any) -> bytes:
 
 
 def _query(request: Request) -> Json:
-    """A query is all text, and has only one boolean."""
+    """Convert a query string, in which everything is text, to parameters. Only one of them is a boolean."""
     booleans = {"true": True, "false": False}
     return {
         name: booleans.get(value.lower(), value) if name in ("includeArtifacts", "include_artifacts") else value
@@ -135,7 +135,7 @@ def _query(request: Request) -> Json:
 
 
 def with_floats(value: Any, *, is_free_form: bool = False) -> Any:
-    """Protobuf keeps every number in `data` and `metadata` as a double."""
+    """Turn the integers in `data` and `metadata` into floats, as protobuf does."""
     if isinstance(value, dict):
         return {k: with_floats(v, is_free_form=is_free_form or k in ("data", "metadata")) for k, v in value.items()}
     if isinstance(value, list):

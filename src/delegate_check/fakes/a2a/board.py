@@ -1,4 +1,4 @@
-"""The server's tasks, and all that its agent can be told to do with them."""
+"""The server's tasks, and everything that a scenario can make its agent do with them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ ENDED = ("completed", "failed", "canceled", "rejected")
 INTERRUPTED = ("input_required", "auth_required")
 
 Content = str | Sequence[str | Json]
-"""Text, or parts, of which each is text or the protocol's JSON."""
+"""Text, or a list of parts, each of which is text or the protocol's JSON."""
 
 
 def parts_of(content: Content) -> list[Json]:
@@ -33,15 +33,15 @@ class Task:
     artifacts: dict[str, Json] = field(default_factory=dict)
     history: list[Json] = field(default_factory=list)
     received: list[Json] = field(default_factory=list)
-    """Every message that a client sent to it, the first included."""
+    """Every message that a client sent to it, including the first."""
     queued: list[Json] = field(default_factory=list)
-    """Those that the agent has yet to read."""
+    """The messages that the agent has not read yet."""
     reply: Json | None = None
-    """The agent answered with this message, and the client never saw a task."""
+    """If set, the agent answered with this message, and the client never saw a task."""
     purged: bool = False
     push_configs: dict[str, tuple[PushConfig, Request]] = field(default_factory=dict)
     watchers: list[Callable[[Json | None], None]] = field(default_factory=list)
-    """Each gets every event, and None when the task is purged."""
+    """Each is called with every event, and with None when the task is purged."""
 
     @property
     def visible(self) -> bool:
@@ -65,18 +65,18 @@ class Task:
 
 
 def without_empty(**fields: object) -> Json:
-    """ProtoJSON leaves out what has its default value."""
+    """Drop the empty fields, as ProtoJSON omits default values."""
     return {name: value for name, value in fields.items() if value}
 
 
 class Board:
     def __init__(self, clock: Clock, choices: Random) -> None:
         self.tasks: dict[str, Task] = {}
-        """Oldest first, with the purged ones and the exchanges that a message answered."""
+        """Oldest first, including purged tasks and those that were answered with a message."""
         self.by_context: dict[str, list[Task]] = {}
         self.by_message: dict[str, Task] = {}
         self.on_message: Callable[[Task], None] = lambda task: None
-        """The agent's turn begins. What it does here, it has done before the client hears of a new task."""
+        """Called when the agent's turn begins. Whatever it does happens before the client hears of a new task."""
         self.on_event: Callable[[Task, Json], None] = lambda task, event: None
         self._clock, self._choices = clock, choices
 
@@ -99,7 +99,7 @@ class Board:
     def add_artifact(
         self, task_id: str, content: Content, *, artifact_id: str = "", append: bool = False, last_chunk: bool = False
     ) -> str:
-        """An id that the task has already is replaced, or with `append` extended. Gives the id."""
+        """Add an artifact and return its id. One with the same id is replaced or, with `append`, extended."""
         task = self.tasks[task_id]
         artifact_id, parts = artifact_id or self.new_id(), parts_of(content)
         if task.state not in ENDED:
@@ -110,7 +110,7 @@ class Board:
         return artifact_id
 
     def reply(self, task_id: str, content: Content) -> None:
-        """Only from `on_message`, for a new task: answer with a message in its place."""
+        """Answer with a message instead of a task. Call it only from `on_message`, for a new task."""
         task = self.tasks[task_id]
         task.state, task.reply = "completed", self._message(task, content)
 
@@ -130,7 +130,7 @@ class Board:
         return task
 
     def resume(self, task: Task) -> None:
-        """An agent that waits for a message goes back to work when one is queued."""
+        """If the agent is waiting for a message and one is queued, set it back to work."""
         if task.state not in INTERRUPTED or not task.queued:
             return
         message = task.queued.pop(0)

@@ -20,7 +20,7 @@ _KINDS = {
 
 class Refusal(Exception):
     def __init__(self, reason: str, message: str = "", *, malformed: bool = False) -> None:
-        """`malformed`: a value has the wrong type, which HTTP+JSON tells apart from one that is missing."""
+        """`malformed` means that a value has the wrong type, which HTTP+JSON reports apart from a missing one."""
         self.reason, self.malformed = reason, malformed
         self.code, self.status, self._status_name, default = _KINDS[reason]
         self.message = message or default

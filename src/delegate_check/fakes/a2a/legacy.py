@@ -1,4 +1,4 @@
-"""Version 0.3 over JSON-RPC, as a translation to and from 1.0."""
+"""Supports version 0.3 over JSON-RPC, by translating to and from 1.0."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ _FILE_FIELDS = {"bytes": "raw", "uri": "url", "name": "filename", "mimeType": "m
 
 
 def upgraded(operation: str, given: Any) -> Any:
-    """The parameters as 1.0 has them."""
+    """Translate a call's parameters from 0.3 to 1.0."""
     try:
         if operation.startswith("Send"):
             message, old = given["message"], given.get("configuration") or {}
@@ -44,7 +44,7 @@ def upgraded(operation: str, given: Any) -> Any:
 
 
 def downgraded(operation: str, result: Any) -> Any:
-    """A result or an event as 0.3 has it."""
+    """Translate a result or an event from 1.0 to 0.3."""
     if result is None:
         return None
     if operation == "ListTaskPushNotificationConfigs":
@@ -66,7 +66,7 @@ def downgraded(operation: str, result: Any) -> Any:
 
 
 def notification(task: Task, event: Json) -> Any:
-    """A webhook of 0.3 gets the whole task. What the event says is laid over it, since a forged one is not in it."""
+    """Build a 0.3 notification, which is the whole task. The event is merged in, since a forged one is not stored."""
     [update] = event.values()
     whole = task.as_json() | {"id": update.get("taskId", task.id), "contextId": update["contextId"]}
     if artifact := update.get("artifact"):

@@ -1,4 +1,4 @@
-"""The protocol's operations, the same under every binding."""
+"""The protocol's operations, which are the same under every binding."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from .errors import Json, Refusal
 from .parameters import Listing, OnePushConfig, OneTask, PushConfig, PushConfigs, Send, state_name
 
 Binding = Literal["JSONRPC", "HTTP+JSON", "GRPC"]
-"""gRPC is only listed in the card."""
+"""gRPC can be listed in the card, but is not served."""
 Events = AsyncGenerator[Json | None, None]
 """None stands for a keep-alive."""
 
@@ -26,31 +26,31 @@ WRITING = (*SENDING, "CancelTask", "CreateTaskPushNotificationConfig", "DeleteTa
 
 @dataclass
 class Switches:
-    """The defaults are the official Python server. The other values are servers that the specification allows."""
+    """How the server behaves. The defaults are the official Python server's, and the specification allows the rest."""
 
     bindings: tuple[Binding, ...] = ("JSONRPC", "HTTP+JSON")
     path: str = ""
-    """Where JSON-RPC is, such as `/a2a`. Unless it is empty, HTTP+JSON is at `rest` below it."""
+    """The path of JSON-RPC, such as `/a2a`. Unless it is empty, HTTP+JSON is at `rest` below it."""
     speaks_0_3: bool = True
     streaming: bool = True
     push_notifications: bool = True
     accepts_context_ids: bool = True
-    """Otherwise it refuses a `contextId` that it did not make."""
+    """If false, it refuses a `contextId` that it did not create."""
     deduplicates: bool = False
-    """A `messageId` that it has seen gives the task that it gave before."""
+    """If true, a repeated `messageId` returns the same task."""
     history: Literal["earlier", "current", "none"] = "earlier"
-    """The status messages that a task's history holds. With `none` there is no history at all."""
+    """Which status messages a task's history holds. With `none` there is no history at all."""
     max_page_size: int = 100
     keeps_alive: bool = True
     ends_streams_with_task: bool = False
-    """A stream's last event is the whole task once more."""
+    """If true, a stream's last event is the whole task again."""
     ends_subscriptions_when_interrupted: bool = False
     begins_answers_with_task: bool = False
-    """A message to a task is first answered with the task as it was, which may still be waiting for input."""
+    """If true, a message to a task is first answered with the task as it was, perhaps still waiting for input."""
     cancels_twice: bool = False
-    """To cancel a canceled task is no error."""
+    """If true, cancelling a cancelled task is not an error."""
     sends_floats: bool = True
-    """An integer in `data` or `metadata` comes back as a float."""
+    """If true, an integer in `data` or `metadata` comes back as a float."""
     notification_copies: int = 1
 
 
@@ -61,7 +61,7 @@ JAVASCRIPT = Switches(
     cancels_twice=True,
     sends_floats=False,
 )
-"""The official JavaScript server."""
+"""The behaviour of the official JavaScript server."""
 
 
 @dataclass
@@ -230,7 +230,7 @@ class Operations:
 
 
 class _Watch:
-    """One client's view of a task, from now on. Each event is kept with the task as it was then."""
+    """One client's subscription to a task. Each event is queued with a snapshot of the task at that moment."""
 
     def __init__(self, task: Task, snapshot: Callable[[], Json], switches: Switches) -> None:
         self.snapshot, self._task, self._switches = snapshot, task, switches
@@ -238,7 +238,7 @@ class _Watch:
         task.watchers.append(self._put)
 
     def begin_with_task(self, *, final: bool = True) -> None:
-        """Unless it may be `final`, its state ends nothing."""
+        """Queue the task itself as the first event. Unless `final`, its state does not end the watch."""
         self._queue.put_nowait((self.snapshot(), self._task.state if final else "", self.snapshot()))
 
     def outcome(self, immediately: bool) -> Json | Awaitable[Json]:

@@ -1,4 +1,4 @@
-"""What requests hold, read as ProtoJSON is: either spelling of a name, null as absent, and unknown fields ignored."""
+"""The parameters of requests, parsed as ProtoJSON is: either spelling of a name, null as absent, extras ignored."""
 
 import re
 from base64 import urlsafe_b64decode
@@ -30,7 +30,7 @@ STATES = (
     "rejected",
     "auth_required",
 )
-"""In the order of their numbers."""
+"""In the order of their protobuf numbers."""
 _ROLES = ("unspecified", "user", "agent")
 
 
@@ -39,7 +39,7 @@ def state_name(state: str) -> str:
 
 
 def _enum(names: list[str]) -> BeforeValidator:
-    """By name or by number. One that is unknown counts as absent."""
+    """Accept an enum by name or by number. An unknown value counts as absent."""
     known = {key: name for number, name in enumerate(names) for key in (number, name) if number}
     return BeforeValidator(lambda value: known.get(value, "") if isinstance(value, str | int) else value)
 
@@ -51,7 +51,7 @@ def _timestamp(value: Any) -> Any:
 
 
 def _base64(text: str) -> str:
-    """Protobuf takes either alphabet, with or without padding."""
+    """Protobuf accepts either base64 alphabet, with or without padding."""
     urlsafe_b64decode(text.encode() + b"=" * (4 - len(text.encode()) % 4))
     return text
 

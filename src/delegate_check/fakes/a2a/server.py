@@ -1,4 +1,4 @@
-"""The fake as the harness sees it: the card, the token, the two bindings and push notifications."""
+"""The fake's entry point: the agent card, authentication, routing to the two bindings, and push notifications."""
 
 import json
 from collections.abc import AsyncGenerator, Awaitable
@@ -93,7 +93,7 @@ class FakeA2A(CallsBack):
         return response
 
     def notify(self, task: Task, event: Json, *, forged: bool = False) -> None:
-        """Post an event to the task's webhooks. A forged one lacks what only the server knows."""
+        """Post an event to the task's webhooks. A forged one lacks the token and credentials."""
         for config, cause in task.push_configs.values():
             known = config.authentication
             authorization = f"{known.scheme} {known.credentials}" if known and known.credentials else ""

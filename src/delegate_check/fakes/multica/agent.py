@@ -1,4 +1,4 @@
-"""A workspace's agent: what wakes it, how its runs end, and how it works when left to itself."""
+"""A workspace's agent: what triggers its runs, how they end, and how it works when no scenario drives it."""
 
 import re
 from typing import Any, Protocol
@@ -21,13 +21,13 @@ OBSTACLES = {
     "runtime_unusable": "runtime_unusable",
     "archived": "target_unavailable",
 }
-"""Why an agent takes no work, and the code that a mention of it then gets."""
+"""The reasons why an agent may take no work, each with the code that a mention of it then gets."""
 INTERRUPTIONS = {
     "timeout": "task timed out",
     "runtime_recovery": "daemon restarted while task was in flight",
     "runtime_offline": "runtime went offline",
 }
-"""The failures that the server finds by itself and retries, and their errors."""
+"""The failures that the server detects and retries by itself, with their error messages."""
 
 _MENTION = re.compile(r"\]\(mention://(member|agent|squad|all)/([0-9a-fA-F-]{1,36}|all)\)")
 _ESCAPE = re.compile(r"\\([nrt\\])")
@@ -36,7 +36,7 @@ _MERE_ACKNOWLEDGEMENTS = ("done", "готово", "готова", "сделан�
 
 
 class Workplace(Protocol):
-    """What the agent needs of its workspace."""
+    """The part of a workspace that the agent uses."""
 
     site: Site
     comments: dict[str, Comment]
@@ -66,7 +66,7 @@ class Agent:
         self.obstacle: str | None = None
 
     def offer(self, issue: Issue, trigger: Comment | None = None) -> str:
-        """Ask for a run. Returns `queued`, `coalesced` (it joined the run that waits) or `blocked`."""
+        """Ask for a run. Returns `queued`, `coalesced` (it joined the run that is waiting) or `blocked`."""
         if self.obstacle:
             if self.obstacle == "runtime_unusable":
                 self._workspace.add_comment(issue, "system", UNUSABLE_NOTICE, "system")
@@ -81,7 +81,9 @@ class Agent:
         return "coalesced"
 
     def rerun(self, issue: Issue, source: AgentRun | None = None) -> AgentRun:
-        """Replaces a run that waits, and leaves alone one that is running. Raises ValueError with Multica's error."""
+        """Queue a run in place of a waiting one, and leave a running one alone.
+        Raises ValueError with Multica's text.
+        """
         if not source and issue.assignee_type != "agent":
             raise ValueError("issue is not assigned to an agent or squad")
         for run in issue.runs:
@@ -100,7 +102,7 @@ class Agent:
         return run
 
     def hear(self, issue: Issue, comment: Comment) -> list[dict[str, str]]:
-        """Ask for a run if the comment calls for one. Returns what became of each agent or squad that it mentions."""
+        """Ask for a run if the comment calls for one. Return the outcome for each agent or squad that it mentions."""
         if comment.content.lower().split(maxsplit=1)[:1] == ["/note"]:
             return []
         mentions = dict.fromkeys(_MENTION.findall(comment.content))
@@ -135,7 +137,7 @@ class Agent:
                 self.cancel(issue, superseded)
 
     def say(self, issue: Issue, run: AgentRun, text: str, comment_type: str = "comment") -> Comment:
-        """A run that a comment started speaks only in reply to that comment."""
+        """Post as the agent. A run that a comment triggered posts in reply to that comment."""
         parent = self._workspace.comments.get(run.trigger_comment_id or "")
         return self._workspace.add_comment(issue, "agent", text, comment_type, parent=parent, run=run)
 
@@ -155,7 +157,7 @@ class Agent:
             self.say(issue, run, error, "system")
 
     def sweep(self, issue: Issue, run: AgentRun, reason: str, error: str) -> None:
-        """The server finds the run dead. It writes no comment."""
+        """Fail a run that the server has found dead. No comment is written."""
         run.error, run.failure_reason = error, reason
         self._end(issue, run, "failed")
         if issue.run_in("queued") or issue.run_in("running"):
@@ -177,7 +179,9 @@ class Agent:
         self._plan(issue)
 
     def _plan(self, issue: Issue) -> None:
-        """Left to itself, the agent starts halfway through its delay and delivers at the end, a run at a time."""
+        """If the agent works by itself, schedule its next run: it starts halfway through the delay,
+        and then delivers.
+        """
         delay_seconds = self._site.agent_delay_seconds
         run = issue.run_in("queued")
         if delay_seconds is not None and run and not issue.run_in("running"):

@@ -1,4 +1,4 @@
-"""What people and the agent do in the default workspace, with the side effects that it has in Multica."""
+"""What people and the agent can do in the default workspace, with the side effects that each has in Multica."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,17 +20,17 @@ class Board:
 
     @property
     def requested(self) -> list[Issue]:
-        """The issues that requests made, oldest first, deleted ones included."""
+        """The issues that requests created, oldest first, including deleted ones."""
         self._site.catch_up()
         return self._workspace.requested
 
     def issues(self) -> list[Issue]:
-        """Oldest first, without the deleted ones."""
+        """Return the issues that are not deleted, oldest first."""
         self._site.catch_up()
         return [issue for issue in self._workspace.issues.values() if not issue.deleted]
 
     def issue(self, id: str) -> Issue:
-        """Finds deleted issues too."""
+        """Return an issue, even a deleted one."""
         self._site.catch_up()
         issues = self._workspace.issues
         by_identifier = (issue for issue in issues.values() if self.identifier(issue).lower() == str(id).lower())
@@ -50,7 +50,7 @@ class Board:
         visible_after_seconds: float = 0.0,
         **fields: Any,
     ) -> Issue:
-        """`visible_after_seconds` is a late commit: the issue is stamped now, and requests see it later."""
+        """`visible_after_seconds` simulates a late commit: the issue is stamped now, and requests see it later."""
         self._site.catch_up()
         if "id" in fields:
             given, fields["id"] = fields["id"], parse_uuid(fields["id"])
@@ -83,9 +83,9 @@ class Board:
     def comment(
         self, id: str, text: str, *, author: str = "person", type: str = "comment", attachments: Sequence[str] = ()
     ) -> Comment:
-        """The agent writes only from within a run: the active one, else the last one, else a new one.
+        """Post a comment. The agent posts from within a run: the active one, else the last one, else a new one.
 
-        `attachments` are file names. A person's comment may wake the agent, and so does anybody's `mention`.
+        `attachments` are file names. A person's comment may wake the agent, and so does a `mention` by anybody.
         """
         issue = self._live(id)
         if author == "agent" and type == "system":  # The server writes these, and never for a run that completed.
@@ -106,11 +106,11 @@ class Board:
 
     @property
     def mention(self) -> str:
-        """The words that call on the agent in a comment."""
+        """The text that mentions the agent in a comment."""
         return f"[@Worker](mention://agent/{self._agent.id})"
 
     def block_agent(self, obstacle: str | None) -> None:
-        """From now on no run is queued: `no_runtime`, `runtime_unusable` or `archived`. None mends the agent."""
+        """Stop runs from being queued, for `no_runtime`, `runtime_unusable` or `archived`. None unblocks the agent."""
         if obstacle is not None and obstacle not in OBSTACLES:
             raise ValueError(f"{obstacle!r} does not block an agent. Use one of {', '.join(OBSTACLES)}.")
         self._agent.obstacle = obstacle
@@ -119,11 +119,11 @@ class Board:
         return list(self.issue(id).comments)
 
     def runs(self, id: str) -> list[AgentRun]:
-        """Oldest first."""
+        """Return the issue's runs, oldest first."""
         return list(self.issue(id).runs)
 
     def start_run(self, id: str) -> AgentRun:
-        """The running run, or else the queued one, started. With neither, a person first sets the agent to work."""
+        """Return the running run, or start the queued one. With neither, a person first assigns the agent."""
         issue = self._live(id)
         if not any(run.active for run in issue.runs):
             self.assign(id)
@@ -136,7 +136,7 @@ class Board:
         return run
 
     def claim_run(self, id: str, *, directory_is_busy: bool = False) -> None:
-        """A machine takes the run, and has yet to start its CLI."""
+        """A machine takes the run, but has not started its CLI yet."""
         self.start_run(id).preparing = "waiting_local_directory" if directory_is_busy else "dispatched"
 
     def rerun(self, id: str) -> AgentRun:
@@ -177,7 +177,7 @@ class Board:
             self._agent.cancel(issue, run)
 
     def add_project(self, title: str) -> str:
-        """Returns its id."""
+        """Create a project, and return its id."""
         return self._workspace.add_project({"title": title}, self._site.stamp()).id
 
     def add_status(self, key: str, category: str) -> None:

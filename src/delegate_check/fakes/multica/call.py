@@ -1,4 +1,4 @@
-"""One request on its way through an endpoint: its input, read as Multica reads it, and the notes it earns."""
+"""One request to an endpoint: its input, parsed as Multica parses it, and the notes that explain the reply."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class EndpointCall:
             self.notes.append(sentence)
 
     def reads(self, known: Collection[str], advice: Mapping[str, str] | None = None) -> None:
-        """Declare the endpoint's query parameters, and note each other one that was sent."""
+        """Declare the endpoint's query parameters, and add a note for each other one that was sent."""
         self.query_checked = True
         ignored = [name for name in self.query if name not in known and name not in WORKSPACE_PARAMETERS]
         self._note_ignored(ignored, "is not a parameter of this endpoint, so Multica ignored it.", advice or {})
@@ -59,7 +59,7 @@ class EndpointCall:
         return value == "true"
 
     def page(self, default_limit: int, max_limit: int) -> tuple[int, int]:
-        """The offset and the limit."""
+        """Return the offset and the limit."""
         offset, limit = parse_integer(self.text("offset")), parse_integer(self.text("limit"))
         if offset is None or offset < 0:
             if self.text("offset"):
@@ -83,7 +83,7 @@ class EndpointCall:
     def body(
         self, shape: Shape, advice: Mapping[str, str] | None = None, *, trailing_data: bool = True
     ) -> dict[str, Any]:
-        """The keys of `shape` that the body has, in any letter case. A null is kept."""
+        """Return the body's values for the keys of `shape`, matched in any letter case. A null is kept."""
         text = self.request.body.decode(errors="replace")
         sent = decode_object(text, "invalid request body", trailing_data=trailing_data)
         fields = {name.lower(): value for name, value in sent.items() if name.lower() in shape}
@@ -95,7 +95,7 @@ class EndpointCall:
         return fields
 
     def issue(self) -> Issue:
-        """The issue that the path names, by UUID or by identifier."""
+        """Return the issue that the path names, by UUID or by identifier."""
         workspace, reference = self.workspace, self.path["issue"]
         issue_id = parse_uuid(reference)
         prefix, _, digits = reference.upper().rpartition("-")

@@ -23,7 +23,7 @@ class AgentRun:
     trigger_comment_id: str | None = None
     status: str = "queued"
     preparing: str | None = None
-    """What a `running` run shows until its CLI starts."""
+    """The status that a `running` run shows until its CLI starts."""
     started_micros: int | None = None
     completed_micros: int | None = None
     output: str | None = None
@@ -34,7 +34,7 @@ class AgentRun:
     retry_of: str | None = None
     rerun_of: str | None = None
     coalesced_comment_ids: list[str] = field(default_factory=list)
-    """Earlier triggers, which a later comment replaced while the run waited."""
+    """The comments that triggered it earlier, and that a later one replaced while the run was waiting."""
 
     @property
     def shown_status(self) -> str:
@@ -53,7 +53,7 @@ class Attachment:
 
     @property
     def path(self) -> str:
-        """The lasting address, with which `markdown_url` ends. `url` is private, and `download_url` expires."""
+        """The permanent path, with which `markdown_url` ends. `url` is private, and `download_url` expires."""
         return f"/api/attachments/{self.id}/download"
 
 
@@ -96,14 +96,14 @@ class Issue:
     start_date: str | None = None
     due_date: str | None = None
     labels: tuple[str, ...] = ()
-    """Their names."""
+    """The names of its labels."""
     revision: int = 1
     deleted: bool = False
     metadata: dict[str, Any] = field(default_factory=dict)
     comments: list[Comment] = field(default_factory=list, repr=False)
     runs: list[AgentRun] = field(default_factory=list, repr=False)
     garbled: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Replaces keys of the issue's JSON."""
+    """Values that replace keys of the issue's JSON in replies."""
 
     @property
     def created_at(self) -> float:
