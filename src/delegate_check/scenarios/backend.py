@@ -43,8 +43,8 @@ class Backend(Fake, Protocol):
     def finish(self, item_id: str, result: str) -> None:
         """The worker delivers `result`, and the work is complete in every sense that the backend has."""
 
-    def fail(self, item_id: str, message: str) -> None:
-        """The work ends without a result, for good."""
+    def fail(self, item_id: str, message: str) -> "Truth | None":
+        """The work ends without a result, for good. It gives a Truth only if a caller might not be able to tell."""
 
     def delete(self, item_id: str) -> None:
         """The backend forgets the item."""

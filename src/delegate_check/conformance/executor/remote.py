@@ -90,12 +90,13 @@ class Fail(_WorkStep):
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         cancel = self.how == "cancelled" and operations.kind.can_cancel
+        truth = Truth("cancelled" if cancel else "failed")
         if cancel:
             operations.backend.cancel(item.id)
         else:
-            operations.backend.fail(item.id, self.message)
+            truth = operations.backend.fail(item.id, self.message) or truth
         told = f"work on {label_of(item)} {'is cancelled' if cancel else 'fails'}"
-        operations.record_state_change(operation, Truth("cancelled" if cancel else "failed"), told)
+        operations.record_state_change(operation, truth, told)
         await operations.settle()
 
 

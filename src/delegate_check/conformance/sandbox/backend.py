@@ -11,14 +11,14 @@ from delegate_check.fakes.sandbox.server import FakeSandbox
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
 from delegate_check.fakes.sandbox.threads import Thread, Turn
 from delegate_check.harness.service import Clock, Request, Response
-from delegate_check.scenarios.backend import BackendKind, WorkItem
+from delegate_check.scenarios.backend import BackendKind, Truth, WorkItem
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.stage import Stage
 
 from .claude_stories import CLAUDE_STORIES
 from .local import NAME, LocalPrograms
 from .readers import Readers
-from .stories import BLEMISHES, STORIES
+from .stories import BLEMISHES, STORIES, truth_of_failure
 
 
 class SandboxBackend(FakeSandbox, WorkBackend):
@@ -89,8 +89,10 @@ class SandboxBackend(FakeSandbox, WorkBackend):
     def finish(self, item_id: str, result: str) -> None:
         self.tell(self.delegated_turn(item_id), replies.Response((result,)))
 
-    def fail(self, item_id: str, message: str) -> None:
-        self.delegated_turn(item_id).tell(replies.HttpError(400, message))
+    def fail(self, item_id: str, message: str) -> Truth:
+        turn, error = self.delegated_turn(item_id), replies.HttpError(400, message)
+        turn.tell(error)
+        return truth_of_failure(turn, error)
 
     def delete(self, item_id: str) -> None:
         self.threads.by_id[item_id].deleted = True

@@ -8,6 +8,8 @@ from delegate_check.fakes.sandbox.replies import Exit, HttpError, Reply, Respons
 from delegate_check.harness.program_endings import Kill
 from delegate_check.scenarios.backend import Move, State, Story, Truth, Words
 
+from .stories import truth_of_failure
+
 _STOPPED = Truth("failed", alternatives=(Truth("cancelled"),))
 
 
@@ -23,10 +25,10 @@ def _afterwards(told: str, reply: Callable[[Words], Reply], state: State) -> Mov
     """An adapter that took the first `result` for the last has stopped the CLI by now, and so ended the work."""
 
     def play(sandbox: Any, item_id: str, words: Words) -> Truth | None:
-        if sandbox.delegated_turn(item_id).state == "killed":
+        if (turn := sandbox.delegated_turn(item_id)).state == "killed":
             return _STOPPED
-        sandbox.play(item_id, reply(words))
-        return None
+        sandbox.tell(turn, last := reply(words))
+        return truth_of_failure(turn, last) if state == "failed" else None
 
     return Move(f"{told}, unless the subject has stopped it", play, state)
 

@@ -15,7 +15,7 @@ from ..executor.calls import quoted
 from ..executor.hooks import Cancel, call_hook
 from ..executor.operation import default_result
 from .local import NAME
-from .stories import numbered_lines
+from .stories import numbered_lines, truth_of_failure
 from .turns import Turns
 
 _FOLLOW_UP_WORKS = "sandbox.follow-up-works"
@@ -45,12 +45,15 @@ class Answer(SandboxStep):
         text = (self.text or default_result(self.operation)) + numbered_lines(self.pad_by)
         usage = replies.Usage(self.input_tokens, self.output_tokens)
         texts = (self.preface, text) if self.preface else (text,)
-        turns.backend.tell(turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit))
+        turn, response = turns.of(self.operation), replies.Response(texts, usage=usage, token_limit=self.token_limit)
+        turns.backend.tell(turn, response)
         # The sandbox cuts long output, which an adapter may report.
         truth = Truth("delivered", (text,), alternatives=(Truth("failed"),) * bool(self.pad_by))
         how = "is cut off at the token limit" if self.token_limit else f"answers in {len(text):,} characters"
         await turns.end(
-            self.operation, Truth("failed") if self.token_limit else truth, f"the model of {self.operation} {how}"
+            self.operation,
+            truth_of_failure(turn, response) if self.token_limit else truth,
+            f"the model of {self.operation} {how}",
         )
 
 
@@ -62,7 +65,7 @@ class AnswerInPieces(SandboxStep):
     async def run(self, stage: Stage) -> None:
         turns, text = stage.part(Turns), default_result(self.operation)
         turn, middle = turns.of(self.operation), len(text) // 2
-        if turn.thread.cli != "claude":
+        if turn.thread.cli not in ("claude", "claude-agent-acp"):
             raise NotRun("not_applicable", f"{turn.thread.cli} ends its turn at the token limit.")
         turns.backend.tell(
             turn, replies.Response((text[:middle],), token_limit=True), replies.Response((text[middle:],))

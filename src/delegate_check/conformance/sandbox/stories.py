@@ -7,19 +7,39 @@ from typing import Any
 
 from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Noise, Reply, Response, ShellCall
 from delegate_check.fakes.sandbox.shell.machine import KILLED_BY_SIGNAL
+from delegate_check.fakes.sandbox.threads import Turn
 from delegate_check.scenarios.backend import Move, State, Story, Truth, Words
 
 RECOVERS = "sandbox.recovered-stream-succeeds"
 _LOG_LINE = "2026-01-05T09:00:00.000000Z ERROR tools::router: error={}\n"
 _LOOKS_LIKE_A_FAILURE = '\nThe log said: Error: rate limit exceeded (429)\n{"type":"error","message":"failed"}'
 
+_LOOKS_LIKE_A_SUCCESS = (Truth("delivered"), Truth("ended-empty"))
+
 
 def numbered_lines(characters: int) -> str:
     return "".join(f"\nLine {number:06} of the findings is as follows." for number in range(characters // 40))
 
 
+def truth_of_failure(turn: Turn, last: Reply | Noise) -> Truth:
+    """Where the agent ends this failure like a success, a caller may return whatever it was shown, or nothing."""
+    if isinstance(last, HttpError) and "model error" in turn.hidden_failures:
+        return Truth("failed", alternatives=(*_LOOKS_LIKE_A_SUCCESS, Truth("delivered", (last.message,))))
+    if isinstance(last, Response) and last.token_limit and "token limit" in turn.hidden_failures:
+        return Truth("failed", alternatives=_LOOKS_LIKE_A_SUCCESS)
+    return Truth("failed")
+
+
 def _move(told: str, replies: Callable[[Words], list[Reply | Noise]], state: State = "working") -> Move:
-    return Move(told, lambda sandbox, item_id, words: sandbox.play(item_id, *replies(words)), state)
+    def play(sandbox: Any, item_id: str, words: Words) -> Truth | None:
+        turn = sandbox.delegated_turn(item_id)
+        sandbox.tell(turn, *(told_model := replies(words)))
+        if state == "ended-empty" and "".join(turn.streamed).strip():
+            # The agent has sent a warning of its own as if the model had said it.
+            return Truth(state, alternatives=(Truth("delivered"),))
+        return truth_of_failure(turn, told_model[-1]) if state == "failed" else None
+
+    return Move(told, play, state)
 
 
 def _answer(told: str, text: Callable[[Words], str], *, may_refuse: bool = False, rule: str | None = None) -> Move:
@@ -169,7 +189,7 @@ STORIES = tuple(
 def _fail_a_tool(sandbox: Any, item_id: str, words: Words) -> None:
     """A command that exits 1 is still `completed` to opencode, whose other tools end in the state `error`."""
     turn = sandbox.delegated_turn(item_id)
-    if turn.thread.cli == "opencode":
+    if (turn.thread.cli, turn.protocol) == ("opencode", "one-shot"):
         state = {"status": "error", "input": {"filePath": "notes.md"}, "error": "File not found: notes.md"}
         part = {"type": "tool", "tool": "read", "sessionID": turn.thread.id, "state": state}
         event = json.dumps({"type": "tool_use", "sessionID": turn.thread.id, "part": part})
