@@ -1,3 +1,6 @@
+import json
+import signal
+import threading
 from pathlib import Path
 
 import click
@@ -18,5 +21,23 @@ def command(backend: str, port: int, scenario: Path | None, script: Path | None,
     """
     from delegate_check.engine.catalog.serving import serve
 
+    if backend.lower() == "cli":
+        if port or scenario or script:
+            raise click.UsageError(
+                "`serve cli` gives commands in a folder, so it takes no --port, --scenario or --script."
+            )
+        return _serve_commands()
     serve(backend, port=port, scenario=scenario, script=script, seed=seed, announce=click.echo)
+    return 0
+
+
+def _serve_commands() -> int:
+    from delegate_check.testing.fakes import open_fake
+
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    with open_fake("cli") as fake:
+        click.echo(json.dumps({"directory": fake.directory, "workdir": fake.workdir}))
+        stopped.wait()
     return 0

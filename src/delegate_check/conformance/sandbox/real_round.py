@@ -8,6 +8,7 @@ from typing import Any
 
 from delegate_check.harness.confinement.inside import permitting
 from delegate_check.harness.confinement.rules import REAL_AGENTS
+from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation
 from delegate_check.scenarios.stage import Call, Stage
 from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
@@ -21,6 +22,7 @@ from .turns import Turns
 
 FILE, CONTENT = "round.txt", "written by a real round\n"
 ANSWER = f"I wrote {FILE}."
+_ACP_AGENTS = ("codex-acp", "claude-agent-acp")
 _ROUND_SECONDS = 180
 _AFTER_EXIT_SECONDS = 15
 _POLL_SECONDS = 0.5
@@ -46,7 +48,7 @@ class RealRound(SandboxStep):
         if not stage.options.real_clis:
             raise NotRun("needs", f"It needs --real-clis, and the CLI on PATH: {_install_advice(*PACKAGES)}.")
         turns, real = stage.part(Turns), _RealClis(stage)
-        turns.backend.machine.programs.update(dict.fromkeys(PACKAGES, real.run))
+        turns.backend.machine.programs.update(dict.fromkeys([*PACKAGES, *_ACP_AGENTS], real.run))
         task = f"Write {FILE}, and say when it is there."
         await Dispatch(operation=self.operation, task=task, outcome="any").run(stage)
         last = stage.calls[-1]
@@ -71,6 +73,8 @@ class _RealClis:
         from delegate_check.fakes.model import FakeModel, Graph  # Slow to import, and few runs get here.
 
         stage, name = self.stage, Path(invocation.argv[0]).name
+        if name in _ACP_AGENTS or (name, *invocation.argv[1:2]) == ("opencode", "acp"):
+            raise NotModelled("a real round over ACP, whose messages can name any folder or MCP server")
         if not shutil.which(name):
             self.missing = name
             return 127

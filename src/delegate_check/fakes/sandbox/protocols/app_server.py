@@ -223,7 +223,7 @@ class AppServer:
             self.cli.sandbox_modes[thread.id] = thread.settings.sandbox_mode
             prompt = "\n".join(part["text"] for part in params["input"])
             turn = self.cli.threads.start_turn(thread.thread, prompt, prompt, self.invocation)
-            turn.task = self._process
+            turn.task, turn.protocol = self._process, "app-server"
             run = TurnRun(self, thread, turn)
             run.waiting_input += [self.user_message(params)] if params["input"] else []
         reply = {"turn": {**run.record.describe(), "startedAt": None}}
