@@ -11,7 +11,10 @@ from .programs import HERE, Program
 SCRATCH = Path(os.environ.get("FIELD_SCRATCH") or HERE.parent / ".tools/field").absolute()
 PUBLISHED_BEFORE = "2027-01-03"
 """Pins what the programs depend on, without a lock file for each."""
-REAL_CLIS = ("@openai/codex@0.177.3", "opencode-ai@1.19.5", "@anthropic-ai/claude-code@2.1.358")
+REAL_CLIS = (
+    *("@openai/codex@0.177.3", "opencode-ai@1.19.5", "@anthropic-ai/claude-code@2.1.358"),
+    *("@agentclientprotocol/codex-acp@2.13.0", "@agentclientprotocol/claude-agent-acp@0.117.1"),
+)
 _TELEMETRY_OFF = {"DO_NOT_TRACK": "1", "DISABLE_TELEMETRY": "1", "OTEL_SDK_DISABLED": "true", "NO_UPDATE_NOTIFIER": "1"}
 _OUR_BIN = Path(sys.executable).parent
 
@@ -24,7 +27,7 @@ def install(program: Program) -> Path:
         if program.npm:
             _npm_install(place, pins)
         else:
-            _uv("venv", "--python", notes.python, place / "venv")
+            _uv("venv", "--no-python-downloads", "--python", _interpreter(notes.python), place / "venv")
             options = ("--python", place / "venv", "--no-build", "--exclude-newer", PUBLISHED_BEFORE)
             _uv("pip", "install", *options, *pins, "--editable", HERE.parent)
         (place / "installed").write_text(" ".join(pins))
@@ -65,6 +68,12 @@ def _is_stale(place: Path, pins: list[str] | tuple[str, ...]) -> bool:
     shutil.rmtree(place, ignore_errors=True)
     place.mkdir(parents=True)
     return True
+
+
+def _interpreter(version: str) -> str | Path:
+    """uv does not look among the versions that pyenv has installed but not selected."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    return next(pyenv.glob(f"versions/{version}.*/bin/python"), version)
 
 
 def _uv(*arguments: str | Path) -> None:

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+from untether.runners.claude import build_runner
+from untether.utils.paths import set_run_base_dir
+
+from delegate_check import one_call
+
+
+@one_call(backend="cli")
+async def subject(world, task, session):
+    set_run_base_dir(Path(world.cli.workdir))
+    done = [event async for event in build_runner({}, Path("untether.toml")).run(task, session.get("resume"))][-1]
+    session["resume"] = done.resume
+    assert done.ok, done.error
+    return done.answer
