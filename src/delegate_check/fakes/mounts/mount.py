@@ -1,4 +1,4 @@
-"""What the mounts for users' own tests share: a fake on an event loop of its own, and faults to arm in front of it."""
+"""The base of the mounts for users' own tests: a fake on its own event loop, with faults that can be armed."""
 
 import asyncio
 import threading
@@ -18,18 +18,18 @@ _LABELS = ("any", "create", "write", "read", "event", "callback", "message")
 
 class UsersClock:
     def now(self) -> float:
-        """Looked up on each call, so that freezegun and time-machine count whenever they were started."""
+        """Look up `time.time` on each call, so that freezegun and time-machine apply whenever they were started."""
         return time.time()
 
 
 class _UnfrozenLoop(asyncio.SelectorEventLoop):
     def time(self) -> float:
-        """freezegun stops `time.monotonic`, and with it every timer of an ordinary loop."""
+        """Use a clock that freezegun does not stop. It stops `time.monotonic`, and so an ordinary loop's timers."""
         return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 class Mount:
-    """`url` and the fake's settings are attributes, and so is all that the fake itself offers, such as `board`."""
+    """A running fake. Its attributes are `url`, the fake's settings, and all that it offers, such as `board`."""
 
     url: str
     _trace: Trace
@@ -76,7 +76,7 @@ class Mount:
 
     @property
     def requests(self) -> list[Request]:
-        """Oldest first, with those that a fault kept from the fake."""
+        """The requests so far, oldest first, including those that a fault kept from the fake."""
         return [event.request for event in self._trace.requests if event.request]
 
     @property
@@ -134,7 +134,7 @@ class Mount:
         self._faults.heal()
 
     async def _catch_up(self) -> None:
-        """Do what has fallen due by the user's clock."""
+        """Carry out whatever has come due by the user's clock."""
 
     async def _unmount(self) -> None:
         raise NotImplementedError

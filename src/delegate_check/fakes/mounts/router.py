@@ -34,7 +34,7 @@ class _FallbackRouter(respx.MockRouter):
 
     def handler(self, request: httpx.Request) -> httpx.Response:
         for router in self._overriding(request):
-            with suppress(AllMockedAssertionError):  # The route's side effect declined.
+            with suppress(AllMockedAssertionError):  # The route's side effect declined to answer.
                 return router.handler(request)
         return super().handler(request)
 
@@ -48,7 +48,7 @@ class _FallbackRouter(respx.MockRouter):
         return Mocker.registry[self.using or ""].routers
 
     def _overriding(self, request: httpx.Request) -> Iterator[respx.Router]:
-        """A route that passes requests through overrides nothing: no real server has the fake's name."""
+        """Yield the user's routers that match. A pass-through route does not count: no real server has this name."""
         for router in self._all_routers() if _first_route(self, request) else ():
             route = None if isinstance(router, _FallbackRouter) else _first_route(router, request)
             if route and not route.is_pass_through:

@@ -35,7 +35,7 @@ _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 _MERE_ACKNOWLEDGEMENTS = ("done", "готово", "готова", "сделано", "完成", "完了")
 
 
-class Workplace(Protocol):
+class AgentWorkspace(Protocol):
     """The part of a workspace that the agent uses."""
 
     site: Site
@@ -57,7 +57,7 @@ class Workplace(Protocol):
 
 
 class Agent:
-    def __init__(self, workspace: Workplace) -> None:
+    def __init__(self, workspace: AgentWorkspace) -> None:
         self._workspace = workspace
         self._site = workspace.site
         self.id = self._site.random_id()
@@ -65,7 +65,7 @@ class Agent:
         self.running_count = 0
         self.obstacle: str | None = None
 
-    def offer(self, issue: Issue, trigger: Comment | None = None) -> str:
+    def request_run(self, issue: Issue, trigger: Comment | None = None) -> str:
         """Ask for a run. Returns `queued`, `coalesced` (it joined the run that is waiting) or `blocked`."""
         if self.obstacle:
             if self.obstacle == "runtime_unusable":
@@ -98,20 +98,20 @@ class Agent:
     def _queue(self, issue: Issue, trigger_comment_id: str | None) -> AgentRun:
         run = AgentRun(self._site.random_id(), self._site.stamp(), trigger_comment_id)
         issue.runs.append(run)
-        self._plan(issue)
+        self._schedule_next_run(issue)
         return run
 
-    def hear(self, issue: Issue, comment: Comment) -> list[dict[str, str]]:
+    def react_to_comment(self, issue: Issue, comment: Comment) -> list[dict[str, str]]:
         """Ask for a run if the comment calls for one. Return the outcome for each agent or squad that it mentions."""
         if comment.content.lower().split(maxsplit=1)[:1] == ["/note"]:
             return []
         mentions = dict.fromkeys(_MENTION.findall(comment.content))
         if not mentions and comment.author_type == "member" and self._is_addressed(issue, comment):
-            self.offer(issue, comment)
+            self.request_run(issue, comment)
         outcomes = []
         for kind, target in mentions:
             if kind == "agent" and parse_uuid(target) == self.id:
-                status = self.offer(issue, comment)
+                status = self.request_run(issue, comment)
                 reason = OBSTACLES[self.obstacle] if self.obstacle else status
             elif kind in ("agent", "squad"):
                 status = "blocked"
@@ -136,7 +136,7 @@ class Agent:
             if superseded := issue.run_in("deferred"):
                 self.cancel(issue, superseded)
 
-    def say(self, issue: Issue, run: AgentRun, text: str, comment_type: str = "comment") -> Comment:
+    def post_comment(self, issue: Issue, run: AgentRun, text: str, comment_type: str = "comment") -> Comment:
         """Post as the agent. A run that a comment triggered posts in reply to that comment."""
         parent = self._workspace.comments.get(run.trigger_comment_id or "")
         return self._workspace.add_comment(issue, "agent", text, comment_type, parent=parent, run=run)
@@ -148,15 +148,15 @@ class Agent:
         if run.trigger_comment_id and text.lower().strip().strip(".!\uff01。… ") in _MERE_ACKNOWLEDGEMENTS:
             return
         if text and not any(comment.source_task_id == run.id for comment in issue.comments):
-            self.say(issue, run, text if len(text) <= MAX_POSTED_OUTPUT_CHARACTERS else OUTPUT_TOO_LARGE)
+            self.post_comment(issue, run, text if len(text) <= MAX_POSTED_OUTPUT_CHARACTERS else OUTPUT_TOO_LARGE)
 
     def fail(self, issue: Issue, run: AgentRun, error: str) -> None:
         run.error, run.failure_reason = error, "agent_error"
         self._end(issue, run, "failed")
         if error:
-            self.say(issue, run, error, "system")
+            self.post_comment(issue, run, error, "system")
 
-    def sweep(self, issue: Issue, run: AgentRun, reason: str, error: str) -> None:
+    def fail_dead_run(self, issue: Issue, run: AgentRun, reason: str, error: str) -> None:
         """Fail a run that the server has found dead. No comment is written."""
         run.error, run.failure_reason = error, reason
         self._end(issue, run, "failed")
@@ -176,9 +176,9 @@ class Agent:
     def _end(self, issue: Issue, run: AgentRun, status: str) -> None:
         self.running_count -= run.status == "running"
         run.status, run.completed_micros = status, self._site.stamp()
-        self._plan(issue)
+        self._schedule_next_run(issue)
 
-    def _plan(self, issue: Issue) -> None:
+    def _schedule_next_run(self, issue: Issue) -> None:
         """If the agent works by itself, schedule its next run: it starts halfway through the delay,
         and then delivers.
         """
@@ -195,7 +195,7 @@ class Agent:
 
     def _deliver(self, issue: Issue, run: AgentRun) -> None:
         if run.status == "running":
-            self.say(issue, run, f"Finished: {issue.title}")
+            self.post_comment(issue, run, f"Finished: {issue.title}")
             self._report(issue, "in_review")
             self.complete(issue, run, "The result is in my comment.")
 

@@ -92,7 +92,7 @@ class Board:
             comment = self._workspace.add_comment(issue, author, text, type)
         elif author == "agent":
             idle = issue.runs and not any(run.active for run in issue.runs)
-            comment = self._agent.say(issue, issue.runs[-1] if idle else self.start_run(id), text, type)
+            comment = self._agent.post_comment(issue, issue.runs[-1] if idle else self.start_run(id), text, type)
         elif author in ("person", "system"):
             comment = self._workspace.add_comment(issue, "member" if author == "person" else author, text, type)
         else:
@@ -101,7 +101,7 @@ class Board:
             comment.attachments.append(Attachment(self._site.ordered_id(self._site.stamp()), filename))
             self._workspace.touch(issue, updated=False, activity=False)
         if author != "system":
-            self._agent.hear(issue, comment)
+            self._agent.react_to_comment(issue, comment)
         return comment
 
     @property
@@ -127,7 +127,7 @@ class Board:
         issue = self._live(id)
         if not any(run.active for run in issue.runs):
             self.assign(id)
-            self._agent.offer(issue)
+            self._agent.request_run(issue)
         run = issue.run_in("running") or issue.run_in("queued") or issue.run_in("deferred")
         if not run:
             raise ValueError(f"The agent takes no work ({self._agent.obstacle}), so no run can start.")
@@ -154,7 +154,7 @@ class Board:
         """The server finds the run dead and, after a first attempt, queues a second."""
         if reason not in INTERRUPTIONS:
             raise ValueError(f"Multica does not retry after {reason!r}. Use one of {', '.join(INTERRUPTIONS)}.")
-        self._agent.sweep(self.issue(id), self.start_run(id), reason, INTERRUPTIONS[reason])
+        self._agent.fail_dead_run(self.issue(id), self.start_run(id), reason, INTERRUPTIONS[reason])
 
     def lose_run(self, id: str) -> None:
         """The server finds the last attempt dead, and moves an issue that is in progress back to `todo`."""
@@ -168,7 +168,7 @@ class Board:
         run = issue.run_in("queued")
         if not run:
             raise ValueError(f"{self.identifier(issue)} has no queued run.")
-        self._agent.sweep(issue, run, "queued_expired", "task expired in queue")
+        self._agent.fail_dead_run(issue, run, "queued_expired", "task expired in queue")
 
     def cancel_run(self, id: str) -> None:
         """Cancel whatever is queued or running."""

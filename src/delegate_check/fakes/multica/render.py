@@ -1,4 +1,4 @@
-"""Records as JSON values, with their keys in the order that Multica sends them."""
+"""Renders records as JSON values, with their keys in the order in which Multica sends them."""
 
 import base64
 import hashlib
@@ -97,7 +97,7 @@ class Renderer:
         return [self._attachment(comment, file) for comment in issue.comments for file in comment.attachments]
 
     def _attachment(self, comment: Comment, attachment: Attachment) -> Json:
-        """As a deployment with private storage and signed downloads shows it."""
+        """Render it as a deployment with private storage and signed downloads does."""
         extension = splitext(attachment.filename)[1]
         url = f"{_STORAGE}/workspaces/{self._workspace.id}/{attachment.id}{extension}"
         stable = "stable_attachment_urls" in self._headers.get("x-client-capabilities", "")

@@ -1,4 +1,4 @@
-"""Which function answers which path, and which of Multica's paths the fake lacks."""
+"""The routing table: which function answers each path, and which of Multica's paths the fake does not model."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -68,7 +68,7 @@ _PATTERNS = [(re.compile(f"/api/{pattern}", re.DOTALL), methods) for pattern, me
 
 
 def find(method: str, path: str) -> tuple[Methods, dict[str, str]]:
-    """The first route that has the method, or else the first that has the path. No methods means no route."""
+    """Return the first route with the method, or else the first with the path. No methods means no route."""
     fallback: Methods | None = None
     for pattern, methods in _PATTERNS:
         if match := pattern.fullmatch(path):

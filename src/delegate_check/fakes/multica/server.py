@@ -1,4 +1,4 @@
-"""The way in: the token, then the workspace, then the route."""
+"""The fake's entry point. It checks the token, then the workspace, and then routes the request."""
 
 from random import Random
 
@@ -38,7 +38,7 @@ class FakeMultica:
 
     @property
     def later_release(self) -> bool:
-        """Add an unknown field to every record and envelope, and leave the total out of search."""
+        """If set, every record and envelope gains an unknown field, and search omits its total."""
         return self._site.later_release
 
     @later_release.setter
@@ -124,7 +124,7 @@ class FakeMultica:
 
     def _dispatch(self, request: Request, workspace: Workspace) -> Response:
         sent_path = request.target.partition("?")[0]
-        # Go's router does not take an escaped slash for a separator.
+        # Go's router does not treat an escaped slash as a separator.
         methods, variables = routes.find(request.method, sent_path if "%2f" in sent_path.lower() else request.path)
         if request.method not in methods:
             return _wrong_method(request, list(methods)) if methods else _no_route()
@@ -147,7 +147,7 @@ class FakeMultica:
 
 
 def access_denied(status: int) -> Response:
-    """The reply once the token is revoked (401), its user disabled (403), or no longer a member (404)."""
+    """Return the reply for a revoked token (401), a disabled user (403) or a lost membership (404)."""
     if status == 401:
         return Refusal(401, "invalid token").response(TEXT_TYPE)
     return Refusal(status, {403: "account disabled", 404: "workspace not found"}[status]).response(ending=b"")

@@ -1,4 +1,4 @@
-"""What all workspaces of one server share: time, identifiers, the one user, and how replies are rendered."""
+"""What all workspaces of one server share: the clock, id generation, the one user, and rendering options."""
 
 import heapq
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class Site:
         return to_micros(self._clock.now()) if self._event_micros is None else self._event_micros
 
     def stamp(self) -> int:
-        """The time of a write. A virtual clock stands still between writes, so each takes a microsecond."""
+        """Return the time of a write. A virtual clock stands still between writes, so each takes a microsecond."""
         reading = self.now_micros()
         stalled = self._last_reading_micros <= reading <= self._last_stamp_micros
         self._last_stamp_micros = self._last_stamp_micros + 1 if stalled else reading
@@ -53,7 +53,7 @@ class Site:
         heapq.heappush(self._events, (self.now_micros() + to_micros(delay_seconds), self._event_count, event))
 
     def catch_up(self) -> None:
-        """Run what has fallen due since anyone last looked, each event as of its own time."""
+        """Run the scheduled events that have come due, each at its own time."""
         while self._events and self._events[0][0] <= self.now_micros():
             self._event_micros, _, event = heapq.heappop(self._events)
             try:

@@ -1,4 +1,4 @@
-"""The issues that requests can see, with the indexes that keep a page and a create cheap on a large board."""
+"""The issues that requests can see, with indexes that keep paging and creating cheap on a large board."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -29,7 +29,9 @@ def _title_key(project_id: str | None, parent_id: str | None, title: str) -> _Ti
 
 
 def _entry(issue: Issue, sort: str, descending: bool) -> tuple[Any, ...]:
-    """Nulls go last and ties newest first in both directions. A descending index is read backwards."""
+    """Return a sort key. Nulls go last and ties newest first, in both directions.
+    A descending index is read backwards.
+    """
     value = SORTS[sort](issue)
     sign = 1 if descending else -1
     created = 0 if sort == "last_activity" else issue.created_micros
@@ -46,7 +48,7 @@ class IssueTable:
         # Built on first use, since most boards are never sorted in more than one way.
         self._orders: dict[tuple[str, bool], SortedList[tuple[Any, ...]]] = {}
         self.last_listing: tuple[object, list[Issue]] | None = None
-        """A filtered list and its query, kept until the next write so that paging through it filters only once."""
+        """The last query and its matches, kept until the next write so that paging filters only once."""
 
     def add(self, issue: Issue) -> None:
         self.by_id[issue.id] = self.by_number[issue.number] = issue
@@ -59,7 +61,7 @@ class IssueTable:
 
     @contextmanager
     def editing(self, issue: Issue) -> Iterator[None]:
-        """Every change to a field that is sorted or indexed happens inside this."""
+        """Every change to a sorted or indexed field must happen inside this context."""
         visible = issue.id in self.by_id
         if visible:
             self._unindex(issue)
@@ -94,7 +96,7 @@ class IssueTable:
         positions = self._positions.get(status)
         return (positions[0] if positions else 0) - 1
 
-    def namesakes(self, project_id: str | None, parent_id: str | None, title: str) -> list[Issue]:
+    def with_same_title(self, project_id: str | None, parent_id: str | None, title: str) -> list[Issue]:
         key = _title_key(project_id, parent_id, title)
         return list(self._titles.get(key, {}).values()) if key[2] else []
 
@@ -108,7 +110,7 @@ class IssueTable:
         return self._orders[order]
 
     def span(self, sort: str, descending: bool, start_micros: int, end_micros: int) -> range:
-        """The places in the order of the issues whose sorted time is from the start up to, but not at, the end."""
+        """Return the positions, in this sort order, of the issues whose time is in [start, end)."""
         entries = self._entries(sort, descending)
         first, last = (entries.bisect_left((descending, micros)) for micros in (start_micros, end_micros))
         return range(len(entries) - last, len(entries) - first) if descending else range(first, last)

@@ -1,4 +1,4 @@
-"""Bytes and text as Go's libraries read and write them."""
+"""Encodes and parses JSON, numbers, UUIDs and times as Multica's Go libraries do."""
 
 import json
 import math
@@ -26,7 +26,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_cir
 
 
 class Refusal(Exception):
-    """An error reply. `fields` join `error` in its body."""
+    """An error reply. `fields` are added to its body, beside `error`."""
 
     def __init__(self, status: int, error: str, note: str | None = None, /, **fields: Any) -> None:
         super().__init__(error)
@@ -55,7 +55,7 @@ def reply(status: int, value: Any, summary: str) -> Response:
 
 
 def go_number(value: float) -> float:
-    """The value as a float64 comes back: rounded, and without a decimal point if it is whole."""
+    """Return the value as Go would after a float64 round trip: rounded, and an integer if it is whole."""
     number = float(value)
     return int(number) if number.is_integer() and abs(number) < 1e21 else number
 
@@ -78,7 +78,7 @@ _DECODER = json.JSONDecoder(
 
 
 def decode_object(text: str, error: str, *, trailing_data: bool = False) -> dict[str, Any]:
-    """The JSON object in `text`, or a 400 with `error`. Go reads `null` as an object with nothing set."""
+    """Parse a JSON object, or raise a 400 with `error`. Go reads `null` as an object with nothing set."""
     text = text.strip(" \t\r\n")
     try:
         value, end = _DECODER.raw_decode(text)
@@ -90,7 +90,7 @@ def decode_object(text: str, error: str, *, trailing_data: bool = False) -> dict
 
 
 Shape = Mapping[str, type]
-"""The keys of a body. `list` is a list of strings, `float` any number and `object` anything."""
+"""The type of each key of a body. `list` means a list of strings, `float` any number, and `object` anything."""
 
 KIND_NAMES = {str: "a string", bool: "true or false", int: "an integer", float: "a number", list: "a list of strings"}
 
@@ -130,7 +130,7 @@ def parse_integer(text: str) -> int | None:
 
 
 def parse_time(text: str) -> int | None:
-    """Microseconds since the epoch, from RFC 3339."""
+    """Parse an RFC 3339 time into microseconds since the epoch."""
     if not _TIME.fullmatch(text):
         return None
     try:
@@ -148,7 +148,7 @@ def require_time(text: str, error: str) -> int:
 
 
 def require_date(text: str | None, name: str) -> str | None:
-    """A day, given as such or as its midnight in UTC."""
+    """Parse a date, given as YYYY-MM-DD or as its midnight in UTC."""
     if not text:
         return None
     micros = parse_time(f"{text}T00:00:00Z" if _DATE.fullmatch(text) else text)

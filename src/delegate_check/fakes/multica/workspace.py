@@ -22,7 +22,7 @@ class Workspace:
         self.created_micros = self.updated_micros = site.now_micros()
         self.table = IssueTable()
         self.issues: dict[str, Issue] = {}
-        """Every issue ever made, the deleted and the not yet visible included."""
+        """Every issue ever created, including deleted ones and those not yet visible."""
         self.requested: list[Issue] = []
         self.comments: dict[str, Comment] = {}
         self.projects: dict[str, Project] = {}
@@ -97,12 +97,12 @@ class Workspace:
         if not issue.deleted:
             self.table.add(issue)
             if self.agent and issue.assignee_type == "agent" and self.category(issue.status) != "backlog":
-                self.agent.offer(issue)
+                self.agent.request_run(issue)
 
     def update(
         self, issue: Issue, fields: dict[str, Any], *, suppress_run: bool = False, micros: int | None = None
     ) -> list[str]:
-        """Returns the names of the fields that changed."""
+        """Apply the fields, and return the names of those that changed."""
         changes = {name: value for name, value in fields.items() if getattr(issue, name) != value}
         if not changes:
             return []
@@ -111,7 +111,7 @@ class Workspace:
         category = self.category(issue.status)
         starts = category != "backlog" and ("assignee_id" in changes or (was_parked and category not in CLOSED))
         if starts and self.agent and issue.assignee_type == "agent" and not suppress_run:
-            self.agent.offer(issue)
+            self.agent.request_run(issue)
         return list(changes)
 
     def touch(
@@ -182,7 +182,7 @@ class Workspace:
 
     def delete_comment(self, comment: Comment) -> None:
         issue = self.issues[comment.issue_id]
-        for other in issue.comments:  # A reply always follows its parent.
+        for other in issue.comments:  # One pass is enough, since a reply always comes after its parent.
             if other is comment or (other.parent_id and other.parent_id not in self.comments):
                 del self.comments[other.id]
         issue.comments = [other for other in issue.comments if other.id in self.comments]

@@ -1,1 +1,1 @@
-"""One function an endpoint: it takes an `EndpointCall`, and returns a `Response` or raises a `Refusal`."""
+"""One function per endpoint. Each takes an `EndpointCall`, and returns a `Response` or raises a `Refusal`."""

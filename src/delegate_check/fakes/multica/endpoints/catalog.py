@@ -1,4 +1,4 @@
-"""What issues are filed under: workspaces, projects and statuses."""
+"""The endpoints for workspaces, projects and statuses."""
 
 import re
 from collections import defaultdict

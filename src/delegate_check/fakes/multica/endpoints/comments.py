@@ -38,7 +38,11 @@ def create(call: EndpointCall) -> Response:
     suppressed = check_uuids(body, "suppress_agent_ids")
     comment = workspace.add_comment(issue, "member", content, comment_type, parent=parent)
     runs_before, rendered = len(issue.runs), call.render.comment(comment, written=True)
-    if workspace.agent and workspace.agent.id not in suppressed and (outcomes := workspace.agent.hear(issue, comment)):
+    if (
+        workspace.agent
+        and workspace.agent.id not in suppressed
+        and (outcomes := workspace.agent.react_to_comment(issue, comment))
+    ):
         rendered["trigger_outcomes"] = outcomes
     if len(issue.runs) > runs_before:
         call.note("This comment woke the agent for another run. A comment that starts with `/note` does not.")

@@ -104,8 +104,8 @@ def _new_fields(call: EndpointCall, body: dict[str, Any]) -> dict[str, Any]:
 
 def _guard_against_duplicate(call: EndpointCall, fields: dict[str, Any]) -> None:
     workspace = call.workspace
-    namesakes = workspace.table.namesakes(fields["project_id"], fields["parent_issue_id"], fields["title"])
-    if active := [issue for issue in namesakes if not workspace.is_closed(issue)]:
+    with_same_title = workspace.table.with_same_title(fields["project_id"], fields["parent_issue_id"], fields["title"])
+    if active := [issue for issue in with_same_title if not workspace.is_closed(issue)]:
         oldest = min(active, key=lambda issue: (issue.created_micros, issue.number))
         identifier = workspace.identifier(oldest)
         raise Refusal(

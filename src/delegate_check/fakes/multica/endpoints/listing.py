@@ -23,7 +23,7 @@ from ..wire import (
 )
 from . import metadata
 
-Test = Callable[[Issue], bool]
+Filter = Callable[[Issue], bool]
 
 PAGE_LIMIT = 100
 _MAX_QUERY_BODY_BYTES = 2**20
@@ -84,21 +84,21 @@ def query_issues(call: EndpointCall) -> Response:
 
 def list_issues(call: EndpointCall) -> Response:
     call.reads(_PARAMETERS, _ADVICE)
-    tests = _shared_tests(call)
+    filters = _shared_filters(call)
     period = _period(call)
     if call.flag("open_only"):
-        return _open_issues(call, tests)
+        return _open_issues(call, filters)
     offset, limit = call.page(PAGE_LIMIT, PAGE_LIMIT)
     sort, descending = _order(call)
-    tests += _status_tests(call) + _relation_tests(call) + _title_tests(call)
+    filters += _status_filters(call) + _relation_filters(call) + _title_filters(call)
     table = call.workspace.table
     places = range(len(table.by_id))
     if period and period.field == sort:
         places = table.span(sort, descending, period.start_micros, period.end_micros)
     elif period:
-        tests.append(period.holds)
-    if tests:
-        matches = _matches(call, sort, descending, places, tests)
+        filters.append(period.holds)
+    if filters:
+        matches = _matches(call, sort, descending, places, filters)
         page, total = matches[offset : offset + limit], len(matches)
     else:
         page, total = table.in_order(sort, descending, places[offset : offset + limit]), len(places)
@@ -111,11 +111,11 @@ def list_issues(call: EndpointCall) -> Response:
     return _reply(call, page, total)
 
 
-def _matches(call: EndpointCall, sort: str, descending: bool, places: range, tests: list[Test]) -> list[Issue]:
+def _matches(call: EndpointCall, sort: str, descending: bool, places: range, filters: list[Filter]) -> list[Issue]:
     table = call.workspace.table
     query = {name: value for name, value in call.query.items() if name not in ("offset", "limit")}
     if not table.last_listing or table.last_listing[0] != query:
-        table.last_listing = query, _passing(table.in_order(sort, descending, places), tests)
+        table.last_listing = query, _passing(table.in_order(sort, descending, places), filters)
     return table.last_listing[1]
 
 
@@ -125,20 +125,20 @@ def _reply(call: EndpointCall, page: list[Issue], total: int) -> Response:
     return reply(200, body, count(total, "issue") if len(page) == total else f"{len(page)} of {count(total, 'issue')}")
 
 
-def _passing(issues: list[Issue], tests: list[Test]) -> list[Issue]:
-    for test in tests:
-        issues = list(filter(test, issues))
+def _passing(issues: list[Issue], filters: list[Filter]) -> list[Issue]:
+    for matches_filter in filters:
+        issues = list(filter(matches_filter, issues))
     return issues
 
 
-def _open_issues(call: EndpointCall, tests: list[Test]) -> Response:
+def _open_issues(call: EndpointCall, filters: list[Filter]) -> Response:
     for name in call.query:
         if name in _PARAMETERS and name not in _OPEN_ONLY_PARAMETERS:
             call.note(f"Multica ignored `{name}`: `open_only=true` returns all open issues at once, by position.")
     if priority := call.text("priority"):
-        tests.append(_one_of("priority", [priority]))
-    tests.append(lambda issue: not call.workspace.is_closed(issue))
-    issues = _passing(call.workspace.table.in_order("position", False), tests)
+        filters.append(_one_of("priority", [priority]))
+    filters.append(lambda issue: not call.workspace.is_closed(issue))
+    issues = _passing(call.workspace.table.in_order("position", False), filters)
     call.note("`open_only=true` leaves out issues that are done or cancelled.")
     return _reply(call, issues, len(issues))
 
@@ -161,7 +161,7 @@ def _order(call: EndpointCall) -> tuple[str, bool]:
     return sort, direction == "desc" if direction else sort == "last_activity"
 
 
-def _one_of(name: str, values: Collection[object]) -> Test:
+def _one_of(name: str, values: Collection[object]) -> Filter:
     read, allowed = attrgetter(name), set(values)
     return lambda issue: read(issue) in allowed
 
@@ -178,24 +178,24 @@ def _uuid(call: EndpointCall, name: str) -> str | None:
     return require_uuid(call.text(name), name) if call.text(name) else None
 
 
-def _shared_tests(call: EndpointCall) -> list[Test]:
-    """The filters that `open_only` honours too."""
-    tests = []
+def _shared_filters(call: EndpointCall) -> list[Filter]:
+    """Return the filters that also apply with `open_only`."""
+    filters = []
     if assignee_id := _uuid(call, "assignee_id"):
-        tests.append(_one_of("assignee_id", [assignee_id]))
+        filters.append(_one_of("assignee_id", [assignee_id]))
     if assignee_ids := _uuids(call, "assignee_ids"):
-        tests.append(_one_of("assignee_id", assignee_ids))
+        filters.append(_one_of("assignee_id", assignee_ids))
     if creator_id := _uuid(call, "creator_id"):
-        tests.append(lambda issue: call.workspace.creator(issue)[1] == creator_id)
+        filters.append(lambda issue: call.workspace.creator(issue)[1] == creator_id)
     if project_id := _uuid(call, "project_id"):
-        tests.append(_one_of("project_id", [project_id]))
+        filters.append(_one_of("project_id", [project_id]))
     if user_id := _uuid(call, "involves_user_id"):
-        tests.append(_one_of("assignee_type", ["agent"]) if user_id == call.site.user_id else _never)
+        filters.append(_one_of("assignee_type", ["agent"]) if user_id == call.site.user_id else _never)
     if call.text("metadata") and (wanted := metadata.parse_filter(call.text("metadata"))):
-        tests.append(lambda issue: all(metadata.holds(issue, key, value) for key, value in wanted.items()))
+        filters.append(lambda issue: all(metadata.holds(issue, key, value) for key, value in wanted.items()))
     if call.text("properties"):
         raise Unsupported("the `properties` filter of the issue list")
-    return tests
+    return filters
 
 
 def _period(call: EndpointCall) -> _Period | None:
@@ -213,19 +213,19 @@ def _period(call: EndpointCall) -> _Period | None:
     return _Period(name, start, end)
 
 
-def _status_tests(call: EndpointCall) -> list[Test]:
-    workspace, tests = call.workspace, []
+def _status_filters(call: EndpointCall) -> list[Filter]:
+    workspace, filters = call.workspace, []
     if keys := call.items("statuses") or call.items("status"):
-        tests.append(_one_of("status", keys))
+        filters.append(_one_of("status", keys))
         if unknown := [key for key in keys if key not in workspace.statuses]:
             call.note(f"`{unknown[0][:40]}` matches nothing. The statuses are {', '.join(workspace.statuses)}.")
         if any(status.category in keys and status.key not in keys for status in workspace.statuses.values()):
             call.note("The `status` filter compares exact keys and leaves custom statuses out. Use `status_category`.")
     if categories := set(call.items("status_categories") or call.items("status_category")):
-        tests.append(lambda issue: workspace.category(issue.status) in categories)
+        filters.append(lambda issue: workspace.category(issue.status) in categories)
     if priorities := call.items("priorities") or call.items("priority"):
-        tests.append(_one_of("priority", priorities))
-    return tests
+        filters.append(_one_of("priority", priorities))
+    return filters
 
 
 def _actors(call: EndpointCall, name: str) -> set[tuple[str | None, str | None]]:
@@ -235,33 +235,33 @@ def _actors(call: EndpointCall, name: str) -> set[tuple[str | None, str | None]]
     return {(kind, require_uuid(actor_id.strip(), name)) for kind, _, actor_id in parts}
 
 
-def _relation_tests(call: EndpointCall) -> list[Test]:
-    tests = []
+def _relation_filters(call: EndpointCall) -> list[Filter]:
+    filters = []
     if types := call.items("assignee_types"):
         if not set(types) <= set(ACTOR_TYPES):
             raise Refusal(400, "invalid assignee_types")
-        tests.append(_one_of("assignee_type", types))
+        filters.append(_one_of("assignee_type", types))
     assignees = _actors(call, "assignee_filters")
     if call.flag("include_no_assignee"):
         assignees.add((None, None))
     if assignees:
-        tests.append(lambda issue: (issue.assignee_type, issue.assignee_id) in assignees)
+        filters.append(lambda issue: (issue.assignee_type, issue.assignee_id) in assignees)
     if creators := _actors(call, "creator_filters"):
-        tests.append(lambda issue: call.workspace.creator(issue) in creators)
+        filters.append(lambda issue: call.workspace.creator(issue) in creators)
     if projects := [*_uuids(call, "project_ids"), *([None] if call.flag("include_no_project") else [])]:
-        tests.append(_one_of("project_id", projects))
+        filters.append(_one_of("project_id", projects))
     if labels := set(_uuids(call, "label_ids")):
-        tests.append(lambda issue: not labels.isdisjoint(map(call.workspace.label_id, issue.labels)))
+        filters.append(lambda issue: not labels.isdisjoint(map(call.workspace.label_id, issue.labels)))
     if "ids" in call.query:
-        tests.append(_one_of("id", _uuids(call, "ids")))
+        filters.append(_one_of("id", _uuids(call, "ids")))
     if call.flag("top_level_only"):
-        tests.append(_one_of("parent_issue_id", [None]))
+        filters.append(_one_of("parent_issue_id", [None]))
     if call.flag("scheduled"):
-        tests.append(lambda issue: bool(issue.start_date or issue.due_date))
-    return tests
+        filters.append(lambda issue: bool(issue.start_date or issue.due_date))
+    return filters
 
 
-def _title_tests(call: EndpointCall) -> list[Test]:
+def _title_filters(call: EndpointCall) -> list[Filter]:
     text = call.text("q")
     if "\0" in text:
         raise Refusal(500, "failed to list issues", "Multica's database refuses the character U+0000.")

@@ -26,7 +26,7 @@ _ADVICE = {
 
 
 def _lower(text: str) -> str:
-    """Letter by letter, as Go and PostgreSQL do, so that offsets into the result hold for the original."""
+    """Lower the case without changing the length, as Go and PostgreSQL do, so that offsets stay valid."""
     return text.replace("İ", "i").replace("Σ", "σ").lower()
 
 
@@ -45,12 +45,12 @@ class _Query:
         return self.phrase in lowered or self._has_words(lowered)
 
     def tier(self, issue: Issue) -> int | None:
-        """0 for the best kind of match, 9 for the worst, and None for no match."""
+        """Rank the match, from 0 for the best to 9 for the worst. None means no match."""
         if issue.number == self.number:
             return 0
         phrase, title, description = self.phrase, _lower(issue.title), _lower(issue.description or "")
         comments = [_lower(comment.content) for comment in issue.comments]
-        # A space cannot be part of a word, so no word matches across two texts.
+        # Join with spaces, so that no word can match across two texts.
         if not self._has_words(" ".join((title, description, *comments))) and not any(
             phrase in text for text in (title, description, *comments)
         ):
@@ -131,7 +131,7 @@ def search(call: EndpointCall) -> Response:
 
 
 def _note_loose_match(call: EndpointCall, query: _Query, issue: Issue) -> None:
-    """Explain the hits that an adapter in search of its own marker would not expect."""
+    """Add a note on each hit that an adapter searching for its own marker would not expect."""
     check = "Check each hit's description for your exact marker."
     text = _lower(f"{issue.title}\n{issue.description or ''}")
     if query.phrase in text:
