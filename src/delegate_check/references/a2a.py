@@ -1,9 +1,11 @@
 """A DelegatedExecutor for an A2A 1.0 agent, fit to copy into production. It needs httpx and the contract's types.
 
-A server need not deduplicate by `messageId`, so each operation has a context of its own, and a dispatch lists that
-before it sends. The host must not run two dispatches of one operation at once, and should let a failed one rest.
-The specification allows a client's own `contextId` only if it knows how the server treats one, so check yours.
-It polls: `GetTask` always gives the whole task, where a stream or a webhook can miss a piece.
+A server need not deduplicate by `messageId`. So each operation gets its own context, and a dispatch lists that
+context's tasks before it sends. The host must not run two dispatches of one operation at once, and should wait before
+it retries a failed one. The specification lets a client choose a `contextId` only if it knows how the server treats
+one, so check yours.
+
+It polls, because `GetTask` always returns the whole task, while a stream or a webhook can miss a piece.
 """
 
 import asyncio
@@ -54,7 +56,7 @@ class A2AExecutor:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self | None:
-        """None unless every setting is there. There are no defaults to fall back on."""
+        """Return None unless every setting is present. There are no defaults."""
         url, token = (environment.get(f"A2A_{name}", "").strip() for name in ("URL", "TOKEN"))
         with suppress(DelegationError):
             return cls(base_url=url, token=token)
@@ -70,7 +72,7 @@ class A2AExecutor:
         except DelegationError as error:
             if error.error_code != "a2a_request_invalid":
                 raise
-            # A server may refuse a context that it did not make. Only the message's id then marks the task.
+            # A server may refuse a context that it did not create. Then only the message's id identifies the task.
             del message["contextId"]
             reply = await self.find(message) or await self.send_message(message)
         return self.handle_for(request.operation_id, reply)
@@ -96,7 +98,7 @@ class A2AExecutor:
         return replace(result, remote_status=state, error_code="a2a_no_result" if is_empty else None)
 
     async def follow_up(self, handle: DelegationHandle, text: str) -> DelegationHandle:
-        """Answers a task that waits for input. One that has ended is continued by a new task in its context."""
+        """Answer a task that is waiting for input. If it has ended, continue with a new task in its context."""
         task = await self.fetch(handle)
         message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
         link = {"taskId": task["id"]} if self.state(task) in _INTERRUPTED else {}
@@ -104,7 +106,7 @@ class A2AExecutor:
         return self.handle_for(handle.operation_id, reply)
 
     async def cancel(self, handle: DelegationHandle) -> None:
-        """Work that has ended stays as it ended."""
+        """Cancel the task. One that has already ended is left as it is."""
         try:
             if not handle.external_url:
                 await self.call("CancelTask", {"id": self.task_id(handle)})
@@ -113,7 +115,7 @@ class A2AExecutor:
                 raise
 
     def marker(self, operation_id: str) -> str:
-        """The id of the operation's context and of its first message. Some servers take only UUIDs."""
+        """Return the id for the operation's context and first message. Some servers accept only UUIDs."""
         return str(uuid.uuid5(uuid.NAMESPACE_URL, f"delegation:{operation_id!a}"))
 
     def new_message(self, request: DelegationRequest) -> Json:
@@ -124,7 +126,7 @@ class A2AExecutor:
         return any(sent.get("messageId") == message["messageId"] for sent in _rows(task, "history"))
 
     async def find(self, message: Json) -> Json | None:
-        """Raises if it cannot tell, because a failed list is not an absence."""
+        """Look for the operation's task. Raises if the list fails, since that does not mean there is none."""
         parameters: Json = {"contextId": message.get("contextId", ""), "pageSize": 100}
         for _ in range(_MAX_LIST_PAGES):
             page = await self.call("ListTasks", parameters)
@@ -132,13 +134,13 @@ class A2AExecutor:
             if found := next((task for task in tasks if self.owns(task, message)), None):
                 return {"task": found}
             if not page.get("nextPageToken"):
-                # A server need keep no history. Follow-ups share the context, and the newest come first.
+                # A server need not keep history. Follow-ups share the context and come first, so take the last.
                 return {"task": tasks[-1]} if tasks and "contextId" in message else None
             parameters["pageToken"] = page["nextPageToken"]
         raise DelegationError("The agent has too many tasks to look through.", "a2a_request_failed")
 
     async def send_message(self, message: Json) -> Json:
-        """Never repeated here: after a failure, only a new list can tell whether the task was made."""
+        """Never retry here: after a failure, only a new list can tell whether the task was created."""
         return await self.call("SendMessage", {"message": message, "configuration": {"returnImmediately": True}})
 
     def handle_for(self, operation_id: str, reply: Json) -> DelegationHandle:
@@ -171,15 +173,15 @@ class A2AExecutor:
         return f"a2a_task_{state}" if state in _ENDED_BADLY else None
 
     def is_finished(self, state: str) -> bool:
-        """A task that waits for input or authorization is not: its status message is a question."""
+        """A task that waits for input or authorization is not finished: its status message is a question."""
         return state == "completed"
 
     def reason(self, task: Json) -> str:
-        """What the agent said of its state: why it failed, or what it asks."""
+        """Return the agent's status message: why it failed, or what it asks."""
         return "".join(map(self.text_of, _rows(task["status"].get("message") or {}, "parts")))
 
     def delivery(self, task: Json) -> list[list[Json]]:
-        """The parts of each artifact. Some agents make none, and answer in the last status message."""
+        """Return the parts of each artifact. Some agents make none, and answer in the last status message."""
         holders = _rows(task, "artifacts") or [task["status"].get("message") or {}]
         return [_rows(holder, "parts") for holder in holders]
 
@@ -202,7 +204,7 @@ class A2AExecutor:
         return part.get("url")
 
     async def interface(self) -> Json:
-        """The first that the agent's card lists, of those that this executor speaks."""
+        """Return the first interface on the agent's card that this executor supports."""
         if self._interface is None:
             card = await self.exchange("GET", f"{self.base_url}/.well-known/agent-card.json")
             spoken = (
@@ -230,12 +232,12 @@ class A2AExecutor:
         return await self.exchange(method, url, **{"json" if method == "POST" else "params": parameters})
 
     def headers(self) -> dict[str, str]:
-        # Without the version, a server must take the request for one of 0.3.
+        # Without this header, a server must treat the request as version 0.3.
         return {"Authorization": f"Bearer {self._token}", "A2A-Version": "1.0"}
 
     async def exchange(self, method: str, url: str, **content: Any) -> Json:
         try:
-            # One limit for the whole exchange. httpx's own are for each read, which a trickling reply never exceeds.
+            # Limit the whole exchange. httpx's timeouts are per read, which a trickling reply never exceeds.
             async with asyncio.timeout(self.timeout_seconds):
                 response = await self._client.request(method, url, headers=self.headers(), **content)
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, UnicodeError) as error:
@@ -251,7 +253,7 @@ class A2AExecutor:
         return _checked_object(reply)
 
     def refusal(self, status: int, error: Json) -> DelegationError:
-        """The reply is never quoted, since a proxy may echo the request and its token. A bare 404 is a proxy's."""
+        """Never quote the reply, since a proxy may echo the request and its token. A bare 404 is a proxy's."""
         reasons = [detail.get("reason") for detail in _rows(error, "details")]
         for code, reason, error_code in _ERRORS:
             if error.get("code") == code or reason in reasons:
@@ -268,7 +270,7 @@ class A2AExecutor:
 
 
 def _rows(holder: Json, name: str) -> list[Json]:
-    """ProtoJSON leaves out a list that is empty."""
+    """Return a list of objects. ProtoJSON omits a list that is empty."""
     rows = holder.get(name) or []
     return [_checked_object(row) for row in (rows if isinstance(rows, list) else [None])]
 

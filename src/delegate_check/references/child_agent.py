@@ -50,7 +50,7 @@ class ChildAgentExecutor:
 
     @classmethod
     def from_environment(cls, state_dir: Path, environment: Mapping[str, str] = os.environ) -> Self | None:
-        """None unless every setting is there."""
+        """Return None unless every setting is present."""
         url, token, model = (environment.get(f"MODEL_{name}", "").strip() for name in ("URL", "TOKEN", "NAME"))
         return cls(ChatClient(url, token), model=model, state_dir=state_dir) if url and token and model else None
 
@@ -84,7 +84,7 @@ class ChildAgentExecutor:
         self._execute("DELETE FROM runs WHERE operation_id = ?", handle.operation_id)
 
     async def work(self) -> None:
-        """Runs until it is cancelled. Several processes may work on one state directory."""
+        """Run the stored tasks until cancelled. Several processes may work on one state directory."""
         running: dict[str, asyncio.Task[None]] = {}
         try:
             async with asyncio.TaskGroup() as group:
@@ -118,7 +118,7 @@ class ChildAgentExecutor:
                 running[operation_id].cancel()
 
     def _take(self, count: int) -> list[sqlite3.Row]:
-        """One statement, so that two processes never take the same run."""
+        """Lease up to `count` runs in one statement, so that two processes never take the same run."""
         return self._execute(
             "UPDATE runs SET status = 'running', attempts = attempts + 1, owner = ?1, free_at = ?2 + ?3"
             " WHERE rowid IN (SELECT rowid FROM runs WHERE status IN ('queued', 'running') AND free_at <= ?2"

@@ -1,7 +1,7 @@
 """A DelegatedExecutor for Multica, fit to copy into production. It needs httpx and the contract's types.
 
 Multica has no idempotency key, so each issue carries a marker line, and a dispatch searches for it before it creates.
-The host must not run two dispatches of one operation at once, and should let a failed one rest before it retries.
+The host must not run two dispatches of one operation at once, and should wait before it retries a failed one.
 """
 
 import asyncio
@@ -41,7 +41,7 @@ class MulticaExecutor:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self | None:
-        """None unless every setting is there. There are no defaults to fall back on."""
+        """Return None unless every setting is present. There are no defaults."""
         url, token, workspace_id, agent_id = (
             environment.get(f"MULTICA_{name}", "").strip() for name in ("URL", "TOKEN", "WORKSPACE_ID", "AGENT_ID")
         )
@@ -67,7 +67,7 @@ class MulticaExecutor:
     async def collect(self, handle: DelegationHandle) -> DelegationResult:
         issue = await self.fetch(handle)
         category = self.category(issue)
-        # Runs before comments: once a run has ended, all that it wrote is there to read.
+        # Read the runs before the comments: once a run has ended, everything that it wrote is visible.
         runs = await self.rows(f"/api/issues/{issue['id']}/task-runs")
         if error_code := self.failure(category, runs):
             reason = await self.reason(issue, category, runs)
@@ -81,18 +81,18 @@ class MulticaExecutor:
         return self.result(issue, comment)
 
     def marker(self, operation_id: str) -> str:
-        """A digest, so that any id is safe to search for and none is a prefix of another."""
+        """Hash the id, so that any id is safe to search for and no marker is a prefix of another."""
         return f"delegation-{hashlib.sha256(operation_id.encode(errors='replace')).hexdigest()[:32]}"
 
     def owns(self, issue: Json, operation_id: str) -> bool:
-        """Search also matches comments and quotations. Only the description's first line is ours."""
+        """Search also matches comments and quotations, so require the marker on the description's first line."""
         return (issue.get("description") or "").partition("\n")[0].strip() == self.marker(operation_id)
 
     def search_parameters(self, operation_id: str) -> Json:
         return {"q": self.marker(operation_id), "include_closed": "true", "limit": _SEARCH_PAGE_SIZE}
 
     async def find(self, operation_id: str) -> Json | None:
-        """Raises if it cannot tell, because a failed search is not an absence."""
+        """Look for the operation's issue. Raises if the search fails, since that does not mean there is none."""
         for page in range(_MAX_SEARCH_PAGES):
             parameters = {**self.search_parameters(operation_id), "offset": page * _SEARCH_PAGE_SIZE}
             issues = await self.rows("/api/issues/search", parameters, within="issues")
@@ -108,7 +108,7 @@ class MulticaExecutor:
         return {
             "title": task.strip().partition("\n")[0][:_TITLE_CHARACTERS] or "Delegated task",
             "description": f"{self.marker(request.operation_id)}\n\n{task}",
-            # Assigned in the same request, so that no crash can leave an issue that nobody works on.
+            # Assign in the same request, so that no crash can leave an issue that nobody works on.
             "assignee_type": "agent",
             "assignee_id": self.agent_id,
             # The duplicate guard compares titles, and two operations may well share one.
@@ -116,11 +116,11 @@ class MulticaExecutor:
         }
 
     async def create(self, request: DelegationRequest) -> Json:
-        """Never repeated here: after a failure, only a new search can tell whether the issue was made."""
+        """Never retry here: after a failure, only a new search can tell whether the issue was created."""
         return _checked_issue(await self.call("POST", "/api/issues", body=self.new_issue(request)))
 
     def handle_for(self, request: DelegationRequest, issue: Json) -> DelegationHandle:
-        # The UUID, because the identifier changes with the workspace's prefix.
+        # Keep the UUID, because the identifier changes with the workspace's prefix.
         return DelegationHandle(request.operation_id, self.key, external_ref=issue["id"], remote_status=issue["status"])
 
     async def fetch(self, handle: DelegationHandle) -> Json:
@@ -132,7 +132,7 @@ class MulticaExecutor:
         return str(issue.get("status_category") or issue["status"])
 
     def failure(self, category: str, runs: list[Json]) -> str | None:
-        """Runs come newest first. One that fails leaves the issue's status as it was."""
+        """Return an error code if the work has failed. Runs come newest first, and the status does not show it."""
         if category == "cancelled":
             return "multica_work_cancelled"
         if not runs:  # A run is queued before the create returns, so none will come.
@@ -145,18 +145,18 @@ class MulticaExecutor:
         return "multica_work_blocked" if category == "blocked" else None
 
     async def reason(self, issue: Json, category: str, runs: list[Json]) -> str | None:
-        """Why the newest run failed, or the question of an agent that is blocked."""
+        """Return why the newest run failed, or the question of an agent that is blocked."""
         said = runs[0].get("error") if runs else None
         if category == "blocked" and not said:
             said = (self.delivery(await self.rows(f"/api/issues/{issue['id']}/comments")) or {}).get("content")
         return str(said)[:_REASON_CHARACTERS] if said else None
 
     def is_finished(self, category: str, runs: list[Json]) -> bool:
-        """Agents are told to set `in_review`. They may do so before they post, or not at all."""
+        """Go by the runs. Agents are told to set `in_review`, but may do so before they post, or never."""
         return all(run.get("status") in _ENDED_RUNS for run in runs)
 
     def delivery(self, comments: list[Json]) -> Json | None:
-        """The agent's last word. Its error reports have the type `system`."""
+        """Return the agent's last comment. Its error reports do not count, since they have the type `system`."""
         own = [one for one in comments if one.get("author_type") == "agent" and one.get("type") == "comment"]
         return own[-1] if own else None
 
@@ -194,13 +194,13 @@ class MulticaExecutor:
             raise DelegationError(f"{method} {path} did not give JSON.", "multica_reply_invalid") from None
 
     async def send(self, method: str, path: str, parameters: Json | None, body: Json | None) -> httpx.Response:
-        # One limit for the whole exchange. httpx's own are for each read, which a trickling reply never exceeds.
+        # Limit the whole exchange. httpx's timeouts are per read, which a trickling reply never exceeds.
         async with asyncio.timeout(self.timeout_seconds):
             url, headers = self.base_url + path, self.headers(method)
             return await self._client.request(method, url, params=parameters, json=body, headers=headers)
 
     def refusal(self, response: httpx.Response) -> DelegationError:
-        """The reply is never quoted, since a proxy may echo the request and its token."""
+        """Never quote the reply, since a proxy may echo the request and its token."""
         what = f"{response.request.method} {response.request.url.path}: HTTP {response.status_code}"
         # A 404 can also mean lost access to the workspace, and only the text tells them apart.
         is_gone = response.status_code == 404 and b'"issue not found"' in response.content
@@ -216,14 +216,14 @@ class MulticaExecutor:
 
 
 def _with_outputs(comments: list[Json], runs: list[Json]) -> list[Json]:
-    """Without what a run said before it broke off, and with the output of a run in place of what only stands for it."""
+    """Drop the comments of failed and cancelled runs, and put a run's output in place of a mere notice."""
     broken_off = [run.get("id") for run in runs if run.get("status") in ("failed", "cancelled")]
     outputs = {run.get("id"): run["result"].get("output") for run in runs if isinstance(run.get("result"), dict)}
     answered = {one.get("source_task_id") for one in comments if one.get("type") == "comment"}
     kept = []
     for comment in comments:
         run_id = comment.get("source_task_id")
-        # The server posts a run's output only if the run has posted nothing, and a notice if it is long.
+        # The server posts a run's output only if the run has posted nothing, and only a notice if it is long.
         if outputs.get(run_id) and (run_id not in answered or str(comment.get("content")).startswith(_TOO_LARGE)):
             comment = comment | {"type": "comment", "content": outputs[run_id]}
         if run_id not in broken_off:

@@ -1,4 +1,4 @@
-"""Puts the parts together. Each is named by a class attribute, so a subclass can replace one."""
+"""Assembles the host from its parts. Each part is a class attribute, so that a subclass can replace it."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ Job = Callable[[], Awaitable[None]]
 
 
 class ReferenceHost:
-    """One process of the host. Any number may share a database. `async with` migrates it, and closes it after."""
+    """One process of the host. Any number may share a database. `async with` migrates it and closes it afterwards."""
 
     migrations_class = Migrations
     records_class = Records
@@ -78,7 +78,7 @@ class ReferenceHost:
         await self.migrations_class(self.database).apply()
 
     async def converge(self) -> None:
-        """One pass over what crashes and failures left behind."""
+        """Make one pass over whatever crashes and failures have left unfinished."""
         await self.sync.free_expired_leases()
         await self.delegations.converge()
 

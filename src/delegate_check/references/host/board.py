@@ -28,7 +28,7 @@ class MulticaBoard:
     def parameters(self, *, before: datetime | None, offset: int, limit: int) -> dict[str, str | int]:
         parameters: dict[str, str | int] = {"sort": "updated_at", "direction": "desc", "limit": limit, "offset": offset}
         if before is not None:
-            # `updated_before` and its kin are ignored. This is the filter that works, and it needs all three parts.
+            # Multica ignores `updated_before` and the like. This filter works, and needs all three parts.
             parameters.update(date_field="updated_at", date_start="1970-01-01T00:00:00Z", date_end=before.isoformat())
         return parameters
 
@@ -36,7 +36,7 @@ class MulticaBoard:
         if self._client is None:
             headers = {"Authorization": f"Bearer {self.token}", "X-Workspace-ID": self.workspace_id}
             self._client = httpx.AsyncClient(headers=headers, timeout=REQUEST_TIMEOUT_SECONDS)
-        # Neither a reply's body nor a client's message is quoted: either may repeat the token.
+        # Never quote a reply's body or httpx's message: either may repeat the token.
         try:
             reply = await self._client.get(self.url, params=self.parameters(before=before, offset=offset, limit=limit))
         except httpx.HTTPError as error:

@@ -80,7 +80,7 @@ class Delegations:
         return self.view(record)
 
     async def converge(self) -> None:
-        """Take one step on every open record that has no live owner. One record's trouble does not stop the rest."""
+        """Advance every open record that has no live owner by one step. One record's error does not stop the rest."""
         waiting = iter(await self.records.unsettled())
 
         async def drain() -> None:
@@ -124,7 +124,7 @@ class Delegations:
         return record
 
     def view(self, record: Record) -> View:
-        # The snapshot holds `metadata`, which is for the executor alone.
+        # Hide the stored request: its `metadata` is for the executor alone.
         shown = {name: value for name, value in record.items() if name != "request"}
         return shown | {name: iso_time(record[name]) for name in TIMES}
 
@@ -149,7 +149,7 @@ class Delegations:
         executor = self.executor(claimed["executor_key"])
         enqueue = getattr(executor, "enqueue", None)
         reached: dict[str, Any] = {}
-        # A pending record that has a handle was cut short between storing it and enqueueing it.
+        # A pending record that already has a handle was interrupted between storing and enqueueing it.
         if not any(claimed[name] for name in REFERENCES):
             handle = await executor.dispatch(request_of(claimed))
             reached = self.scrubber.value({name: getattr(handle, name, None) for name in REFERENCES})
@@ -161,7 +161,7 @@ class Delegations:
         return reached
 
     def after_failed_dispatch(self, failure: DelegationError) -> Mapping[str, Any]:
-        # The create may still be on its way, and a retry that looked for it at once would make a second one.
+        # Wait before a retry. The create may still be in flight, and a retry now would make a second one.
         retry_at = time.time() + self.records.lease_seconds * REST_IN_LEASES
         return {"error_code": failure.error_code, "retry_at": retry_at, **RELEASED}
 
@@ -214,7 +214,7 @@ class Delegations:
         return {} if status is None else {"remote_status": self.scrubber.value(status), "remote_status_at": time.time()}
 
     def failure(self, error: Exception, default_code: str) -> DelegationError:
-        """An executor's exception, made safe to store, log and return."""
+        """Turn an executor's exception into one that is safe to store, log and return."""
         code = getattr(error, "error_code", None)
         return DelegationError(
             self.scrubber.text(str(error) or type(error).__name__)[:1000],

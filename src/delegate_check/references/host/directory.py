@@ -28,7 +28,7 @@ class Directory:
         self.database = database
 
     async def add_login(self, user_id: str) -> str:
-        """A new bearer token. Only its hash is stored, so it cannot be shown again."""
+        """Create a bearer token. Only its hash is stored, so it cannot be shown again."""
         token = secrets.token_urlsafe(32)
         await self._add(logins, {"token_sha256": _digest(token), "user_id": user_id})
         return token

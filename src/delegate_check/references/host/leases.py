@@ -1,4 +1,4 @@
-"""The two columns that give a row one writer. The token fences; the time only says when another may take over."""
+"""Leases, which give a row a single writer. The token fences writes, and the time says when another may take over."""
 
 import time
 import uuid

@@ -1,4 +1,4 @@
-"""The store of delegations. Every change of state happens under the row's lock, and is decided there."""
+"""The store of delegations. Every change of state is decided and made while the row is locked."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -14,7 +14,7 @@ from delegate_check.references.host.tables import delegations
 Record = dict[str, Any]
 columns = delegations.c
 
-# Built once: that costs SQLAlchemy more than running them.
+# The statements are built once, since that costs SQLAlchemy more than running them.
 _THIS_ROW = columns.operation_id == bindparam("id")
 _FIND, _UPDATE = select(delegations).where(_THIS_ROW), delegations.update().where(_THIS_ROW)
 _LOCK = _FIND.with_for_update()
@@ -57,7 +57,7 @@ class Records:
         return await self.database.rows(query, id=project_id, most=limit)
 
     async def unsettled(self) -> list[tuple[str, str]]:
-        """The id and state of each record that is open, has no live owner, and is not resting."""
+        """Return the id and state of each open record that has no live owner and is not waiting for a retry."""
         rows = await self.database.rows(_UNSETTLED, now=time.time())
         return [(row["operation_id"], row["dispatch_state"]) for row in rows]
 
@@ -96,7 +96,7 @@ class Records:
         return written
 
     async def project_status(self, operation_id: str, status: str, read_at: float) -> Record | None:
-        """Note what the remote said, unless a later reading or a result is already there."""
+        """Store the remote status, unless a later reading or a result is already there."""
 
         def decide(record: Record) -> Mapping[str, Any] | None:
             if record["dispatch_state"] != "dispatched" or (record["remote_status_at"] or 0) > read_at:
@@ -119,7 +119,7 @@ class Records:
         return bool(current["owner_token"] == claimed["owner_token"])
 
     async def change(self, operation_id: str, decide: Callable[[Record], Mapping[str, Any] | None]) -> Record | None:
-        """Lock the row and apply what `decide` returns. Gives the new record, or None if it declined."""
+        """Lock the row and apply what `decide` returns. Return the new record, or None if `decide` did."""
 
         def work(connection: Connection) -> Record | None:
             record = dict(connection.execute(_LOCK, {"id": operation_id}).mappings().one())

@@ -43,7 +43,7 @@ def explain(error: ValidationError) -> DelegationError:
 
 
 def intent_of(executor_key: str, request: DelegationRequest) -> dict[str, Any]:
-    """The columns that say what was asked, enough for another process to ask again."""
+    """Return the columns that record the request, with enough for another process to send it again."""
     if not request.task.strip():
         raise invalid("The task is empty.")
     if UNSTORABLE.search(f"{request.task}{request.project_id}{request.initiator_run_id}"):

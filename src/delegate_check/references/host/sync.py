@@ -20,7 +20,7 @@ MAX_ID_LENGTH = 200
 
 class InboundSync:
     overlap = timedelta(seconds=30)
-    """Multica stamps a write when its transaction starts, so one can land behind the cursor. We look back this far."""
+    """How far to look back. Multica stamps a write when its transaction starts, so it can land behind the cursor."""
 
     def __init__(
         self, store: SyncStore, board: MulticaBoard | None, scrubber: Scrubber, page_size: int, page_cap: int
@@ -43,7 +43,7 @@ class InboundSync:
         return shown | {"lease_expires_at": iso_time(row.get("lease_expires_at"))}
 
     async def run(self, project_id: str) -> dict[str, Any]:
-        """Read at most `page_cap` pages. If that was not all, the outcome has an error, and the next run goes on."""
+        """Read at most `page_cap` pages. If more remain, the outcome has an error, and the next run continues."""
         self.board()
         claimed = await self.store.claim(project_id)
         counts = Counter(imported=0, not_understood=0, pages=0)
@@ -83,7 +83,7 @@ class InboundSync:
                 await self.store.free_if_expired(row["project_id"])
 
     async def run_all(self) -> None:
-        """One run for each project that was ever synced and is not being synced now."""
+        """Run the sync once for each project that was ever synced and is not being synced now."""
         if self.configured_board is None:
             return
         for row in await self.store.all_cursors():
@@ -98,7 +98,7 @@ class InboundSync:
 
     def starting_position(self, claimed: CursorRow) -> Position:
         resume = claimed["resume"]
-        # Progress counts only towards the cursor that it began from, which someone may have edited since.
+        # Resume only if the cursor is still the one that the walk began from. Someone may have edited it.
         return Position.from_stored(resume) if resume and resume["cursor"] == claimed["value"] else Position()
 
     def progress(self, claimed: CursorRow, position: Position) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""Walks a board that changes underfoot, from its newest issue down, and misses nothing.
+"""Pages through a board that may change meanwhile, from its newest issue down, without missing any.
 
-Plain offsets skip a row whenever one above is deleted. So each page asks only for issues updated before the end of the
-last second seen. The wire shows whole seconds, though, and one second can hold many pages. Within it we need an offset,
-and so each page starts one row early and must show a row of the page before. If it does not, rows have shifted, and
-we step back.
+Plain offsets skip a row whenever one above it is deleted. So each page asks only for issues updated before the end of
+the last second seen. But the API shows whole seconds, and one second can hold many pages. Within a second we need an
+offset, so each page starts one row early and must show a row of the previous page. If it does not, rows have shifted,
+and we step back.
 """
 
 import json
@@ -17,7 +17,7 @@ SECOND = timedelta(seconds=1)
 
 
 def parse_time(value: Any) -> datetime | None:
-    """An ISO 8601 time, in UTC if it names no zone. None for anything else, or outside 1970 to 9998."""
+    """Parse an ISO 8601 time, as UTC if it has no zone. Return None for anything else, or outside 1970 to 9998."""
     try:
         moment = datetime.fromisoformat(value)
     except (TypeError, ValueError):
@@ -80,7 +80,7 @@ class Position:
         return self.offset == 0 or not set(self.anchors).isdisjoint(row.version for row in rows)
 
     def step_back(self, limit: int) -> Self:
-        """By one page, and if that is not enough, to the top of the second."""
+        """Go back one page or, if that was already tried, to the start of the second."""
         return replace(self, offset=0 if self.stepped_back else max(0, self.offset - limit + 1), stepped_back=True)
 
     def after(self, rows: list[Row]) -> "Position":
@@ -91,7 +91,7 @@ class Position:
             if before is None or second + SECOND < before:
                 before = second + SECOND
                 read = sum(mark.updated_at < before for mark in marks)
-        # Only the top of the board may set the next cursor: what is updated later in the walk lies above it, unread.
+        # Only the first page sets the next cursor. Whatever is updated later in the walk lies above it, unread.
         newest = self.newest or max(marks, default=None)
         return Position(newest, before, max(0, read - 1), tuple(row.version for row in rows))
 

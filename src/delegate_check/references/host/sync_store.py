@@ -1,4 +1,4 @@
-"""Cursors and topics. A sync writes either only under the cursor's lock, as its current, unexpired owner."""
+"""Stores cursors and topics. A sync writes them only under the cursor's lock, while it holds an unexpired lease."""
 
 import time
 from collections.abc import Mapping, Sequence

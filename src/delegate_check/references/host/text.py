@@ -1,4 +1,4 @@
-"""Makes outside text fit to store: no secret, and nothing that PostgreSQL or UTF-8 refuses."""
+"""Makes outside text safe to store: without secrets, and without characters that PostgreSQL or UTF-8 refuses."""
 
 import math
 import re

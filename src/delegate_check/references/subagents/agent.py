@@ -12,7 +12,7 @@ from delegate_check.references.subagents.context import Context
 from delegate_check.references.subagents.tools import Tool
 
 Approver = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
-"""Given a tool's name and arguments. It raises if nobody can be asked."""
+"""Called with a tool's name and arguments. It raises if nobody can be asked."""
 
 
 class Agent:
@@ -28,7 +28,7 @@ class Agent:
         self._one_question_at_a_time = asyncio.Lock()
 
     async def run(self, task: str) -> str:
-        """The agent's answer. Raises `DelegationError` if there is none."""
+        """Return the agent's answer. Raises `DelegationError` if there is none."""
         self.messages.append({"role": "user", "content": task})
         steps_left = self.context.steps
         while True:
@@ -90,7 +90,7 @@ class Agent:
 
 
 async def run_together(work: Iterable[Awaitable[str]]) -> list[str]:
-    """Results in input order. If one raises, the others are stopped, so that none acts after its agent has ended."""
+    """Return the results in input order. If one raises, stop the others, so that none outlives its agent."""
     tasks = [asyncio.ensure_future(piece) for piece in work]
     try:
         return await asyncio.gather(*tasks)

@@ -1,4 +1,4 @@
-"""A small client for OpenAI's Chat Completions. Every failure leaves it as a `DelegationError` without the token."""
+"""A small client for OpenAI's Chat Completions. Every failure is raised as a `DelegationError` without the token."""
 
 import asyncio
 from collections.abc import Iterable

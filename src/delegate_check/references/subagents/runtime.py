@@ -1,4 +1,4 @@
-"""Starts children. What a child is granted is decided here, once, when it is asked for."""
+"""Starts child agents. What a child is granted is decided here, once, at the moment when it is requested."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from delegate_check.references.subagents.tools import Tool
 logger = logging.getLogger(__name__)
 
 Observer = Callable[[str, str], object]
-"""Given an agent's name and what it is doing."""
+"""Called with an agent's name and what it is doing."""
 AgentBuilder = Callable[[Context, ChatClient, Approver, Callable[[str], None]], Agent]
 
 
@@ -49,11 +49,11 @@ class Runtime(ABC):
         self.observe = observe
         self.transcripts = transcripts
         self.build_agent = build_agent
-        # A window for each depth: with one for all, children that wait for their own children would fill it for good.
+        # One window per depth. With a shared one, children waiting for their own children would deadlock it.
         self.windows: dict[int, asyncio.Semaphore] = defaultdict(partial(asyncio.Semaphore, self.limits.concurrency))
 
     def build(self, context: Context) -> Agent:
-        """The one factory. Each agent gets its own history, approvals and tool objects."""
+        """Build an agent. Each gets its own history, approvals and tool objects."""
         agent = self.build_agent(context, self.model, self.approve, partial(self.report, context.name))
         tools = [tool for tool in self.load_tools() if self.grants(context, tool)]
         if self.may_delegate(context):
@@ -90,7 +90,7 @@ class Runtime(ABC):
             raise ValueError("The task is blank.")
 
     def child_context(self, parent: Context, name: str, max_steps: int | None) -> Context:
-        """A definition can only take away. The gate and the skill snapshot are not its to change at all."""
+        """A definition can only narrow the parent's grant. It cannot change the gate or the skill snapshot at all."""
         definition = self.definitions[name]
         return replace(
             parent,
