@@ -10,6 +10,7 @@ from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
+import anyio
 import psutil
 import pytest
 
@@ -143,6 +144,25 @@ def test_the_commands_that_signal_find_the_subjects_children(line):
         return subprocess.run(line.format(pid=child.pid).split()).returncode
 
     assert simulated(subject) == (0, ["killed"], [])
+
+
+def test_a_restarted_process_can_use_anyios_threads():
+    """claude-agent-sdk looks for its bundled program in one."""
+    runtime = SimulatedRuntime(0)
+
+    class Guest:
+        async def go(self):
+            return await anyio.to_thread.run_sync(str, 42)
+
+    async def main():
+        values = []
+        for name in ("first", "second"):
+            worker = await runtime.launch(name, Launch(Guest))
+            values.append((await worker.call("go", {}, within_seconds=5)).value)
+            worker.crash()
+        return values
+
+    assert runtime.run(main) == ["42", "42"]
 
 
 def test_a_group_outlives_its_leader():

@@ -105,3 +105,15 @@ def _patch_multiprocessing(module: Any) -> None:
         )
     simulates(module, "set_start_method")(lambda thread, method, force=False: None)
     simulates(module.process.BaseProcess, "start")(partial(_refuse, "multiprocessing"))
+
+
+@when_imported("anyio._backends._asyncio")
+def _give_each_process_its_anyio_threads(module: Any) -> None:
+    """Newer versions keep one pool in the module, which would hand a job to an idle thread of a dead process."""
+    if pool_class := getattr(module, "WorkerThreadPool", None):
+        submit = pool_class.submit
+
+        @simulates(pool_class, "submit")
+        def submit_to_own_pool(thread: SimulatedThread, shared: Any, *job: Any) -> Any:
+            pools = thread.kernel.extensions.setdefault("anyio_pools", {})
+            return submit(pools.get(thread.process) or pools.setdefault(thread.process, pool_class()), *job)
