@@ -89,8 +89,8 @@ class _Caller:
     """The SDK calls `session_update` and `request_permission`."""
 
     def __init__(self, process: asyncio.subprocess.Process, approve: Approve) -> None:
-        assert process.stdin and process.stderr
-        self._process, self._stdin, self._approve = process, process.stdin, approve
+        assert process.stdin and process.stdout and process.stderr
+        self._process, self._stdin, self._stdout, self._approve = process, process.stdin, process.stdout, approve
         self._connection = ClientSideConnection(cast(acp.Client, self), process.stdin, process.stdout)
         self._error_tail = b""
         self._error_reader = asyncio.create_task(self._read_errors(process.stderr))
@@ -191,6 +191,8 @@ class _Caller:
                 os.killpg(self._process.pid, SIGKILL)
             self._stdin.close()
             turn.cancel()
-            rest = turn, self._connection.close(), self._process.wait(), self._error_reader
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.gather(*rest, return_exceptions=True), STOP_SECONDS)
+                async with asyncio.timeout(STOP_SECONDS):
+                    await asyncio.gather(turn, self._connection.close(), self._error_reader, return_exceptions=True)
+                    await self._stdout.read()  # asyncio frees the process once all its pipes have ended.
+                    await self._process.wait()
