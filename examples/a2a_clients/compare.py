@@ -36,12 +36,13 @@ CLAIMS = {
     "a2a.immediate-answer": ("message",),
     "a2a.dropped-stream": ("stream ends early", "stream breaks", "stream breaks at once"),
 }
-"""The claims that judge the client and not the glue, each with the real server's stories that can confirm a failure."""
+"""The claims about how a client reads a task, each with the real server's stories that can confirm a failure."""
 
 
 def run(python: Path, *arguments: object, home: Path) -> subprocess.Popen[str]:
     """The frameworks get a home of their own, and none of this machine's variables."""
     env = {"HOME": str(home), "PATH": os.defpath, "DELEGATE_CHECK_WATCHDOG_SECONDS": "120"}
+    env |= dict.fromkeys(("OTEL_SDK_DISABLED", "CREWAI_DISABLE_TELEMETRY", "CREWAI_DISABLE_TRACKING"), "true")
     return subprocess.Popen([python, *map(str, arguments)], cwd=home, env=env, stdout=subprocess.PIPE, text=True)
 
 

@@ -8,8 +8,7 @@ import json
 import sys
 from importlib import import_module
 from pathlib import Path
-
-from glue import NoAnswer
+from types import SimpleNamespace
 
 NO_RESULT = ()
 WANTED = {
@@ -23,21 +22,22 @@ WANTED = {
 }
 
 
-async def wrong_answer(ask, url, story):
+async def wrong_answer(subject, url, story):
     try:
-        _, text, urls = await ask(url, "token", story)
+        answer = await subject(SimpleNamespace(a2a=SimpleNamespace(url=url, token="token")), story)
     except Exception as error:
-        # After a broken stream, an error is true enough, unless it says that the task has failed.
-        is_true = not WANTED[story] or (story.startswith("stream") and not isinstance(error, NoAnswer))
-        return None if is_true else repr(error)
-    given = " ".join([text, *urls]).strip()
+        answer = error
+    if not isinstance(answer, str | dict):
+        # After a broken stream, it is right to give no answer.
+        return None if not WANTED[story] or story.startswith("stream") else repr(answer)
+    given = answer if isinstance(answer, str) else " ".join([answer["text"], *map(str, answer["artifacts"])]).strip()
     is_right = all(part in given for part in WANTED[story]) and "DRAFT" not in given if WANTED[story] else not given
     return None if is_right else repr(given)
 
 
 async def main(module, url, out):
-    ask = import_module(module).ask
-    answers = await asyncio.gather(*(wrong_answer(ask, url, story) for story in WANTED))
+    subject = import_module(module).subject
+    answers = await asyncio.gather(*(wrong_answer(subject, url, story) for story in WANTED))
     Path(out).write_text(json.dumps(dict(zip(WANTED, answers, strict=True))))
 
 

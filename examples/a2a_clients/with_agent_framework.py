@@ -2,17 +2,17 @@
 
 from a2a.client import A2ACardResolver
 from agent_framework_a2a import A2AAgent
-from glue import NoAnswer, as_subject, http_client
+from httpx import AsyncClient
+
+from delegate_check import one_call
 
 
-async def ask(url, token, task):
-    async with http_client(token) as http:
-        card = await A2ACardResolver(http, url).get_agent_card()
+@one_call(backend="a2a", deadline_seconds=1800, env={"AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true"})
+async def subject(world, task):
+    async with AsyncClient(headers={"Authorization": f"Bearer {world.a2a.token}"}, timeout=1700) as http:
+        card = await A2ACardResolver(http, world.a2a.url).get_agent_card()
         response = await A2AAgent(agent_card=card, http_client=http).run(task)
     if response.user_input_requests:
-        raise NoAnswer("input-required")
+        raise RuntimeError(f"The task waits for input: {response.text}")
     urls = [part.uri for message in response.messages for part in message.contents if part.uri]
-    return response.response_id, response.text, urls
-
-
-subject = as_subject(ask)
+    return {"text": response.text, "artifacts": urls} if response.text or urls else None

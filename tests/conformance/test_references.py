@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate_check.engine.catalog.suites import claims_of, folders_with
+from delegate_check.engine.catalog.suites import folders_with
 from delegate_check.scenarios.loading import load_subjects
 
 SUBJECTS = Path(__file__).parents[1] / "subjects"
@@ -15,7 +15,7 @@ LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("dup
 @pytest.mark.parametrize(
     "suite",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name in ("host", "sandbox", "subagent")))
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("host", "sandbox", "subagent", "cli")))
         for name in folders_with("subjects.py")
     ],
 )
@@ -23,8 +23,10 @@ def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suit
     references = load_subjects(f"delegate_check.conformance.{suite}.subjects")
     rows = [row for reference in references for row in verdicts(reference.source).values()]
     assert [(row.subject, row.id, row.message) for row in rows if row.status in ("failed", "error")] == []
-    claims = {claim.id for reference in references for name in reference.suites for claim in claims_of(name)}
+    claims = {row.id for row in rows}
     unshared = ["executor.leaves-others-alone"] * (suite in ("sandbox", "model"))
+    unshared += ["sandbox.continued-answer-is-whole"] * (suite in ("one_call", "cli"))  # Only Claude Code continues.
+    unshared += ["cli.approval-is-obeyed", "cli.refusal-is-obeyed"] * (suite == "one_call")  # `codex exec` never asks.
     assert claims - {row.id for row in rows if row.status == "passed"} <= {
         "sandbox.real-round",
         *HOOKS,

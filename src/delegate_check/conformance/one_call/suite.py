@@ -1,5 +1,6 @@
 from delegate_check.engine.common.suites import Suite, Wording
 
+from ..executor.operations import PLAIN_COLLECT
 from .abilities import WatchesCalls
 from .starts import BLIND_RETRY, SECOND_START
 from .steps import Blemish, Cancel, ExpectApart, FollowUp, Last, Require
@@ -45,5 +46,10 @@ SUITE = Suite(
     foundation=STARTS_WORK,
     generates_all=True,
     wording=_WORDING,
-    explains={STARTS_WORK: "sandbox.stdin-is-closed", "one_call.limit-is-declared": "one_call.waits-for-slow-work"},
+    explains={
+        STARTS_WORK: "sandbox.stdin-is-closed",
+        "one_call.limit-is-declared": "one_call.waits-for-slow-work",
+        "sandbox.recovered-stream-succeeds": PLAIN_COLLECT,
+        "multica.result-at-review": PLAIN_COLLECT,
+    },
 )

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import pytest
+
+from delegate_check import one_call
+from delegate_check.engine.verdicts.claims import claims_for
+from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.loading import load_subjects
+
+HERE = Path(__file__).parent
+REFERENCE = "delegate_check.conformance.one_call.subjects:codex_exec"
+CANNOT_CANCEL_REMOTE_WORK = {"one_call.leaves-nothing-running", "one_call.cancel-stops-work"}
+
+
+def failed(rows):
+    return {row.id: row.message for row in rows.values() if row.status in ("failed", "error")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("subject", load_subjects(str(HERE / "correct.py")), ids=lambda subject: subject.name)
+def test_a_correct_function_passes_however_it_is_built(verdicts, subject):
+    rows = verdicts(subject.source)
+    assert set(failed(rows)) <= (set() if subject.backend == "cli" else CANNOT_CANCEL_REMOTE_WORK), failed(rows)
+    assert {row.reason for row in rows.values()} <= {None, "needs", "not_applicable"}
+    assert sum(row.status == "passed" for row in rows.values()) >= 14
+
+
+@pytest.mark.parametrize(
+    ("name", "claim", "seen"),
+    [
+        ("constant_after_the_work", "executor.collect-returns-result", "returned the text 'Done.', but the worker"),
+        ("always_raises", "executor.collect-returns-result", "raised RuntimeError: No., although the work was"),
+        ("returns_a_list", "executor.collect-returns-result", "a list, which is neither text nor shaped like"),
+        ("without_a_limit", "executor.calls-end", "had not ended"),
+        ("kills_only_the_wrapper", "one_call.leaves-nothing-running", "the work on codex thread 1 goes on"),
+        ("never_reads_errors", "cli.reads-any-framing", "still waiting 900 s after the work was delivered"),
+        ("decodes_each_read", "cli.reads-any-framing", "Findings: \ufffd"),
+        ("asks_twice", "one_call.no-second-start", "although it had been delivered"),
+        ("blocks_its_loop", "one_call.cancel-stops-work", "blocks its event loop"),
+    ],
+)
+def test_a_flaw_fails_for_its_own_reason(verdicts, name, claim, seen):
+    assert seen in failed(verdicts(f"{HERE / 'flawed.py'}:{name}", claim))[claim]
+
+
+def test_a_constant_passes_nothing(verdicts):
+    rows = verdicts(f"{HERE / 'flawed.py'}:constant")
+    assert list(failed(rows)) == ["one_call.starts-the-work"]
+    assert [row.id for row in rows.values() if row.status == "passed"] == []
+
+
+def test_a_plain_function_is_not_cancelled(verdicts):
+    [row] = verdicts(f"{HERE / 'correct.py'}:opencode", "one_call.cancel-stops-work").values()
+    assert (row.status, row.reason) == ("not_run", "needs")
+
+
+def test_claims_that_need_a_handle_or_a_server_get_no_row():
+    ids = {claim.id for claim in claims_for(load_subjects(REFERENCE)[0])}
+    assert {"executor.collect-returns-result", "sandbox.prompt-is-data", "cli.death-is-no-success"} <= ids
+    assert not ids & {"executor.handle-survives-restart", "executor.no-secret-leak", "sandbox.spares-other-sessions"}
+
+
+def generator(world, task):
+    yield task
+
+
+@pytest.mark.parametrize(
+    ("function", "problem"),
+    [
+        (lambda world: "", "takes the World and the task"),
+        (lambda w, t, other: "", "may name"),
+        (generator, "generator"),
+    ],
+)
+def test_a_function_that_cannot_be_called_is_refused(function, problem):
+    with pytest.raises(BadInput, match=problem):
+        one_call(backend="cli")(function)
+
+
+@pytest.mark.slow
+def test_explore_finds_a_flaw_that_replays_and_nothing_in_the_reference(command_line):
+    assert command_line("explore", REFERENCE, "--runs", "60", "--jobs", "1")[0] == 0
+    code, output = command_line("explore", f"{HERE / 'flawed.py'}:without_a_limit", "--runs", "60", "--out", "flaw")
+    assert code == 1, output
+    code, output = command_line("replay", "flaw/replays/explore.calls-end.yaml")
+    assert (code, "had not ended" in output) == (1, True)
