@@ -22,6 +22,10 @@ if os.getuid() == 0:
 
 path, name, folder = sys.argv[1:]
 os.chdir(folder)
-runpy.run_path(path)[name]()
+try:
+    runpy.run_path(path)[name]()
+except Exception:
+    print(*calling.outcomes, sep="\n", file=sys.stderr)
+    raise
 last = calling.outcomes[-1]
 print(json.dumps({"against": last.against, "seen": str(last)}))

@@ -1,5 +1,6 @@
 """What a reproduction can run against. The other options are those of `calling.call`."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -23,6 +24,10 @@ def on_cli(name: str, replies: list[Played], *, wrapper: str = "", **options: An
     with _scratch() as scratch, PortMount("model", played) as model:
         cli = RealCli(name, scratch, f"{model.url}/v1", model.token)
         cli.configure("fake/fake-model")
+        # Some programs hand their child few variables, so codex finds its key as after a login.
+        settings = cli.home / ".codex/config.toml"
+        settings.write_text(settings.read_text().replace('env_key = "FAKE_API_KEY"', "requires_openai_auth = true"))
+        (cli.home / ".codex/auth.json").write_text(json.dumps({"OPENAI_API_KEY": model.token}))
         variables = {**os.environ, **cli.variables()}
         if wrapper:
             _put_on_path(name, f'#!/bin/sh\n{wrapper}\nexec {shutil.which(name)} "$@"\n', scratch, variables)

@@ -55,12 +55,17 @@ def call(
     after_requests: int = 1,
     patience_seconds: int = 45,
     watch_agents: bool = False,
+    edit: tuple[str, str] | None = None,
 ) -> Outcome:
     """`then` is "cancel" or "kill the agent", once the backend has received `after_requests`.
 
     The patience counts from then, so that a slow start on a busy machine is not taken for a hang.
+    `edit` replaces one text of the glue by another, such as a time limit by one that can be waited for.
     """
     path, result = next(Path.cwd().glob(f"{subject}.*")), scratch / "result.json"
+    if edit:
+        assert edit[0] in (glue := path.read_text())
+        (path := path.with_stem("edited")).write_text(glue.replace(*edit))
     process = _start(path, {"world": world, "task": task, "result": str(result)}, variables, scratch)
 
     def has_ended() -> bool:
