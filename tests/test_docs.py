@@ -33,6 +33,7 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["option
 # To be quick, a run that names no claim gets its page's, and a search is short.
 CLAIMS = {
     "README.md": ["multica.retry-after-close"],
+    "one-call.md": ["executor.collect-refuses-unfinished"],
     "failures.md": ["multica.retry-after-close"],
     "gate.md": ["multica.retry-after-close", "multica.workspace-*"],
     "multica.md": ["executor.same-text-two-operations"],

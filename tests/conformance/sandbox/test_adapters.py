@@ -26,7 +26,7 @@ WITHOUT_ENV = {"executor.unconfigured-is-closed": "needs"}
 WITHOUT_NETWORK = {
     f"executor.{name}": "not_applicable"
     for name in (
-        *("calls-end", "lost-response-adopted", "no-echoed-secret", "no-secret-leak"),
+        *("lost-response-adopted", "no-echoed-secret", "no-secret-leak"),
         *("recovers-after-outage", "rejections-are-structured", "transport-errors-are-structured"),
     )
 } | {

@@ -22,7 +22,7 @@ from delegate_check.harness.programs import Invocation
 RECORDINGS = Path(__file__).parent / "recordings/claude"
 CASES = sorted(path.stem for path in RECORDINGS.glob("*.json"))
 NOT_MODELLED = {
-    *("background_agent", "background_endless", "mcp_empty", "missing_key", "plan_shell", "refusal"),
+    *("background_agent", "background_endless", "missing_key", "plan_shell", "refusal"),
     *("sigkill_during_tool", "sigterm_during_tool", "unknown_option"),
 }
 COMMANDS = {

@@ -16,20 +16,28 @@ subject = "{}"
 """
 
 
-def _python_files(kind: str, backend: str | None) -> dict[Path, bytes]:
-    template = _TEMPLATES / f"{(backend or 'multica') if kind == 'executor' else kind.replace('-', '_')}.py"
-    if not template.is_file():
-        raise click.UsageError("There is no Python template for this --kind and --backend.")
-    return {Path(f"{_SUBJECT_STEM}.py"): template.read_bytes()}
+def _template(name: str, suffix: str, folder: Path, backend: str) -> bytes:
+    """One that serves several backends is written for A2A."""
+    own = folder / f"{name}_{backend}{suffix}"
+    return (
+        own.read_bytes()
+        if own.is_file()
+        else (folder / f"{name}{suffix}").read_bytes().replace(b"a2a", backend.encode())
+    )
 
 
-def _typescript_files(kind: str, backend: str | None) -> dict[Path, bytes]:
+def _python_files(kind: str, backend: str) -> dict[Path, bytes]:
+    if (kind, backend) == ("executor", "cli"):
+        raise click.UsageError("We have no adapter to start from for the cli backend. Use --kind one-call.")
+    name = backend if kind == "executor" else kind.replace("-", "_")
+    return {Path(f"{_SUBJECT_STEM}.py"): _template(name, ".py", _TEMPLATES, backend)}
+
+
+def _typescript_files(kind: str, backend: str) -> dict[Path, bytes]:
     """The subject comes first, and then the types."""
     if kind == "host":
         raise click.UsageError("A host can be checked only in Python.")
-    backend = backend or ("cli" if kind == "one-call" else "multica")
-    name = "one_call_cli" if (kind, backend) == ("one-call", "cli") else kind.replace("-", "_")
-    template = (_TEMPLATES / "typescript" / f"{name}.ts").read_bytes().replace(b"a2a", backend.encode())
+    template = _template(kind.replace("-", "_"), ".ts", _TEMPLATES / "typescript", backend)
     suffix = ".ts"
     with suppress(OSError, ValueError, AttributeError, RecursionError):
         if json.loads(Path("package.json").read_bytes()).get("type") == "commonjs":
@@ -48,7 +56,7 @@ def _typescript_files(kind: str, backend: str | None) -> dict[Path, bytes]:
     "--kind",
     type=click.Choice(["one-call", "executor", "host", "subagents"], case_sensitive=False),
     help="What to check: a function, an adapter, the service around it, or a sub-agent runtime "
-    "(executor; in TypeScript, one-call).",
+    "(executor; in TypeScript or on cli, one-call).",
 )
 @click.option(
     "--backend",
@@ -62,9 +70,10 @@ def command(language: str, kind: str | None, backend: str | None) -> int:
     from delegate_check.reports.terminal import Terminal
     from delegate_check.scenarios.documents import BadInput, read_bytes
 
-    kind = kind or ("executor" if language == "python" else "one-call")
+    kind = kind or ("executor" if language == "python" and backend != "cli" else "one-call")
     if backend and kind not in ("executor", "one-call"):
         raise click.UsageError(f"--backend is for one call or an executor, and does not go with --kind {kind}.")
+    backend = backend or ("cli" if kind == "one-call" else "multica")
     wanted = (_python_files if language == "python" else _typescript_files)(kind, backend)
     subject_file = next(iter(wanted))
     project, terminal = Path(SETTINGS_FILE), Terminal()

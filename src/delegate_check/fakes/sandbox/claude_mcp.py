@@ -89,7 +89,6 @@ def _servers_in(value: str, arguments: ClaudeArguments, invocation: Invocation) 
             raise refusal(f"{invalid}MCP config file not found: {path}{advice}") from None
     if config is None:
         raise refusal(f"{invalid}MCP config is not a valid JSON")
-    # The real one refuses `{}` too. We take it for a caller's stand-in for "no servers".
-    if config and not isinstance(config.get("mcpServers"), dict):
+    if not isinstance(config.get("mcpServers"), dict):
         raise refusal(f"{invalid}mcpServers: Invalid input: expected record, received undefined")
-    return dict(config.get("mcpServers", {}))
+    return dict(config["mcpServers"])
