@@ -21,7 +21,7 @@ from ..executor.remote import Progress
 from ..executor.telling import play
 from .abilities import require, style_of
 from .judge import FAIR_SHARE
-from .style import NOTICE_SECONDS
+from .style import NOTICE_SECONDS, with_grace
 
 _LONGEST_WORK_SECONDS = 4 * 3600.0
 _SIGN_SECONDS = 60.0
@@ -91,7 +91,9 @@ class Last(OneCallStep):
         attempt = style.attempt_of(self.operation)
         if not style.operations.kind.works_for_long and self.signs_of_life:
             raise NotRun("not_applicable", "Work on this backend gives no signs of life.")
-        seconds = min(deadline * FAIR_SHARE * 0.95, _LONGEST_WORK_SECONDS) if self.signs_of_life else deadline + 1
+        seconds = (
+            min(deadline * FAIR_SHARE * 0.95, _LONGEST_WORK_SECONDS) if self.signs_of_life else with_grace(deadline)
+        )
         require_time_for(stage, seconds)
         while (left := attempt.began_seconds + seconds - stage.trace.clock()) > 0 and not attempt.call:
             if len(stage.trace.requests) > _MAX_REQUESTS:
@@ -106,6 +108,12 @@ class Last(OneCallStep):
             return
         await Collect(operation=self.operation, outcome="sound").run(stage)
         lasted = attempt.call.ending.seconds - attempt.began_seconds
+        backend, item = style.operations.backend, style.operations.item(self.operation)
+        if self.signs_of_life and not (
+            style.operations.kind.has_server or backend.is_at_work(item) or backend.how_it_died(item.id)
+        ):
+            stage.left_out.append(f"work that lasts for over {lasted:.0f} s (the agent was given a limit on its steps)")
+            raise StopAndPass
         if self.signs_of_life or lasted < min(_SHORTEST_SILENCE_SECONDS, deadline * FAIR_SHARE):
             message = f"After {lasted:.0f} s of healthy work, {attempt.outcome}. Its deadline is {deadline:g} s."
             raise Unmet(message, PLAIN_COLLECT, kind="gives-up-on-healthy-work")

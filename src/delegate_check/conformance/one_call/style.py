@@ -36,6 +36,11 @@ _MAX_POLLS = 4_000
 """A wait ends after so many requests, well before the gateway would call them an endless loop."""
 
 
+def with_grace(deadline_seconds: float) -> float:
+    """A call whose timer is its deadline still has to clean up."""
+    return deadline_seconds + min(max(deadline_seconds / 10, 1.0), _CLEAN_UP_SECONDS)
+
+
 class OneCall(Style):
     plain_round = STARTS_WORK
 
@@ -220,7 +225,7 @@ class OneCall(Style):
         """The deadline counts from now, since a caller may begin its limit anew at each sign of life."""
         stage, deadline = self.stage, self.stage.subject.deadline_seconds
         began = stage.trace.clock()
-        if await self.wait_until(lambda: attempt.call or or_else(), self.patience(deadline + 1), attempt):
+        if await self.wait_until(lambda: attempt.call or or_else(), self.patience(with_grace(deadline)), attempt):
             return
         message = f"After {stage.trace.clock() - began:.0f} s, call({attempt.operation.name}) had not ended."
         if stage.trace.clock() - began < deadline:
