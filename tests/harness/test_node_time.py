@@ -8,10 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from delegate_check.harness import node_check
+from delegate_check.harness.callbacks import deliver
 from delegate_check.harness.faults import Fault
-from delegate_check.harness.kernel import Stuck
+from delegate_check.harness.kernel import Stuck, current_process
+from delegate_check.harness.network import Network
 from delegate_check.harness.node import process
-from delegate_check.harness.service import Response
+from delegate_check.harness.node.worker import InterruptedTooSoon
+from delegate_check.harness.service import Request, Response
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.subprocesses import Children
 from delegate_check.harness.workers import Launch
@@ -139,7 +142,7 @@ def test_a_timer_that_fires_without_asking_the_simulation_still_answers_at_its_o
     "pause", ["await new Promise(setImmediate)", 'await require("node:fs/promises").stat(".")', "/* spins */"]
 )
 def test_time_passes_for_a_loop_that_polls(in_node, pause):
-    assert in_node(f"const end = Date.now() + 20; while (Date.now() < end) {{ {pause} }}").seconds > 0.019
+    assert in_node(f"const end = Date.now() + 2000; while (Date.now() < end) {{ {pause} }}").seconds > 1.99
 
 
 def test_a_seed_gives_the_same_run_and_another_seed_another(in_node):
@@ -184,6 +187,25 @@ def test_another_host_is_refused_by_name(in_node):
     run = in_node('return codeOf(fetch("https://elsewhere.test/"));')
     assert run.value == "ECONNREFUSED"
     assert "--allow-connect elsewhere.test:443" in run.trace.escapes[0]
+
+
+def test_a_backends_callback_reaches_a_server_of_the_subject(in_node):
+    async def play(start, call):
+        answer = asyncio.ensure_future(call(await start()))
+        await asyncio.sleep(60)
+        hook = Request("POST", "http://hooks.test:8080/done", body=b"finished")
+        return await deliver(current_process().kernel.part(Network).dial, hook), (await answer).value
+
+    run = in_node(
+        """
+        const [request, response] = await once(require("node:http").createServer().listen(8080), "request");
+        const text = await require("node:stream/consumers").text(request);
+        response.writeHead(202).end();
+        return [request.url, text];
+        """,
+        play=play,
+    )
+    assert run.reply == (202, ["/done", "finished"])
 
 
 def test_a_child_gets_its_input_variables_and_folder_by_whatever_path_it_is_named(in_node, tmp_path):
@@ -326,6 +348,18 @@ def test_the_watchdog_names_an_endless_loop(in_node, monkeypatch):
     run = in_node('process.on("SIGINT", () => {}); function spin() { for (;;); } spin();')
     assert "kept running in spin (driver.cjs:4) without ever yielding" in run.stuck
     assert not run.trace.escapes
+
+
+@pytest.mark.slow
+def test_after_a_hang_the_wait_is_short_but_a_slow_place_is_not_taken_for_it(in_node, monkeypatch):
+    monkeypatch.setenv("DELEGATE_CHECK_WATCHDOG_SECONDS", "1")
+    spins = "function spin() { for (;;); } spin();"
+    works = "const { uptime } = require('os'), end = uptime() + %g; function work() { while (uptime() < end); } work();"
+    assert "in spin (" in in_node(spins).stuck
+    assert "in spin (" in in_node(spins).stuck
+    with pytest.raises(InterruptedTooSoon):
+        in_node(works % 1000)
+    assert in_node(works % 0.6).reply.returned
 
 
 def test_a_wait_outside_the_simulation_is_no_failure_of_the_subject(in_node, monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from delegate_check.harness.confinement import inside
 from delegate_check.harness.confinement.places import full_message, why_full
 from delegate_check.harness.kernel import ServerFault, Stuck
 from delegate_check.harness.loopback import LoopbackRuntime
+from delegate_check.harness.node.worker import InterruptedTooSoon
 from delegate_check.harness.simulated import SimulatedRuntime
 from delegate_check.harness.simulation import had_foreign_threads
 from delegate_check.harness.workers import DriverError
@@ -84,6 +85,8 @@ def run_steps(
                 runtime.run(player.play)
         except NotRun as not_run:
             run.verdict = not_run.verdict
+        except InterruptedTooSoon:
+            return run_steps(steps, subject, invariants, seed, options, afterwards=afterwards)
         except ServerFault as fault:
             run.verdict = NotRun("not_exercised", str(fault)).verdict
         except Stuck as stuck:

@@ -1,5 +1,6 @@
 """Starts a subject once, so that one that cannot start is one clear message and not a matrix of failures."""
 
+import shutil
 from dataclasses import replace
 
 from delegate_check.harness.node_check import failed_check
@@ -19,7 +20,8 @@ def options_for(subject: Subject, options: Options) -> Options:
 
 def fallback_note(subject: Subject, options: Options) -> str:
     """Why a Node subject does not get the virtual time that `options` ask for. Empty if it does."""
-    if subject.is_node and options.can.virtual_time and (failed := failed_check(subject.command[0])):
+    node = shutil.which(subject.command[0]) if subject.is_node and options.can.virtual_time else None
+    if node and (failed := failed_check(node)):
         return f"This version of Node cannot be simulated (the check of {failed} failed), so it ran on loopback."
     return ""
 

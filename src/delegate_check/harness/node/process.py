@@ -15,15 +15,14 @@ from typing import Any
 from ..confinement.inside import writable_root
 from ..kernel import Kernel, Killed, this_thread
 from ..process_groups import Janitor, spawn
-from ..watchdog import POLL_SECONDS, watchdog_seconds
+from ..watchdog import POLL_SECONDS
 
 PRELOAD = Path(__file__).parent / "preload" / "index.cjs"
 _READ_BYTES = 2**20
 _MAX_OUTPUT_BYTES = 2**25
 """Between two system calls. Twice the longest answer, so that one which is too long is still seen to be."""
 _LOOKS_FOR_A_STACK = 8
-_IMPORT_PATIENCE = 3
-"""Its imports get the watchdog's time this often."""
+_EXIT_POLL_SECONDS = 0.001
 _FRAME = re.compile(r"^ +at (?:(.*) \()?(?:file://)?(/.*?):(\d+):\d+\)?$", re.MULTILINE)
 _real_poll, _real_read = select.poll, os.read
 
@@ -66,15 +65,17 @@ class NodeProcess:
 
     def _busy_seconds(self) -> float:
         """A clock of real time that stands still while the process waits for a core, as on a crowded machine."""
+        waited_nanoseconds = 0
         with _outside_the_simulation(), suppress(OSError, ValueError, IndexError):
-            return os.times().elapsed - int(Path(f"/proc/{self._process.pid}/schedstat").read_text().split()[1]) / 1e9
-        return os.times().elapsed
+            for statistics in Path(f"/proc/{self._process.pid}/task").glob("*/schedstat"):
+                waited_nanoseconds += int(statistics.read_text().split()[1])
+        return os.times().elapsed - waited_nanoseconds / 1e9
 
-    def next_call(self, *, is_starting: bool) -> list[Any]:
+    def next_call(self, patience_seconds: float) -> list[Any]:
         """All that it printed before the call is then in `stdout` and `stderr`."""
         while not self._request.endswith(b"\n"):
-            self._check_patience(_IMPORT_PATIENCE if is_starting else 1)
-            if not self._read(POLL_SECONDS) or self._control not in self._buffers:
+            self._check_patience(patience_seconds)
+            if not self._read(POLL_SECONDS if self._control in self._buffers else _EXIT_POLL_SECONDS):
                 self._check_alive()
         while self._read(0):
             pass
@@ -119,7 +120,7 @@ class NodeProcess:
                 self._buffers[descriptor] += data
         return bool(ready)
 
-    def _check_patience(self, factor: int) -> None:
+    def _check_patience(self, patience_seconds: float) -> None:
         """It is measured for a whole turn, since an endless loop may make system calls."""
         if self._kernel.sealed:
             raise Killed
@@ -127,12 +128,12 @@ class NodeProcess:
             self._turn, self._turn_began_at, self._busy_since = self._kernel.turns, os.times().elapsed, None
         elif os.times().elapsed - self._turn_began_at >= POLL_SECONDS:
             self._busy_since = self._busy_since or self._busy_seconds()
-            if self._busy_seconds() - self._busy_since >= watchdog_seconds() * factor:
+            if self._busy_seconds() - self._busy_since >= patience_seconds:
                 raise self._interrupt()
 
     def _check_alive(self) -> None:
         with _outside_the_simulation():
-            code = self._process.poll() if self._control in self._buffers else self._process.wait()
+            code = self._process.poll()
         if code is not None:
             while self._read(0):
                 pass

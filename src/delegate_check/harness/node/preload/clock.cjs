@@ -2,7 +2,7 @@
 "use strict";
 
 const { whenLoaded } = require("./internals.cjs");
-const { call, clock } = require("./lockstep.cjs");
+const { call, clock, costOfSpinning } = require("./lockstep.cjs");
 
 const FREE_READS = 10_000;
 const startedAt = clock.now;
@@ -10,7 +10,7 @@ const timeOrigin = clock.now + clock.wallOffset;
 
 /** A loop that only watches the clock would never end if reading it took no time. */
 function now() {
-  if (++clock.reads > FREE_READS) call("sleep", 1);
+  if (++clock.reads % FREE_READS === 0) call("sleep", costOfSpinning(clock.reads / FREE_READS));
   return clock.now;
 }
 

@@ -20,7 +20,7 @@ const { _tickCallback: runTicks, emit, reallyExit } = privateProcess;
 const { processImmediate, processTimers } = timers.getTimerCallbacks(runTicks);
 const received = Buffer.allocUnsafeSlow(2 ** 16);
 
-/** `now` is the monotonic clock, and `now + wallOffset` the wall clock, in milliseconds. */
+/** `now` is the monotonic clock, and `now + wallOffset` the wall clock, in milliseconds. `reads` are of this step. */
 const clock = { now: 0, wallOffset: 0, reads: 0 };
 /** @type {Map<number, (event: string, value: any) => void>} For each stream and child. */
 const listeners = new Map();
@@ -49,7 +49,7 @@ function call(name, ...values) {
     if (size === 0) reallyExit(1);
   }
   const [now, wallOffset, result] = parse(reply);
-  Object.assign(clock, { now, wallOffset, reads: 0 });
+  Object.assign(clock, { now, wallOffset });
   quietUntil = 0;
   return result;
 }
@@ -87,21 +87,26 @@ function nextTimer() {
 }
 
 function step() {
+  clock.reads = 0;
   if (jobs.length) return spin();
   const due = nextTimer();
   const isQuiet = due !== null && due < quietUntil && timersSinceWait++ < TIMERS_BETWEEN_WAITS;
   spins = immediatesInARow = 0;
   if (due === null || (due > clock.now && !isQuiet)) return wait(due);
-  Object.assign(clock, { now: Math.max(clock.now, due), reads: 0 });
+  clock.now = Math.max(clock.now, due);
   processTimers(clock.now);
 }
 
 /** Polling with file operations or `setImmediate` works in life because time passes, so it has to pass here too. */
 function spin() {
   if (++spins % FREE_SPINS) return jobs.shift()?.();
-  const milliseconds = Math.min(Math.ceil(1.05 ** (spins / FREE_SPINS)), LONGEST_SPIN_MS);
-  wait(Math.min(clock.now + milliseconds, nextTimer() ?? Infinity));
+  wait(Math.min(clock.now + costOfSpinning(spins / FREE_SPINS), nextTimer() ?? Infinity));
   processTimers(clock.now);
+}
+
+/** In milliseconds. It grows, so that a loop reaches a distant deadline too. @param {number} round */
+function costOfSpinning(round) {
+  return Math.min(Math.floor(1.05 ** round), LONGEST_SPIN_MS);
 }
 
 // A chain of immediates keeps the loop from ever being idle, so the steps are then taken between its links.
@@ -130,4 +135,4 @@ new (binding("watchdog").TraceSigintWatchdog)().start();
 /** @type {{pid: number, seed: number[]}} */
 const identity = call("start");
 
-module.exports = { call, clock, identity, later, listen, listeners, reading, syncBeforeNextTimer };
+module.exports = { call, clock, costOfSpinning, identity, later, listen, listeners, reading, syncBeforeNextTimer };

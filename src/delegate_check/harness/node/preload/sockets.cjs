@@ -66,7 +66,7 @@ function nameFrom(known) {
   /** @type {(this: object, out: object) => number} */
   return function (out) {
     const [address, port] = known.get(this) ?? ["127.0.0.1", 32768];
-    Object.assign(out, { address, family: address.includes(":") ? "IPv6" : "IPv4", port });
+    Object.assign(out, { address, family: String(address).includes(":") ? "IPv6" : "IPv4", port });
     return 0;
   };
 }
