@@ -17,7 +17,7 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 class Connection(asyncio.Protocol):
-    """Hands over one request at a time. The next one waits until `finish` or `send` has ended the answer."""
+    """Passes requests to `on_request` one at a time. The next waits until `finish` or `send` has ended the response."""
 
     def __init__(self, on_request: Callable[["Connection", Request], None]) -> None:
         self.closed = False
@@ -40,7 +40,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._received_bytes += len(data)
         if self._received_bytes > MAX_REQUEST_BYTES:
-            return self._turn_away(413, f"A request is at most {MAX_REQUEST_BYTES // 2**20} MiB.")
+            return self._reject(413, f"A request is at most {MAX_REQUEST_BYTES // 2**20} MiB.")
         while data and self._parser is not None:
             try:
                 self._parser.feed_data(data)
@@ -49,13 +49,16 @@ class Connection(asyncio.Protocol):
                 data = self._head_without_upgrade() + data[upgrade.args[0] :]
                 self._parser = httptools.HttpRequestParser(self)
             except httptools.HttpParserError:
-                return self._turn_away(400, "400 Bad Request")
+                return self._reject(400, "400 Bad Request")
         return self._take_next()
 
     def _head_without_upgrade(self) -> bytes:
-        """The parser skips the body of a request that offers another protocol. We decline, and parse it again."""
+        """Rebuild a request's head without its `Upgrade` header, so that it can be parsed again.
+
+        The parser skips the body of a request that offers another protocol, and we never accept such an offer.
+        """
         assert self._parser is not None
-        if self._headers.pop("upgrade", None) is None:  # CONNECT, which has been handed over as it is.
+        if self._headers.pop("upgrade", None) is None:  # A CONNECT request, which was already passed on.
             return b""
         self._headers.pop("expect", None)
         line = b"%s %s HTTP/%s" % (self._parser.get_method(), self._target, self._parser.get_http_version().encode())
@@ -138,6 +141,6 @@ class Connection(asyncio.Protocol):
             self._answering, self._head_only = True, request.method == "HEAD"
             self._on_request(self, request)
 
-    def _turn_away(self, status: int, text: str) -> None:
+    def _reject(self, status: int, text: str) -> None:
         self._keep_alive = False
         self.send(Response(status, text.encode(), [("Content-Type", "text/plain; charset=utf-8")]))

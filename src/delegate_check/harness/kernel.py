@@ -40,7 +40,7 @@ class ServerFault(Exception):
 
 
 class Escape(PermissionError):
-    """The subject reached for something outside the simulation."""
+    """The subject tried to use something outside the simulation, such as the real network."""
 
 
 class _ThreadState(threading.local):
@@ -57,15 +57,15 @@ class Process:
         self.kernel, self.name, self.number = kernel, name, len(kernel.processes)
         self.dead = self.paused = False
         self.is_server = False
-        """It is a vendor's real server, and no part of the subject."""
+        """Whether this is a vendor's real server rather than part of the subject."""
         self.has_own_watchdog = False
-        """Its code runs in a real process of its own, where ours could not see it."""
+        """Whether its code runs in a separate real process, which our watchdog cannot observe."""
         self.clock_offset_seconds = 0.0
         self.checkpoint: Callable[[str, str, bool], None] = lambda label, what, after: None
         self.variables: dict[bytes, bytes] = {}
         self.given_variables: tuple[str, ...] = ()
         self.folder: str | None = None
-        """Its working folder, once it has changed that."""
+        """Its working directory, or None if it has not changed directory."""
         self.log_parts: list[tuple[Any, str, Any]] = []
         """What it added to loggers, as (logger, `handlers` or `filters`, the object)."""
         self.exit_handlers: list[tuple[Callable[..., object], Any, Any]] = []
@@ -74,7 +74,7 @@ class Process:
         self._clean_ups: list[Callable[[], object]] = []
 
     def on_crash(self, release: Callable[[], object]) -> None:
-        """Do what the operating system does for a dead process. Also runs for the living when the run ends."""
+        """Register a clean-up that the operating system would do for a dead process. It also runs when the run ends."""
         self._clean_ups.append(release)
 
     def crash(self) -> None:
@@ -110,7 +110,7 @@ class SimulatedThread:
         self.kernel.ready.append(self)
         self.kernel.starting_thread = True
         try:
-            self.ident = start_new_thread(self._live, (body,))
+            self.ident = start_new_thread(self._run, (body,))
         finally:
             self.kernel.starting_thread = False
 
@@ -133,7 +133,7 @@ class SimulatedThread:
         if kernel.sealed:
             self._kills += 1
             if self._kills > _MAX_KILLS:
-                # It swallows every exception, so it can only be left behind.
+                # The thread swallows every exception, so it cannot be ended. Block it forever.
                 self.finished.release()
                 forever = allocate_lock()
                 forever.acquire()
@@ -164,7 +164,7 @@ class SimulatedThread:
             self.wake_at = math.inf
             self.wake()
 
-    def _live(self, body: Callable[[], object]) -> None:
+    def _run(self, body: Callable[[], object]) -> None:
         try:
             self.gate.acquire()
             sys.settrace(threading.gettrace())  # As `threading` would, for coverage.py.
@@ -187,9 +187,9 @@ class SimulatedThread:
 
 
 class InlineThread(SimulatedThread):
-    """Has no thread: it never blocks, so whichever thread is choosing the next one takes its steps.
+    """A simulated thread with no real thread. It never blocks, so the thread that is scheduling runs its steps.
 
-    The harness is one. A request then costs no switch between threads, where it would cost six.
+    The harness runs as one, which saves six thread switches on every request.
     """
 
     def __init__(self, process: Process, step: Callable[[], object]) -> None:
@@ -219,7 +219,7 @@ class Kernel:
         self.threads: list[SimulatedThread] = []
         self.processes: list[Process] = []
         self.harness = self.present = self.process("harness")
-        """`present` is the one whose modules and variables are in place."""
+        """`present` is the process whose modules and environment variables are currently installed."""
         self.running: SimulatedThread | None = None
         self.turns = self.live_threads = 0
         self.last_turn = MAX_TURNS
@@ -235,7 +235,7 @@ class Kernel:
         self.before_process: Callable[[Process], None] = lambda process: None
         self.on_server_output: Callable[[str], None] = lambda text: None
         self.before_jump: list[Callable[[], object]] = []
-        """Called before the clock moves. One that wakes a thread keeps the clock where it is."""
+        """Called before the clock moves forward. If one of them wakes a thread, the clock stays where it is."""
         self.extensions: dict[str, Any] = {}
         """Where patches that the harness does not own find their state for this run."""
         self._wall_seconds = math.nan
@@ -243,7 +243,7 @@ class Kernel:
         self._order = itertools.count()
 
     def part(self, kind: Callable[["Kernel"], _Part]) -> _Part:
-        """This run's one `kind(kernel)`, such as its network."""
+        """Return this run's single instance of `kind`, such as its network, and create it on first use."""
         return self._parts.get(kind) or self._parts.setdefault(kind, kind(self))  # type: ignore[no-any-return]
 
     def process(self, name: str) -> Process:
@@ -251,21 +251,22 @@ class Kernel:
         return self.processes[-1]
 
     def at(self, when: float, action: Callable[[], object]) -> None:
-        """Equal times fire in the order in which they were set. The action must not block."""
+        """Set a timer. Timers for the same time fire in the order in which they were set. The action must not block."""
         heapq.heappush(self._timers, (when, next(self._order), action))
 
     def quiet_until(self) -> float:
-        """No other thread runs before this time, unless the one that has the turn wakes it."""
-        for look in self.before_jump:
-            look()
+        """Return the time before which no other thread will run, unless the current thread wakes one."""
+        for poll in self.before_jump:
+            poll()
         return self.now if self.ready or not self._timers else self._timers[0][0]
 
     def escape(self, what: str) -> Escape:
+        """Report that the subject tried to leave the simulation, and return the exception to raise in it."""
         self.on_escape(what)
         return Escape(f"delegate-check: {what}")
 
     def output(self, process: Process, channel: str, text: str) -> None:
-        """What steps and backends write is not the subject's."""
+        """Record what a process printed. Output from steps and backends is dropped, since it is not the subject's."""
         if process.is_server:
             self.on_server_output(text)
         elif process is not self.harness:
@@ -277,16 +278,21 @@ class Kernel:
             self.present = process
 
     def end(self, error: BaseException | None = None) -> None:
-        """From here on nothing is scheduled, and nothing that a thread does is seen."""
+        """End the run and set `sealed`.
+        From now on no thread is scheduled, and nothing that a thread does is recorded.
+        """
         if not self.sealed:
             self.sealed, self.error = True, error
             self.ended.release()
 
     def give_up(self, process: Process, why: str) -> None:
-        """`why` speaks of the subject, though it may be a vendor's server that cannot go on."""
+        """End a run that cannot continue.
+        `why` names the subject, and is reworded if the process is a vendor's server.
+        """
         self.end(ServerFault(why.replace("subject", "server", 1)) if process.is_server else Stuck(why))
 
     def pass_turn(self, caller: SimulatedThread | None) -> SimulatedThread | None:
+        """Choose the next thread and let it run. Return that thread, or None if the run has ended."""
         self.after_turn()
         while not self.sealed and (following := self._next_thread()):
             self.turns += 1
@@ -320,8 +326,8 @@ class Kernel:
                     return thread
                 thread.process._held.append(thread)
             if self.before_jump and not (timers and timers[0][0] <= self.now):
-                for look in self.before_jump:
-                    look()
+                for poll in self.before_jump:
+                    poll()
                 if ready:
                     continue
             if not timers:
@@ -340,7 +346,7 @@ def current_process() -> Process | None:
 
 
 def checkpoint(label: str, what: str, *, after: bool = False) -> None:
-    """A place, such as just before or after a commit, at which a fault may crash or pause the calling process."""
+    """Mark a place, such as just before or after a commit, at which a fault may crash or pause the calling process."""
     thread = this_thread.simulated
     if thread and not thread.kernel.sealed:
         thread.process.checkpoint(label, what, after)

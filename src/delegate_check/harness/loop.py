@@ -1,4 +1,4 @@
-"""asyncio's own selector loop, on simulated sockets and the virtual clock. Its FIFO order is left as it is."""
+"""asyncio's own selector loop, run on simulated sockets and the virtual clock. Callbacks keep their FIFO order."""
 
 import asyncio
 import select
@@ -22,7 +22,10 @@ _MAX_AWAITS_IN_UNWINDING = 50
 def ready_descriptors(
     kernel: Kernel, wanted: Mapping[int, int], waiter: SimulatedThread | None
 ) -> list[tuple[int, int]]:
-    """Which of `wanted` (descriptor to selector events) can go on now. A change in the others wakes `waiter`."""
+    """Return the descriptors that are ready, with their events.
+
+    `wanted` maps descriptors to selector events. A change in one that is not ready yet wakes `waiter`.
+    """
     ready = []
     real = {}
     endpoints = kernel.part(Network).by_descriptor
@@ -40,7 +43,7 @@ def ready_descriptors(
 def wait_for_descriptors(
     thread: SimulatedThread, wanted: Mapping[int, int], timeout_seconds: float | None
 ) -> list[tuple[int, int]]:
-    """One wait, which may end early with nothing ready."""
+    """Wait once for any of the descriptors. The wait may end early with none of them ready."""
     kernel = thread.kernel
     ready = ready_descriptors(kernel, wanted, thread)
     if ready or (timeout_seconds is not None and timeout_seconds <= 0):
@@ -48,7 +51,7 @@ def wait_for_descriptors(
     endpoints = kernel.part(Network).by_descriptor
     real = {number: events for number, events in wanted.items() if number not in endpoints}
 
-    def look() -> None:
+    def poll() -> None:
         waits = kernel.part(Network).real_waits
         if thread.parked and _poll_real(real, max(waits.get(number, 0) for number in real)):
             thread.wake()
@@ -56,12 +59,12 @@ def wait_for_descriptors(
             waits.update(dict.fromkeys(waits.keys() & real, 0))
 
     if real:
-        kernel.before_jump.append(look)
+        kernel.before_jump.append(poll)
     try:
         thread.park(timeout_seconds)
     finally:
         if real:
-            kernel.before_jump.remove(look)
+            kernel.before_jump.remove(poll)
     return ready_descriptors(kernel, wanted, None)
 
 
@@ -94,14 +97,14 @@ class SimulatedSelector(selectors.SelectSelector):
         if thread is None or thread.kernel.sealed:
             raise Killed
         if timeout is not None and timeout <= 0:
-            self._charge_for_spinning(thread)
+            self._advance_time_while_spinning(thread)
         else:
             self._spins = 0
         keys: dict[int, selectors.SelectorKey] = self._fd_to_key  # type: ignore[attr-defined]
         if not keys and timeout == 0:
             return []
         wanted = {number: key.events for number, key in keys.items()}
-        if timeout == 0:  # As in most turns of a loop.
+        if timeout == 0:  # The common case, which needs no wait.
             ready = ready_descriptors(thread.kernel, wanted, None)
         else:
             self.waiter = thread
@@ -109,8 +112,8 @@ class SimulatedSelector(selectors.SelectSelector):
             self.waiter = None
         return [(keys[number], events) for number, events in ready if number in keys] if ready else []
 
-    def _charge_for_spinning(self, thread: SimulatedThread) -> None:
-        """Polling with `sleep(0)` works in life because time passes meanwhile, so it has to pass here too."""
+    def _advance_time_while_spinning(self, thread: SimulatedThread) -> None:
+        """Advance virtual time for a loop that polls with `sleep(0)`, which relies on time passing as it spins."""
         self._spins += 1
         if self._spins % _FREE_SPINS == 0 or self._spins > _FREE_SPINS * 50:
             thread.sleep(min(self._spins * 1e-6 * (self._spins // (_FREE_SPINS * 10) + 1), _MAX_SPIN_SECONDS))
@@ -136,7 +139,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         return self._queue(asyncio.Handle(callback, args, self, context))
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        """The most frequent call of a run, so it is written out."""
+        """This is the most frequent call in a run, so `_queue` is inlined here."""
         if self._closed:  # type: ignore[attr-defined]
             raise RuntimeError("Event loop is closed")
         self._ready.append(handle := asyncio.Handle(callback, args, self, context))  # type: ignore[attr-defined]
@@ -151,7 +154,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
         return handle
 
     def _make_self_pipe(self) -> None:
-        """There is none: a callback wakes the loop's thread directly."""
+        """No self-pipe is needed, because a callback wakes the loop's thread directly."""
 
     create_unix_connection = _UNIX_LOOP.create_unix_connection
     create_unix_server = _UNIX_LOOP.create_unix_server
@@ -173,7 +176,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             raise self._kernel.escape(f"The subject tried to start the program {program!r}.")
         return await start(self, protocol, args, shell, *rest, **named)
 
-    def run_for_life(self) -> None:
+    def run_until_simulation_ends(self) -> None:
         """Run until the simulation is over, and then unwind whatever is left."""
         asyncio.set_event_loop(self)
         try:
@@ -186,10 +189,12 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             self._unwind()
 
     def _unwind(self) -> None:
-        """Left to the garbage collector, these `finally` blocks would run in the middle of a later scenario."""
+        """Finish the remaining tasks now, or the garbage collector would run their `finally` blocks in a later
+        scenario.
+        """
         self.set_exception_handler(lambda loop, context: None)
         asyncio.events._set_running_loop(self)
-        # anyio keeps a task that ends inside a cancel scope alive for good, and the whole run with it.
+        # anyio keeps a reference to a task that ends inside a cancel scope, which would leak the whole run.
         anyio_states = getattr(sys.modules.get("anyio._backends._asyncio"), "_task_states", {})
         try:
             for task in asyncio.all_tasks(self):
@@ -207,7 +212,10 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
 
 
 def _finish(coroutine: Any) -> None:
-    """`close()` gives up at a `finally` that awaits, and the rest of that may later wait for a lock for good."""
+    """Throw into a coroutine until it ends.
+
+    `close()` gives up at a `finally` that awaits, and the rest of that block could later wait forever for a lock.
+    """
     with suppress(BaseException):
         for _ in range(_MAX_AWAITS_IN_UNWINDING):
             coroutine.throw(Killed())
@@ -237,7 +245,9 @@ class InlineLoop(SimulatedLoop):
         super().add_writer(fd, callback, *args)
 
     def _watch_descriptors(self) -> None:
-        """Nothing selects on this loop. Only the pipes of a subject's children need it, so other runs pay nothing."""
+        """Start polling descriptors, since nothing selects on this loop.
+        Only the pipes of child processes need this.
+        """
         if self._poll_descriptors not in self._kernel.before_jump:
             self._kernel.before_jump.append(self._poll_descriptors)
 
@@ -249,7 +259,7 @@ class InlineLoop(SimulatedLoop):
                     self._queue(handle)
 
     def run_first(self, first: Callable[[], Coroutine[Any, Any, Any]]) -> None:
-        """The calling thread runs the loop whenever no other thread is available to."""
+        """Start the harness's first task, and block the calling thread until the simulation ends."""
         assert this_thread.simulated is not None
         self._first = self.create_task(first())
         try:
@@ -260,7 +270,7 @@ class InlineLoop(SimulatedLoop):
     def _run_ready(self) -> None:
         ready = self._ready  # type: ignore[attr-defined]
         host_loop = asyncio.events._get_running_loop()
-        # A task may lend its thread in a blocking call. From Python 3.14 on, a thread runs one task at a time.
+        # This may run on a thread whose own task is in a blocking call. Python 3.14 allows one current task per thread.
         host_task = asyncio.current_task(host_loop) if host_loop else None
         if host_loop and host_task:
             asyncio._leave_task(host_loop, host_task)

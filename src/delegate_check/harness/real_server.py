@@ -43,7 +43,7 @@ class RealServer:
             process = self._kernel.process("server")
             process.is_server = True
             self._kernel.part(Isolation).add(process, {}, None)
-            SimulatedThread(process, self._loop.run_for_life)
+            SimulatedThread(process, self._loop.run_until_simulation_ends)
         else:
             self._start_thread(on_exit)
 

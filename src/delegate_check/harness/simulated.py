@@ -105,7 +105,7 @@ class SimulatedWorker(Worker):
         if logging.root.level != logging.DEBUG:  # Override whatever level the modules chose.
             logging.root.setLevel(logging.DEBUG)
         try:
-            self._loop.run_for_life()
+            self._loop.run_until_simulation_ends()
         finally:
             del self._guest
             self._tasks.clear()

@@ -1,4 +1,4 @@
-"""A worker is one process of a subject. Scenarios drive it through calls, and cannot tell which runtime it is on."""
+"""A worker is one process of a subject. Scenarios drive it through calls that are the same on every runtime."""
 
 import asyncio
 import enum
@@ -29,7 +29,7 @@ class Failure:
     error_code: str | None = None
     place: str = ""
     printed: str = ""
-    """What a log would show of it, causes included."""
+    """The text that a log would show for the exception, including its causes."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -69,6 +69,8 @@ def _cause(error: BaseException) -> BaseException | None:
 
 @dataclass(frozen=True)
 class Reply:
+    """The outcome of one call to a worker."""
+
     ending: Literal["returned", "raised", "crashed", "hung"]
     value: Any = None
     failure: Failure | None = None
@@ -118,11 +120,13 @@ class Launch:
     command: Sequence[str] = ()
     env: Mapping[str, str | None] = field(default_factory=dict)
     application: Application | None = None
-    """With one, a simulated process starts without the subject's modules, and `guest` imports them."""
+    """If set, a simulated process starts without the subject's modules, and `guest` imports them afresh."""
     is_driver: bool = False
-    """The command is the user's, and speaks the published protocol. Otherwise it is `python -m` with our module."""
+    """Whether the command is the user's own driver program. Otherwise it runs our module with `python -m`."""
     is_node: bool = False
-    """The driver is our guest for Node, so more of Node's flags can go in after the command's first word."""
+    """Whether the driver is our guest for Node, in which case Node flags may be added after the
+    command's first word.
+    """
 
 
 class Worker(ABC):
@@ -178,7 +182,7 @@ def settle(answer: asyncio.Future[Reply], reply: Reply) -> None:
 
 
 async def answer_call(guest: Any, method: str, arguments: Mapping[str, Any]) -> Reply:
-    """A call that an orderly stop has cancelled ends with its process, as `crashed`."""
+    """Call a method of the guest. A call that is cancelled by an orderly stop counts as `crashed`."""
     task, open_calls = asyncio.current_task(), getattr(guest, "open_calls", {})
     open_calls[task] = None
     try:
@@ -196,10 +200,10 @@ async def answer_call(guest: Any, method: str, arguments: Mapping[str, Any]) -> 
 
 @dataclass(frozen=True)
 class Abilities:
-    """What a runtime can do. Code asks this, and never the runtime's name."""
+    """What a runtime can do. Code checks these flags rather than the runtime's name."""
 
     virtual_time: bool = False
-    """Waiting costs nothing."""
+    """Whether time is simulated, so that waiting takes no real time."""
     repeats_exactly: bool = False
     crash_points: bool = False
     """A process can be stopped at a commit or a program's start, and not only at a request."""
@@ -226,7 +230,7 @@ class Runtime(Protocol):
 
     @property
     def kernel(self) -> Kernel | None:
-        """Runs the subject's processes, if they share our interpreter."""
+        """The scheduler of the subject's processes, or None if they do not share our interpreter."""
 
     def now(self) -> float:
         """The backends' wall clock, in seconds since the Unix epoch."""

@@ -78,5 +78,5 @@ def command(is_live: bool, allow_writes: bool, agent: str | None, max_requests: 
     from ..reporting import CALLBACKS, report
 
     settings = live.read_settings(is_live, allow_writes, agent, max_requests)
-    check_live = (lambda order, selected: live.check_live(order, settings, selected)) if settings else None
+    check_live = (lambda spec, selected: live.check_live(spec, settings, selected)) if settings else None
     return report(run(RunRequest(**options.given(_with_program(flags)), check_live=check_live), CALLBACKS))

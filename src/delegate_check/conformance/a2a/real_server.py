@@ -69,7 +69,7 @@ class RealA2ABackend(A2ABackend):
 
     def delete(self, item_id: str) -> None:
         super().delete(item_id)
-        self._relay.order(self._tell, item_id, None)
+        self._relay.schedule(self._tell, item_id, None)
 
     def _pass_on(self, stage: Stage, task: Task, event: Json) -> None:
         """Send a change to the real worker. One that has asked a question resumes only on the next message."""
@@ -78,7 +78,7 @@ class RealA2ABackend(A2ABackend):
             raise StopAndPass
         if task.state in INTERRUPTED:
             self._messages_when_asked[task.id] = len(task.received)
-        self._relay.order(self._tell, task.id, event)
+        self._relay.schedule(self._tell, task.id, event)
 
     async def _start(self, stage: Stage) -> None:
         server = self._relay.server

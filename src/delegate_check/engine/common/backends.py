@@ -185,7 +185,7 @@ class VendorsServer(VendorsBackend):
 
     def tell(self, method: str, item_id: str, *words: object) -> None:
         self._ended |= set() if method == "progress" else {item_id}
-        self._relay.order(self._relay.server.call, method, getattr(self.own, method), item_id, *words)
+        self._relay.schedule(self._relay.server.call, method, getattr(self.own, method), item_id, *words)
 
 
 def _require_type(kind: type, value: Any) -> Any:

@@ -1,12 +1,14 @@
-"""What the scenario generators share. `explore` makes their choices with a seeded `Random`, and property tests with
-Hypothesis."""
+"""The types that the scenario generators share.
+
+`explore` makes a generator's choices with a seeded `Random`, and property tests make them with Hypothesis.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 Data = dict[str, Any]
-"""A step, as a file has it."""
+"""One step, in the form that it has in a scenario file."""
 Pick = Callable[[Sequence[Any]], Any]
 """Chooses one item, as `Random.choice` does. Hypothesis shrinks towards the first."""
 ScenarioGenerator = Callable[[Pick], list[Data]]
-"""Writes the steps of one scenario, and asks for every choice."""
+"""Returns the steps of one scenario, and calls `Pick` for every random choice."""

@@ -31,9 +31,9 @@ class ServerRelay:
             except ServerFault as fault:
                 raise BadInput(str(fault)) from None
 
-        self.order(begun)
+        self.schedule(begun)
 
-    def order(self, work: Callable[..., Awaitable[object]], *arguments: Any) -> None:
+    def schedule(self, work: Callable[..., Awaitable[object]], *arguments: Any) -> None:
         async def in_turn(earlier: asyncio.Future[None] | None) -> None:
             try:
                 if earlier:

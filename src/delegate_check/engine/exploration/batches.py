@@ -1,4 +1,4 @@
-"""The jobs of an exploring worker. What they give depends only on their arguments."""
+"""The jobs that `explore` runs in worker processes. Their results depend only on their arguments."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ CLAIM = "Under generated faults the invariants hold, and once the faults stop th
 
 @dataclass
 class Discovery:
-    """Failures of one `seen.kind` are reported once."""
+    """A failure that a generated scenario showed. Failures with the same `seen.kind` are reported once."""
 
     run_number: int
     seed: int
@@ -36,6 +36,8 @@ class Discovery:
 
 @dataclass
 class Batch:
+    """The totals and the failures of a number of generated runs."""
+
     runs: int = 0
     inconclusive_runs: int = 0
     why_inconclusive: Counter[str] = field(default_factory=Counter)
@@ -73,7 +75,10 @@ def explore_batch(observer: Observer, first_run: int, size: int) -> Batch:
 
 
 def shrink_discovery(observer: Observer, found: Discovery) -> Discovery:
-    """It is run again first, and again when it is small: a file that does not replay would waste a developer's day."""
+    """Shrink a failure to the fewest steps that still show it.
+
+    It is run again before and after shrinking, so that the message can warn of a scenario that does not replay.
+    """
     kind, repeats = found.seen.kind, observer.options.can.repeats_exactly
 
     def difference_on_rerun(one: Discovery) -> str | None:
@@ -105,6 +110,7 @@ def replay_finding(observer: Observer, scenario: Scenario) -> list[Discovery]:
 
 
 def _first_difference(first: list[Moment], second: list[Moment]) -> str | None:
+    """Describe where two timelines first differ, or return None if they are the same."""
     for number, (one, other) in enumerate(zip_longest(first, second), 1):
         if one is None or other is None:
             return f"at event {number}, `{(one or other).text}`, which only one of the runs has"
@@ -126,7 +132,7 @@ def _failures(run: Run) -> dict[str, Verdict]:
 
 
 def _discovery(observer: Observer, run: Run, kind: str, number: int, seed: int) -> Discovery:
-    """A failure whose kind is a claim takes that claim's words and level."""
+    """Record a failure of a run. If it broke a known claim, it takes that claim's text and level."""
     header: Data = {"claim": CLAIM}
     if broken := observer.claims.get(kind):
         header = broken.scenario.header.model_dump(include={"claim", "failure", "advice", "level", "levels"})
