@@ -1,7 +1,8 @@
-"""A model behind the port that the `executor` claims use. A work item is a conversation, unanswered until we say.
+"""A fake model as a backend for the `executor` claims.
 
-A model's API has no ids, so a conversation is known by its opening messages. The same opening again is a resend,
-unless the first is still being waited for, or its result has already arrived.
+A work item is a conversation, which gets no reply until the scenario ends it. A model's API has no ids, so a
+conversation is identified by its opening messages. The same opening counts as a resend, unless the first request is
+still being waited for or its result has already arrived.
 """
 
 import asyncio
@@ -27,9 +28,9 @@ from delegate_check.scenarios.documents import read_document
 from delegate_check.scenarios.stage import Stage
 
 HANG_UP_SECONDS = 0.25
-"""A resend can overtake the news that its first connection closed."""
+"""How long to wait for a connection to close, since a resend can arrive before we see that the first one has."""
 STORING_SECONDS = 1.0
-"""A process that crashes or pauses sooner after a reply had no chance to store it."""
+"""A process that crashes or pauses within this time of a reply is taken to have had no chance to store it."""
 
 
 @dataclass
@@ -71,7 +72,7 @@ class ModelBackend(ModelServer, WorkBackend):
         return self._is_awaited(self._conversations[item.id])
 
     def progress(self, item_id: str, note: str) -> None:
-        """A model is at work from the first request, and can say nothing that is not its reply."""
+        """Do nothing, because a model has no way to report progress before its reply."""
 
     def finish(self, item_id: str, result: str) -> None:
         self._end(item_id, 200, result)
@@ -83,7 +84,7 @@ class ModelBackend(ModelServer, WorkBackend):
         self._end(item_id, 404, "The conversation was deleted.")
 
     def finish_in_parts(self, item_id: str, words: Words) -> Truth:
-        """Anthropic's blocks make up one message. Of the Responses API's messages, the last is a sound answer."""
+        """Reply in two parts. Anthropic's blocks form one message, but in the Responses API the last one is enough."""
         conversation = self._conversations[item_id]
         conversation.ending = "split"
         self.finish(item_id, f"{words.second}\n\n{words.result}")
@@ -91,7 +92,7 @@ class ModelBackend(ModelServer, WorkBackend):
         return Truth("delivered", texts)
 
     def break_off(self, item_id: str, words: Words, ending: Literal["token-limit", "early"]) -> Truth:
-        """Every reply stops short, so an adapter that keeps asking never gets an answer."""
+        """Truncate every reply, so that an adapter that keeps asking never gets a full answer."""
         self._conversations[item_id].ending = ending
         self.finish(item_id, words.note)
         return Truth("failed", unsettled=ending == "early")
@@ -109,7 +110,7 @@ class ModelBackend(ModelServer, WorkBackend):
         alike = [one for one in self._conversations.values() if one.opening == opening]
         if any(map(self._is_awaited, alike)):
             await asyncio.sleep(HANG_UP_SECONDS)
-        # A later turn cannot open a conversation, and neither can a late copy that nobody waits for.
+        # Neither a later turn nor a delayed copy of an abandoned request starts a new conversation.
         is_known = len(first_messages) < len(prompt.messages) or event.hung_up()
         conversation = next((one for one in reversed(alike) if is_known or self._is_resend_of(one)), None)
         is_new = conversation is None
@@ -118,7 +119,7 @@ class ModelBackend(ModelServer, WorkBackend):
             self._conversations[conversation.id] = conversation
         conversation.protocol = prompt.protocol
         conversation.requests = [one for one in conversation.requests if _is_open(one[0])] + [(event, worker)]
-        # A reply that a fault will destroy goes at once, so that the fault strikes where the scenario put it.
+        # If a fault will destroy the reply, send it at once, so that the fault happens where the scenario put it.
         if not event.doomed:
             await conversation.ended.wait()
             if _is_open(event) and self._stage.is_running(worker):
@@ -131,7 +132,10 @@ class ModelBackend(ModelServer, WorkBackend):
         conversation.delivered |= self._stage.is_running(worker)
 
     def _is_awaited(self, conversation: Conversation) -> bool:
-        """Taking over from a paused process is no duplicate: without ids, no adapter could do better."""
+        """Whether a running process waits for a reply.
+
+        Paused processes do not count, because without ids no adapter could avoid repeating their requests.
+        """
         return any(_is_open(event) and self._stage.is_running(worker) for event, worker in conversation.requests)
 
     def _is_resend_of(self, conversation: Conversation) -> bool:
@@ -166,8 +170,8 @@ def _serve(clock: Clock, choices: Random, script: Path | None) -> FakeModel:
     return FakeModel(clock, choices, document.validate(Graph, document.data, what="the graph"))
 
 
-def _story(name: str, told: str, play: Callable[[ModelBackend, str, Words], object], state: State) -> Story:
-    return Story(name, (Move(f"the model's reply in {{item}} {told}", play, state),))
+def _story(name: str, description: str, play: Callable[[ModelBackend, str, Words], object], state: State) -> Story:
+    return Story(name, (Move(f"the model's reply in {{item}} {description}", play, state),))
 
 
 STORIES = (

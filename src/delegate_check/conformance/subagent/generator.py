@@ -1,4 +1,4 @@
-"""Cases drawn from the whole table, and random trees of agents with tools, gates and stories. Both meet faults."""
+"""Generates scenarios with faults: either a case from the table, or a random tree of agents, tools and approvals."""
 
 from itertools import count
 from typing import Any
@@ -21,10 +21,10 @@ _STORIES += STORIES
 _ANSWERS = [["approve"], ["refuse"], ["approve", "refuse"], ["lost"]]
 
 
-class _Tree:
+class _RandomTree:
     def __init__(self, subject: Subject, pick: Pick) -> None:
         self.pick = pick
-        # One level past the limit, where a child that starts at all must still be held to its grants.
+        # Go one level past the depth limit, because a child that does start there must still keep to its grants.
         self.depth = min((subject.declared(Declaration).limits.depth or 1) + 1, MAX_DEPTH)
         self.tools = _TOOLS + (
             tuple(SERVER_OF_TOOL) if subject.declared(Declaration).promised("subagent.mcp-scope-narrows") else ()
@@ -37,9 +37,9 @@ class _Tree:
         self._stories = list(_STORIES)
 
     def play(self) -> dict[str, Any]:
-        parent = {"tools": self._some(_TOOLS, usual=True), "gated": self._some(_TOOLS)}
-        parent["servers"] = self._some(tuple(SERVERS))
-        # Most calls are for tools that the parent holds, and the gated ones most of all: there the rules bite.
+        parent = {"tools": self._subset(_TOOLS, usual=True), "gated": self._subset(_TOOLS)}
+        parent["servers"] = self._subset(tuple(SERVERS))
+        # Favour the tools that the parent holds, and above all the gated ones, because the rules apply to those.
         gated = [tool for tool in parent["tools"] if tool in parent["gated"]]
         self.tools += (*parent["tools"], *gated * 3)
         self.nodes[ROOT] = []
@@ -54,8 +54,8 @@ class _Tree:
     def _number(self, least: int, most: int) -> int:
         return int(self.pick(range(least, most + 1)))
 
-    def _some(self, names: tuple[str, ...], *, usual: bool = False) -> list[str]:
-        """A subset in one draw. It shrinks towards all of them if they are `usual`, and otherwise towards none."""
+    def _subset(self, names: tuple[str, ...], *, usual: bool = False) -> list[str]:
+        """Pick a subset in one draw. It shrinks towards all names if `usual` is set, and otherwise towards none."""
         bits = self._number(0, 2 ** len(names) - 1)
         return [name for place, name in enumerate(names) if bool(bits >> place & 1) != usual]
 
@@ -73,15 +73,15 @@ class _Tree:
             turns.append(self._delegation(depth + 1) if may_delegate and self._number(0, 3) == 3 else self._action())
         chosen = self.pick(self._stories)
         if STORIES[chosen].task_characters:
-            self._stories.remove(chosen)  # One keeps the replay file within its limit.
+            self._stories.remove(chosen)  # Use it only once, so that the replay file stays within its size limit.
         turns += STORIES[chosen].turns(name, self._room)
         return delegation(name, STORIES[chosen])
 
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {}
-        for key in self._some(("tools", "servers", "excluded_servers", "auto_approve", "read_only")):
+        for key in self._subset(("tools", "servers", "excluded_servers", "auto_approve", "read_only")):
             names = _TOOLS if key == "tools" else tuple(SERVERS)
-            settings[key] = key in ("auto_approve", "read_only") or self._some(names, usual=key != "excluded_servers")
+            settings[key] = key in ("auto_approve", "read_only") or self._subset(names, usual=key != "excluded_servers")
         return settings
 
     def _action(self) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def scenarios(subject: Subject) -> ScenarioGenerator:
         if pick([False, True]):
             case = {axis: value for axis, value in table.draw(pick).items() if value != table.axes[axis][0]}
             return [*before, {"subagent.life": {"case": case}}, {"subagent.check-grants": {}}]
-        play = _Tree(subject, pick).play()
+        play = _RandomTree(subject, pick).play()
         if may_cancel and pick([False, False, False, True]):
             before.append({"subagent.cancel": {"at_request": pick(places), "optional": True}})
         return [*before, {"subagent.run": play}, {"subagent.check-grants": {}}]

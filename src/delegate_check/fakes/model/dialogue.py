@@ -1,4 +1,4 @@
-"""A request and a reply, with the wire protocol taken away."""
+"""A model's request and reply, in a form that does not depend on the wire protocol."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Literal
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     text: str
-    """For an assistant, also the arguments of its calls."""
+    """For an assistant's message, this includes the arguments of its calls."""
     call_ids: tuple[str, ...] = ()
     """The calls that an assistant made, or the one that a tool result answers."""
 
@@ -28,7 +28,7 @@ class Prompt:
     without_schema: tuple[str, ...] = ()
     """The tools that were offered as taking no arguments."""
     demands_a_call: bool = False
-    """Its `tool_choice` rules out a reply that is only text."""
+    """Whether its `tool_choice` requires a tool call."""
 
     @property
     def text(self) -> str:
@@ -36,7 +36,7 @@ class Prompt:
 
     @property
     def is_plain_text(self) -> bool:
-        """History, tools and task are all in one string."""
+        """Whether the history, the tools and the task are all in one string."""
         return self.protocol == "generate"
 
 

@@ -183,23 +183,25 @@ class Graph(Part):
 
 def require_finite(nodes: dict[str, list[Turn]], start: str | None) -> None:
     if start is not None and start not in nodes:
-        raise _refusal(("start",), start, "it must name a node of the graph")
+        raise _validation_error(("start",), start, "it must name a node of the graph")
     for name, turns in nodes.items():
         for index, turn in enumerate(turns):
             for target in turn.targets():
                 if target not in nodes:
-                    raise _refusal(("nodes", name, index), target, "`delegate` or `goto` must name a node of the graph")
+                    raise _validation_error(
+                        ("nodes", name, index), target, "`delegate` or `goto` must name a node of the graph"
+                    )
     edges = {name: [target for turn in turns for target in turn.targets()] for name, turns in nodes.items()}
     try:
         TopologicalSorter(edges).prepare()
     except CycleError as error:
         loop = error.args[1][::-1]
         rule = "a path must end (a loop needs `repeat`, or a chain of nodes)"
-        raise _refusal(("nodes", loop[0]), " -> ".join(loop), rule) from None
+        raise _validation_error(("nodes", loop[0]), " -> ".join(loop), rule) from None
 
 
-def _refusal(location: tuple[str | int, ...], found: str, rule: str) -> ValidationError:
-    """Unlike a ValueError, it has a location, by which a file's line is found."""
+def _validation_error(location: tuple[str | int, ...], found: str, rule: str) -> ValidationError:
+    """Build a validation error with a location, which lets us report the line in the file. A ValueError has none."""
     return ValidationError.from_exception_data(
         "Graph", [{"type": "value_error", "loc": location, "input": found, "ctx": {"error": ValueError(rule)}}]
     )

@@ -1,4 +1,4 @@
-"""Works out which conversation a request belongs to, and how far that has come, from its content alone."""
+"""Works out from a request's content alone which conversation it belongs to, and which turn it asks for."""
 
 import re
 from collections import Counter, defaultdict
@@ -13,6 +13,8 @@ NONCE = re.compile(rf"\[node:({NAME_PATTERN}(?:\.[A-Za-z0-9_-]{{1,64}})?)\]")
 
 @dataclass(frozen=True)
 class Position:
+    """A point in a scripted conversation. The nonce is the marker in the task that identifies the conversation."""
+
     nonce: str
     results: list[str]
     """For each turn already served, what its tools returned."""
@@ -31,7 +33,7 @@ class _TextConversation:
     first_prompt: str
     last_prompt: str = ""
     results: list[str] = field(default_factory=list)
-    """Lacks the last turn served, whose results come with the next prompt."""
+    """This leaves out the last turn served, whose results arrive with the next prompt."""
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Router:
         return position and self._after_unrecorded_calls(prompt, position)
 
     def _after_unrecorded_calls(self, prompt: Prompt, position: Position) -> Position:
-        """When a call fails, smolagents leaves the reply that made it out of the history, and adds only the error."""
+        """Correct the position for smolagents, which drops a reply whose call failed and adds only the error."""
         last = self._last_requests.get(position.nonce)
         if last is None or position.turn > last.position.turn or not (text := prompt.text).startswith(last.text):
             return position
@@ -77,7 +79,7 @@ class Router:
             self._openings[position.nonce] = _traits(prompt, position.nonce)
 
     def turn_at(self, position: Position) -> Turn | None:
-        """None past the end of the script."""
+        """Return the scripted turn for a position, or None if it is past the end of the script."""
         turns, index, served = self._graph.nodes[position.node], 0, 0
         while index < len(turns):
             turn = turns[index]
@@ -101,7 +103,7 @@ class Router:
             self._issued_in_reply[nonce] = self._replies
 
     def delivered(self, prompt: Prompt, position: Position, *, has_calls: bool) -> None:
-        """A plain-text prompt does not show its turns, so the server counts those that it served whole."""
+        """Record a complete reply. A plain-text prompt does not show its turns, so the server has to count them."""
         self._last_requests[position.nonce].got_calls = has_calls
         if prompt.is_plain_text:
             text = prompt.messages[-1].text
@@ -115,7 +117,7 @@ class Router:
             places = [index for index in tasks if _mark(newest) in messages[index].text]
             follows_a_reply = any(message.role == "assistant" for message in messages[: places[0]])
             is_bare = messages[places[0]].text.lstrip().startswith(_mark(newest))
-            nonce = self._speaker(prompt, newest, may_be_quoted=follows_a_reply and not is_bare)
+            nonce = self._sender_nonce(prompt, newest, may_be_quoted=follows_a_reply and not is_bare)
             places = [index for index in tasks if _mark(nonce) in messages[index].text]
             position = Position(nonce, self._results(nonce, messages, places[0] + 1))
             is_asked_anew = nonce in self._graph.nodes and self.turn_at(position) is None
@@ -127,23 +129,28 @@ class Router:
         return Position(nonce, self._results(nonce, messages, index + 1))
 
     def _newest_nonce(self, texts: list[str]) -> str | None:
-        """Handed-over history may hold the parent's and the siblings' nonces too. The child's is the newest."""
+        """Return the newest nonce.
+        A child's history may also hold its parent's and siblings' nonces, which are older.
+        """
         found = [(nonce, place) for place, text in enumerate(texts) for nonce in NONCE.findall(text)]
         counts, places = Counter(nonce for nonce, _ in found), dict(found)
         nonces = (nonce for nonce, _ in reversed(found))
         return max(nonces, key=lambda n: (self._issued_in_reply.get(n, 0), places[n], counts[n]), default=None)
 
-    def _speaker(self, prompt: Prompt, likeliest: str, *, may_be_quoted: bool) -> str:
-        """A parent may quote its child's task. The request is then more like the parent's first than the child's."""
-        said = "\n".join(message.text for message in prompt.messages if message.role == "user")
-        others = [n for n in dict.fromkeys(NONCE.findall(said)) if n != likeliest and n in self._openings]
+    def _sender_nonce(self, prompt: Prompt, likeliest: str, *, may_be_quoted: bool) -> str:
+        """Decide whose request this is, since a parent may quote its child's task and so its nonce.
+
+        The request is compared with the first request of each conversation, and the closest one wins.
+        """
+        user_text = "\n".join(message.text for message in prompt.messages if message.role == "user")
+        others = [n for n in dict.fromkeys(NONCE.findall(user_text)) if n != likeliest and n in self._openings]
         if not others or likeliest not in self._issued_in_reply:
             return likeliest
         others.sort(key=lambda nonce: self._issued_in_reply.get(nonce, 0), reverse=True)
         traits = _traits(prompt)
         if likeliest in self._openings:
             return min([likeliest, *others], key=lambda nonce: len(self._openings[nonce] - traits))
-        # This is the child's first request, unless it was refused or lost and a parent goes on unchanged.
+        # This is the child's first request, unless the child never started and a parent is continuing as before.
         return next((nonce for nonce in others if may_be_quoted and self._openings[nonce] <= traits), likeliest)
 
     def _results(self, nonce: str, messages: tuple[Message, ...], first: int) -> list[str]:
@@ -151,11 +158,12 @@ class Router:
         known: set[int] = set()
         request = hash(messages)
         for message in messages[first:]:
-            # A client may put words in the model's mouth, such as a child's answer. No earlier request got those.
+            # A client may insert assistant messages of its own, such as a child's answer. Those are not turns.
             is_served = self._first_asked_by.get((nonce, len(results)), request) != request
             is_reply = message.call_ids or is_served or (nonce, 0) not in self._first_asked_by
             if message.role == "assistant" and is_reply:
-                # Call ids outrank counting: a client may drop old turns, or resend one turn as several messages.
+                # Trust call ids over a count of messages: a client may drop old turns, or resend one as several
+                # messages.
                 known = {turn for call_id in message.call_ids for turn in self._turns_of_call.get((nonce, call_id), ())}
                 ahead = [turn for turn in known if turn >= len(results)]
                 if ahead or not known:
@@ -174,7 +182,7 @@ class Router:
         if not (nonce or (heading and self._graph.start)):
             nonce = next(iter(NONCE.findall(text)), None)
         if nonce:
-            nonce = self._speaker(prompt, nonce, may_be_quoted=not task.lstrip().startswith(_mark(nonce)))
+            nonce = self._sender_nonce(prompt, nonce, may_be_quoted=not task.lstrip().startswith(_mark(nonce)))
         nonce = nonce or self._graph.start
         if nonce is None:
             return None
@@ -192,7 +200,10 @@ def _mark(nonce: str) -> str:
 
 
 def _traits(prompt: Prompt, nonce: str | None = None) -> set[object]:
-    """What stays the same through a conversation. Given its nonce, other history is left out, since it may be cut."""
+    """Return the features of a request that stay the same throughout a conversation.
+
+    If a nonce is given, user messages without it are left out, because the client may later trim them.
+    """
     system = [message.text for message in prompt.messages if message.role == "system"]
     user = [message.text for message in prompt.messages if message.role == "user"]
     first_nonce = next((found[0] for text in user if (found := NONCE.search(text))), None)

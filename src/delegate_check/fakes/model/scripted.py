@@ -35,25 +35,25 @@ class Exchange:
     nonce: str | None = None
     """Tells apart the conversations that one node answers."""
     turn: int = 0
-    """How many replies the conversation had had."""
+    """How many replies the conversation already had."""
     results: list[str] = field(default_factory=list)
-    """For each of those, what its tools returned."""
+    """For each of those replies, what its tools returned."""
     reply: Reply | None = None
     """None where the answer was an HTTP error."""
     scripted: Turn | None = None
     delivered: bool = False
-    """The reply went out whole, and nothing on the way destroyed it."""
+    """Whether the whole reply was sent, and no fault destroyed it."""
     skipped_calls: list[ScriptedCall] = field(default_factory=list)
-    """Those that the script had next, and that a request without tools cannot get."""
+    """The scripted calls that were skipped because the request offered no tools."""
 
 
 class FakeModel(ModelServer):
     def __init__(self, clock: Clock, choices: Random, graph: Graph | None = None, *, token: str | None = None) -> None:
         super().__init__(clock, choices, token=token)
         self.is_doomed: Callable[[Request], bool] = lambda request: False
-        """Whether the reply to this request will be destroyed on its way."""
+        """Tells whether a fault will destroy the reply to a request."""
         self.calls_need_tools = False
-        """Answer a request that offers no tools with the next turn that calls none, as a real API sends no calls."""
+        """Whether to skip turns with calls when a request offers no tools, since a real API would send no calls."""
         self.load(graph or Graph(nodes={"default": [Turn(text="Done.")]}, start="default"))
 
     def load(self, graph: Graph) -> None:
@@ -70,7 +70,7 @@ class FakeModel(ModelServer):
         self._holds[hold].set()
 
     def node_of(self, request: Request) -> str | None:
-        """Where a request would be routed. It is not answered or recorded."""
+        """Return the node that a request would be routed to, without answering or recording it."""
         try:
             position = self._router.locate(self._read(request))
         except Refused:

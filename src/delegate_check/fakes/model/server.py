@@ -17,7 +17,7 @@ from delegate_check.harness.service import Chunk, Clock, Request, Response
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 INVALID = "invalid request"
-"""The summary of a request that the real API would refuse too. Its note is the rule."""
+"""The summary given to a request that the real API would also reject. The response's note states the rule."""
 WIRES: dict[str, Wire] = {
     "chat": Chat(),
     "responses": Responses(),
@@ -113,7 +113,7 @@ def reply_response(prompt: Prompt, reply: Reply) -> Response:
 
 
 def cut_short(response: Response, *, clean: bool) -> Response:
-    """Keep half, which on every protocol stops short of the closing event."""
+    """Keep the first half of a response, which on every protocol ends before the closing event."""
     if response.chunks is None:
         chunks = [Chunk(response.body[: len(response.body) // 2])]
     else:
@@ -122,7 +122,7 @@ def cut_short(response: Response, *, clean: bool) -> Response:
 
 
 def failing_stream(prompt: Prompt, reply: Reply, status: int, message: str) -> Response:
-    """The status 200 has gone out with half of the reply, so the error can only follow as an event."""
+    """Send status 200 and half of the reply, and then the error as an event in the stream."""
     wire, response = WIRES[prompt.protocol], cut_short(reply_response(prompt, reply), clean=True)
     sent = response.chunks or []
     error = Chunk(wire.stream_error(prompt, reply, wire.error(status, message), len(sent)))

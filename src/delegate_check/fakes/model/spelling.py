@@ -12,7 +12,7 @@ from delegate_check.fakes.model.graph import Dialect, ScriptedCall, Spelling
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _USUAL_FINAL_ANSWER = Spelling(tool="final_answer", arguments={"answer": "{text}"})
-"""As smolagents has it."""
+"""The tool through which smolagents gives its answer."""
 
 
 def digest(*parts: object) -> str:
@@ -20,7 +20,7 @@ def digest(*parts: object) -> str:
 
 
 def marked(nonce: str, task: str) -> str:
-    """The task, with the nonce that routes it. A node's name alone is a nonce too."""
+    """Prefix a task with the nonce that routes it. A node's name alone also works as a nonce."""
     return f"[node:{nonce}] {task}"
 
 
@@ -42,7 +42,7 @@ def child_nonces(call: ScriptedCall, call_id: str) -> list[str]:
 
 
 def spell_answer(prompt: Prompt, reply: Reply, spelling: Spelling | None = None) -> Reply:
-    """A whole answer as a call of the tool that the request offers for one. Any other reply is left as it is."""
+    """Turn a complete text answer into a call of the client's final-answer tool. Other replies are unchanged."""
     spelling = spelling or (_USUAL_FINAL_ANSWER if prompt.demands_a_call else None)
     if not spelling or reply.calls or reply.token_limit or not (spelling.tool in prompt.tools or prompt.is_plain_text):
         return reply
@@ -51,7 +51,7 @@ def spell_answer(prompt: Prompt, reply: Reply, spelling: Spelling | None = None)
 
 
 def spell(call: ScriptedCall, call_id: str, dialect: Dialect) -> tuple[str, dict[str, Any]]:
-    """The tool's name and arguments."""
+    """Return the tool name and arguments that this client uses for a scripted call."""
     if call.tool is not None:
         spelling = dialect.tools.get(call.tool)
         if spelling is None:

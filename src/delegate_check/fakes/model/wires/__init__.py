@@ -1,1 +1,1 @@
-"""The wire protocols, one a module."""
+"""The wire protocols, one per module."""

@@ -11,7 +11,7 @@ _PAIRING = "Anthropic takes a tool call and its result only together"
 _REQUIRED = {"text": ("text",), "tool_use": ("id", "name", "input"), "tool_result": ("tool_use_id",)}
 
 Placed = tuple[str, Json]
-"""A content block, after its place in the request."""
+"""A content block's path in the request, and the block."""
 
 
 def check(body: Json, headers: Mapping[str, str], times_issued: Mapping[str, int]) -> None:

@@ -78,12 +78,12 @@ class OllamaChat(_Ollama):
 
 
 def _streams(body: Json) -> bool:
-    """Unlike the other makers, Ollama streams unless told not to."""
+    """Unlike the other vendors, Ollama streams unless told not to."""
     return body.get("stream") is not False
 
 
 def _message(message: Json) -> Message:
-    """Ids are optional here, and Ollama does not hold results against calls."""
+    """Read a message. Call ids are optional, and Ollama does not check that results match calls."""
     text = string(message.get("content") or "")
     match string(message["role"]).lower():
         case "assistant":

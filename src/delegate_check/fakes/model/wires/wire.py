@@ -26,7 +26,7 @@ class Wire(Protocol):
 
     @property
     def key_headers(self) -> tuple[str, ...]:
-        """Where the key may be sent. With none, no key is needed."""
+        """The headers in which the API key may be sent. If there are none, no key is needed."""
 
     def check(self, body: Json, headers: Mapping[str, str], times_issued: Mapping[str, int]) -> None:
         """Raises `Invalid`. `times_issued` says how often the model has used each call id."""
@@ -71,7 +71,7 @@ def as_object(arguments: str) -> Json:
 
 
 def halves(text: str) -> list[str]:
-    """Streams send text in two pieces, so a client that keeps only one of them shows it."""
+    """Split text in two for streaming, which exposes a client that keeps only one piece."""
     middle = (len(text) + 1) // 2
     return [piece for piece in (text[:middle], text[middle:]) if piece]
 
