@@ -10,9 +10,9 @@ class ClaudeExecutor(SandboxExecutor):
     key = "claude"
 
     def arguments(self, thread_id: str | None) -> list[str]:
-        # Standard input is added after this argument. Alone, a task such as "/clear the cache" would be a command.
+        # Standard input is appended to this argument. Without it, a task such as "/clear the cache" would be a command.
         start = ["claude", "-p", "Your task:", "--output-format", "stream-json", "--verbose"]
-        # Nobody is there to approve a tool, and a run whose tools were all refused still ends as a success.
+        # Nobody is present to approve a tool, and a run whose tools were all refused still reports success.
         permissions = ["--permission-mode", "acceptEdits", "--allowedTools=Bash"]
         return [*start, *permissions, *([f"--resume={thread_id}"] if thread_id else [])]
 
@@ -20,7 +20,10 @@ class ClaudeExecutor(SandboxExecutor):
         return next((event.get("session_id") for event in events if event.get("subtype") == "init"), None)
 
     def closed(self, events: list[Event]) -> bool:
-        """Work in the background adds a round, from `init` to `result`. An API error's subtype is also `success`."""
+        """Whether every round, from `init` to `result`, has ended, and the last one without an error.
+
+        Background work adds a round. An API error also has the subtype `success`, so `is_error` is checked too.
+        """
         ended = results(events)
         rounds = sum(event.get("subtype") == "init" for event in events)
         return len(ended) >= max(rounds, 1) and (ended[-1].get("subtype"), ended[-1].get("is_error")) == (
@@ -29,7 +32,9 @@ class ClaudeExecutor(SandboxExecutor):
         )
 
     def answer(self, events: list[Event]) -> str | None:
-        """After a token limit the model is told to go on, and `result` holds only the last piece of its answer."""
+        """Join the pieces of the answer.
+        After a token limit the model continues, and `result` has only the last piece.
+        """
         pieces: list[str] = []
         for event in events:
             if event.get("parent_tool_use_id"):
@@ -44,7 +49,10 @@ class ClaudeExecutor(SandboxExecutor):
         return next((result.get("result") for result in reversed(results(events)) if result.get("is_error")), None)
 
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
-        """`usage` is each round's, without cached tokens; `modelUsage` is the session's. These are codex's names."""
+        """Sum each round's `usage`, and report it under codex's names.
+
+        `usage` counts cached tokens separately. `modelUsage` is not used, because it covers the whole session.
+        """
         usage: Counter[str] = Counter()
         for result in results(events):
             tokens = result.get("usage", {})

@@ -10,7 +10,7 @@ from delegate_check.contract import DelegationError
 COMMAND_SECONDS = 30
 REQUEST_SECONDS = 60
 SESSION_ID = "delegations"
-"""The sandbox keeps ten sessions for all its clients and evicts the oldest, so every command shares this one."""
+"""The sandbox keeps ten sessions for all its clients and evicts the oldest, so all our commands share one."""
 
 
 class NotFound(DelegationError):
@@ -18,10 +18,10 @@ class NotFound(DelegationError):
 
 
 class SandboxClient:
-    """Every failure is a `DelegationError` that quotes no reply, since a reply may echo the token."""
+    """Raises `DelegationError` for every failure, and never quotes a reply, since a reply may echo the token."""
 
     has_session = False
-    """As far as we know: other clients can evict it at any time."""
+    """Whether we have created the session. Other clients can still evict it at any time."""
 
     def __init__(self, base_url: str, token: str) -> None:
         if not (base_url and token):
@@ -29,7 +29,7 @@ class SandboxClient:
         self.base_url, self.token = base_url.rstrip("/"), token
 
     async def run(self, command: str) -> str:
-        """The output of a short command that has to succeed."""
+        """Run a short command and return its output. Raise an error if it fails."""
         try:
             data = await self.in_session(command)
         except NotFound:
@@ -51,14 +51,14 @@ class SandboxClient:
         )
 
     async def read(self, path: str) -> str:
-        """A whole file, where the output of `cat` would be cut at 30,000 characters."""
+        """Read a whole file. The output of `cat` would be truncated at 30,000 characters."""
         content = (await self.post("/v1/file/read", {"file": path})).get("content")
         if not isinstance(content, str):
             raise DelegationError("The sandbox sent a file without content.", "sandbox_request_failed")
         return content
 
     async def write(self, path: str, content: str) -> None:
-        """The server makes the directories."""
+        """Write a file. The server creates any missing directories."""
         await self.post("/v1/file/write", {"file": path, "content": content})
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:

@@ -18,11 +18,11 @@ class CodexExecutor(SandboxExecutor):
         return next((event.get("thread_id") for event in events if event.get("type") == "thread.started"), None)
 
     def closed(self, events: list[Event]) -> bool:
-        """An `error` event does not count against it: codex prints one for each reconnection."""
+        """Whether the turn completed. `error` events are ignored, because codex prints one for each reconnection."""
         return any(event.get("type") == "turn.completed" for event in events)
 
     def answer(self, events: list[Event]) -> str | None:
-        """The last message, unless a tool ran after it: then it was a note on the way."""
+        """Return the last message, unless a tool ran after it, in which case it was only a progress note."""
         items = [event.get("item", {}) for event in events if event.get("type") == "item.completed"]
         return next(
             (item.get("text") for item in reversed(items) if item.get("type") in ("agent_message", *_TOOLS)), None
@@ -34,7 +34,10 @@ class CodexExecutor(SandboxExecutor):
         )
 
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
-        """codex reports the total of the whole thread, and nothing for a failed turn, which so counts in the next."""
+        """Subtract the earlier turns, since codex reports the total for the thread.
+
+        A failed turn reports nothing, so its tokens are counted in the next turn.
+        """
         total: Event = next((event.get("usage", {}) for event in events if event.get("type") == "turn.completed"), {})
         return {
             name: count - sum(outcome.usage.get(name, 0) for outcome in earlier)

@@ -1,7 +1,7 @@
-"""What the codex and opencode executors share: a turn is a background job in the sandbox that leaves files.
+"""The base of the CLI executors. Each turn runs as a background job in the sandbox and leaves its results in files.
 
-The prompt goes in by a file, so it is never shell syntax or an option. The events come back by a file, so they are
-never cut. The job needs nothing from this process, so a restart loses nothing and no worker is needed.
+The prompt is passed in a file, so it is never read as shell syntax or an option. The events come back in a file, so
+they are never truncated. The job needs nothing from this process, so a restart loses nothing and no worker is needed.
 """
 
 import json
@@ -50,7 +50,7 @@ class SandboxExecutor(ABC):
 
     @abstractmethod
     def closed(self, events: list[Event]) -> bool:
-        """Whether the CLI said that the turn ended well. Both CLIs can exit 0 when it did not."""
+        """Whether the CLI reported that the turn succeeded. The exit code can be 0 even when it did not."""
 
     @abstractmethod
     def answer(self, events: list[Event]) -> str | None: ...
@@ -60,7 +60,7 @@ class SandboxExecutor(ABC):
         """The tokens of this turn alone."""
 
     def reason(self, events: list[Event]) -> str | None:
-        """Why the turn failed. The CLIs say that among their events, and not on standard error."""
+        """Why the turn failed. The CLIs report this in their events rather than on standard error."""
         return None
 
     def capabilities(self) -> dict[str, bool]:
@@ -110,7 +110,7 @@ class SandboxExecutor(ABC):
         self.store.forget(handle.session_id or "")
 
     def session_id(self, request: DelegationRequest) -> str:
-        """The same for every attempt at an operation, which is what makes a retry harmless."""
+        """Return an id that is the same for every attempt at an operation, which makes a retry harmless."""
         return digest(self.key, request.project_id, request.operation_id)
 
     def prompt(self, request: DelegationRequest) -> str:
@@ -143,15 +143,16 @@ class SandboxExecutor(ABC):
         self.store.save(session.id, turn)
 
     def once(self, job: str) -> str:
-        """`mkdir` succeeds for one attempt only, so an attempt whose reply was lost is not run again.
+        """Wrap a job so that it starts at most once, even if a reply is lost and we try again.
 
-        The parentheses keep the job out of the session's table, so it gets no SIGHUP when the session is closed.
+        `mkdir` succeeds for only one attempt. The parentheses keep the job out of the shell's job table, so it gets no
+        SIGHUP when the session is closed.
         """
         detached = f"(nohup bash -c {shlex.quote(job)} < /dev/null > /dev/null 2>&1 &);"
         return f"if mkdir started 2> /dev/null; then cp prompt.draft prompt; {detached} fi"
 
     def job(self, session: Session, turn: Turn) -> str:
-        """Runs in the turn's directory. `timeout` passes a signal on to the CLI and all that it started."""
+        """Return the script to run in the turn's directory. `timeout` forwards a signal to the CLI and its children."""
         limited = f"timeout -k {KILL_AFTER_SECONDS} {self.turn_seconds} {self.invocation(session, turn)}"
         return (
             f"(cd {shlex.quote(self.workdir)} && exec {limited}) < prompt > events 2> errors & "
@@ -162,7 +163,7 @@ class SandboxExecutor(ABC):
         return shlex.join(self.arguments(session.thread_before(turn)))
 
     async def outcome(self, session: Session, turn: Turn) -> Outcome | None:
-        """None while the turn runs."""
+        """Return how the turn ended, or None while it is running."""
         if turn.outcome is None:
             turn.outcome = await self.read_outcome(session, turn)
             if turn.outcome:
@@ -191,7 +192,7 @@ class SandboxExecutor(ABC):
         return await self.client.read(f"{self.directory(turn)}/events")
 
     def lines(self, output: str) -> list[str]:
-        """Not `splitlines()`, which also splits at the U+2028 that both CLIs leave unescaped."""
+        """Split on newlines only. `splitlines()` also splits at U+2028, which the CLIs leave unescaped."""
         return output.split("\n")
 
     def events(self, output: str) -> list[Event]:
@@ -208,7 +209,7 @@ class SandboxExecutor(ABC):
             return "coding_turn_timed_out" if exit_code == TIMED_OUT else "coding_turn_failed"
         if not self.closed(events):
             return "coding_turn_incomplete"
-        # Given a reference that it does not understand, codex starts a new thread and says nothing.
+        # Given a thread id that it does not understand, codex silently starts a new thread.
         if resumed and resumed != self.thread_id(events):
             return "coding_thread_lost"
         return None if (self.answer(events) or "").strip() else "coding_turn_empty"

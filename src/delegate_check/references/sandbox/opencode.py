@@ -10,18 +10,18 @@ class OpencodeExecutor(SandboxExecutor):
     key = "opencode"
 
     def arguments(self, thread_id: str | None) -> list[str]:
-        # With a title, a new session does not spend a model request on making one up.
+        # Giving a title saves the model request that a new session would spend on making one up.
         return ["opencode", "run", "--format", "json", *(["-s", thread_id] if thread_id else ["--title", "Delegation"])]
 
     def thread_id(self, events: list[Event]) -> str | None:
         return next((event["sessionID"] for event in events if "sessionID" in event), None)
 
     def closed(self, events: list[Event]) -> bool:
-        """A token limit or a refused permission also exits 0, with another reason."""
+        """Whether the last step ended with `stop`. A token limit or a refused permission also gives exit code 0."""
         return [step.get("reason") for step in parts(events, "step_finish")][-1:] == ["stop"]
 
     def answer(self, events: list[Event]) -> str | None:
-        """The text of the last step. An earlier one is a note on the way, or the start of a broken stream."""
+        """Return the last step's text. Earlier text is a progress note, or the start of a broken stream."""
         last = next((event for event in reversed(events) if event.get("type") in ("text", "step_start")), {})
         return next((part.get("text") for part in parts([last], "text")), None)
 
@@ -30,7 +30,7 @@ class OpencodeExecutor(SandboxExecutor):
         return next((error.get("data", {}).get("message") for error in reversed(errors)), None)
 
     def usage(self, events: list[Event], earlier: list[Outcome]) -> dict[str, int]:
-        """opencode reports each step, with cached and reasoning tokens taken out. These are codex's names and sums."""
+        """Sum the steps as codex would report them. opencode counts cached and reasoning tokens separately."""
         usage: Counter[str] = Counter()
         for step in parts(events, "step_finish"):
             tokens = step.get("tokens", {})

@@ -44,7 +44,7 @@ class Session:
 
 
 class SessionStore:
-    """For one process at a time. A host with several workers keeps these records in its database."""
+    """Stores sessions in files, for one process at a time. A host with several workers would use its database."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -59,7 +59,7 @@ class SessionStore:
         )
 
     def save(self, session_id: str, turn: Turn) -> Session:
-        """Adds a turn, or fills in what is not yet known of it. A slower call can undo nothing."""
+        """Add a turn, or fill in its missing fields. Known fields are kept, so a slow call cannot overwrite them."""
         session = self.load(session_id) or Session(session_id, [])
         known = next((known for known in session.turns if known.id == turn.id), None)
         if known:
@@ -80,5 +80,5 @@ class SessionStore:
 
 
 def digest(*names: str) -> str:
-    """A name that is safe in a path and a command, whatever the caller's ids hold."""
+    """Return a name that is safe in a path or a command, whatever characters the caller's ids contain."""
     return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:24]
