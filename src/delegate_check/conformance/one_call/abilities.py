@@ -62,7 +62,9 @@ class _MakePlainCall(KnownStep):
             await Dispatch(operation="a").run(stage)
         except Unmet as unmet:
             if not stage.trace.requests:
-                plain.never_started, plain.refusals = f"{unmet} No other call was tried.", stage.trace.refusals
+                failure = stage.calls[-1].reply.failure if stage.calls else None
+                place = f" It was raised in {failure.place}." if failure and failure.place else ""
+                plain.never_started, plain.refusals = f"{unmet}{place} No other call was tried.", stage.trace.refusals
             return
         with suppress(Shortfall, StopAndPass):
             await Finish(operation="a").run(stage)
