@@ -15,7 +15,7 @@ from typing import Any
 
 from delegate_check.harness.locations import is_ours
 from delegate_check.scenarios.documents import BadInput, read_bytes
-from delegate_check.scenarios.loading import is_path, portable, split_source
+from delegate_check.scenarios.loading import NODE_SUFFIXES, is_path, portable, split_source
 
 from ..gate.evidence import Evidence, Row
 from ..gate.request import Callbacks, Request
@@ -76,7 +76,7 @@ class Prover:
     def _read_flaw(self, index: int, broken_by: str, targets: Targets) -> None:
         target = split_source(broken_by.replace("\\", "/"))[0]
         file = self._matrix.path.parent / target
-        if target.lower().endswith(".py"):
+        if target.lower().endswith((".py", *NODE_SUFFIXES)):
             read_bytes(file)
             self._flawed[index] = str(file.resolve()) + broken_by[len(target) :]
         elif not (is_path(target) or target.lower().endswith((".patch", ".diff")) or os.path.isfile(file)):
