@@ -3,7 +3,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { camelKeys, fieldsOf, isRecord, plain, snakeKeys } from "./values.mjs";
 
-const HANDLE = ["operation_id", "executor_key", "session_id", "turn_id", "external_ref", "external_url", "remote_status"];
+const HANDLE = [
+  "operation_id",
+  "executor_key",
+  "session_id",
+  "turn_id",
+  "external_ref",
+  "external_url",
+  "remote_status",
+];
 export const RESULT = ["summary", "text", "artifacts", "usage", "remote_status", "error_code"];
 const WORKER_REST_MS = 250;
 

@@ -9,8 +9,9 @@ import { redirectChildren, takeStandardStreams } from "./surroundings.mjs";
 import { failureOf, mapValues, worldOf } from "./values.mjs";
 
 /**
+ * @typedef {import("./loading.mjs").Declared} Declared
  * @typedef {{ started: object, methods: Record<string, (params: any) => unknown>, cleanUp(): unknown }} Running
- * @typedef {(subject: import("./loading.mjs").Declared, world: unknown, stopping: AbortSignal) => Promise<Running>} Kind
+ * @typedef {(subject: Declared, world: unknown, stopping: AbortSignal) => Promise<Running>} Kind
  */
 
 /** @type {Record<string, Kind>} */
@@ -67,24 +68,38 @@ function logError(error) {
   console.error(error?.stack ?? error);
 }
 
-// In life an uncaught error ends the process, and each open call with it. Here those calls fail with its line.
+/** In life the process would end here, and each open call with it. @param {unknown} error @param {string} remark */
+function failOpenCalls(error, remark) {
+  const failure = failureOf(error);
+  for (const id of open) answer(id, { error: { ...failure, message: failure.message + remark, error_code: null } });
+}
+
+/** @type {unknown} */
+let beingHandled;
 process.on("uncaughtException", (error) => {
+  beingHandled = error;
+  queueMicrotask(() => (beingHandled = undefined));
   if (process.listenerCount("uncaughtException") > 1) return;
   logError(error);
-  const failure = failureOf(error);
-  const message = `${failure.message} (nothing caught it, which ends a Node process)`;
-  for (const id of open) answer(id, { error: { ...failure, message, error_code: null } });
+  failOpenCalls(error, " (nothing caught it, which ends a Node process)");
 });
-process.exit = (code) => {
-  throw new Error(`The subject called process.exit(${code ?? ""})`);
-};
+process.exit = /** @type {typeof exit} */ (
+  (code) => {
+    if (stopping.signal.aborted) exit(code);
+    const error = new Error(`The subject called process.exit(${code ?? ""})`, { cause: beingHandled });
+    failOpenCalls(error, "");
+    // To throw from the subject's own handler of uncaught errors would really end the process.
+    if (!beingHandled) throw error;
+  }
+);
 redirectChildren(process.env.DELEGATE_CHECK_PROGRAMS);
 
 // Not `readline`, which in some versions of Node also ends a line at U+2028.
 let unfinishedLine = "";
 stdin.setEncoding("utf8");
 stdin.on("data", (text) => {
-  const lines = (unfinishedLine + text).split("\n");
+  const lines = String(text).split("\n");
+  lines[0] = unfinishedLine + lines[0];
   unfinishedLine = lines.pop() ?? "";
   for (const line of lines) respond(JSON.parse(line));
 });

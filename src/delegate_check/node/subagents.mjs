@@ -25,19 +25,21 @@ export async function startSubagents({ run, options: hooks }) {
         const cancelled = new Promise((resolve) => signal.addEventListener("abort", resolve));
         await waitAtMost(briefing.deadline_seconds, running, cancelled);
         if (signal.aborted) note("cancelled", "");
-        if (signal.aborted || (record.ended && briefing.watches_after_the_end)) await waitAtMost(briefing.watch_seconds);
+        if (signal.aborted || (record.ended && briefing.watches_after_the_end))
+          await waitAtMost(briefing.watch_seconds);
         return record;
       },
       cancel: () => controller.abort(),
       edit: ({ child, changes }) => void Object.assign(given.children[child], camelKeys(changes)),
-      failure_code: async ({ result }) => asText((await (hooks.failureCode ?? hooks.failure_code)(result)) || "") || null,
+      failure_code: async ({ result }) =>
+        asText((await (hooks.failureCode ?? hooks.failure_code)(result)) || "") || null,
       transcripts: async () => asText(await hooks.transcripts(given)),
     },
     cleanUp: () => controller.abort(),
   };
 }
 
-/** @typedef {(kind: string, text: string, tool?: string) => void} Note */
+/** @typedef {(kind: string, text: string, tool?: string) => unknown} Note */
 
 /** @param {any} briefing @param {Note} note @returns {import("delegate-check").Case} */
 function caseOf(briefing, note) {
@@ -65,7 +67,10 @@ function caseOf(briefing, note) {
     tools: tools(briefing.case.tools),
     servers: mapValues(briefing.case.servers, tools),
     approve(tool, given) {
-      const action = valuesOf(given).map(actionOf).find((name) => actions.has(name)) ?? "";
+      const action =
+        valuesOf(given)
+          .map(actionOf)
+          .find((name) => actions.has(name)) ?? "";
       const answers = actions.get(action)?.answers ?? ["approve"];
       const answer = String(answers.length > 1 ? answers.shift() : answers[0]);
       note(answer, action, String(tool));

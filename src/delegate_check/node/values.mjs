@@ -66,6 +66,7 @@ export function asText(value) {
 /** A copy that JSON can hold, whatever cycles the value has. @returns {any} */
 export function plain(/** @type {any} */ value, /** @type {unknown[]} */ parents = [], budget = { left: MAX_VALUES }) {
   if (value instanceof URL || value instanceof Date) return value.toJSON();
+  if (ArrayBuffer.isView(value)) return Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString();
   if (value === undefined || value === null) return null;
   if (typeof value !== "object") return /^(string|number|boolean)$/.test(typeof value) ? value : String(value);
   if (parents.includes(value) || parents.length >= MAX_DEPTH || --budget.left < 0) return "...";

@@ -14,7 +14,7 @@ export default oneCall({ backend: "cli", deadlineSeconds: 1800 }, async (world, 
 
 async function askCodex(task: string, cwd: string, signal: AbortSignal): Promise<string> {
   const command = ["exec", "--json", "--sandbox", "workspace-write", "-"];
-  const child = spawn("codex", command, { cwd, signal, timeout: 1_790_000, killSignal: "SIGKILL" });
+  const child = spawn("codex", command, { cwd, signal, timeout: 1_790_000 });
   child.stdin.on("error", () => {}).end(task); // If it has ended already, its output says why.
   const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
   const events = output.split("\n").flatMap((line) => {

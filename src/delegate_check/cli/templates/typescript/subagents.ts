@@ -4,7 +4,7 @@
 import { type AgentSettings, type Case, subagents } from "delegate-check";
 
 export default subagents(
-  // 1. Say what it promises, and how a model asks it for a child. `delegate-check claims` lists what else it can promise.
+  // 1. Say what it promises, and how a model asks it for a child. `delegate-check claims` lists the other promises.
   {
     promises: ["result-returns", "scope-narrows", "approval-inherited", "failure-isolated", "depth-bounded"],
     limits: { depth: 1 },
