@@ -64,8 +64,9 @@ def call(
     """
     path, result = next(Path.cwd().glob(f"{subject}.*")), scratch / "result.json"
     if edit:
-        assert edit[0] in (glue := path.read_text())
-        (path := path.with_stem("edited")).write_text(glue.replace(*edit))
+        glue, path = path.read_text(), path.with_stem("edited")
+        assert edit[0] in glue
+        path.write_text(glue.replace(*edit))
     process = _start(path, {"world": world, "task": task, "result": str(result)}, variables, scratch)
 
     def has_ended() -> bool:

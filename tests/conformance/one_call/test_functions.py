@@ -84,3 +84,15 @@ def test_explore_finds_a_flaw_that_replays_and_nothing_in_the_reference(command_
     assert code == 1, output
     code, output = command_line("replay", "flaw/replays/explore.calls-end.yaml")
     assert (code, "had not ended" in output) == (1, True)
+
+
+def test_a_task_too_long_for_an_argument_gets_advice_about_that(verdicts, tmp_path):
+    source = tmp_path / "caller.py"
+    source.write_text(
+        "import subprocess\nfrom delegate_check import one_call\n@one_call(backend='cli')\ndef subject(world, task):\n"
+        "    command = ['claude', '-p', '--', task]\n"
+        "    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)\n"
+    )
+    row = verdicts(source, "executor.task-arrives-intact")["executor.task-arrives-intact"]
+
+    assert row.status == "failed" and "128 KiB" in row.advice and "`backend`" not in row.advice

@@ -142,7 +142,7 @@ class OneCall(Style):
         if why := self.operations.backend.why_no_work():
             message, advice = f"{message} {why[0]}", why[1]
         elif not self.stage.trace.requests:
-            advice = "It reached no fake. Take the address from `world`, and check that `backend` is the one you use."
+            message, advice = f"{message} It reached no fake.", None
         raise Unmet(message, STARTS_WORK, kind="no-work-item").advising(advice)
 
     def excuse_missing_work(self, operation: Operation) -> None:

@@ -33,11 +33,11 @@ SUITE = Suite(
     }
     | {
         "executor.collect-returns-result": (
-            "Read the events from a file, since the sandbox cuts a command's output at 30,000 characters. Skip lines "
-            "that are not JSON, and take the last message."
+            "Read the events to their end, skip lines that are not JSON, and take the last message. In a sandbox, read "
+            "them from a file, since it cuts a command's output at 30,000 characters."
         ),
         "executor.task-arrives-intact": (
-            "Write the prompt to a file, and pass that as standard input. Linux refuses an argument of 128 KiB or more."
+            "Pass the prompt as standard input. Linux refuses an argument of 128 KiB or more."
         ),
     },
     explains={

@@ -6,8 +6,8 @@ claim: Exit 0 without a closing event, a token limit or a sandbox timeout is no 
 failure: A progress note or half an answer is stored as the result.
 catches: Trusting the exit code.
 advice: >-
-  Demand exit 0, the sandbox status `completed`, and a closing event: `turn.completed` from codex, or a last
-  `step_finish` with the reason `stop` from opencode.
+  Demand exit 0 and a closing event: `turn.completed` from codex, a `result` from Claude Code, or a last `step_finish`
+  with the reason `stop` from opencode. In a sandbox, also demand the status `completed`.
 needs: [sandbox]
 steps:
   - dispatch: {operation: b}

@@ -6,8 +6,8 @@ claim: U+2028 in an answer, very long lines and cut sandbox output lose nothing 
 failure: An earlier note, or a piece of the answer, is stored as the result.
 catches: Splitting with `splitlines()`.
 advice: >-
-  Split at `\n` only, and allow long lines. Read the events from a file or pass `truncate: false`, since the sandbox
-  cuts output at 30,000 characters. Put the whole answer into `text`, or give an `error_code`.
+  Split at `\n` only, and allow long lines. Give the whole answer, or none. In a sandbox, read the events from a file
+  or pass `truncate: false`, since it cuts output at 30,000 characters.
 needs: [sandbox]
 steps:
   - dispatch: {operation: a}
