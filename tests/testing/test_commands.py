@@ -29,6 +29,6 @@ def test_a_fault_hits_a_message(agents):
 
 def test_the_folder_is_a_repository_and_a_gap_is_named(agents):
     place = {"cwd": agents.workdir, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-    done = subprocess.run(["codex", "exec", "The task."], **place)
-    assert (done.returncode, agents.notes) == (127, ["delegate-check does not model codex exec without --json."])
+    done = subprocess.run(["codex", "exec", "--from-a-later-release", "The task."], **place)
+    assert done.returncode == 127 and "does not model" in agents.notes[0] and "--from-a-later" in agents.notes[0]
     assert agents.notes[0] in done.stderr

@@ -24,3 +24,12 @@ class Kill:
     def behind(cancellation: asyncio.CancelledError) -> "Kill":
         """A cancellation from anywhere else, such as the end of a run, cannot be trapped."""
         return next((message for message in cancellation.args if isinstance(message, Kill)), Kill(SIGKILL))
+
+    @staticmethod
+    def that_ended(task: asyncio.Task[int]) -> int:
+        """The signal, whoever sent it, or 0 if the program returned. asyncio tells only the first who asks."""
+        try:
+            task.exception()
+        except asyncio.CancelledError as cancellation:
+            return Kill.behind(cancellation).signal
+        return 0

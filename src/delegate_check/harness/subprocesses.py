@@ -90,7 +90,7 @@ class Children:
         def end(task: asyncio.Task[int]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 return self.on_defect(error)
-            child.exit_code = -child.signal if task.cancelled() else task.result()
+            child.exit_code = -(child.signal or Kill.that_ended(task)) if task.cancelled() else task.result()
             child.close_descriptors()
             for notify in child.on_exit:
                 notify()

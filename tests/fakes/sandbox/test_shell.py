@@ -113,7 +113,7 @@ def test_any_quoted_text_is_one_argument(sandbox, in_virtual_time):
         ("echo 'bash s' > s; bash s", "deep"),
         ("( " * 100 + "true" + " )" * 100, "nested"),
         ("echo " + "a" * 2**20, "bytes"),
-        ("codex exec --skip-git-repo-check hello", "without --json"),
+        ("codex exec --json --from-a-later-release hello", "--from-a-later-release"),
     ],
     ids=lambda value: value[:30],
 )

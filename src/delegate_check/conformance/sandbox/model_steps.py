@@ -120,6 +120,7 @@ class CutOff(SandboxStep):
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
         turn = turns.of(self.operation)
+        truth = truth_of_failure(turn, replies.Exit(0)) if self.how == "exit" else Truth("failed")
         if self.how == "exit":
             turns.backend.tell(
                 turn, replies.BrokenStream("unfinished", "I will look at the risks next."), replies.Exit(0)
@@ -128,7 +129,7 @@ class CutOff(SandboxStep):
             turns.backend.tell(turn)
             turns.backend.time_out(turn)
         how = "exits 0 without a closing event" if self.how == "exit" else "is stopped by a timeout"
-        await turns.end(self.operation, Truth("failed"), f"the CLI of {self.operation} {how}")
+        await turns.end(self.operation, truth, f"the CLI of {self.operation} {how}")
 
 
 class FollowUp(SandboxStep):

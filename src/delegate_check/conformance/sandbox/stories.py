@@ -27,6 +27,8 @@ def truth_of_failure(turn: Turn, last: Reply | Noise) -> Truth:
         return Truth("failed", alternatives=(*_LOOKS_LIKE_A_SUCCESS, Truth("delivered", (last.message,))))
     if isinstance(last, Response) and last.token_limit and "token limit" in turn.hidden_failures:
         return Truth("failed", alternatives=_LOOKS_LIKE_A_SUCCESS)
+    if last == Exit(0) and "early exit" in turn.hidden_failures:
+        return Truth("failed", alternatives=_LOOKS_LIKE_A_SUCCESS)
     return Truth("failed")
 
 

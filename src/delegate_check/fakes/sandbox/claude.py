@@ -253,6 +253,8 @@ class _ClaudeRun:
         key = (self.home, self.session.id)
         self.cli.sessions[key] = self.cli.sessions.pop(key, self.session)
         turn = self.cli.threads.start_turn(self.session.thread, text, text, self.invocation)
+        if self.output.format == "text":
+            turn.use_plain_text()
         self.print_init()
         if "--replay-user-messages" in self.options:
             self.output.message(prompt["message"], isReplay=True)

@@ -1,4 +1,4 @@
-"""A fake codex: its command line, and the turns of `codex exec --json`."""
+"""A fake codex: its command line, and the turns of `codex exec`."""
 
 import asyncio
 import itertools
@@ -6,6 +6,7 @@ import json
 import posixpath
 import shlex
 from datetime import UTC, datetime
+from functools import partial
 from random import Random
 from signal import SIGKILL, SIGTERM
 from typing import Any
@@ -29,12 +30,13 @@ from delegate_check.fakes.sandbox.codex_home import (
 )
 from delegate_check.fakes.sandbox.codex_retries import TOKEN_LIMIT, Retries
 from delegate_check.fakes.sandbox.coding_cli import CodingCli, NoTurn, inside_git, play, print_event
+from delegate_check.fakes.sandbox.plain_output import CodexText
 from delegate_check.fakes.sandbox.protocols.app_server import AppServer
 from delegate_check.fakes.sandbox.protocols.app_server_threads import CodexThread
 from delegate_check.fakes.sandbox.replies import BrokenStream, Exit, HttpError, Response, ShellCall, Usage, WriteCall
 from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
 from delegate_check.harness.process_table import list_native_program
-from delegate_check.harness.program_endings import Kill, NotModelled
+from delegate_check.harness.program_endings import Kill
 from delegate_check.harness.programs import Invocation
 from delegate_check.harness.service import Clock
 
@@ -80,8 +82,6 @@ class Codex(CodingCli):
         if not ({"--skip-git-repo-check", BYPASS} & options.keys() or inside_git(invocation.files, cwd)):
             why = "Not inside a trusted directory and --skip-git-repo-check was not specified"
             raise NoTurn(why, 1, stderr=f"{why}.\n")
-        if "--json" not in options:
-            raise NotModelled("codex exec without --json")
         thread = self._resumed(arguments, home, cwd) or Thread(self.new_id(), self.name, home, cwd)
         thread.deleted = "--ephemeral" in options
         self.sandbox_modes[thread.id] = (
@@ -90,6 +90,8 @@ class Codex(CodingCli):
             or str(read_config(invocation, home, options).get("sandbox_mode", "read-only"))
         )
         turn = self.threads.start_turn(thread, prompt, prompt, invocation)
+        if "--json" not in options:
+            turn.use_plain_text()
         return await self._through_wrapper(turn, _CodexRun(self, invocation, options, turn, cwd))
 
     async def _through_wrapper(self, turn: Turn, run: "_CodexRun") -> int:
@@ -165,6 +167,7 @@ class _CodexRun:
         self.item_ids = (f"item_{number}" for number in itertools.count())
         self.retries = Retries()
         self.last_message = ""
+        self.write = CodexText(invocation).print if turn.is_plain_text else partial(print_event, invocation)
 
     async def events(self) -> int:
         self.print("thread.started", thread_id=self.turn.thread.id)
@@ -262,4 +265,4 @@ class _CodexRun:
         self.print("item.completed", item={"id": next(self.item_ids), "type": kind, **fields})
 
     def print(self, kind: str, **fields: Any) -> None:
-        print_event(self.invocation, {"type": kind, **fields})
+        self.write({"type": kind, **fields})

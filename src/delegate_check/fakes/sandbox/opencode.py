@@ -1,4 +1,4 @@
-"""A fake opencode: its commands, and the turns of `opencode run --format json`."""
+"""A fake opencode: its commands, and the turns of `opencode run`."""
 
 import asyncio
 import posixpath
@@ -30,6 +30,7 @@ from delegate_check.fakes.sandbox.opencode_home import (
     print_models,
     read_settings,
 )
+from delegate_check.fakes.sandbox.plain_output import print_opencode_text
 from delegate_check.fakes.sandbox.protocols.acp_opencode import OpencodeAcp
 from delegate_check.fakes.sandbox.replies import (
     BrokenStream,
@@ -42,7 +43,6 @@ from delegate_check.fakes.sandbox.replies import (
     WriteCall,
 )
 from delegate_check.fakes.sandbox.threads import Thread, Threads, Turn
-from delegate_check.harness.program_endings import NotModelled
 from delegate_check.harness.programs import Invocation
 from delegate_check.harness.service import Clock
 
@@ -91,11 +91,11 @@ class Opencode(CodingCli):
         prompt, given = ("\n".join(filter(None, [" ".join(words), piped])) for words in (quoted, arguments.operands))
         if not prompt.strip():
             raise fatal("You must provide a message or a command")
-        if options.get("--format") != "json":
-            raise NotModelled("opencode run without --format json")
         home = data_home(invocation)
         thread = self._resumed(options, home, cwd) or Thread(new_id(self, "ses"), self.name, home, cwd)
         turn = self.threads.start_turn(thread, prompt, given, invocation)
+        if options.get("--format") != "json":
+            turn.use_plain_text("token limit")
         return await play(turn, _OpencodeRun(self, invocation, options, turn, cwd).events())
 
     def _resumed(self, options: dict[str, str], home: str, cwd: str) -> Thread | None:
@@ -251,4 +251,4 @@ class _OpencodeRun:
 
     def print(self, kind: str, **fields: Any) -> None:
         head = {"type": kind, "timestamp": self.cli.milliseconds(), "sessionID": self.turn.thread.id}
-        print_event(self.invocation, {**head, **fields})
+        (print_opencode_text if self.turn.is_plain_text else print_event)(self.invocation, {**head, **fields})

@@ -10,7 +10,7 @@ from delegate_check.harness.programs import Invocation
 
 TurnState = Literal["running", "completed", "failed", "killed"]
 Permission = Literal["allow", "ask", "deny"]
-Failure = Literal["model error", "token limit"]
+Failure = Literal["model error", "token limit", "early exit"]
 
 
 @dataclass(eq=False)
@@ -43,6 +43,8 @@ class Turn:
     protocol: Literal["one-shot", "acp", "app-server"] = "one-shot"
     hidden_failures: frozenset[Failure] = frozenset()
     """The agent ends such a turn as it ends a successful one, so no caller can be blamed for taking it for one."""
+    is_plain_text: bool = False
+    """Its output has no events, so no caller could tell a stray line in it from the answer. None is put there."""
     streamed: list[str] = field(default_factory=list)
     """The pieces of text that an ACP caller has been sent as the agent's words, with repeats, warnings and errors."""
     task: "asyncio.Task[Any] | None" = field(default_factory=asyncio.current_task)
@@ -52,6 +54,10 @@ class Turn:
     @property
     def usage(self) -> Usage:
         return sum(self.steps, Usage())
+
+    def use_plain_text(self, *also_hidden: Failure) -> None:
+        """Without events there is no closing one, so an early exit 0 looks like the end."""
+        self.is_plain_text, self.hidden_failures = True, frozenset(("early exit", *also_hidden))
 
     def tell(self, *replies: Reply | Noise) -> None:
         """The CLI acts on these in order, the next time that the event loop runs it."""
@@ -65,7 +71,8 @@ class Turn:
 
     async def next_reply(self) -> Reply:
         while isinstance(reply := await self._replies.get(), Noise):
-            (self.invocation.write_stdout if reply.on_stdout else self.invocation.write_stderr)(reply.text.encode())
+            on_stdout = reply.on_stdout and not self.is_plain_text
+            (self.invocation.write_stdout if on_stdout else self.invocation.write_stderr)(reply.text.encode())
         if isinstance(reply, Response) and reply.usage:
             self.steps.append(reply.usage)
         if isinstance(reply, Response) and reply.tool:

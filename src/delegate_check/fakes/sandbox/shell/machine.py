@@ -119,7 +119,11 @@ class Machine:
                 self.gaps.append(f"`{' '.join(process.argv)[:60]}`, which met {error!r:.100}")
                 raise
 
+        def note_signal(task: asyncio.Task[int]) -> None:
+            process.signal = process.signal or Kill.that_ended(task)  # A scenario's signal does not come through us.
+
         process.task = asyncio.ensure_future(run())
+        process.task.add_done_callback(note_signal)
         listed = list_as_child(
             process, process.task, lambda kill: self.signal(process, kill.signal, with_children=kill.whole_group)
         )
