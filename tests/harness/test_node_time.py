@@ -183,6 +183,16 @@ def test_a_fault_is_the_error_that_node_gives_for_it(in_node, fault, code, secon
     assert (run.value, run.seconds) == (code, pytest.approx(seconds, abs=2))
 
 
+def test_a_socket_takes_the_options_that_this_version_has(in_node):
+    run = in_node("""
+        const socket = require("node:net").connect(80, new URL(url).hostname);
+        await once(socket, "connect");
+        socket.setNoDelay().setKeepAlive(true, 1000).setTypeOfService?.(16);
+        return socket.getTypeOfService?.() ?? 0;
+    """)
+    assert run.value == 0
+
+
 def test_another_host_is_refused_by_name(in_node):
     run = in_node('return codeOf(fetch("https://elsewhere.test/"));')
     assert run.value == "ECONNREFUSED"

@@ -74,6 +74,8 @@ function nameFrom(known) {
 Object.assign(Pipe.prototype, { connect, bind, listen });
 Object.assign(TCP.prototype, { connect, connect6: connect, bind, bind6: bind, listen });
 Object.assign(TCP.prototype, { getsockname: nameFrom(localAddresses), getpeername: nameFrom(peerAddresses) });
+// On a handle that was never opened these would fail, and the fetch of some versions calls the first on every request.
+Object.assign(TCP.prototype, { setTypeOfService: () => 0, getTypeOfService: () => 0 });
 
 whenLoaded("tls", (tls) => {
   /** @type {any} */
