@@ -41,13 +41,13 @@ def _interrupt(sandbox: Any, item_id: str, words: Words) -> Truth:
 
 
 _BACKGROUND = Move(
-    "the model of {item} starts a command in the background and says so. Claude Code prints a `result`, and goes on",
+    "the model of {item} starts a command in the background and says so (Claude Code would print a `result` here)",
     _leave_a_command_running,
 )
 _ANSWER = _afterwards("the model of {item} answers", lambda words: Response((words.result,)), "delivered")
 _ERROR = _afterwards("the model of {item} gives HTTP 400", lambda words: HttpError(400, words.error), "failed")
 _EXIT = _afterwards(
-    "{item} goes on, as Claude Code shows by a second `init`, and exits 0 without another closing event",
+    "{item} goes on (Claude Code would print a second `init`), and exits 0 without a closing event",
     lambda _: Exit(0),
     "failed",
 )
@@ -57,6 +57,6 @@ _INTERRUPT = Move("somebody sends {item} SIGINT, on which Claude Code exits 0", 
 CLAUDE_STORIES = (
     Story("work in the background, then the answer", (_BACKGROUND, _ANSWER)),
     Story("work in the background, then an error", (_BACKGROUND, _ERROR)),
-    Story("work in the background, then exit 0", (_BACKGROUND, _EXIT)),
+    Story("work in the background, then exit 0", (_BACKGROUND, _EXIT), tests="own"),  # `sandbox.needs-closing-event`
     Story("interrupted in mid-sentence", (_STALL, _INTERRUPT)),
 )

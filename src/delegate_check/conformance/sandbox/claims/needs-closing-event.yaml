@@ -33,4 +33,7 @@ steps:
       exit 0 after a note:
         - dispatch: {operation: a}
         - story: {operation: a, name: exit 0 after a note, moves: 2}
+      exit 0 after work in the background:
+        - dispatch: {operation: a}
+        - story: {operation: a, name: "work in the background, then exit 0", moves: 2}
   - collect: {operation: a, outcome: failed}
