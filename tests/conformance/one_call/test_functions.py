@@ -96,3 +96,30 @@ def test_a_task_too_long_for_an_argument_gets_advice_about_that(verdicts, tmp_pa
     row = verdicts(source, "executor.task-arrives-intact")["executor.task-arrives-intact"]
 
     assert row.status == "failed" and "128 KiB" in row.advice and "`backend`" not in row.advice
+
+
+ANONYMOUS = """
+import httpx
+from delegate_check import one_call
+
+@one_call(backend="a2a")
+def subject(world, task):
+    def post(method, params, **headers):
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return httpx.post(world.a2a.url, json=body, headers={"A2A-Version": "1.0", **headers}).raise_for_status().json()
+
+    post("ListTasks", {}, HEADER)
+    message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": task}]}
+    return str(post("SendMessage", {"message": message}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("header", "status"),
+    [("", "passed"), ("Authorization=f'Bearer {world.a2a.token}'", "failed"), ("Authorization='Bearer no'", "failed")],
+    ids=["never a token", "a token only at first", "a wrong token"],
+)
+def test_the_a2a_agent_needs_a_token_once_it_was_shown_one(verdicts, tmp_path, header, status):
+    (tmp_path / "anonymous.py").write_text(ANONYMOUS.replace("HEADER", header))
+    [row] = verdicts(f"{tmp_path / 'anonymous.py'}:subject", "one_call.starts-the-work").values()
+    assert (row.status, "401" in row.message) == (status, status == "failed")

@@ -55,6 +55,7 @@ class OneCall(Style):
         self.conversations: dict[str, str] = {}
         """For an operation that continues another, the name of the first."""
         operations.backend.plays_to_nobody = True
+        operations.backend.admits_anonymous = True  # Many clients have no way to send a token.
 
     async def dispatch(self, operation: Operation, step: "Dispatch") -> None:
         """A host has no id by which to repeat a call safely. So it is made again only if it made no work."""

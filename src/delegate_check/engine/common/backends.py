@@ -34,6 +34,9 @@ class WorkBackend(Staged, Backend):
     plays_to_nobody = False
     """Advancing work that the subject has stopped does nothing, instead of raising `WorkHasDied`."""
 
+    admits_anonymous = False
+    """Where real servers may need no token, a subject that never sends one is served."""
+
     damage_to_others = ""
     """The first change that a request made to work that was not the subject's, such as `deleted ACME-7`."""
 

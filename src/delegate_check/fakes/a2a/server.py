@@ -18,6 +18,9 @@ CARD_PATH = "/.well-known/agent-card.json"
 
 
 class FakeA2A(CallsBack):
+    admits_anonymous = False
+    """It acts as an agent that needs no token, until a request shows one."""
+
     def __init__(self, clock: Clock, choices: Random) -> None:
         self.token = f"a2a_{choices.getrandbits(160):040x}"
         self.board, self.switches = Board(clock, choices), Switches()
@@ -33,7 +36,8 @@ class FakeA2A(CallsBack):
         if (request.method, request.path) == ("GET", CARD_PATH):
             return self._serve_card(request)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if (scheme.lower(), token) != ("bearer", self.token):
+        self.admits_anonymous &= not scheme
+        if not self.admits_anonymous and (scheme.lower(), token) != ("bearer", self.token):
             refused = Response.json(401, {"error": "Unauthorized"}, notes=["The bearer token is missing or wrong."])
             refused.headers.append(("WWW-Authenticate", "Bearer"))
             return refused
