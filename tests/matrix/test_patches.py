@@ -66,14 +66,14 @@ def test_files_are_added_and_deleted(project):
     [
         (EDIT.format("a.py").replace("-two", "-zwei"), "3: The patch does not apply: a/a.py no longer has"),
         (EDIT.format("b.py"), "1: The patch does not apply: there is no file"),
-        ("--- /dev/null\n+++ b/a.py\n@@ -0,0 +1 @@\n+new\n", "1: The patch does not apply: b/a.py is there already"),
+        ("--- /dev/null\n+++ b/a.py\n@@ -0,0 +1 @@\n+new\n", "1: The patch does not apply: b/a.py already exists"),
         (EDIT.format("../outside.py"), "1: The patch leaves the project"),
         (EDIT.format("link.py"), "1: The patch leaves the project"),
         ("--- /dev/null\n+++ {outside}\n@@ -0,0 +1 @@\n+new\n", "1: The patch leaves the project"),
         (EDIT.format("a.py").replace("+2", "+two"), "1: The patch changes nothing"),
         ("", "1: The patch changes nothing"),
         (EDIT.format("a.py").replace("-1,3", "-1,4"), "3: The hunk does not have as many lines"),
-        (EDIT.format("a.py") + "+four\n", "8: This line is in no hunk"),
+        (EDIT.format("a.py") + "+four\n", "8: This line is outside any hunk"),
         ("diff --git a/a.py b/b.py\nrename from a.py\nrename to b.py\n", "2: A patch may edit, add and delete"),
     ],
 )

@@ -34,7 +34,7 @@ def run(request: RunRequest, callbacks: Callbacks | None = None) -> Outcome:
     """Check the subjects. If interrupted after at least one claim was judged, return the finished rows."""
     callbacks = callbacks or Callbacks()
     if request.shard and (request.write_baseline or request.check_live):
-        raise BadInput("--shard goes with neither --live nor --write-baseline. Run those apart, or on `merge`.")
+        raise BadInput("--shard cannot be used with --live or --write-baseline. Run those separately, or on `merge`.")
     settings = request.settings(callbacks.warn)
     spec, out = _job_spec(request, settings), Path(settings.out)
     shard = Shard(number=request.shard[0], count=request.shard[1]) if request.shard else None

@@ -60,9 +60,9 @@ def require_writable(out: Path, is_shard: bool = False) -> None:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     if blocked := [name for name in REPORTS if (out / name).is_dir()]:
-        raise BadInput(f"Cannot write the evidence to {out}: {blocked[0]} is a folder there.")
+        raise BadInput(f"Cannot write the evidence to {out}: it already has a folder named {blocked[0]}.")
     if (out / "replays").is_file():
-        raise BadInput(f"Cannot write the evidence to {out}: `replays` is a file there.")
+        raise BadInput(f"Cannot write the evidence to {out}: it already has a file named `replays`.")
     _require_ours(out, [*REPORTS, ORIGIN_FILE, *([SHARD_FILE] if is_shard else [])])
 
 

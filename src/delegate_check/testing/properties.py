@@ -86,7 +86,7 @@ def run_scenario(
             hypothesis.reject()  # Shrinking dropped a step that the others need. That is not the subject's fault.
         raise Inconclusive(_failure_text(rows[0]))
     for row in (row for row in rows if row.status == "failed"):
-        warnings.warn(f"The `should` claim {row.id} fails. With strict=True that raises.", stacklevel=2)
+        warnings.warn(f"The `should` claim {row.id} fails. Pass strict=True to make this an error.", stacklevel=2)
 
 
 def _failure_text(row: Row) -> str:

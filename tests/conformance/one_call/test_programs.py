@@ -55,7 +55,7 @@ def test_a_careful_script_passes_from_the_settings(command_line):
         (["--program", "sh careful.sh"], "needs its backend"),
         (["--program", "sh -c 'tool {task}'", "--backend", "cli"], "must be a whole argument"),
         (["--program", "'open", "--backend", "cli"], "No closing quotation"),
-        (["--program", "tool {a2a.url}", "--backend", "cli"], "{a2a.url}, which is no setting"),
+        (["--program", "tool {a2a.url}", "--backend", "cli"], "{a2a.url}, which is not a setting"),
         (["--program", "no-such-tool", "--backend", "cli"], "no program `no-such-tool` on PATH"),
         (["--program", "careful.sh", "--backend", "cli"], "put its interpreter before it"),
         (["--program", "true", "--backend", "cli", "--env", "NAME"], "NAME=TEXT"),

@@ -24,7 +24,7 @@ def command(backend: str, port: int, scenario: Path | None, script: Path | None,
     if backend.lower() == "cli":
         if port or scenario or script:
             raise click.UsageError(
-                "`serve cli` gives commands in a folder, so it takes no --port, --scenario or --script."
+                "`serve cli` only puts commands in a folder, so it takes no --port, --scenario or --script."
             )
         return _serve_commands()
     serve(backend, port=port, scenario=scenario, script=script, seed=seed, announce=click.echo)

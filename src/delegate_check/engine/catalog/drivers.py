@@ -60,10 +60,10 @@ def declared_subject(declaration: Mapping[str, Any], spell: Callable[[str], str]
         name = spell(".".join(map(str, problem["loc"]))[:100])
         if problem["type"] == "extra_forbidden":
             known = [spell(field) for field in module.Declared.model_fields]
-            raise BadInput(f"`{name}` is no option.{did_you_mean(name, known)}") from None
+            raise BadInput(f"`{name}` is not an option.{did_you_mean(name, known)}") from None
         if problem["loc"][0] == "hooks" and problem["type"] == "literal_error":
             given = spell(str(problem["input"])[:100])
-            raise BadInput(f"`{given}` is no hook. Use {spell(problem['ctx']['expected'])}.") from None
+            raise BadInput(f"`{given}` is not a hook. Use {spell(problem['ctx']['expected'])}.") from None
         cause = problem["msg"].removeprefix("Value error, ").replace("a valid dictionary", "an object")
         raise BadInput(f"`{name}`: {cause}.") from None
     subject: Subject = module.subject_of(declared)

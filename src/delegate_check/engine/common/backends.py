@@ -96,7 +96,7 @@ def vendors_kind(given: Any) -> WorkKind:
     if lacking := [
         member for member in _REQUIRED_MEMBERS if not hasattr(given, member) and not (is_server and member == "handle")
     ]:
-        raise BadInput(f"A backend is a name, or a class that implements Backend. This lacks {', '.join(lacking)}.")
+        raise BadInput(f"A backend is a name, or a class that implements Backend. This one lacks {', '.join(lacking)}.")
     untold: dict[Ending, tuple[str, ...]] = {}
     for method, story in VENDORS_STORIES.items():
         if not hasattr(given, method):

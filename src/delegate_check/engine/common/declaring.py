@@ -33,14 +33,14 @@ def completed(
     if takes := {"subagents": "the case", "one_call": None}.get(subject.kind, "the World"):
         require_arguments(subject.factory, takes)
     if not all(isinstance(text, str) for pair in env.items() for text in pair):
-        raise BadInput("`env` maps the names of variables to text.")
+        raise BadInput("`env` must map the names of variables to text.")
     require_known_settings(subject, "`env`", env.values(), also)
     subject.env, subject.checks = dict(env), tuple(checks) if isinstance(checks, Iterable) else (checks,)
     for number, check in enumerate(subject.checks):
         if not isinstance(check, OwnCheck):
-            raise BadInput(f"`checks` holds {getattr(check, '__name__', check)!r}, which is no @step or @invariant.")
+            raise BadInput(f"`checks` holds {getattr(check, '__name__', check)!r}, which is not a @step or @invariant.")
         if any((other.name, other.is_step) == (check.name, check.is_step) for other in subject.checks[:number]):
-            raise BadInput(f"`checks` has two that are named `{check.name}`.")
+            raise BadInput(f"`checks` has two checks named `{check.name}`.")
     return subject
 
 
@@ -54,4 +54,4 @@ def require_known_settings(subject: Subject, what: str, texts: Iterable[str], al
             keys = [*(["url"] if kind.has_server else []), *kind.build(clock, Random(0)).settings()]
             known += [f"{kind.name}.{key}" for key in keys]
         if unknown := next((placeholder for placeholder in used if placeholder not in known), None):
-            raise BadInput(f"{what} uses {{{unknown}}}, which is no setting.{did_you_mean(unknown, known)}")
+            raise BadInput(f"{what} uses {{{unknown}}}, which is not a setting.{did_you_mean(unknown, known)}")

@@ -41,7 +41,7 @@ class Program:
                 f"""text. Pass it on as an argument: sh -c 'tool ask "$1"' sh {TASK}"""
             )
         if malformed := next((entry for entry in env if not _VARIABLE.fullmatch(entry)), None):
-            raise BadInput(f"--env takes NAME=TEXT, and `{malformed[:20]}` is not that.")
+            raise BadInput(f"--env takes NAME=TEXT, not `{malformed[:20]}`.")
         return cls(tuple(words), backend, tuple(env), deadline_seconds)
 
     @property

@@ -30,7 +30,7 @@ class Part:
 def merge_and_decide(parts: Sequence[Part], request: Request, callbacks: Callbacks) -> Outcome:
     settings, evidence = request.settings(), merge(parts)
     if any(not evidence.provenance(row.subject) for row in evidence.claims):
-        callbacks.warn("The parts tested different code, or do not say which, so the evidence names none.")
+        callbacks.warn("The parts tested different code, or do not record it, so the evidence cannot name the code.")
     for part in (part for part in parts if evidence.coverage is not None and part.evidence.coverage is None):
         callbacks.warn(f"The run in {part.path} had no --coverage, so what its claims reached is not counted.")
     selected = {row.id for row in evidence.claims if row.reason != "deselected"}
@@ -44,7 +44,7 @@ def merge(parts: Sequence[Part]) -> Evidence:
     first = parts[0]
     for part in parts:
         if part.evidence.interrupted:
-            raise BadInput(f"The run in {part.path} was interrupted, so it decides no gate. Run it again.")
+            raise BadInput(f"The run in {part.path} was interrupted, so its results are incomplete. Run it again.")
         for name in ("version", "seed"):
             ours, theirs = getattr(first.evidence, name), getattr(part.evidence, name)
             if ours != theirs:

@@ -46,7 +46,7 @@ def _checked_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
         raise BadInput("--pass-env takes the name of one variable, such as DATABASE_URL, without a value or a `*`.")
     if re.fullmatch(r"DELEGATE_CHECK_\w+_TOKEN", name):
-        raise BadInput(f"{name} is for our gateway alone. With it a subject could go around the rules of --live.")
+        raise BadInput(f"{name} cannot be passed to the subject, which could use it to go around the rules of --live.")
     return name
 
 

@@ -119,7 +119,7 @@ def _for_subject(
         dropped = [key for key in _SUBJECT_SPECIFIC_KEYS if getattr(settings, key)]
         changes |= {key: Settings.model_fields[key].default for key in dropped}
         if dropped:
-            warn(f"Not the subject of [tool.delegate-check], so these do not apply: {', '.join(dropped)}.")
+            warn(f"[tool.delegate-check] names another subject, so these settings do not apply: {', '.join(dropped)}.")
     return settings.model_copy(update=changes)
 
 

@@ -131,7 +131,7 @@ def _table(project: dict[str, Any], path: Path) -> Any:
     tools = [(name.lower().replace("_", "-"), table) for section in sections for name, table in section.items()]
     ours = [table for name, table in tools if name == TABLE]
     if len(ours) > 1:
-        raise BadInput(f"{path}: [tool.{TABLE}] is there twice, in different spellings.")
+        raise BadInput(f"{path}: [tool.{TABLE}] appears twice, in different spellings.")
     # Refuse a misspelt table name. Treating it as "no settings" would silently loosen the gate.
     for name, _ in () if ours else tools:
         if name.startswith("deleg") and (hint := did_you_mean(f"[tool.{name}]", [f"[tool.{TABLE}]"])):

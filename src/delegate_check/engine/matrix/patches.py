@@ -79,7 +79,7 @@ def _changes(patch: Path, files: Sequence[_FilePatch], paths: Sequence[Path | No
         if target not in changes:
             before[target] = changes[target] = read_bytes(target, _MAX_SOURCE_BYTES) if os.path.isfile(target) else None
         if file.creates and (changes[target] is not None or os.path.isdir(target)):
-            raise BadInput(f"{patch}:{file.line}: The patch does not apply: {name} is there already.")
+            raise BadInput(f"{patch}:{file.line}: The patch does not apply: {name} already exists.")
         content = _patched(patch, file, changes[target] or b"")
         changes[target] = None if file.deletes else content
     changes = {target: content for target, content in changes.items() if content != before[target]}
@@ -110,7 +110,7 @@ def _parse(patch: Path) -> list[_FilePatch]:
         elif files and (header := _HUNK.match(line)):
             at = _read_hunk(patch, lines, at, header, files[-1])
         elif files and line.startswith((b"+", b"-", b"@@")) and line.rstrip() != b"--":
-            raise BadInput(f"{patch}:{at}: This line is in no hunk. Check the counts in the `@@` line above it.")
+            raise BadInput(f"{patch}:{at}: This line is outside any hunk. Check the counts in the `@@` line above it.")
     if not any(file.hunks for file in files):
         raise BadInput(f"{patch}:1: The patch changes nothing. Write it with `git diff` or `diff -u`.")
     return files
@@ -147,7 +147,7 @@ def _patched(patch: Path, file: _FilePatch, content: bytes) -> bytes:
         if (start := next(fitting, None)) is None:
             raise BadInput(
                 f"{patch}:{hunk.line}: The patch does not apply: {file.names[0]} no longer has the "
-                "lines of this hunk. Make it again from the present code."
+                "lines of this hunk. Make it again from the current code."
             )
         new += [*old[done:start], *hunk.new]
         done, shift = start + len(hunk.old), start - hunk.start

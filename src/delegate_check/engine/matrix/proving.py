@@ -125,7 +125,7 @@ class Prover:
             try:
                 after = self._broken_run(index, launch, passing)
             except _DoesNotRun as error:
-                reasons.append(f"With it the subject does not run, which is no catch: {error}")
+                reasons.append(f"With it the subject does not run, so no claim caught it: {error}")
                 continue
             if failed := [one for one in after if one.status == "failed"]:
                 row.negative = "caught"
@@ -154,7 +154,7 @@ class Prover:
                 raise _DoesNotRun(self._without_folders(str(error), launch)) from None
         if len(evidence.subjects) > 1:
             names = ", ".join(one.subject.rpartition(":")[2] for one in evidence.subjects)
-            raise BadInput(f"There are several subjects in it. Add `:NAME` to choose one of: {names}.")
+            raise BadInput(f"The file has several subjects. Add `:NAME` to choose one of: {names}.")
         return _rows(evidence, claim_ids)
 
     def _without_folders(self, text: str, launch: Launch) -> str:
