@@ -59,10 +59,10 @@ def outcomes(rows):
         ("export default oneCall({ backend: 'a2' }, () => 1);", "subject.mjs:2: Unknown backend `a2`"),
         (
             "export default oneCall({ backend: 'a2a', deadlineSecs: 5 }, () => 1);",
-            "subject.mjs:2: `deadlineSecs` is no option. Did you mean `deadlineSeconds`?",
+            "subject.mjs:2: `deadlineSecs` is not an option. Did you mean `deadlineSeconds`?",
         ),
-        ("export default oneCall({ backend: 'a2a', checks: [] }, () => 1);", "`checks` is no option"),
-        ("export default executor({ folowUp() {} }, () => 1);", "`folowUp` is no hook. Use 'cancel', 'followUp'"),
+        ("export default oneCall({ backend: 'a2a', checks: [] }, () => 1);", "`checks` is not an option"),
+        ("export default executor({ folowUp() {} }, () => 1);", "`folowUp` is not a hook. Use 'cancel', 'followUp'"),
         ("export default executor({}, (world) => world.state_dir);", "`state_dir` is `stateDir`, in subject.mjs:2"),
         ("export default executor({}, () => ({ status() {} }));", "it lacks dispatch, collect"),
         ("export default subagents({ promises: '*', limits: { stepCeiling: 0 } }, () => 1);", "`limits.stepCeiling`"),
