@@ -23,18 +23,28 @@ export function takeStandardStreams() {
 
 /**
  * An SDK starts its bundled binary by an absolute path, or with a PATH of its own, so a fake is matched by base name.
+ * Or it has Node run the package's launcher, such as `bin/codex.js`.
  * @param {string | undefined} folder Has the fake programs, if there are any.
  */
 export function redirectChildren(folder) {
   const fakes = folder ? fs.readdirSync(folder) : [];
   const program = (/** @type {any} */ file) =>
     folder && typeof file === "string" && fakes.includes(basename(file)) ? join(folder, basename(file)) : file;
+  /** @type {(file: any, args: any) => any[]} */
+  const command = (file, args) => {
+    const script = basename(String(file)) === "node" && Array.isArray(args) ? String(args[0]) : "";
+    const launched = /node_modules\/.*\/([^/]+)\.m?js$/.exec(script)?.[1];
+    return launched && fakes.includes(launched) ? [program(launched), args.slice(1)] : [program(file), args];
+  };
   // spawn, exec, execFile and fork all end here.
-  changeArguments(childProcess.ChildProcess.prototype, "spawn", (options) => [
-    { ...withoutOurStreams(options), file: program(options.file) },
-  ]);
+  changeArguments(childProcess.ChildProcess.prototype, "spawn", (options) => {
+    const [file, args] = command(options.file, options.args.slice(1));
+    return [{ ...withoutOurStreams(options), file, args: [options.args[0], ...args] }];
+  });
   for (const name of ["spawnSync", "execFileSync", "execSync"]) {
-    changeArguments(childProcess, name, (file, ...rest) => [program(file), ...rest.map(withoutOurStreams)]);
+    changeArguments(childProcess, name, (file, args, ...rest) =>
+      [...command(file, args), ...rest].map(withoutOurStreams),
+    );
   }
 }
 

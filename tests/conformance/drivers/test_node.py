@@ -101,7 +101,15 @@ def test_output_stays_off_the_protocol_and_is_searched_for_the_token(run, runtim
 
 
 @RUNTIMES
-@pytest.mark.parametrize("start", ["spawn(file, args, options)", "execFileSync(file, args, options)"])
+@pytest.mark.parametrize(
+    "start",
+    [
+        "spawn(file, args, options)",
+        "execFileSync(file, args, options)",
+        "spawn('node', [launcher, ...args], options)",
+        "execFileSync(process.execPath, [launcher, ...args], options)",
+    ],
+)
 def test_a_bundled_binary_is_the_fake_and_inherits_no_stream_of_ours(run, tmp_path, runtime, start):
     (tmp_path / "codex").write_text("#!/bin/sh\nexit 9\n")
     (tmp_path / "codex").chmod(0o700)
@@ -109,6 +117,7 @@ def test_a_bundled_binary_is_the_fake_and_inherits_no_stream_of_ours(run, tmp_pa
     import {{ execFileSync, spawn }} from "node:child_process";
     export default oneCall({{ backend: "cli" }}, ({{ cli }}, task) => new Promise((resolve) => {{
       const [file, args] = [`${{process.cwd()}}/codex`, ["exec", "--json", task]];
+      const launcher = `${{process.cwd()}}/node_modules/@openai/codex/bin/codex.js`;
       const options = {{ cwd: cli.workdir, stdio: "inherit", timeout: 3000 }};
       {start}?.on("exit", () => resolve("Ended.")) ?? resolve("Ended.");
     }}));"""
