@@ -98,6 +98,12 @@ def test_a_task_too_long_for_an_argument_gets_advice_about_that(verdicts, tmp_pa
     assert row.status == "failed" and "128 KiB" in row.advice and "`backend`" not in row.advice
 
 
+def test_a_call_that_the_backend_always_refuses_has_not_shown_that_it_starts_only_once(verdicts, tmp_path):
+    (tmp_path / "refused.py").write_text(ANONYMOUS.replace("HEADER", "Authorization='Bearer no'"))
+    row = verdicts(f"{tmp_path / 'refused.py'}:subject", "one_call.no-second-start")["one_call.no-second-start"]
+    assert (row.status, row.reason) == ("not_run", "blocked")
+
+
 ANONYMOUS = """
 import httpx
 from delegate_check import one_call

@@ -104,9 +104,8 @@ class ExpectReason(ExecutorStep):
             replies = [call.reply for call in stage.calls[first_call:]]
             said = [reply.failure.printed if reply.failure else " ".join(texts_in(reply.value)) for reply in replies]
             if not any(words.rstrip(".?") in text for text in said):
-                raise Unmet(
-                    f"The worker said {quoted(words)}, and collect({self.operation}) does not pass that on.", blame
-                )
+                asked = stage.calls[-1].label
+                raise Unmet(f"The worker said {quoted(words)}, and {asked} does not pass that on.", blame)
 
         await patiently(operations, attempt)
 

@@ -9,7 +9,7 @@ advice: After a lost reply or a timeout the first start may be at work. Find it 
 steps:
   # An invariant counts the starts, in this and in every other scenario.
   - variants:
-      plain: []
+      plain: [dispatch: {operation: a}]  # A call that never starts any work proves nothing.
       reply lost: [fault: {kind: lose-response, when: create, optional: true}]
       reply cut: [fault: {kind: cut-response, when: create, optional: true}]
       502 from a proxy: [fault: {kind: proxy-error, when: create, status: 502, after: true, optional: true}]
