@@ -218,6 +218,22 @@ def test_a_backends_callback_reaches_a_server_of_the_subject(in_node):
     assert run.reply == (202, ["/done", "finished"])
 
 
+def test_its_own_servers_behave_as_real_ones(in_node):
+    run = in_node("""
+        const net = require("node:net"), { text } = require("node:stream/consumers"), seen = [];
+        for (const address of [8080, `${__dirname}/socket`, `${__dirname}/socket`]) {
+          const server = net.createServer({ allowHalfOpen: true });
+          server.on("connection", (socket) => socket.resume().on("end", () => socket.end("bye")));
+          await once(server.listen(address), "listening");
+          seen.push(await codeOf(once(net.createServer().listen(address), "listening")));
+          if (address === 8080) seen.push(await text(net.connect(address).end("hello")));
+          await once(server.close(), "close");
+        }
+        return seen;
+    """)
+    assert run.value == ["EADDRINUSE", "bye", "EADDRINUSE", "EADDRINUSE"]
+
+
 def test_a_child_gets_its_input_variables_and_folder_by_whatever_path_it_is_named(in_node, tmp_path):
     run = in_node("""
         const { spawn } = require("node:child_process"), { text } = require("node:stream/consumers");

@@ -137,8 +137,7 @@ class Endpoint:
         return data
 
     def end_sending(self) -> None:
-        """Half-close. The server closes once it has read to the end, as asyncio servers do."""
-        self.to_server(partial(self.hang_up, reset=False))
+        self.to_server(self._deliver_end)
 
     def close(self) -> None:
         if not self.closed:
@@ -171,10 +170,18 @@ class Endpoint:
         if not self._server_closed:
             self._to_client(partial(self._arrive, data))
 
+    def end_replying(self) -> None:
+        self._to_client(partial(self._end, False))
+
     def hang_up(self, *, reset: bool) -> None:
         if not self._server_closed:
             self._to_client(partial(self._end, reset))
             self._lose()
+
+    def _deliver_end(self) -> None:
+        """As in asyncio, the server then closes, unless its protocol wants to go on writing."""
+        if self._protocol is not None and not self._server_closed and not self._protocol.eof_received():
+            self.hang_up(reset=False)
 
     def _deliver(self, data: bytes) -> None:
         if self._protocol is not None and not self._server_closed:
@@ -245,6 +252,11 @@ class _Relay(asyncio.Protocol):
         else:
             self._other._waiting += data
 
+    def eof_received(self) -> bool:
+        if self._other._transport:
+            self._other._transport.write_eof()
+        return bool(self._other._transport)
+
     def connection_lost(self, error: Exception | None) -> None:
         if self._other._transport:
             self._other._transport.close()
@@ -257,6 +269,9 @@ class _ServerTransport(asyncio.Transport):
 
     def write(self, data: Any) -> None:
         self._endpoint.reply(bytes(data))
+
+    def write_eof(self) -> None:
+        self._endpoint.end_replying()
 
     def close(self) -> None:
         self._endpoint.hang_up(reset=False)

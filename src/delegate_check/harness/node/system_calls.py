@@ -11,9 +11,10 @@ import os
 import socket
 import subprocess
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from selectors import EVENT_READ, EVENT_WRITE
 from typing import Any
@@ -98,20 +99,18 @@ class SystemCalls:
     def connect(self, address: list[Any] | str, wants_tls: bool) -> int:
         if wants_tls and tuple(address) in self._network.real_addresses:
             raise self._kernel.escape(ONLY_PLAIN_TEXT)
-        sock = _socket_for(address)
-        with ExitStack() as on_error:
-            on_error.callback(sock.close)
-            with suppress(BlockingIOError):
-                sock.connect(address if isinstance(address, str) else tuple(address))
-            on_error.pop_all()
+        with _new_socket(address) as (sock, place), suppress(BlockingIOError):
+            sock.connect(place)
         return self._add(_Stream(sock, host="" if isinstance(address, str) else address[0], is_connecting=True))
 
     def listen(self, address: list[Any] | str) -> dict[str, Any]:
-        sock = _socket_for(address)
-        number = self._add(_Stream(sock, is_listening=True))
-        sock.bind(address if isinstance(address, str) else tuple(address))
-        sock.listen()
-        return {"id": number, "address": sock.getsockname()}
+        taken = [stream.file.getsockname() for stream in self._streams.values() if stream.is_listening]
+        if not isinstance(address, str) and any(address[1] == other[1] for other in taken):
+            raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
+        with _new_socket(address) as (sock, place):
+            sock.bind(place)
+            sock.listen()
+        return {"id": self._add(_Stream(sock, is_listening=True)), "address": sock.getsockname()}
 
     def write(self, number: int, data: str) -> int:
         """How many bytes did not fit. If any, a `writable` event follows once they are sent."""
@@ -131,11 +130,13 @@ class SystemCalls:
 
     def close(self, number: int) -> None:
         if stream := self._streams.pop(number, None):
+            if stream.is_listening and isinstance(path := stream.file.getsockname(), str):
+                Path(path).unlink(missing_ok=True)  # As libuv does.
             stream.file.close()
 
     def _close_all(self) -> None:
-        for number in list(self._streams):
-            self.close(number)
+        while self._streams:
+            self._streams.popitem()[1].file.close()
 
     # Children.
 
@@ -244,10 +245,15 @@ class SystemCalls:
         return ("data", b64encode(data).decode()) if data else ("end", 0)
 
 
-def _socket_for(address: list[Any] | str) -> socket.socket:
-    sock = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
-    sock.setblocking(False)
-    return sock
+@contextmanager
+def _new_socket(address: list[Any] | str) -> Iterator[tuple[socket.socket, Any]]:
+    """With the address as the socket takes it. It is closed only after an error."""
+    is_path = isinstance(address, str)
+    with ExitStack() as on_error:
+        sock = on_error.enter_context(socket.socket(socket.AF_UNIX if is_path else socket.AF_INET))
+        sock.setblocking(False)
+        yield sock, address if is_path else tuple(address)
+        on_error.pop_all()
 
 
 def _finish_writing(stream: _Stream) -> int:
