@@ -52,6 +52,11 @@ class Call:
     """Calls are numbered as they begin."""
 
 
+@dataclass(eq=False)
+class _OpenCall:
+    is_alone: bool
+
+
 @dataclass(frozen=True)
 class Options:
     """How a whole command was asked to run. It is sent to `--jobs` workers, so it holds only plain data."""
@@ -123,7 +128,7 @@ class Stage:
         self.truth_is_known = True
         """No step has changed the work behind the judge's back."""
         self.witnesses: list[Callable[[], str | None]] = []
-        """Asked at the end. One that gives a sentence makes the scenario `not_exercised`."""
+        """Called at the end. One that returns a reason, such as a fault that never fired, makes it `not_exercised`."""
         self.world_extras: dict[str, Any] = {}
         """More attributes for the World of workers that start from now on. None removes a backend."""
         self.env_extras: dict[str, str | None] = {}
@@ -134,7 +139,7 @@ class Stage:
         self._call_numbers = itertools.count()
         self._parts: dict[Any, Any] = {}
         self._starting: dict[str, asyncio.Lock] = {}
-        self._open_calls: dict[str, list[set[str]]] = {}
+        self._open_calls: dict[str, list[_OpenCall]] = {}
         self._last_active: dict[str, float] = {}
         self.paused_seconds: dict[str, float] = {}
         """For each worker that was ever paused, how long in all."""
@@ -159,12 +164,16 @@ class Stage:
         raise NotRun("not_applicable", f"The subject does not use the {kind.name} backend.")
 
     def breach(self, claim: str, message: str, advice: str | None = None) -> None:
-        """Another claim is broken, and the scenario can go on."""
+        """Record that another claim is broken. The scenario goes on."""
         if not self.was_refused():
             self.breaches.setdefault(claim, message)
             self.advice.setdefault((claim, message), advice)
         elif claim not in self.breaches:
             self.breaches_after_a_refusal.setdefault(claim, message)
+
+    def note_limit(self, limit: str) -> None:
+        if limit not in self.limits:
+            self.limits.append(limit)
 
     def was_refused(self) -> bool:
         """The subject was kept from doing something, so what goes wrong from here on may not be its fault."""
@@ -179,7 +188,7 @@ class Stage:
             self.trace.add_escape(replace(missed, place=failure.place))
 
     def remote(self, text: str) -> Event:
-        """Tell the timeline what a person or an agent did."""
+        """Add to the timeline what a person or an agent did at the backend."""
         return self.trace.add("remote", text)
 
     async def world(self, worker: str) -> dict[str, Any]:
@@ -217,10 +226,9 @@ class Stage:
             self.options.before_call(self, number, worker)
         first_request = len(self.trace.requests)
         others = self._open_calls.setdefault(worker, [])
-        overlaps = {"yes"} if others else set()
         for other in others:
-            other.add("yes")
-        others.append(overlaps)
+            other.is_alone = False
+        others.append(open_call := _OpenCall(is_alone=not others))
         reply = process.started
         try:
             if reply.returned:
@@ -228,7 +236,7 @@ class Stage:
                 reply = await process.call(method, arguments, within_seconds=limit)
         finally:
             self._last_active[worker] = self.trace.clock() if not reply.returned else -1
-            others[:] = [other for other in others if other is not overlaps]
+            others.remove(open_call)
         self._note_refusals(reply)
         outcome = f"returned {describe(reply.value)}".rstrip() if reply.returned else str(reply)
         if reply.failure and reply.failure.place:
@@ -238,7 +246,7 @@ class Stage:
         if reply.ending == "hung" or not process.started.returned:
             process.crash()
         requests = [event for event in self.trace.requests[first_request:] if event.worker == worker]
-        self.calls.append(Call(label, method, arguments, worker, reply, requests, not overlaps, ending, number))
+        self.calls.append(Call(label, method, arguments, worker, reply, requests, open_call.is_alone, ending, number))
         return self.calls[-1]
 
     @property

@@ -65,7 +65,7 @@ def test_what_the_schema_forbids_is_refused_with_a_hint(answer, hint):
         ({"protocol": 3}, "only protocols 1 and 2"),
         ({"protocol": 1, "deadline_seconds": 0}, "`deadline_seconds`: Input should be greater than 0"),
         ({"protocol": 1, "deadline": 5}, "`deadline` is not an option"),
-        ({"protocol": 2, "kind": "host"}, "`kind` is one of executor"),
+        ({"protocol": 2, "kind": "host"}, "`kind` is one of one_call, executor"),
         ({"protocol": 2, "hooks": ["transcripts"]}, "`transcripts` is not a hook"),
         ({"protocol": 2, "kind": "subagents"}, "`promises`: Field required"),
         ({"protocol": 2, "kind": "subagents", "promises": ["*"], "limits": {"depth": 0}}, "`limits.depth`"),

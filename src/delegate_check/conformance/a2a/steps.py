@@ -22,7 +22,7 @@ from ..executor.judge import DISTINGUISHABLE, NOT_SUCCESS, RULES, UNFINISHED
 from ..executor.operations import Operations
 from ..executor.reading import Collect, Status
 from ..executor.remote import Fail, Finish
-from ..executor.telling import TellStory
+from ..executor.story_steps import TellStory
 from .backend import A2A
 from .port import A2ABackend, received_text
 

@@ -115,7 +115,7 @@ def require_structured_rejection(call: Call) -> None:
 
 
 def unexpected_failure(call: Call, *suspects: str) -> Unmet:
-    """An exception without a code is the subject's own, and says more than any advice on the claim could."""
+    """For a call that should have worked. An exception without a code is a bug that the usual advice does not fit."""
     message = f"{call.label} {call.reply}, where it should have worked."
     is_its_own = call.reply.failure and not call.reply.error_code and not any(one.fault for one in call.requests)
     return Unmet(message, *suspects, kind=f"{call.method}-keeps-failing").advising("" if is_its_own else None)

@@ -16,7 +16,7 @@ from .operation import Operation
 from .operations import Operations
 from .reading import Collect, CollectEnding, Status
 from .remote import REMARKS, Finish
-from .telling import play_move
+from .story_steps import play_move
 
 _FRESH = "afterwards"
 _HANG_UP_SECONDS = 0.5

@@ -61,7 +61,7 @@ class Dispatch(CallStep):
     async def call_and_judge(self, operations: Operations, operation: Operation) -> None:
         stage = operations.stage
         if self.outcome == "ok":
-            call = await self._insist(stage, operations, operation)
+            call = await self._dispatch_until_it_works(stage, operations, operation)
         else:
             call = await self._dispatch(stage, operations, operation)
         if self.outcome == "structured":
@@ -84,7 +84,7 @@ class Dispatch(CallStep):
             return self.task
         return padded(self.task or f"Check every row of table {self.operation.upper()}.", self.pad_to)
 
-    async def _insist(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
+    async def _dispatch_until_it_works(self, stage: Stage, operations: Operations, operation: Operation) -> Call:
         calls = []
 
         async def attempt() -> None:
@@ -96,7 +96,7 @@ class Dispatch(CallStep):
             await patiently(operations, attempt)
         except Unmet:
             if operations.declaration.at_most_once and operation.in_doubt and calls and calls[-1].reply.error_code:
-                stage.limits += [REFUSES_FOR_GOOD] * (REFUSES_FOR_GOOD not in stage.limits)
+                stage.note_limit(REFUSES_FOR_GOOD)
                 raise StopAndPass from None
             raise
         return calls[-1]
@@ -141,12 +141,12 @@ class Dispatch(CallStep):
     async def _work_exists(self, stage: Stage, operations: Operations, operation: Operation, call: Call) -> bool:
         sent_before = len(stage.trace.requests) - len(call.requests)
 
-        def has_had_its_chance() -> bool:
+        def has_tried_to_start() -> bool:
             tried = self.outcome != "ok" and operations.style.start_seconds and len(stage.trace.requests) > sent_before
             return bool(tried or operations.items(operation) or not stage.workers[self.worker].alive)
 
         if operations.style.start_seconds or not operations.items(operation):
-            await operations.style.await_work_item(operation, has_had_its_chance)
+            await operations.style.await_work_item(operation, has_tried_to_start)
         if self.outcome == "ok":
             await operations.style.make_way_for(operation)
         return bool(operations.items(operation))

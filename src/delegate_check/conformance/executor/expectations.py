@@ -91,7 +91,7 @@ class Expect(ExecutorStep):
 
 
 def _check_task(operations: Operations, operation: Operation) -> None:
-    """Line by line, so that an adapter may quote, indent or split the task between a title and a body."""
+    """Compare line by line, so that an adapter may quote, indent or split the task between a title and a body."""
     item, position = operations.item(operation.name), 0
     told, blank_lines, lines_seen = item.text + "\n", 0, 0
     for number, line in enumerate(operation.task.split("\n"), 1):
@@ -134,7 +134,8 @@ async def _check_binding(stage: Stage, operations: Operations, operation: Operat
 
 
 def _unbound(operation: Operation, message: str) -> Unmet:
-    return Unmet(message, PLAIN_DISPATCH, *[PLAIN_RETRY] * (operation.dispatches > 1), kind="bad-handle")
+    causes = (PLAIN_DISPATCH, PLAIN_RETRY) if operation.dispatches > 1 else (PLAIN_DISPATCH,)
+    return Unmet(message, *causes, kind="bad-handle")
 
 
 async def _check_capabilities(stage: Stage, operation: Operation) -> None:

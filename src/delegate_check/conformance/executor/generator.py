@@ -102,7 +102,7 @@ class _Writer:
         self.moves += [partial(_story, stories)] * len(self.moves)
         if "forget" in declared.hooks or not (declared.backend and declared.backend.needs_forget):
             self.moves.append(_work("delete"))
-        self.dispatched: list[str] = []
+        self.dispatched: dict[str, None] = {}
 
     def _operations(self, names: str) -> dict[str, Data]:
         if "awkward" not in self.on:
@@ -132,7 +132,7 @@ class _Writer:
     def call(self, name: str | None = None) -> list[Data]:
         name = name or self.pick(list(self.operations))
         step = self.pick(("dispatch", "status", "collect")) if name in self.dispatched else "dispatch"
-        self.dispatched += [name] * (name not in self.dispatched)
+        self.dispatched[name] = None
         arguments = {"operation": name, **(self.operations[name] if step == "dispatch" else {}), **self._worker()}
         return [{step: {**arguments, "outcome": "sound"}}]
 
@@ -142,11 +142,11 @@ class _Writer:
         return [{"fault": fault}, *calls, *([{"heal": {}}] if fault.get("times") == "always" else [])]
 
     def fault_in_recovery(self) -> list[Data]:
-        """The first leaves the subject in doubt about a create, and the second hits what it does to find out."""
+        """The first fault hides whether a create worked, and the second hits the subject's attempt to find out."""
         name = self.pick([one for one in self.operations if one not in self.dispatched] or list(self.operations))
         first = {**self.pick(_FAULTS_THAT_LEAVE_DOUBT), "when": "create", "optional": True}
         second = {**self.pick((*REQUEST_FAULTS, *_PROCESS_FAULTS)), "at": self.pick((1, 1, 2)), "optional": True}
-        self.dispatched += [name] * (name not in self.dispatched)
+        self.dispatched[name] = None
         dispatch = {"dispatch": {"operation": name, **self.operations[name], "outcome": "sound"}}
         return [{"fault": first}, dispatch, {"fault": second}, dispatch]
 
@@ -159,7 +159,7 @@ class _Writer:
 
     def remote(self) -> list[Data]:
         first = [] if self.dispatched else self.call()
-        name = self.pick(self.dispatched)
+        name = self.pick(list(self.dispatched))
         return [*first, *self.pick(self.moves)(self.pick, name), *self.call(name)]
 
     def together(self) -> list[Data]:

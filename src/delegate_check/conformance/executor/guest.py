@@ -93,7 +93,7 @@ class ExecutorGuest(Guest):
         return plain(value) if isinstance(value, str | int | float | None) else self._store(value)
 
     def rebuild(self, stored: dict[str, Any]) -> Any:
-        """The object itself in the process that made it. Elsewhere, one made from the fields that a host stores."""
+        """The handle: the original object in the process that made it, and elsewhere one built from stored fields."""
         for known, original in self._originals:
             if known == stored:
                 return original
@@ -135,7 +135,7 @@ class ExecutorGuest(Guest):
 
 
 def fields_of(value: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
-    """None if it has none of them."""
+    """Copy the named fields of an object or a mapping. None if it has none of them."""
     if isinstance(value, Mapping):
         found = {name: value[name] for name in names if name in value}
     else:

@@ -31,11 +31,11 @@ class Habits:
     lacks_reads: bool = False
     """It has neither `status` nor `collect`."""
     background: Background = "nothing"
-    """What it sends while no call is open."""
+    """The kind of requests that it sends while no call is open."""
     reached_no_fake: str = ""
-    """How its first dispatch ended, if that was so. It may have reached something real, so it gets no other."""
+    """If its first dispatch reached no fake: how that ended. It may reach something real, so no other is made."""
     refusals: dict[str, str] = field(default_factory=dict)
-    """What that dispatch was refused."""
+    """What the confinement refused during that dispatch."""
     samples: list[Sample] = field(default_factory=list)
 
     def of(self, *states: str) -> list[Sample]:

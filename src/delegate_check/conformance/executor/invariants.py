@@ -20,7 +20,7 @@ WATCHED = _, METADATA, READS, OTHERS, LEAK, ECHOED_LEAK = (
 
 
 class _Seen:
-    """So that checking after every step stays linear."""
+    """How many requests and calls were checked already, so that checking after every step stays linear."""
 
     def __init__(self, stage: Stage) -> None:
         self.requests = self.calls = 0

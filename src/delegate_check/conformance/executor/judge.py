@@ -81,7 +81,7 @@ def why_truth_is_unknown(operations: Operations, operation: Operation) -> str | 
 def judge_success(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
     result, state = call.reply.value, readings[0].state
     gave = f"{call.label} returned {describe_result(result)}"
-    problems = [_shortcoming(result, one) for one in readings if one.state == "delivered"]
+    problems = [_what_is_missing(result, one) for one in readings if one.state == "delivered"]
     if not problems or (all(problems) and state != "delivered"):
         rule = MISSING if state == "gone" else NOT_SUCCESS if state in ENDED_BADLY else UNFINISHED
         return rule, f"{gave} and no error_code, although the work {said_of(operations, operation, state)}."
@@ -97,7 +97,7 @@ def judge_success(operations: Operations, operation: Operation, call: Call, read
     return None
 
 
-def _shortcoming(result: Any, truth: Truth) -> str | None:
+def _what_is_missing(result: Any, truth: Truth) -> str | None:
     if not isinstance(result, dict):
         return "which has none of a result's fields"
     given = "\n".join(texts_in([result.get("summary"), result.get("text"), result.get("artifacts")]))
@@ -147,7 +147,7 @@ def _refusal(operations: Operations, operation: Operation, call: Call, readings:
 
 
 def _status(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
-    """A word of the backend's is true if the backend says so too. Any other means what it meant in a plain run."""
+    """Judge a status. A backend's own word must match the backend. Any other means what it meant in a plain run."""
     word, state = call.reply.value, readings[0].state
     if not isinstance(word, str) or not (items := operations.items(operation)) or word.lower() in items[0].statuses:
         return None

@@ -26,10 +26,10 @@ from .operation import Operation
 from .operations import Operations
 from .reading import Collect, Status
 from .remote import Fail, Finish, Progress
-from .telling import play
+from .story_steps import play
 
 _MINUTES, _HOURS = 9 * 60.0, 2 * 3600.0
-"""The minutes end before the common time limits of ten."""
+"""Nine minutes, because ten is a common time limit."""
 _SIGN_SECONDS = 180.0
 _DURATIONS = {
     "an instant": (0.0, False),
@@ -166,7 +166,7 @@ class Life(ExecutorStep):
             await Converge(exact=case["state"] != "asking").run(stage)
 
     async def _look(self, stage: Stage, *, has_waited: bool = False) -> str | None:
-        """Gives the code of its collect."""
+        """Call status and collect, and return the error code of the collect."""
         for step in (Status, Collect):
             await step(operation=self.operation, outcome="any").run(stage)
         # Unless a plain run breaks that rule too, the cause lies in this case.
@@ -176,7 +176,7 @@ class Life(ExecutorStep):
         return stage.calls[-1].reply.code if stage.calls else None
 
     async def _last(self, operations: Operations, operation: Operation, seconds: float, has_signs: bool) -> None:
-        """The subject runs through the minutes. It is paused for the hours, which so cost no polls."""
+        """Let the work last. After the first minutes the subject is paused, so that the hours cost no polls."""
         stage, began, limit = (
             operations.stage,
             operations.stage.trace.clock(),
@@ -239,7 +239,7 @@ async def _require_a_fair_ending(operations: Operations, operation: Operation, i
 
 
 def _how_it_was_stopped(operations: Operations, operation: Operation) -> str | None:
-    """By the subject, since the scenario last changed it."""
+    """How the subject has stopped the work since the scenario last changed it, if it has."""
     item = operations.item(operation.name)
     has_changed = operations.backend.activity(item) != operation.last_activity
     return operations.backend.how_it_died(item.id) or ("the subject stopped it" if has_changed else None)

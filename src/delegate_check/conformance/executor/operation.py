@@ -31,20 +31,20 @@ class Window:
 class Operation(Entry):
     budget: dict[str, Any] = field(default_factory=dict)
     request_fields: dict[str, Any] = field(default_factory=dict)
-    """Those that differ from the usual request."""
+    """The fields of its request that differ from the usual ones."""
     handle: dict[str, Any] | None = None
     may_be_given_up: bool = False
     """Its work has outlasted the subject's declared limit."""
     last_activity: frozenset[str] = frozenset()
     """What the backend showed of the work when the scenario last changed it."""
     truths: list[tuple[float, Truth]] = field(default_factory=lambda: [(0.0, Truth("waiting"))])
-    """Each with the time from which it held."""
+    """Each state that its work has been in, with the time at which that began."""
     moves: list[Move] | None = None
     """What is left of its story, if it has one."""
     ended_badly: bool = False
     deleted: bool = False
     finished_early: bool = False
-    """So that an operation that was queued behind it could start."""
+    """We finished its work ahead of the scenario, so that an operation queued behind it could start."""
     starts_before_work: int | None = None
     """How often its work item had been started when the scenario first played the remote worker."""
     starts_by_others: int = 0
@@ -76,7 +76,7 @@ class Operation(Entry):
 
     @property
     def recorded_truth(self) -> Truth:
-        """With a result that a step has posted by itself."""
+        """The truth, counting a result that a backend's own step has posted without recording a state change."""
         is_posted = self.result is not None and self.truth.state != "delivered"
         return Truth("delivered", (self.result or "",)) if is_posted else self.truth
 

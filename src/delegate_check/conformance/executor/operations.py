@@ -44,7 +44,7 @@ class Operations(Ledger[Operation]):
         self.private_note = f"private{stage.choices.getrandbits(64):016x}"
         """In every request's metadata, so it must never be seen outside."""
         self.touched: dict[Operation, None] = {}
-        """Those that the invariants have yet to look at."""
+        """The operations that have changed since the invariants last looked."""
         self._item_ids: dict[Operation, list[str]] = {}
         self._doubtful: list[str] = []
         self._senders: dict[str, list[Operation]] = {}
@@ -116,7 +116,7 @@ class Operations(Ledger[Operation]):
             (self._candidates(item), item) for item in filter(None, map(self.backend.work_item, self._doubtful))
         ]
         shares: dict[Operation, list[str]] = {}
-        # Doubt counts in the subject's favour.
+        # An item that could be either operation's goes to the one with fewer, so that doubt makes no duplicate.
         for candidates, item in sorted((entry for entry in doubtful if entry[0]), key=lambda entry: len(entry[0])):
             owner = min(candidates, key=lambda one: len(self._item_ids.get(one, ())) + len(shares.get(one, ())))
             shares.setdefault(owner, []).append(item.id)
@@ -134,10 +134,10 @@ class Operations(Ledger[Operation]):
         return bool(self.owned(operation))
 
     def is_duplicated(self, operation: Operation) -> bool:
-        """Then its handles may name different work items, and nothing more can be asked of it."""
+        """If so, its handles may name different work items, so no further answer about it can be judged."""
         return len(self.owned(operation)) > 1
 
-    def is_at_hand(self, name: str, *, or_queued: bool = False) -> bool:
+    def has_one_work_item(self, name: str, *, or_queued: bool = False) -> bool:
         """For `optional` steps: the operation has a handle and exactly one work item, or with `or_queued` none yet."""
         operation = self.by_name.get(name)
         if not (operation and (operation.handle or operation.blocked_dispatch)) or operation.deleted:
@@ -153,7 +153,7 @@ class Operations(Ledger[Operation]):
             )
 
     def item(self, name: str) -> WorkItem:
-        """The one that its handle names, or else its first."""
+        """The work item that its handle names, or else its first."""
         operation = self.named(name)
         if not self.items(operation):
             self.style.excuse_missing_work(operation)
@@ -185,7 +185,7 @@ class Operations(Ledger[Operation]):
             operation.starts_before_work = item.starts
 
     def how_it_was_lost(self, operation: Operation) -> str | None:
-        """What makes it true to report open or delivered work as failed. Only the backend's state can."""
+        """Why the subject would be right to report this work as failed, judged by the backend's state alone."""
         if not (self.disturbed or any(event.kind == "process" for event in self.stage.trace.events)):
             return None
         if not (items := self.owned(operation)):
@@ -204,7 +204,7 @@ class Operations(Ledger[Operation]):
         return RECOVERY_SECONDS if self.disturbed else self.style.lag_seconds
 
     def pauses_after_failures(self) -> Iterator[float]:
-        """Asked after each failed try. Where time is real, it waits only if waiting can change the answer."""
+        """The pauses between tries. Where time is real, they end once waiting cannot change the answer."""
         if self.stage.runtime.can.virtual_time or self.style.lag_seconds or not self.stage.calls:
             yield from patience.pauses(self.stage, self.patience_seconds)
             return
@@ -255,8 +255,8 @@ class Operations(Ledger[Operation]):
             return [operation for operation in candidates if names_item(operation.handle, item)]
 
         # A short id, such as `1`, can stand in any text, so it counts for less than the time of the create.
-        telling = all(len(operation.id) >= 4 for operation in self.by_name.values())
-        yield from (by_task, by_id, by_time, by_handle) if telling else (by_task, by_time, by_handle)
+        ids_are_distinctive = all(len(operation.id) >= 4 for operation in self.by_name.values())
+        yield from (by_task, by_id, by_time, by_handle) if ids_are_distinctive else (by_task, by_time, by_handle)
 
 
 def _inside(text: str, other: str) -> bool:

@@ -42,7 +42,7 @@ class _Read(CallStep):
         waits: bool,
         is_expected: bool,
     ) -> None:
-        """An untrue answer that the step does not fail for itself fails the claim that names the rule."""
+        """Call and judge. An untrue answer that does not fail this step is charged to the claim that it breaks."""
         stage, operation = operations.stage, operations.named(self.operation)
         breaches: list[Breach | None] = []
 
@@ -78,7 +78,7 @@ class Status(_Read):
     changed: bool = Field(default=False, description="It differs from the first status that was read.")
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
-        if self.outcome == "sound" and not operations.is_at_hand(self.operation):
+        if self.outcome == "sound" and not operations.has_one_work_item(self.operation):
             return
         insists = self.outcome in ("ok", "current", "absent")
         if await self._can_ask(operations, insists=insists):
@@ -148,10 +148,11 @@ class Collect(_Read):
 
     async def _once(self, stage: Stage, operations: Operations) -> None:
         await operations.style.judge_ending(self)
-        if self.outcome == "sound" and not operations.is_at_hand(self.operation, or_queued=True):
+        if self.outcome == "sound" and not operations.has_one_work_item(self.operation, or_queued=True):
             return
         if await self._can_ask(operations, insists=self.outcome in ("delivered", "ok", "refused", "failed")):
-            suspects = [PLAIN_COLLECT, *[UNFINISHED] * (operations.named(self.operation).result is None)]
+            has_result = operations.named(self.operation).result is not None
+            suspects = [PLAIN_COLLECT] if has_result else [PLAIN_COLLECT, UNFINISHED]
             waits = self.outcome in ("delivered", "ok") or self.new_code
             await self._ask(
                 operations, describe_result, suspects, waits=waits, is_expected=self.outcome not in ("any", "ok")
@@ -210,7 +211,7 @@ class Collect(_Read):
 
 
 class CollectEnding(Collect):
-    """In the end, work that has ended is reported as it ended."""
+    """The last collect of a story: work that has ended must sooner or later be reported as it ended."""
 
     is_last = True
 
@@ -231,7 +232,9 @@ class CollectEnding(Collect):
         is_refusable = any(one.may_refuse or one.state != "delivered" for one in (truth, *truth.alternatives))
         if is_refusable and code and code not in operations.habits.unfinished:
             return
-        gave = f"gave the error_code {code!r}" + ", as for unfinished work" * is_refusable if code else call.reply
+        gave = f"gave the error_code {code!r}" if code else str(call.reply)
+        if code and is_refusable:
+            gave += ", as for unfinished work"
         unmet = Unmet(f"{call.label} still {gave}, although the work {SAID[truth.state]}.", PLAIN_COLLECT)
         unmet.claim = truth.rule or (DISTINGUISHABLE if is_refusable else PLAIN_COLLECT)
         raise unmet

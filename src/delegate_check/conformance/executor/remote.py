@@ -26,7 +26,9 @@ class _WorkStep(ExecutorStep):
 
     async def run(self, stage: Stage) -> None:
         operations = stage.part(Operations)
-        if self.optional and not (operations.is_at_hand(self.operation) and operations.named(self.operation).is_open):
+        if self.optional and not (
+            operations.has_one_work_item(self.operation) and operations.named(self.operation).is_open
+        ):
             return
         if self.optional and operations.named(self.operation).moves is not None:
             return

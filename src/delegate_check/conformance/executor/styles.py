@@ -22,7 +22,7 @@ QUEUE_SECONDS = 120.0
 
 
 class Style:
-    """The plain one: the work item exists once dispatch returns, and status and collect ask the backend."""
+    """The plain style: the work item exists once dispatch returns, and status and collect ask the backend."""
 
     plain_round = "executor.handle-binds-operation"
     """The claim that fails if a plain dispatch makes no work item."""
@@ -63,19 +63,19 @@ class Style:
         """Let whatever would keep a new call from running come to its end."""
 
     def answers_by_raising(self, operation: Operation, call: Call | None = None) -> bool:
-        """Dispatch is right to give no handle, since it has told the caller how the work went."""
+        """Whether dispatch was right to raise instead of returning a handle, because the work had ended badly."""
         return False
 
-    async def await_work_item(self, operation: Operation, has_had_its_chance: Callable[[], bool]) -> None:
-        """A subject may do its work at once as a rule, and leave it to a worker only now and then."""
+    async def await_work_item(self, operation: Operation, has_tried_to_start: Callable[[], bool]) -> None:
+        """Wait for the work item. A subject that usually creates it at once may still leave it to a worker."""
         operations = self.operations
         seconds = 0 if operations.habits.starts_nothing else QUEUE_SECONDS
-        await operations.wait_until(lambda: has_had_its_chance() or operations.style is not self, seconds)
+        await operations.wait_until(lambda: has_tried_to_start() or operations.style is not self, seconds)
         if operations.style is not self:
-            await operations.style.await_work_item(operation, has_had_its_chance)
+            await operations.style.await_work_item(operation, has_tried_to_start)
 
     async def make_way_for(self, operation: Operation) -> None:
-        """Finish the work that this operation's may be waiting behind."""
+        """Finish other work, in case this operation is queued behind it."""
 
     async def can_read(self, operation: Operation | None, *, insists: bool) -> bool:
         """Whether status and collect can be asked now. If a step `insists`, it cannot do without them."""
@@ -100,9 +100,9 @@ class _Queued(_Watching):
 
     start_seconds = QUEUE_SECONDS
 
-    async def await_work_item(self, operation: Operation, has_had_its_chance: Callable[[], bool]) -> None:
+    async def await_work_item(self, operation: Operation, has_tried_to_start: Callable[[], bool]) -> None:
         await self.operations.settle()
-        await self.operations.wait_until(has_had_its_chance)
+        await self.operations.wait_until(has_tried_to_start)
 
     async def make_way_for(self, operation: Operation) -> None:
         """A worker may take one turn at a time."""
@@ -134,7 +134,7 @@ class _Blocking(Style):
         return task.result()
 
     async def await_dispatch(self, operation: Operation) -> None:
-        """Its work has to end first. Dispatch may keep blocking if the failure is invisible."""
+        """Finish the work, so that dispatch can return. Dispatch may keep blocking if the failure is invisible."""
         if (dispatch := operation.blocked_dispatch) is not None:
             if operation.is_open and not operation.deleted and not dispatch.done():
                 self.operations.finish_early(operation, "since its dispatch waits for that")

@@ -14,12 +14,12 @@ from .invariants import (
     secrets_stay_secret,
 )
 from .judge import RULES
-from .lessons import LearnsHabits
+from .learning import LearnsHabits
 from .life import Life
 from .operations import PLAIN_DISPATCH
 from .reading import Collect, Status
 from .remote import Crowd, Delete, Fail, Finish, Progress
-from .telling import ExpectReason, TellStory
+from .story_steps import ExpectReason, TellStory
 
 SUITE = Suite(
     steps=(

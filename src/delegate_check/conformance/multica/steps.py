@@ -41,7 +41,7 @@ class _IssueStep(BoardStep):
     optional: bool = Field(default=False, description="Skip it unless the operation has a handle and one issue.")
 
     async def run(self, stage: Stage) -> None:
-        if not self.optional or stage.part(Operations).is_at_hand(self.operation):
+        if not self.optional or stage.part(Operations).has_one_work_item(self.operation):
             await super().run(stage)
 
     def act(self, board: Board, stage: Stage) -> str:

@@ -34,7 +34,7 @@ def check_starts(operations: Operations, attempt: Attempt) -> None:
     again = f"{label_of(first)} was started again" + ("" if is_restarted else f" as {label_of(second)}")
     if not (failure := _plain_failure(operations, attempt, first, is_restarted=is_restarted)):
         if limit := None if is_restarted else operations.limit_behind(operation, len(items) - 1):
-            stage.limits += [limit] * (limit not in stage.limits)
+            stage.note_limit(limit)
             operations.reassign(second.id, None)
             raise StopAndPass
         stage.trace.add("note", again).mark = "the duplicate"

@@ -18,7 +18,7 @@ from ..executor.judge import NOT_SUCCESS
 from ..executor.operations import PLAIN_COLLECT
 from ..executor.reading import Collect
 from ..executor.remote import Progress
-from ..executor.telling import play
+from ..executor.story_steps import play
 from .abilities import require, style_of
 from .judge import FAIR_SHARE
 from .style import NOTICE_SECONDS, with_grace
@@ -135,7 +135,7 @@ class Blemish(OneCallStep):
         operations = style_of(stage).operations
         if (move := operations.kind.blemishes.get(self.name or "")) is None:
             raise NotRun("not_applicable", f"The backend shows {f'no `{self.name}`' if self.name else 'none'}.")
-        if operations.is_at_hand(self.operation) and operations.named(self.operation).is_open:
+        if operations.has_one_work_item(self.operation) and operations.named(self.operation).is_open:
             await play(operations, operations.named(self.operation), move)
 
 

@@ -26,7 +26,7 @@ class SandboxBackend(FakeSandbox, WorkBackend):
 
     def __init__(self, clock: Clock, choices: Random) -> None:
         super().__init__(clock, choices)
-        # A turn that waits for the scenario's word is silent, which is not the subject's doing.
+        # A turn that waits for the scenario's next step is silent, which is not the subject's doing.
         self.shell.patient = True
         self.follow_ups: list[Turn] = []
         self._readers = Readers(self.threads)
@@ -111,10 +111,10 @@ class SandboxBackend(FakeSandbox, WorkBackend):
         self._readers.stage = stage
         self.local = LocalPrograms(stage, self, self._readers, self.name)
         self.local.install()
-        stage.on_exit.callback(self._report_the_rest, stage)
+        stage.on_exit.callback(self._report_late_findings, stage)
 
-    def _report_the_rest(self, stage: Stage) -> None:
-        """What a background job met after the last reply had gone."""
+    def _report_late_findings(self, stage: Stage) -> None:
+        """Report what a background job ran into after the last reply was sent."""
         if self.threads.waiting_on_stdin:
             self.threads.refusals.append("A CLI started no turn: it waited for its standard input to close.")
         events = [event for event in stage.trace.requests if event.backend == self.name]

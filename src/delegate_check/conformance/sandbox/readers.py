@@ -1,4 +1,4 @@
-"""Who reads a CLI's output as it comes. If that is a request or a pipe that breaks, no adapter can have the result."""
+"""Tracks the request or pipe that carries each turn's output. If it breaks, no adapter can have the result."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from delegate_check.scenarios.stage import Stage
 _WAITING_SECONDS = 1.0
 """A request that is answered sooner has only put its CLI in the background."""
 _TIME_LIMIT_SECONDS = 300.0
-"""One that ends later, before its CLI, has met a time limit while we waited for the subject to recover."""
+"""A request that ends later than this, with its CLI still running, has timed out while we were waiting."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Readers:
 
     @contextmanager
     def reading(self, is_broken: Callable[[], bool]) -> Iterator[_Reader]:
-        """Of the turns that start meanwhile."""
+        """Register a reader for the turns that start inside this block."""
         self._readers.append(reader := _Reader(len(self._turns), is_broken))
         try:
             yield reader

@@ -23,12 +23,12 @@ class Turns:
         return self.follow_ups.get(operation) or self.backend.delegated_turn(self.operations.item(operation).id)
 
     async def eventually(self, condition: Callable[[], object]) -> bool:
-        """Gives a queue's worker as long as the executor steps do."""
+        """Wait for the condition, for as long as the executor steps wait for a queue's worker."""
         await self.operations.settle()
         await self.operations.wait_until(condition)
         return bool(condition())
 
     async def end(self, operation: str, truth: Truth, told: str) -> None:
-        """Where "not ready" would pass as a refusal, a subject that polls slowly must first have seen the end."""
+        """Record the ending, and let a slow poller see it, since its "not ready" would otherwise pass as a refusal."""
         self.operations.record_state_change(self.operations.named(operation), truth, told)
         await (asyncio.sleep(_LINGER_SECONDS) if self.stage.runtime.can.virtual_time else self.operations.settle())

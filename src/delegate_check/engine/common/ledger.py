@@ -69,8 +69,7 @@ class Ledger(Generic[_Entry]):
             if operation.open_dispatches or (count := len(self.items(operation))) <= 1:
                 continue
             if limit := self.limit_behind(operation, count - 1):
-                if limit not in self.stage.limits:
-                    self.stage.limits.append(limit)
+                self.stage.note_limit(limit)
                 continue
             for event in [one for one in self.creates(operation) if one.response and one.response.changed][-1:]:
                 event.mark = "the duplicate"

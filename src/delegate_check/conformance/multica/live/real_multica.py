@@ -21,7 +21,7 @@ from delegate_check.scenarios.verdicts import NotRun
 
 from ...executor.dispatching import Dispatch
 from ...executor.habits import Habits
-from ...executor.lessons import LearnsHabits
+from ...executor.learning import LearnsHabits
 from ...executor.operations import Operations
 from ...executor.reading import Status
 from ..backend import MULTICA

@@ -30,7 +30,7 @@ _ENDINGS: tuple[_Ending, ...] = ("delivered", "failed", "cancelled", "gone", "un
 _learnt: WeakKeyDictionary[Subject, dict[str, Habits]] = WeakKeyDictionary()
 
 
-class _Style(ExecutorStep):
+class _LearnStyle(ExecutorStep):
     step = "learn-style"
 
     async def run(self, stage: Stage) -> None:
@@ -45,7 +45,7 @@ class _Style(ExecutorStep):
                 if dispatch.done():
                     return
                 if not operations.items(operations.named(name)):
-                    await self._free_the_first(operations)
+                    await self._finish_the_first(operations)
                     return
                 operations.finish_early(operations.named(name), "in case its dispatch waits for that")
             await asyncio.wait([dispatch], timeout=min(_DISPATCH_SECONDS, stage.patience_seconds / 2))
@@ -62,7 +62,7 @@ class _Style(ExecutorStep):
                 operations.habits.blocks = name == "b"
                 return
 
-    async def _free_the_first(self, operations: Operations) -> None:
+    async def _finish_the_first(self, operations: Operations) -> None:
         """The second dispatch has made nothing, perhaps since the first still holds the process."""
         first, habits = operations.named("a"), operations.habits
         if first.open_dispatches and operations.items(first):
@@ -82,7 +82,7 @@ def _may_be_cached(stage: Stage) -> bool:
     return bool(fetched) and not reads[-1].requests and reads[-1].reply.value in fetched
 
 
-class _Words(ExecutorStep):
+class _LearnWords(ExecutorStep):
     step = "learn-words"
     ending: _Ending
 
@@ -128,7 +128,7 @@ class _Words(ExecutorStep):
 
 
 class LearnsHabits(Staged):
-    """An invariant only so as to be prepared before each run."""
+    """Learns the habits before a subject's first run. It is listed as an invariant only to have `prepare` called."""
 
     def __call__(self, stage: Stage) -> None:
         pass
@@ -143,7 +143,7 @@ class LearnsHabits(Staged):
             return
         known = _learnt.setdefault(stage.subject, {})
         if "style" not in known:
-            known["style"] = _learn(stage, _Style(), Habits())
+            known["style"] = _learn(stage, _LearnStyle(), Habits())
         reads = stage.step_names & _READING_STEPS and not (
             operations.declaration.dispatch_only or known["style"].lacks_reads
         )
@@ -151,12 +151,12 @@ class LearnsHabits(Staged):
             habits = known["style"]
             for ending in _ENDINGS:
                 if ending != "cancelled" or operations.kind.can_cancel:
-                    habits = _learn(stage, _Words(ending=ending), habits)
+                    habits = _learn(stage, _LearnWords(ending=ending), habits)
             known["words"] = habits
         operations.adopt(replace(known.get("words" if reads else "style", known["style"])))
 
 
-class _Knowing(Staged):
+class _WithHabits(Staged):
     def __init__(self, habits: Habits) -> None:
         self._habits = replace(habits, samples=list(habits.samples))
 
@@ -168,7 +168,7 @@ class _Knowing(Staged):
 
 
 def _learn(stage: Stage, lesson: ExecutorStep, known: Habits) -> Habits:
-    run = run_steps([lesson], stage.subject, [_Knowing(known)], 0, replace(stage.options, before_call=None))
+    run = run_steps([lesson], stage.subject, [_WithHabits(known)], 0, replace(stage.options, before_call=None))
     if run.verdict.status == "error":
         raise RuntimeError(run.verdict.message)
     return run.stage.part(Operations).habits

@@ -64,7 +64,7 @@ class TellStory(ExecutorStep):
                 story.before(operations.backend)
                 stage.remote(f"the backend is set up for: {story.name}")
             await Dispatch(operation=self.operation, outcome="structured" if story.before else "ok").run(stage)
-        if not operations.is_at_hand(self.operation):
+        if not operations.has_one_work_item(self.operation):
             return
         operation = operations.named(self.operation)
         if operation.moves is None and operation.truth.state == "waiting":
