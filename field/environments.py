@@ -49,6 +49,15 @@ def install_real_clis() -> Path:
     return place / "node_modules/.bin"
 
 
+def install_old_codex() -> Path:
+    """The release that exits 0 on SIGTERM."""
+    place, pins = SCRATCH / "old-codex", ["@openai/codex@0.139.0"]
+    if _is_stale(place, pins):
+        _npm_install(place, pins)
+        (place / "installed").write_text(" ".join(pins))
+    return place / "node_modules/.bin"
+
+
 def variables_of(program: Program) -> dict[str, str]:
     place = SCRATCH / program.name
     (place / "home").mkdir(exist_ok=True)

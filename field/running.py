@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .environments import SCRATCH, install, install_real_clis, switches_of, variables_of
+from .environments import SCRATCH, install, install_old_codex, install_real_clis, switches_of, variables_of
 from .programs import HERE, PLAIN_CLAIMS, Matrix, Program, glue_of
 
 _MESSAGE_CHARACTERS = 300
@@ -69,6 +69,7 @@ def reproduce(program: Program, name: str) -> dict[str, str] | None:
     """What the program ran against and what was seen, or None if the harm did not show."""
     place, variables = install(program), variables_of(program)
     variables["PATH"] += os.pathsep + str(install_real_clis())
+    variables["OLD_CODEX"] = str(install_old_codex())
     command = [*_ISOLATED, sys.executable, "-m", "field.kit", str(program.folder / "reproduce.py"), name, str(place)]
     done = subprocess.run(command, cwd=HERE.parent, env=variables, stdout=subprocess.PIPE, text=True)
     if done.returncode:

@@ -18,7 +18,7 @@ from .calling import HERE, Outcome, call
 from .model import Played, PlayedModel
 
 
-def on_cli(name: str, replies: list[Played], *, wrapper: str = "", **options: Any) -> Outcome:
+def on_cli(name: str, replies: list[Played], *, wrapper: str = "", old_codex: bool = False, **options: Any) -> Outcome:
     """The real codex, claude or opencode, whose model plays the replies. `wrapper` is shell code that runs first."""
     played = PlayedModel(replies, serves_an_agent=True)
     with _scratch() as scratch, PortMount("model", played) as model:
@@ -29,6 +29,8 @@ def on_cli(name: str, replies: list[Played], *, wrapper: str = "", **options: An
         settings.write_text(settings.read_text().replace('env_key = "FAKE_API_KEY"', "requires_openai_auth = true"))
         (cli.home / ".codex/auth.json").write_text(json.dumps({"OPENAI_API_KEY": model.token}))
         variables = {**os.environ, **cli.variables()}
+        if old_codex:
+            name, variables["PATH"] = "codex 0.139", variables["OLD_CODEX"] + os.pathsep + variables["PATH"]
         if wrapper:
             _put_on_path(name, f'#!/bin/sh\n{wrapper}\nexec {shutil.which(name)} "$@"\n', scratch, variables)
         against = f"real {name}" + ", behind a wrapper" * bool(wrapper)

@@ -51,13 +51,13 @@ def call(
     *,
     subject: str = "subject",
     task: str = "The task.",
-    then: str = "",
+    then: str | signal.Signals = "",
     after_requests: int = 1,
     patience_seconds: int = 45,
     watch_agents: bool = False,
     edit: tuple[str, str] | None = None,
 ) -> Outcome:
-    """`then` is "cancel" or "kill the agent", once the backend has received `after_requests`.
+    """`then` is "cancel", "kill the agent" or a signal for the agent, once the backend has received `after_requests`.
 
     The patience counts from then, so that a slow start on a busy machine is not taken for a hang.
     `edit` replaces one text of the glue by another, such as a time limit by one that can be waited for.
@@ -78,8 +78,8 @@ def call(
         time.sleep(2)
         if then == "cancel":
             os.killpg(process.pid, signal.SIGINT) if path.suffix == ".args" else process.send_signal(signal.SIGUSR2)
-        for agent in _agents() if then == "kill the agent" else ():
-            agent.kill()
+        for agent in _agents() if then != "cancel" else ():
+            agent.send_signal(signal.SIGKILL if then == "kill the agent" else then)
     outcome = Outcome(against)
     if not _wait(has_ended, patience_seconds):
         outcome.waited_seconds = patience_seconds
