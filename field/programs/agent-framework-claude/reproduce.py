@@ -1,6 +1,15 @@
-from signal import SIGINT
+from field.kit import Say, on_cli, on_stub
 
-from field.kit import Say, on_cli
+ENDS_WITHOUT_A_RESULT = r"""
+[ "$1" = -v ] && exit
+while read -r line; do
+  id=$(echo "$line" | sed -n 's/.*"request_id": *"\([^"]*\)".*/\1/p')
+  [ "$id" ] || break
+  echo '{"type":"control_response","response":{"subtype":"success","request_id":"'$id'","response":{}}}'
+done
+event='{"type":"content_block_delta","delta":{"type":"text_delta","text":"HALF"}}'
+echo '{"type":"stream_event","uuid":"1","session_id":"1","event":'$event'}'
+"""
 
 
 def interim_result():
@@ -10,4 +19,9 @@ def interim_result():
 
 def slash_command():
     outcome = on_cli("claude", ["ANSWER"], task="/clear the cache between tests")
-    assert outcome.error is None and not outcome.received
+    assert outcome.answer == "" and not outcome.received
+
+
+def no_result_succeeds():
+    from_path = ('{"cwd"', '{"cli_path": "claude", "cwd"')
+    assert on_stub("claude", ENDS_WITHOUT_A_RESULT, edit=from_path).answer == "HALF"
