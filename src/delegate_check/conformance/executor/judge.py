@@ -104,7 +104,8 @@ def _what_is_missing(result: Any, truth: Truth) -> str | None:
     if lost := next((text for text in truth.texts if text.strip() not in given), None):
         return f"but the worker delivered {quoted(lost)}"
     if lost := next((reference for reference in truth.artifacts if reference not in given), None):
-        return f"with the artifacts {quoted(result.get('artifacts'))}. None is a lasting reference to {quoted(lost)}"
+        artifacts = f"the artifacts {quoted(result['artifacts'])}" if result.get("artifacts") else "no artifacts"
+        return f"with {artifacts}, so it has no lasting reference to {quoted(lost)}"
     usage = result["usage"] if isinstance(result.get("usage"), dict) else {}
     for ours, other, pattern in (("input", "output", "input|prompt"), ("output", "input", "output|completion")):
         counts = [count for name, count in usage.items() if re.fullmatch(f"({pattern})(_?tokens)?", name, re.I)]

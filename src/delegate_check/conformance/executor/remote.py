@@ -63,9 +63,9 @@ class Progress(_WorkStep):
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         operations.backend.progress(item.id, self.note)
-        operations.record_state_change(
-            operation, Truth("working"), f"work on {label_of(item)} starts, with a progress note"
-        )
+        verb = "goes on" if operation.truth.state == "working" else "starts"
+        told = f"work on {label_of(item)} {verb}, with a progress note"
+        operations.record_state_change(operation, Truth("working"), told)
         await operations.settle()
 
 
