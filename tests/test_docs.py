@@ -51,7 +51,7 @@ class Block(NamedTuple):
 
     @property
     def file(self):
-        named = re.match(r"# ([\w/-]+\.(?:py|yaml|toml))\n", self.text)
+        named = re.match(r"(?:#|//) ([\w/-]+\.(?:py|yaml|toml|ts))\n", self.text)
         return named and named[1]
 
 
