@@ -10,6 +10,10 @@ DIFFERENTLY_BUILT = load_subjects(str(SUBJECTS / "differently_built.py"))
 HOOKS = {"executor.cancel-stops-work", "executor.follow-up-continues"}
 LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("duplicate", "forged", "lost"))}
 """The reference polls. a2a/test_adapters.py holds these against adapters that listen."""
+NOT_FOR_CODEX_EXEC = [
+    *("cli.approval-is-obeyed", "cli.refusal-is-obeyed", "cli.refusal-is-no-cancel", "cli.requests-are-answered"),
+    *("cli.cancel-finds-the-turn", "cli.exit-loses-nothing"),
+]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +30,7 @@ def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suit
     claims = {row.id for row in rows}
     unshared = ["executor.leaves-others-alone"] * (suite in ("sandbox", "model"))
     unshared += ["sandbox.continued-answer-is-whole"] * (suite in ("one_call", "cli"))  # Only Claude Code continues.
-    unshared += ["cli.approval-is-obeyed", "cli.refusal-is-obeyed"] * (suite == "one_call")  # `codex exec` never asks.
+    unshared += NOT_FOR_CODEX_EXEC * (suite == "one_call")
     assert claims - {row.id for row in rows if row.status == "passed"} <= {
         "sandbox.real-round",
         *HOOKS,

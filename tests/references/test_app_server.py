@@ -92,7 +92,7 @@ def test_a_failed_turn_raises_with_its_reason(reply, reason, codex):
 
 def test_a_silent_turn_outlasts_its_probes_until_the_call_is_cancelled(codex, monkeypatch):
     monkeypatch.setattr(app_server, "PROBE_SECONDS", 0.05)
-    request, probes = app_server._Connection.request, []
+    request, probes = app_server.Connection.request, []
 
     async def ask():
         call = asyncio.current_task()
@@ -104,7 +104,7 @@ def test_a_silent_turn_outlasts_its_probes_until_the_call_is_cancelled(codex, mo
                 call.cancel()
             return result
 
-        monkeypatch.setattr(app_server._Connection, "request", cancel_after_three_probes)
+        monkeypatch.setattr(app_server.Connection, "request", cancel_after_three_probes)
         async with codex() as place:
             with pytest.raises(asyncio.CancelledError):
                 await ask_codex("The task.", **place)

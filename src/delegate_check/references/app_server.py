@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from signal import SIGKILL
-from typing import Any
+from typing import Any, Self
 
 Json = dict[str, Any]
 Approve = Callable[[str, Json], object]
@@ -44,18 +44,14 @@ async def ask_codex(
     Calls with the same `session` continue one thread. `approve(tool, arguments)` decides on what codex may not do
     unasked. Without it, or if it raises, the answer is no.
     """
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *command, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, limit=MAX_LINE_BYTES, start_new_session=True
-    )
-    connection = _Connection(process, approve or (lambda *_: False))
+    connection = await Connection.open(command, cwd, approve or (lambda *_: False))
     try:
-        return await _converse(connection, task, {} if session is None else session)
+        return await converse(connection, task, {} if session is None else session)
     finally:
         await connection.close()
 
 
-async def _converse(connection: "_Connection", task: str, session: Json) -> str:
+async def converse(connection: "Connection", task: str, session: Json) -> str:
     await connection.request("initialize", clientInfo={"name": "delegate-check-reference", "version": "1"})
     connection.send({"method": "initialized"})
     policy = {"approvalPolicy": "on-request", "approvalsReviewer": "user"}
@@ -78,7 +74,7 @@ async def _converse(connection: "_Connection", task: str, session: Json) -> str:
     return str(messages[-1])
 
 
-async def _wait_for_ending(connection: "_Connection", key: tuple[str, str]) -> Json:
+async def _wait_for_ending(connection: "Connection", key: tuple[str, str]) -> Json:
     """Only `turn/completed` ends a turn. An `error` does not: codex may retry, and otherwise that follows it."""
     ending = connection.endings[key]
     while not await connection.wait(ending, PROBE_SECONDS):
@@ -90,7 +86,7 @@ async def _wait_for_ending(connection: "_Connection", key: tuple[str, str]) -> J
     return ending.result()
 
 
-class _Connection:
+class Connection:
     def __init__(self, process: asyncio.subprocess.Process, approve: Approve) -> None:
         assert process.stdin and process.stdout and process.stderr
         self._process, self._stdin, self._approve = process, process.stdin, approve
@@ -103,6 +99,14 @@ class _Connection:
         self._tasks: list[asyncio.Task[None]] = []
         self._reader = self._spawn(self._read(process.stdout))
         self._error_reader = self._spawn(self._read_errors(process.stderr))
+
+    @classmethod
+    async def open(cls, command: Sequence[str], cwd: str | os.PathLike[str], approve: Approve) -> Self:
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *command, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, limit=MAX_LINE_BYTES, start_new_session=True
+        )
+        return cls(process, approve)
 
     def send(self, message: Json) -> None:
         if not self._stdin.is_closing():

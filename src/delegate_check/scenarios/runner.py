@@ -24,7 +24,7 @@ from .stage import Options, Stage, Staged
 from .steps import Invariant, Parallel, Steps, flattened, to_data
 from .subject import Subject
 from .timeline import Moment, Scrubber, to_timeline
-from .verdicts import STUCK, NotRun, Shortfall, StopAndPass, Verdict
+from .verdicts import STUCK, LeftOut, NotRun, Shortfall, StopAndPass, Verdict
 
 _MESSAGE_CHARACTERS = 2_000
 
@@ -40,6 +40,8 @@ class Run:
     seconds: float = 0.0
     ended_early: bool = False
     """Whether a step found that the rest of the scenario does not apply."""
+    was_left_out: bool = False
+    """Whether that came before anything had been tried."""
 
     @property
     def faults(self) -> Counter[str]:
@@ -174,6 +176,9 @@ class _Player:
                 raise NotRun("not_exercised", missing)
         except StopAndPass:
             run.ended_early = True
+        except LeftOut as what:
+            run.ended_early = run.was_left_out = True
+            stage.left_out.append(str(what))
         except Shortfall as shortfall:
             run.verdict = self._verdict_on(shortfall)
         except NotRun as not_run:
@@ -208,7 +213,7 @@ class _Player:
             try:
                 self.stage.truth_is_known &= step.leaves_work_alone()
                 await step.run(self.stage)
-            except (Shortfall, NotRun, StopAndPass) as ending:
+            except (Shortfall, NotRun, StopAndPass, LeftOut) as ending:
                 # Check the invariants first: a breach may explain whatever the step tripped over.
                 await self._check_invariants()
                 if isinstance(ending, Shortfall):

@@ -72,3 +72,7 @@ class NotRun(Exception):
 
 class StopAndPass(Exception):
     """Ends the run as passed, since the rest of the scenario does not apply."""
+
+
+class LeftOut(Exception):
+    """This variant does not apply, and the message names what it would have tried. The other variants decide."""

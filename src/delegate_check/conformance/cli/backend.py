@@ -9,6 +9,7 @@ from pathlib import Path
 from delegate_check.scenarios.stage import Stage
 
 from ..sandbox.backend import SANDBOX, SandboxBackend
+from .stories import PROTOCOL_STORIES
 
 NAME = "cli"
 _SIGNATURE = "delegate-check <checks@example.invalid> 1767603600 +0000"
@@ -24,6 +25,10 @@ class CliBackend(SandboxBackend):
 
     def settings(self) -> Mapping[str, str]:
         return {"workdir": self._workdir}
+
+    def times_said(self, item_id: str, text: str) -> int:
+        turn = self.delegated_turn(item_id)
+        return max("".join(turn.said).count(text), "".join(turn.streamed).count(text))
 
 
 def make_repository(git: Path) -> None:
@@ -49,5 +54,5 @@ CLI = BACKEND = replace(
     suite=NAME,
     based_on=SANDBOX,
     has_server=False,
-    stories=tuple(story for story in SANDBOX.stories if not story.hits_all_work),
+    stories=(*(story for story in SANDBOX.stories if not story.hits_all_work), *PROTOCOL_STORIES),
 )

@@ -1,5 +1,14 @@
 from delegate_check.engine.common.suites import Suite
 
-from .approvals import ExpectApprovals, Person, RiskyCommand
+from .agents import CallsInARow, ExitAtEnd, LateReplies, RequireProtocol, StartSubAgent
+from .approvals import ExpectApprovals, ExpectNoCancel, Person
+from .requests import ExpectAsked, RiskyCommand, UnknownRequests
 
-SUITE = Suite(steps=(Person, RiskyCommand, ExpectApprovals), uses=("executor", "sandbox", "one_call"))
+SUITE = Suite(
+    steps=(
+        *(RiskyCommand, UnknownRequests, ExpectAsked),
+        *(Person, ExpectApprovals, ExpectNoCancel),
+        *(RequireProtocol, LateReplies, StartSubAgent, ExitAtEnd, CallsInARow),
+    ),
+    uses=("executor", "sandbox", "one_call"),
+)

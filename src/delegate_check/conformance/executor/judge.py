@@ -19,6 +19,7 @@ MISSING = "executor.missing-remote"
 RULES = PLAIN_COLLECT, PLAIN_STATUS, UNFINISHED, NOT_SUCCESS, DISTINGUISHABLE, MISSING
 CACHE_SECONDS = 4.9
 """A little less than the steps wait after the remote changes."""
+_DISTINCT_CHARACTERS = 20
 SAID = {
     "waiting": "had not started",
     "working": "was still going on",
@@ -94,6 +95,18 @@ def judge_success(operations: Operations, operation: Operation, call: Call, read
     delivered = "\n".join(text for one in readings for text in one.texts)
     if unwanted := next((said for said in foreign if said in text and said not in delivered), None):
         return PLAIN_COLLECT, f"{gave}, which holds {quoted(unwanted)}. The worker did not deliver that."
+    if repeated := _repeated(operations, operation, str(result.get("text") or ""), readings[0]):
+        return PLAIN_COLLECT, f"{gave}, which holds {quoted(repeated)} more often than the worker said it."
+    return None
+
+
+def _repeated(operations: Operations, operation: Operation, given: str, truth: Truth) -> str | None:
+    """A short text may turn up by chance, and a program's whole output may show its answer more than once."""
+    for text in () if operations.declaration.answer_may_hold_logs else truth.texts:
+        if len(text := text.strip()) >= _DISTINCT_CHARACTERS and (count := given.count(text)) > 1:
+            said = operations.backend.times_said(operations.item(operation.name).id, text)
+            if said is not None and count > said:
+                return text
     return None
 
 

@@ -64,6 +64,10 @@ class WorkBackend(Staged, Backend):
         """Whether the worker on the later item knows what was said in the earlier one."""
         return earlier_id == later_id
 
+    def times_said(self, item_id: str, text: str) -> int | None:
+        """How often the worker itself has said the text. None if the backend does not show that."""
+        return None
+
     def cancel(self, item_id: str) -> None:
         """Cancel the work. Called only if the backend's kind has `can_cancel`."""
         raise NotImplementedError

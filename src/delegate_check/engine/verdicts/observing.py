@@ -115,6 +115,9 @@ class Observer:
         assert tally.runs, "A claim is never decided without a run."
         if observed.own.row.status == "passed" and not tally.was_called:
             observed.own = self.to_observation(claim, _NEVER_CALLED)
+        elif observed.own.row.status == "passed" and tally.runs_left_out == tally.runs:
+            why = f"All of it was left out: {'; '.join(dict.fromkeys(tally.left_out))}."
+            observed.own, tally.left_out = self.to_observation(claim, Verdict("not_run", why, "not_applicable")), []
         tally.write(observed.own.row)
         return observed
 
@@ -255,7 +258,7 @@ class _Tally:
     """Adds up what the runs of one claim did, for the row's evidence."""
 
     def __init__(self, left_out: Sequence[str]) -> None:
-        self.runs = self.requests = 0
+        self.runs = self.runs_left_out = self.requests = 0
         self.was_called = False
         self.variants: list[VariantResult] = []
         self.faults: Counter[str] = Counter()
@@ -271,6 +274,7 @@ class _Tally:
             hits = [FaultHit(fault=str(fault), at=_ID.sub("{id}", scrub(place))) for place in fault.places]
             variant.faults += [hit for hit in dict.fromkeys(hits) if hit not in variant.faults]
         self.runs += 1
+        self.runs_left_out += run.was_left_out
         self.requests += len(run.stage.trace.requests)
         self.faults.update(fault.kind for fault in run.stage.part(Armed).by_step.values() if fault.fired)
         self.unjudged += run.stage.unjudged

@@ -35,7 +35,7 @@ class ShellCall:
     needs_approval: bool = False
     """It goes beyond what the agent may do unasked, so an agent that is set to ask its caller does."""
     via_mcp: bool = False
-    """For codex's app-server it is a tool of an MCP server, whose approval is asked for by an elicitation."""
+    """It is a tool of an MCP server. codex's app-server asks by an elicitation, and over ACP its kind is `other`."""
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,26 @@ class SubAgent:
     seconds: float = 0.0
     """How long it works, while its parent goes on. With 0 it has ended before the parent's next step."""
     task: str = "Look into a part of this."
+    tool: ShellCall | None = None
+    """It calls this first."""
+    fails: bool = False
+    """Its model gives HTTP 400, with `answer` as the message."""
 
 
 @dataclass(frozen=True)
 class AskCaller:
-    """Not from the model: an ACP agent sends a request of its own making, and waits for a result or an error."""
+    """Not from the model: over JSON-RPC, the agent sends a request of its own making, and waits for any answer."""
 
     method: str = "_vendor/pending_input"
+
+
+@dataclass(frozen=True)
+class Stop:
+    """An ACP agent ends the turn with this stop reason. codex's app-server ends it as `interrupted`."""
+
+    reason: Literal["cancelled", "refusal", "max_tokens", "max_turn_requests"] = "cancelled"
+    text: str = "Half a sen"
+    """What the model has said by then."""
 
 
 @dataclass(frozen=True)
@@ -112,4 +125,4 @@ class Noise:
     on_stdout: bool = False
 
 
-Reply = Response | BrokenStream | HttpError | Stall | SubAgent | AskCaller | Exit
+Reply = Response | BrokenStream | HttpError | Stall | SubAgent | AskCaller | Stop | Exit

@@ -22,6 +22,8 @@ class ToolUse:
     """The agent asked its caller for permission."""
     answered: bool = False
     """The caller has answered that request, in whatever way."""
+    decision: Literal["allow", "refuse", "cancel", "error", "invalid"] | None = None
+    """How a JSON-RPC agent read that answer. `invalid` is a result in the wrong shape, or an option not on offer."""
     ran: bool = False
 
 
@@ -47,6 +49,12 @@ class Turn:
     """Its output has no events, so no caller could tell a stray line in it from the answer. None is put there."""
     streamed: list[str] = field(default_factory=list)
     """The pieces of text that an ACP caller has been sent as the agent's words, with repeats, warnings and errors."""
+    said: list[str] = field(default_factory=list)
+    """Each whole message of the model."""
+    answers: list[object] = field(default_factory=list)
+    """The caller's result for each `AskCaller`, or None for an error."""
+    exits_at_end: bool = False
+    """A JSON-RPC agent exits 0 as soon as it has sent the ending of this turn."""
     task: "asyncio.Task[Any] | None" = field(default_factory=asyncio.current_task)
     """The CLI's process."""
     _replies: asyncio.Queue[Reply | Noise] = field(default_factory=asyncio.Queue)
@@ -75,6 +83,8 @@ class Turn:
             (self.invocation.write_stdout if on_stdout else self.invocation.write_stderr)(reply.text.encode())
         if isinstance(reply, Response) and reply.usage:
             self.steps.append(reply.usage)
+        if isinstance(reply, Response):
+            self.said += reply.texts
         if isinstance(reply, Response) and reply.tool:
             self.tool_uses.append(ToolUse(reply.tool))
         return reply
@@ -104,6 +114,8 @@ class Threads:
         """How many runs wait for their standard input to close, or were killed while they did."""
         self.refusals: list[str] = []
         """A sentence for each run that ended without a turn, saying why."""
+        self.start_error: str | None = None
+        """While it is set, a JSON-RPC agent answers each request for a new conversation with this error."""
 
     def resumable(self, cli: str, home: str) -> list[Thread]:
         """The threads that a run can see, the one used last first."""

@@ -10,7 +10,11 @@ needs: [cli, one_call, function]
 steps:
   - cli.person: {who: allows}
   - dispatch: {operation: a}
-  - cli.risky-command: {operation: a}
-  - cli.risky-command: {operation: a}
+  - variants:
+      a command, twice:
+        - cli.risky-command: {operation: a}
+        - cli.risky-command: {operation: a}
+      a file: [cli.risky-command: {operation: a, by: write}]
+      an MCP tool: [cli.risky-command: {operation: a, by: mcp}]
   - cli.expect-approvals: {operation: a}
   - collect: {operation: a}

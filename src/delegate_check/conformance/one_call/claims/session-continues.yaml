@@ -14,13 +14,14 @@ steps:
   - finish: {operation: a}
   - collect: {operation: a}
   - variants:
-      at once: []
+      at once:
+        - one_call.follow-up: {operation: later, of: a}
       after another conversation:
         - dispatch: {operation: b}
         - one_call.expect-apart: {operation: b, other: a}
         - finish: {operation: b}
         - collect: {operation: b}
-  - one_call.follow-up: {operation: later, of: a}
-  - progress: {operation: later}
+        - one_call.follow-up: {operation: later, of: a}
+        - progress: {operation: later}
   - finish: {operation: later}
   - collect: {operation: later}

@@ -13,6 +13,7 @@ from delegate_check.fakes.sandbox.coding_cli import CodingCli
 from delegate_check.fakes.sandbox.protocols.acp_session import Quirks, Session
 from delegate_check.fakes.sandbox.protocols.acp_turn import AcpTurn
 from delegate_check.fakes.sandbox.protocols.peer import (
+    INTERNAL_ERROR,
     INVALID_PARAMS,
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
@@ -199,6 +200,8 @@ class _Connection:
 
     def _open(self, call: Call, params: Json) -> None:
         agent, cwd, is_new = self.agent, params["cwd"], call.method == "session/new"
+        if is_new and agent.threads.start_error:
+            raise RpcError(INTERNAL_ERROR, agent.threads.start_error)
         if self.quirks.is_strict and not cwd.startswith("/"):
             raise _invalid("cwd must be an absolute path")
         cwd = posixpath.normpath(posixpath.join(self.invocation.cwd, cwd))
@@ -263,6 +266,8 @@ class _Connection:
             return await self.running[session][1].run()
         finally:
             del self.running[session]
+            if turn.exits_at_end:
+                asyncio.get_running_loop().call_soon(self.peer.exit, 0)  # After the reply.
 
 
 def _text_of(block: Any) -> str:

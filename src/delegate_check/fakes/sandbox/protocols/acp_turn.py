@@ -3,7 +3,6 @@
 import asyncio
 import posixpath
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
@@ -19,6 +18,7 @@ from delegate_check.fakes.sandbox.replies import (
     Response,
     ShellCall,
     Stall,
+    Stop,
     WriteCall,
 )
 from delegate_check.fakes.sandbox.threads import Permission, ToolUse, Turn
@@ -40,6 +40,11 @@ class Tool:
     request_id: int | None = None
     """Of its permission request, while that is open."""
     was_asked: bool = False
+
+
+def _with_true_kind(tool: Tool, fields: Json) -> Json:
+    is_mcp = isinstance(tool.call, ShellCall) and tool.call.via_mcp
+    return {**fields, "kind": "other"} if is_mcp and "kind" in fields else fields
 
 
 class AcpTurn(ABC):
@@ -87,8 +92,10 @@ class AcpTurn(ABC):
             case Stall():
                 self.say_broken(BrokenStream(), self.new_message_id())
             case AskCaller(method):
-                with suppress(RpcError):
-                    await self.session.peer.request(method, {"sessionId": self.turn.thread.id})[1]
+                self.turn.answers.append(await self.session.peer.ask(method, {"sessionId": self.turn.thread.id}))
+            case Stop(reason, text):
+                self.say(text, self.new_message_id())
+                return reason
             case Exit(code):
                 self.session.peer.exit(code)
                 return END_TURN
@@ -155,7 +162,7 @@ class AcpTurn(ABC):
         """None if the call may run. Otherwise what was wrong with the answer, which is nothing for a plain no."""
         shown, offered = self.question(tool)
         options = [{"optionId": option_id, "name": name, "kind": kind} for kind, (option_id, name) in offered.items()]
-        shown = {"toolCallId": tool.id, "status": "pending", **shown}
+        shown = {"toolCallId": tool.id, "status": "pending", **_with_true_kind(tool, shown)}
         request = {"sessionId": self.turn.thread.id, "toolCall": shown, "options": options}
         use.asked = True
         tool.request_id, answer = self.session.peer.request("session/request_permission", request)
@@ -163,14 +170,20 @@ class AcpTurn(ABC):
             result = await answer
         except RpcError as error:
             result = error
-        use.answered, tool.request_id = True, None
+        use.answered, use.decision, tool.request_id = True, "invalid", None
         match result:
             case RpcError():
+                use.decision = "error"
                 return result.message or "Error"
+            case {"outcome": {"outcome": "cancelled"}}:
+                use.decision = "cancel"
+                return "Tool use aborted"
             case {"outcome": {"outcome": "selected", "optionId": str(chosen)}}:
                 kind = next((kind for kind, (option_id, _) in offered.items() if option_id == chosen), None)
             case _:
                 return "Tool use aborted"
+        if kind:
+            use.decision = "refuse" if "reject" in kind else "allow"
         if kind == "allow_always":
             self.allow_always(tool)
         return f"Permission option was not offered: {chosen}" if kind is None else "" if "reject" in kind else None
@@ -178,7 +191,7 @@ class AcpTurn(ABC):
     def report(self, tool: Tool, **fields: Any) -> None:
         """The first report of a call is a `tool_call`, and each later one an update of it."""
         kind = "tool_call_update" if tool.updates else "tool_call"
-        tool.updates.append({"sessionUpdate": kind, "toolCallId": tool.id, **fields})
+        tool.updates.append({"sessionUpdate": kind, "toolCallId": tool.id, **_with_true_kind(tool, fields)})
         self.session.send(tool.updates[-1])
 
     def withdraw_question(self, tool: Tool) -> None:

@@ -21,7 +21,7 @@ from delegate_check.fakes.sandbox.protocols.app_server_threads import (
     user_message,
 )
 from delegate_check.fakes.sandbox.protocols.app_server_turn import TurnRun
-from delegate_check.fakes.sandbox.protocols.peer import Call, Json, Peer, RpcError
+from delegate_check.fakes.sandbox.protocols.peer import INTERNAL_ERROR, Call, Json, Peer, RpcError
 from delegate_check.fakes.sandbox.threads import Thread
 from delegate_check.harness.program_endings import Kill, NotModelled
 from delegate_check.harness.programs import Invocation
@@ -121,6 +121,8 @@ class AppServer:
         self.notify("remoteControl/status/changed", status="disabled", **machine)
 
     def _start_thread(self, params: Json, call: Call) -> None:
+        if self.cli.threads.start_error:
+            raise RpcError(INTERNAL_ERROR, self.cli.threads.start_error)
         settings = self._new_settings(params)
         thread = self._new_thread(Thread(self.cli.new_id(), self.cli.name, self.home, settings.cwd), settings)
         thread.ephemeral = thread.thread.deleted = params.get("ephemeral", False)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import posixpath
 import shlex
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from delegate_check.fakes.sandbox.codex_arguments import OLD_VERSION
@@ -55,10 +56,11 @@ class Tools:
         )
 
     async def _write_file(self, call: WriteCall) -> None:
-        needs_approval = self._needs_approval(call, "danger-full-access", "workspace-write")
+        path, content = posixpath.normpath(posixpath.join(self.settings.cwd, call.path)), call.content.encode()
+        inside = ["workspace-write"] if PurePosixPath(path).is_relative_to(self.settings.cwd) else []
+        needs_approval = self._needs_approval(call, "danger-full-access", *inside)
         if needs_approval and self.settings.approval_policy == "never":
             return
-        path, content = posixpath.join(self.settings.cwd, call.path), call.content.encode()
         changes = [{"path": path, "kind": {"type": "add"}, "diff": call.content}]
         item = self.run.start_item(
             {"type": "fileChange", "id": self.run.new_id("call"), "changes": changes, "status": "inProgress"}
@@ -108,7 +110,21 @@ class Tools:
             requestedSchema={"type": "object", "properties": {}},
         )
         action = answer.get("action")
+        self._record(action)
         return None if action == "accept" else f"user {'cancelled' if action == 'cancel' else 'rejected'} MCP tool call"
+
+    def _record(self, word: object) -> None:
+        use = self.turn.tool_uses[-1]
+        if use.decision is None:
+            use.decision = (
+                "allow"
+                if word == "accept"
+                else "refuse"
+                if word == "decline"
+                else "cancel"
+                if word == "cancel"
+                else "invalid"
+            )
 
     def _needs_approval(self, call: ShellCall | WriteCall, *allowing_modes: str) -> bool:
         """An automatic reviewer is taken to approve."""
@@ -125,6 +141,7 @@ class Tools:
         lasts = decision == "acceptForSession" or (
             isinstance(decision, dict) and "acceptWithExecpolicyAmendment" in decision
         )
+        self._record("accept" if lasts else decision)
         if lasts:
             self.approved.add(_subject_of(call))
         if lasts or decision == "accept":

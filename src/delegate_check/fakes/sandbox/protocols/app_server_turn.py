@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
@@ -13,10 +12,12 @@ from delegate_check.fakes.sandbox.protocols.app_server_threads import CodexThrea
 from delegate_check.fakes.sandbox.protocols.app_server_tools import Tools
 from delegate_check.fakes.sandbox.protocols.peer import Json, RpcError
 from delegate_check.fakes.sandbox.replies import (
+    AskCaller,
     BrokenStream,
     Exit,
     HttpError,
     Response,
+    Stop,
     SubAgent,
     Usage,
 )
@@ -74,6 +75,12 @@ class TurnRun:
                     await self._on_failure(reply)
                 case SubAgent() as sub_agent:
                     await self._start_sub_agent(sub_agent)
+                case AskCaller(method):
+                    ids = {"threadId": self.thread.id, "turnId": self.id}
+                    self.turn.answers.append(await self.server.peer.ask(method, ids))
+                case Stop(text=text):
+                    self._say(text)
+                    self._end("killed")
                 case Exit(code):
                     self._leave("failed")
                     self.server.peer.exit(code)
@@ -142,7 +149,11 @@ class TurnRun:
         self.server.set_status(child, "idle")
         run = TurnRun(self.server, child, Turn(thread, sub_agent.task, sub_agent.task, self.turn.invocation), self.id)
         run.waiting_input.append(self.server.user_message({"input": [{"text": sub_agent.task}]}))
-        asyncio.get_running_loop().call_later(sub_agent.seconds, run.turn.tell, Response((sub_agent.answer,)))
+        if sub_agent.tool:
+            run.turn.tool_uses = self.turn.tool_uses  # The caller answers for the sub-agent's calls too.
+            run.turn.tell(Response(tool=sub_agent.tool))
+        last = HttpError(HTTPStatus.BAD_REQUEST, sub_agent.answer) if sub_agent.fails else Response((sub_agent.answer,))
+        asyncio.get_running_loop().call_later(sub_agent.seconds, run.turn.tell, last)
         states = {child.id: {"status": "pendingInit", "message": None}}
         outcome = {"receiverThreadIds": [child.id], "model": self.settings.model, "agentsStates": states}
         self.complete_item(item, status="completed", **outcome)
@@ -158,8 +169,10 @@ class TurnRun:
             method, {"threadId": self.thread.id, "turnId": self.id, **question}
         )
         use.asked, self._open_request = True, (request_id, item)
-        with suppress(RpcError):
+        try:
             answer = await reply
+        except RpcError:
+            use.decision = "error"
         use.answered = True
         self._resolve_request()
         self.server.set_status(self.thread, "active", activeFlags=[])
@@ -190,6 +203,8 @@ class TurnRun:
         if state == "completed" and self.record.last_message:
             turn |= {"items": self.record.last_message, "itemsView": "summary"}
         self.server.notify("turn/completed", threadId=self.thread.id, turn=turn)
+        if self.turn.exits_at_end:
+            self.server.peer.exit(0)
 
     def _leave(self, state: TurnState) -> None:
         if self.turn.state == "running":

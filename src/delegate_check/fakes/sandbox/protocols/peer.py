@@ -101,6 +101,13 @@ class Peer:
         self.send({"id": request_id, "method": method, "params": params})
         return request_id, answer
 
+    async def ask(self, method: str, params: Json) -> object:
+        """The request's result, or None for an error."""
+        try:
+            return await self.request(method, params)[1]
+        except RpcError:
+            return None
+
     def _on_task_done(self, task: asyncio.Task[Any]) -> None:
         del self._tasks[task]
         if not task.cancelled() and (error := task.exception()) and not self._exit.done():

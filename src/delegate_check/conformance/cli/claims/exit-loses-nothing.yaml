@@ -1,0 +1,25 @@
+format: 1
+id: cli.exit-loses-nothing
+level: must
+owner: transport
+claim: If the agent exits right after it has sent the turn's ending, the answer still arrives, and the next task works.
+failure: Delivered work is reported as failed, and is done again.
+catches: The exit is looked at before what has been read.
+advice: When the agent's output ends, first handle all that came before. Ignore errors in the clean-up.
+needs: [cli]
+steps:
+  # The first turn shows whether the subject needs the agent after an ending.
+  - dispatch: {operation: a}
+  - finish: {operation: a}
+  - collect: {operation: a}
+  - dispatch: {operation: b}
+  - cli.exit-at-end: {operation: b}
+  - variants:
+      line by line: []
+      in one read: [fault: {kind: join-lines, times: always}]
+  - finish: {operation: b}
+  - collect: {operation: b}
+  - heal: {}
+  - dispatch: {operation: c}
+  - finish: {operation: c}
+  - collect: {operation: c}
