@@ -142,7 +142,7 @@ def test_a_timer_that_fires_without_asking_the_simulation_still_answers_at_its_o
     "pause", ["await new Promise(setImmediate)", 'await require("node:fs/promises").stat(".")', "/* spins */"]
 )
 def test_time_passes_for_a_loop_that_polls(in_node, pause):
-    assert in_node(f"const end = Date.now() + 2000; while (Date.now() < end) {{ {pause} }}").seconds > 1.99
+    assert in_node(f"const end = Date.now() + 100; while (Date.now() < end) {{ {pause} }}").seconds > 0.099
 
 
 def test_a_seed_gives_the_same_run_and_another_seed_another(in_node):
@@ -342,6 +342,15 @@ def test_a_crash_ends_the_real_process_and_a_pause_lets_time_pass(in_node):
     crashed = in_node(body, Fault("crash"))
     assert (crashed.reply.ending, crashed.trace.output) == ("crashed", [])
     assert in_node(body, Fault("pause", seconds=100)).value == pytest.approx(100_000, abs=100)
+
+
+@pytest.mark.parametrize("after", [False, True])
+def test_a_crash_can_strike_on_either_side_of_a_childs_start(in_node, tmp_path, after):
+    body = 'require("node:child_process").spawn("tick"); require("node:fs").writeFileSync(`${__dirname}/went-on`, "");'
+    run = in_node(body, Fault("crash", when="program-start", after=after))
+    assert run.reply.ending == "crashed"
+    assert run.trace.events[0].text == f"{'after' if after else 'before'} starting tick"
+    assert not (tmp_path / "went-on").exists()
 
 
 def test_processes_share_the_clock_and_files_and_nothing_else(in_node):

@@ -13,4 +13,5 @@ if (require("./internals.cjs").binding("worker").isMainThread) {
   require("./sockets.cjs");
   require("./children.cjs");
   require("./unsupported.cjs");
+  require("./loader.cjs");
 }

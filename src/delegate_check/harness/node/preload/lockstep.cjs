@@ -106,7 +106,7 @@ function spin() {
 
 /** In milliseconds. It grows, so that a loop reaches a distant deadline too. @param {number} round */
 function costOfSpinning(round) {
-  return Math.min(Math.floor(1.05 ** round), LONGEST_SPIN_MS);
+  return Math.min(Math.floor(1.01 ** round), LONGEST_SPIN_MS);
 }
 
 // A chain of immediates keeps the loop from ever being idle, so the steps are then taken between its links.
