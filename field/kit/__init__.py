@@ -5,6 +5,6 @@ Of delegate-check, only the HTTP side of the scripted model and the real CLIs' s
 
 from .backends import on_a2a, on_cli, on_model, on_stub
 from .calling import Outcome
-from .model import Broken, Error, Say, Silence
+from .model import Broken, Error, Page, Say, Silence
 
-__all__ = ["Broken", "Error", "Outcome", "Say", "Silence", "on_a2a", "on_cli", "on_model", "on_stub"]
+__all__ = ["Broken", "Error", "Outcome", "Page", "Say", "Silence", "on_a2a", "on_cli", "on_model", "on_stub"]

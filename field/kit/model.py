@@ -47,7 +47,11 @@ class Silence:
     """No reply. That is also what a request after the last reply gets."""
 
 
-Played = str | Say | Error | Broken | Silence
+class Page:
+    """What a proxy may put in the reply's place: HTML, with the status 200."""
+
+
+Played = str | Say | Error | Broken | Silence | Page
 
 
 class PlayedModel(ModelServer):
@@ -63,6 +67,8 @@ class PlayedModel(ModelServer):
         match played := self.replies.pop(0) if self.replies else Silence():
             case Silence():
                 return await asyncio.Future()
+            case Page():
+                return Response(200, headers=[("Content-Type", "text/html")], body=b"<html>Sign in</html>")
             case Error(status, message, in_stream):
                 self.replies = [played]
                 if in_stream:
