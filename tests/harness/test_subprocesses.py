@@ -32,7 +32,13 @@ async def tick(invocation):
     return 0
 
 
-PROGRAMS = {"copy": copy, "tick": tick}
+async def prompt(invocation):
+    invocation.write_stdout(b">")
+    invocation.write_stdout(await invocation.read_stdin())
+    return 0
+
+
+PROGRAMS = {"copy": copy, "tick": tick, "prompt": prompt}
 
 
 def simulated(function):
@@ -191,3 +197,18 @@ def test_a_child_that_outlives_the_run_leaves_no_descriptor():
     before = len(os.listdir("/proc/self/fd"))
     simulated(subject)
     assert len(os.listdir("/proc/self/fd")) <= before
+
+
+def test_input_does_not_overtake_an_earlier_signal():
+    def subject():
+        with subprocess.Popen(["prompt"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as child:
+            child.stdout.read(1)
+            child.send_signal(signal.SIGSTOP)  # As on a busy machine, the stub is slow to report the next signal.
+            child.terminate()
+            child.stdin.write(b"too late")
+            child.stdin.close()
+            time.sleep(0.2)
+            child.send_signal(signal.SIGCONT)
+            return child.stdout.read(), child.wait()
+
+    assert on_path(subject) == (b"", -signal.SIGTERM)

@@ -19,7 +19,7 @@ from delegate_check.fakes.mounts import path_stub
 from delegate_check.harness.launchers import PACKAGE_RUNNERS, find_agent
 from delegate_check.harness.program_endings import Kill
 from delegate_check.harness.program_io import readable, run_on_descriptors
-from delegate_check.harness.programs import Invocation, Program
+from delegate_check.harness.programs import Invocation, Program, Reader
 
 _MAX_CALL_BYTES = 16 * 2**20
 
@@ -72,30 +72,50 @@ class PathMount:
                     if not (agent := find_agent(argv, env, self._programs)):
                         return writer.write(path_stub.NOT_OURS)
                     argv, env = agent
+                signals = _Signals(reader, writer)
 
                 def program(invocation: Invocation) -> Awaitable[int]:
-                    leave_grandchild = partial(writer.write, path_stub.FORK)
-                    return self._programs[argv[0]](replace(invocation, leave_grandchild=leave_grandchild))
+                    fork = partial(writer.write, path_stub.FORK)
+                    read = partial(signals.read_in_order, invocation.read_stdin)
+                    return self._programs[argv[0]](replace(invocation, read_stdin=read, leave_grandchild=fork))
 
                 run = asyncio.create_task(run_on_descriptors(program, argv, env, cwd, descriptors))
-                writer.write(b"%d\n" % await _exit_code(run, reader))
+                writer.write(b"%d\n" % await signals.exit_code(run))
         return None
 
 
-async def _exit_code(run: asyncio.Task[int], signals: asyncio.StreamReader) -> int:
-    # A stub that vanishes was killed, and one whose harness is ending has to go too.
-    signal: int = SIGKILL
+class _Signals:
+    """Passes the first signal that the stub gets on to its program."""
 
-    async def receive() -> None:
-        nonlocal signal
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self._signal: int = SIGKILL  # A stub that vanishes was killed, and one whose harness is ending has to go too.
+        self._is_listening = True
+        self._answered = asyncio.Event()
+
+    async def read_in_order(self, read: Reader, size: int = -1) -> bytes:
+        """Input must not overtake an earlier signal: a real program would have died before it could reply."""
+        data = await read(size)
+        if self._is_listening:
+            self._answered.clear()
+            self._writer.write(path_stub.PING)
+            await self._answered.wait()
+        return data
+
+    async def exit_code(self, run: asyncio.Task[int]) -> int:
+        received = asyncio.create_task(self._receive())
+        try:
+            await asyncio.wait([run, received], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            received.cancel()
+            Kill(self._signal).send(run)
+            self._is_listening = False
+            asyncio.get_running_loop().call_soon(self._answered.set)
+            await asyncio.wait([run])
+        return -self._signal if run.cancelled() else run.result()
+
+    async def _receive(self) -> None:
         with suppress(ConnectionError):
-            signal = int(await signals.readline() or signal)
-
-    received = asyncio.create_task(receive())
-    try:
-        await asyncio.wait([run, received], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        received.cancel()
-        Kill(signal).send(run)
-        await asyncio.wait([run])
-    return -signal if run.cancelled() else run.result()
+            while (line := await self._reader.readline()) == path_stub.PONG:
+                self._answered.set()
+            self._signal = int(line or self._signal)

@@ -8,11 +8,14 @@ import os
 import signal
 import socket
 import sys
+from contextlib import suppress
 
 NOT_OURS = b"not ours\n"
 """The answer to a package runner, such as `npx`, that is asked for something other than a coding agent."""
 FORK = b"fork\n"
 """From the harness, before the exit code: leave a process behind that holds the streams open."""
+PING, PONG = b"ping\n", b"pong\n"
+"""The stub reports every signal that it was sent before it answers."""
 
 
 def _leave_grandchild(harness: socket.socket) -> None:
@@ -36,8 +39,12 @@ def main(address: str, *argv: str) -> int:
         for trapped in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             signal.signal(trapped, lambda number, frame: harness.sendall(b"%d\n" % number))
         orders = harness.makefile("rb")
-        while (line := orders.readline()) == FORK:
-            _leave_grandchild(harness)
+        while (line := orders.readline()) in (FORK, PING):
+            if line == FORK:
+                _leave_grandchild(harness)
+            else:
+                with suppress(BrokenPipeError):  # The program has ended meanwhile.
+                    harness.sendall(PONG)
     if line == NOT_OURS:
         return run_the_real_one(argv, os.path.dirname(address))
     code = int(line or -signal.SIGKILL)
