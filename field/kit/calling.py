@@ -55,18 +55,21 @@ def call(
     after_requests: int = 1,
     patience_seconds: int = 45,
     watch_agents: bool = False,
-    edit: tuple[str, str] | None = None,
+    edit: tuple[str, ...] = (),
 ) -> Outcome:
     """`then` is "cancel", "kill the agent" or a signal for the agent, once the backend has received `after_requests`.
 
     The patience counts from then, so that a slow start on a busy machine is not taken for a hang.
-    `edit` replaces one text of the glue by another, such as a time limit by one that can be waited for.
+    `edit` replaces one text of the glue by another, such as a time limit by one that can be waited for. It may
+    hold several such pairs.
     """
     path, result = next(Path.cwd().glob(f"{subject}.*")), scratch / "result.json"
     if edit:
         glue, path = path.read_text(), path.with_stem("edited")
-        assert edit[0] in glue
-        path.write_text(glue.replace(*edit))
+        for old, new in zip(edit[::2], edit[1::2], strict=True):
+            assert old in glue
+            glue = glue.replace(old, new)
+        path.write_text(glue)
     process = _start(path, {"world": world, "task": task, "result": str(result)}, variables, scratch)
 
     def has_ended() -> bool:
