@@ -1,4 +1,4 @@
-"""Runs the six subjects and writes their results into docs/reference/frameworks.md. --check only compares."""
+"""Runs each subject and writes their results into docs/reference/frameworks.md. --check only compares."""
 
 import argparse
 import difflib
@@ -15,6 +15,8 @@ PAGE = HERE.parent.parent / "docs" / "reference" / "frameworks.md"
 BEGIN, END = "<!-- begin: examples/frameworks/compare.py -->\n", "<!-- end -->\n"
 FRAMEWORKS = ("deepagents", "openai-agents", "pydantic-ai")
 COLUMNS = [(framework, wiring) for framework in FRAMEWORKS for wiring in ("documented", "hardened")]
+COLUMNS.append(("deepagents-js", "documented"))
+NODE_PACKAGES = json.loads((HERE / "package.json").read_bytes())["dependencies"]
 PACKAGES = ("deepagents", "langchain", "langchain-openai", "langgraph", "openai-agents", "pydantic-ai-slim", "openai")
 HARDENED_MUST_PASS = ("scope-narrows", "*approval*", "failure-isolated", "depth-bounded", "steps-bounded")
 MAX_SUBJECT_LINES = 60
@@ -22,12 +24,14 @@ NOT_PROMISED = "–"
 
 
 def verdicts_of(framework: str, wiring: str) -> dict[str, str]:
-    subject = HERE / f"{framework.replace('-', '_')}_{wiring}.py"
+    suffix = ".mjs" if framework.endswith("-js") else ".py"
+    subject = HERE / f"{framework.replace('-', '_')}_{wiring}{suffix}"
     if len(subject.read_text(encoding="utf-8").splitlines()) > MAX_SUBJECT_LINES:
         sys.exit(f"{subject.name} is longer than the {MAX_SUBJECT_LINES} lines that the page promises.")
     hardened = wiring == "hardened"
     required = [f"--require=subagent.{claim}" for claim in HARDENED_MUST_PASS if hardened]
     with TemporaryDirectory() as out:
+        subject = bundled(subject, Path(out)) if suffix == ".mjs" else subject
         command = [sys.executable, "-m", "delegate_check", "run", str(subject), "--out", out, *required]
         run = subprocess.run(command, capture_output=True, text=True, cwd=out)
         evidence = Path(out, "evidence.json")
@@ -35,6 +39,15 @@ def verdicts_of(framework: str, wiring: str) -> dict[str, str]:
             sys.exit(f"{run.stdout}{run.stderr}{subject.name} ended with exit code {run.returncode}.")
         rows = json.loads(evidence.read_bytes())["claims"]
     return {row["id"].removeprefix("subagent."): cell(row) for row in rows}
+
+
+def bundled(subject: Path, folder: Path) -> Path:
+    """Each scenario starts Node anew, and one file loads three times as fast as a thousand."""
+    require = 'import { createRequire as _require } from "node:module"; const require = _require(import.meta.url);'
+    options = ["--bundle", "--platform=node", "--format=esm", "--external:delegate-check", f"--banner:js={require}"]
+    esbuild = HERE / "node_modules/.bin/esbuild"
+    subprocess.run([esbuild, subject, *options, "--log-level=error", f"--outfile={folder / subject.name}"], check=True)
+    return folder / subject.name
 
 
 def cell(row: dict[str, str]) -> str:
@@ -53,6 +66,7 @@ def comparison(columns: list[dict[str, str]]) -> str:
     ]
     lines = [
         f"Versions: {', '.join(f'{package} {version(package)}' for package in PACKAGES)}.",
+        f"For JavaScript: {', '.join(f'{package} {pinned}' for package, pinned in NODE_PACKAGES.items())}.",
         "",
         *(f"| {' | '.join(cells)} |" for cells in table),
         "",
