@@ -18,7 +18,7 @@ GENERAL_STEPS = {step.step for step in BASIC_STEPS} | {
 }
 # Where the keys of a nested argument are explained.
 NESTED = {
-    "Settings": " Its keys are [a case's settings](../subagents.md#the-case).",
+    "Settings": " Its keys are [a case's settings](subagent-options.md#settings).",
     "Turn": " See [graphs](fake-model.md#graphs).",
 }
 
@@ -72,7 +72,7 @@ def words_in(value):
 
 def steps_page():
     lines = [NOTICE.format(source="the step classes"), "# Steps", ""]
-    lines += ["[Your own checks](../own-checks.md) describes the file around them, and the faults. Steps that serve"]
+    lines += ["[Scenario files](scenario-files.md) describes the file around them, and the faults. Steps that serve"]
     lines += ["one built-in claim are left out; [the schema](../../schemas/scenario.schema.json) has those too."]
     uses = Counter(
         word for suite in suite_names() for claim in claims_of(suite) for word in words_in(claim.header.steps)

@@ -33,7 +33,7 @@ def surface(repository):
 
 def documented(entries, repository):
     """Without the Python names that no code in the user docs shows. The rest have reference pages or `--help`."""
-    pages = [repository / "README.md", *(repository / "docs").glob("*.md")]
+    pages = [repository / "README.md", *(repository / "docs").rglob("*.md")]
     text = "".join(page.read_text(encoding="utf-8") for page in pages if page.name not in NOT_FOR_USERS)
     shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))))
     return {name: words for name, words in entries.items() if " " in name or shown.issuperset(name.split("."))}

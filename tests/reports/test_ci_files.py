@@ -1,4 +1,4 @@
-"""action.yml, and the snippets of docs/gate.md."""
+"""action.yml, and the snippets of docs/gate.md and docs/reference/ci.md."""
 
 import os
 import re
@@ -12,7 +12,8 @@ import pytest
 from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parents[2]
-SNIPPETS = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/gate.md").read_text(), re.DOTALL)
+PAGES = (ROOT / "docs/gate.md").read_text() + (ROOT / "docs/reference/ci.md").read_text()
+SNIPPETS = re.findall(r"```yaml\n(.*?)```", PAGES, re.DOTALL)
 WORKFLOWS = [text.replace("OWNER/delegate-check@REF", "./action") for text in SNIPPETS if text.startswith("on:")]
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
 INSTALL, CHECK, _ = ACTION["runs"]["steps"]

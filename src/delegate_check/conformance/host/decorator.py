@@ -35,7 +35,9 @@ def host(
     env: Mapping[str, str] | None = None,
     checks: Iterable[OwnCheck] = (),
 ) -> Callable[[Callable[..., Any]], Subject]:
-    """Declare a factory that takes a World and builds the port of a service. docs/host.md lists the port's members.
+    """Declare a factory that takes a World and builds the port of a service.
+
+    docs/reference/host-port.md lists the port's members.
 
     executors: the key of its executor for each backend. By default {"multica": "multica"}.
     database: what `world.host.database_url` names: "sqlite", "postgres", or "either" for SQLite unless --postgres.

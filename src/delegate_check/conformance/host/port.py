@@ -1,4 +1,4 @@
-"""The port through which the `host` and `sync` claims see a service. docs/host.md says what each member does."""
+"""The port through which the `host` and `sync` claims see a service. See docs/reference/host-port.md."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol

@@ -37,7 +37,8 @@ def subagents(
     """Declare a function, sync or async, that runs one case on a sub-agent runtime.
 
     `promises` names the `subagent` claims that the runtime means to keep; `*` is all. A spelling, such as
-    `delegate`, is `{"tool": NAME, "arguments": {...}}`. docs/subagents.md describes the case and each option.
+    `delegate`, is `{"tool": NAME, "arguments": {...}}`.
+    docs/reference/subagent-options.md describes the case and each option.
     """
     options = {name: value for name, value in locals().items() if value is not None and name not in ("env", "checks")}
     declaration = _validated(options)

@@ -11,7 +11,7 @@ from delegate_check.scenarios.subject import Subject
 
 
 class Declared(Options, DriverDeclaration):
-    """A runtime that starts child agents. docs/subagents.md describes its options."""
+    """A runtime that starts child agents. docs/reference/subagent-options.md describes its options."""
 
     model_config = ConfigDict(strict=False)
 
