@@ -37,7 +37,8 @@ def check_starts(operations: Operations, attempt: Attempt) -> None:
             stage.note_limit(limit)
             operations.reassign(second.id, None)
             raise StopAndPass
-        stage.trace.add("note", again).mark = "the duplicate"
+        if not any(event.mark == "the duplicate" for event in stage.trace.events):  # The invariant sees it too.
+            stage.trace.add("note", again).mark = "the duplicate"
         state = "had been delivered" if operation.truth.state == "delivered" else "may still have been running"
         raise Violation(f"In one call, {again}, although it {state}.", claim=SECOND_START)
     message = f"In one call, {again} after {failure}."

@@ -142,7 +142,8 @@ class _Connection:
         except RpcError as error:
             if call.awaits_reply and error.code in (INVALID_PARAMS, INVALID_REQUEST):
                 reason = f"{error.message} {error.data or ''}".strip()
-                self.agent.threads.refusals.append(f"{self.agent.name} refused {call.method[:40]}: {reason[:200]}.")
+                note = f"{self.agent.name} refused {call.method[:40]}: {reason[:200].removesuffix('.')}."
+                self.agent.threads.refusals.append(note)
             raise
 
     def _checked_params(self, call: Call) -> Json:
