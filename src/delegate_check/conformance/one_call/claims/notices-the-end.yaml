@@ -13,4 +13,5 @@ steps:
   - variants:
       failed: [fail: {operation: a}]
       cancelled: [fail: {operation: a, how: cancelled}]
+      gone without a word: [delete: {operation: a}]
   - collect: {operation: a, outcome: failed}
