@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 from correct import events_of
 
@@ -53,6 +54,23 @@ def without_a_limit(world, task):
 def kills_only_the_wrapper(world, task):
     run = subprocess.run(CODEX, cwd=world.cli.workdir, input=task.encode(), capture_output=True, timeout=600)
     return answer_in(parsed(run.stdout))
+
+
+@one_call(backend="cli")
+def waits_for_a_closing_event(world, task):
+    output = subprocess.run(CODEX, cwd=world.cli.workdir, input=task.encode(), capture_output=True).stdout
+    if b"turn.completed" not in output and b"turn.failed" not in output:
+        time.sleep(1000)
+    return answer_in(parsed(output))
+
+
+@one_call(backend="cli")
+def refuses_unknown_events(world, task):
+    claude = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+    events = parsed(subprocess.run(claude, cwd=world.cli.workdir, input=task.encode(), capture_output=True).stdout)
+    if unknown := {event["type"] for event in events} - {"system", "assistant", "user", "result"}:
+        raise ValueError(*unknown)
+    return events[-1]["result"]
 
 
 @one_call(backend="cli")

@@ -33,6 +33,8 @@ def test_a_correct_function_passes_however_it_is_built(verdicts, subject):
         ("returns_a_list", "executor.collect-returns-result", "a list, which is neither text nor shaped like"),
         ("without_a_limit", "executor.calls-end", "had not ended"),
         ("kills_only_the_wrapper", "one_call.leaves-nothing-running", "the work on codex thread 1 goes on"),
+        ("waits_for_a_closing_event", "one_call.notices-the-end", "120 s after the work no longer existed"),
+        ("refuses_unknown_events", "one_call.gets-over-blemishes", "ValueError: rate_limit_event"),
         ("never_reads_errors", "cli.reads-any-framing", "still waiting 900 s after the work was delivered"),
         ("decodes_each_read", "cli.reads-any-framing", "Findings: \ufffd"),
         ("asks_twice", "one_call.no-second-start", "although it had been delivered"),

@@ -202,7 +202,7 @@ def _fail_a_tool(sandbox: Any, item_id: str, words: Words) -> None:
 BLEMISHES = {
     "a failed tool": Move("a tool of {item} fails, and the model goes on", _fail_a_tool),
     "a retry": _move("the model's stream for {item} drops, and the CLI asks again", lambda _: [BrokenStream()]),
-    "a warning": _LOG,
+    "a warning": _move("{item} warns", lambda words: [Noise(_LOG_LINE.format(words.bystander), is_warning=True)]),
     "a stray line": _move(
         "something prints a line that is no event among those of {item}",
         lambda words: [Noise(f"{words.bystander}\n", on_stdout=True)],

@@ -59,6 +59,11 @@ class ClaudeOutput:
     def message(self, message: Json, **fields: Any) -> None:
         self.event(message["role"], message=message, parent_tool_use_id=None, timestamp=self.timestamp(), **fields)
 
+    def usage_warning(self) -> None:
+        """What a subscriber gets on nearing a limit. The turn goes on."""
+        limit = {"status": "allowed_warning", "rateLimitType": "five_hour", "utilization": 0.9}
+        self.event("rate_limit_event", rate_limit_info={**limit, "resetsAt": int(self.clock.now()) + 3600})
+
     def requesting(self) -> None:
         if "--include-partial-messages" in self.options:
             self.system("status", status="requesting")

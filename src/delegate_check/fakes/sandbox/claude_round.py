@@ -107,7 +107,7 @@ class Round:
         while ending is None:
             if not self.retries:
                 self.output.requesting()
-            reply = await self.turn.next_reply()
+            reply = await self.turn.next_reply(self.output.usage_warning)
             self.stalled = isinstance(reply, Stall)
             match reply:
                 case Response():

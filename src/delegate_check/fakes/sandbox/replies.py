@@ -123,6 +123,8 @@ class Noise:
 
     text: str
     on_stdout: bool = False
+    is_warning: bool = False
+    """A CLI that has an event for warnings prints that too."""
 
 
 Reply = Response | BrokenStream | HttpError | Stall | SubAgent | AskCaller | Stop | Exit

@@ -77,10 +77,12 @@ class Turn:
         if self._replies.empty():
             self.tell(reply)
 
-    async def next_reply(self) -> Reply:
+    async def next_reply(self, warn: Callable[[], None] | None = None) -> Reply:
         while isinstance(reply := await self._replies.get(), Noise):
             on_stdout = reply.on_stdout and not self.is_plain_text
             (self.invocation.write_stdout if on_stdout else self.invocation.write_stderr)(reply.text.encode())
+            if warn and reply.is_warning:
+                warn()
         if isinstance(reply, Response) and reply.usage:
             self.steps.append(reply.usage)
         if isinstance(reply, Response):
