@@ -126,3 +126,16 @@ def test_a_webhook_of_version_0_3_gets_the_whole_task(fake):
         (task_id, "completed")
     ]
     assert [part.root.text for part in posts[-1].artifacts[0].parts] == ["Twelve", " rows."]
+
+
+def test_a_server_that_sends_event_ids_and_comments(fake):
+    async def watch():
+        fake.switches.sends_ids_and_comments = True
+        task_id = send(fake)["task"]["id"]
+        stream = fake.handle(request(fake, "SubscribeToTask", id=task_id)).stream
+        first = await anext(stream)
+        fake.board.update(task_id, "completed")
+        return b"".join([first, *[event async for event in stream]])
+
+    lines = [line[:6] for line in asyncio.run(watch()).splitlines() if line]
+    assert lines == [b"id: 1", b"data: ", b": ping", b"id: 2", b"data: ", b": ping"]

@@ -168,6 +168,7 @@ STORIES = (
     _own("on a server that keeps no history", _WORKS, *_CHUNKS, history="none"),
     _own("on a server that ends streams with the task", *_CHUNKS, ends_streams_with_task=True),
     _own("on a server that deduplicates", *_CHUNKS, deduplicates=True),
+    _own("on a server that sends event ids and comments", *_CHUNKS, sends_ids_and_comments=True),
 )
 
 QUESTION = _ASKS

@@ -42,6 +42,8 @@ class Switches:
     """Which status messages a task's history holds. With `none` there is no history at all."""
     max_page_size: int = 100
     keeps_alive: bool = True
+    sends_ids_and_comments: bool = False
+    """If true, each event has an `id` and is followed by a comment, as on a Go server with a short keep-alive."""
     ends_streams_with_task: bool = False
     """If true, a stream's last event is the whole task again."""
     ends_subscriptions_when_interrupted: bool = False

@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
+from itertools import count
 from hashlib import sha256
 from random import Random
 
@@ -52,7 +53,8 @@ class FakeA2A(CallsBack):
             return _refused(call, refusal)
         if isinstance(answer.result, AsyncGenerator):
             headers = [("Content-Type", "text/event-stream; charset=utf-8"), ("Cache-Control", "no-store")]
-            return _described(Response(200, headers=headers, stream=_stream(call, answer.result)), call, answer)
+            stream = _stream(call, answer.result, has_ids=self.switches.sends_ids_and_comments)
+            return _described(Response(200, headers=headers, stream=stream), call, answer)
         if isinstance(answer.result, Awaitable):
             return _when_ready(call, answer, answer.result)
         return _described(call.reply(answer.result), call, answer)
@@ -171,7 +173,13 @@ async def _when_ready(call: Call, answer: Answer, result: Awaitable[Json]) -> Re
         return _described(call.refuse(refusal), call, answer)
 
 
-async def _stream(call: Call, events: Events) -> AsyncGenerator[bytes, None]:
+async def _stream(call: Call, events: Events, *, has_ids: bool) -> AsyncGenerator[bytes, None]:
+    ping, ids = b": ping\r\n\r\n", count(1)
     async with aclosing(events):
         async for event in events:
-            yield b": ping\r\n\r\n" if event is None else event_of(call.written(event))
+            if event is None:
+                yield ping
+            elif has_ids:
+                yield b"id: %d\r\n%s%s" % (next(ids), event_of(call.written(event)), ping)
+            else:
+                yield event_of(call.written(event))

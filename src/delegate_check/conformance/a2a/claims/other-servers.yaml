@@ -3,7 +3,8 @@ id: a2a.other-servers
 level: must
 owner: adapter
 claim: >-
-  The result is the same on the JavaScript server, and on servers that keep no history, repeat the task or deduplicate.
+  The result is the same on the JavaScript server, and on servers that keep no history, repeat the task, deduplicate,
+  or send event ids and comments.
 failure: It works only with the server that it was written against.
 catches: A task without `history` breaks it.
 advice: Read only what the specification requires. An empty list is left out, and a whole task replaces what you had.
@@ -17,3 +18,5 @@ steps:
         - a2a.story: {operation: a, name: on a server that ends streams with the task}
       on a server that deduplicates:
         - a2a.story: {operation: a, name: on a server that deduplicates}
+      on a server that sends event ids and comments:
+        - a2a.story: {operation: a, name: on a server that sends event ids and comments}
