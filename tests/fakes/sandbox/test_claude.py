@@ -73,7 +73,7 @@ class Machine:
         requests = iter(range(1, 30))
 
         def serve(turn):
-            async def next_reply():
+            async def next_reply(*_):
                 request = next(requests)
                 if request > 1 and steps[min(request - 1, len(steps)) - 1].get("broken") == "stall":
                     await asyncio.Event().wait()

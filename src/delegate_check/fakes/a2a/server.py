@@ -3,8 +3,8 @@
 import json
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
-from itertools import count
 from hashlib import sha256
+from itertools import count
 from random import Random
 
 from delegate_check.harness.service import CallsBack, Clock, Request, Response
