@@ -2,7 +2,7 @@
 
 import sys
 
-from . import clients, commands, fake_multica, release, scaling, sync
+from . import clients, commands, fake_multica, node, release, scaling, sync
 from .timing import HOST, REFERENCE
 
 
@@ -51,6 +51,11 @@ def of_release():
 
 def of_finding():
     row(f"Finding the median flaw, against {release.RELEASE}: times as fast", release.finding_the_median_flaw())
+
+
+def of_node():
+    for example in ("typescript/subject.ts", "node/a2a.mjs", "node/codex.mjs"):
+        row(f"`run` on {example}, against loopback: times as fast", node.times_as_fast(example))
 
 
 GROUPS = {name.removeprefix("of_"): job for name, job in dict(globals()).items() if name.startswith("of_")}
