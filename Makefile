@@ -31,6 +31,7 @@ benchmarks: .venv/dev-installed
 field: .venv/dev-installed
 	$(BIN)/python -m field run
 	$(BIN)/python -m field reproduce
+	$(BIN)/python -m field fixes
 	$(BIN)/python -m field page
 
 $(BIN)/python:

@@ -2,6 +2,7 @@ import sys
 
 import click
 
+from . import fixes as public_fixes
 from . import page as pages
 from .environments import install as install_program
 from .programs import Program, listed_programs
@@ -69,6 +70,24 @@ def reproduce(names: tuple[str, ...]) -> None:
             program.write("reproduced", {key: recorded[key] for key in known if recorded.get(key)})
             is_missing |= not seen
     sys.exit(is_missing)
+
+
+@main.command()
+@NAMES
+def fixes(names: tuple[str, ...]) -> None:
+    """Run the releases before and after each public fix, or those of each PACKAGE, and record the verdicts."""
+    listed = public_fixes.listed_fixes()
+    if unknown := set(names) - {fix.package for fix in listed}:
+        raise click.UsageError(f"field/fixes/list.toml has no {min(unknown)}.")
+    differs = False
+    for fix in (one for one in listed if not names or one.package in names):
+        result = fix.run()
+        public_fixes.record(fix, result)
+        print(f"{fix.package} {fix.before} {result.before.status}, {fix.after} {result.after.status}: {fix.claim}")
+        if result.is_caught == bool(fix.missed):
+            print(f"  The list has it as {'missed' if fix.missed else 'caught'}.")
+            differs = True
+    sys.exit(differs)
 
 
 @main.command()

@@ -18,7 +18,7 @@ _MESSAGE_CHARACTERS = 300
 _ISOLATED = ("unshare", "--user", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc")
 
 
-def run_subject(program: Program, subject: Path) -> Matrix:
+def run_subject(program: Program, subject: Path, *options: str) -> Matrix:
     """Leaves the report and the evidence in the scratch folder."""
     place = install(program)
     out = place / "evidence" / subject.stem
@@ -27,7 +27,7 @@ def run_subject(program: Program, subject: Path) -> Matrix:
     (place / "pyproject.toml").touch()  # So that the settings of a folder above are not found.
     what = shlex.split(subject.read_text(), comments=True) if subject.suffix == ".args" else [subject.name]
     passed = [f"--pass-env={name}" for name in switches_of(program)]
-    command = ["delegate-check", "run", *what, *passed, "--jobs", "1", "--seed", "0", "--out", str(out)]
+    command = ["delegate-check", "run", *what, *options, *passed, "--jobs", "1", "--seed", "0", "--out", str(out)]
     done = subprocess.run(command, cwd=place, env=variables_of(program), capture_output=True, text=True)
     (out / "report.txt").write_text(done.stdout + done.stderr)
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=HERE, text=True).strip()
