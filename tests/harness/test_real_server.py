@@ -76,7 +76,7 @@ def test_a_hang_is_its_own():
     async def use(server):
         waiting = asyncio.ensure_future(server.answer(Request("GET", "/hang")))
         await asyncio.wait([waiting], timeout=30)
-        return server.hang(lambda request: True), server.hang(lambda request: False)
+        return server.describe_hang(lambda request: True), server.describe_hang(lambda request: False)
 
     excused, hang = with_server(SimulatedRuntime(0), use)
     assert excused is None

@@ -117,7 +117,7 @@ class SimulatedThread:
     def park(self, timeout_seconds: float | None = None) -> None:
         """Let others run until `wake` or the timeout. May return early, so callers check what they wait for."""
         kernel = self.kernel
-        if not kernel.sealed:
+        if not kernel.has_ended:
             self.parked = True
             if timeout_seconds is None:
                 self.wake_at = math.inf
@@ -130,7 +130,7 @@ class SimulatedThread:
                     kernel.at(wake_at, self._time_is_up)
             if kernel.pass_turn(self) is not self:
                 self.gate.acquire()
-        if kernel.sealed:
+        if kernel.has_ended:
             self._kills += 1
             if self._kills > _MAX_KILLS:
                 # The thread swallows every exception, so it cannot be ended. Block it forever.
@@ -170,7 +170,7 @@ class SimulatedThread:
             sys.settrace(threading.gettrace())  # As `threading` would, for coverage.py.
             this_thread.simulated = self
             use_alternate_signal_stack()
-            if not self.kernel.sealed:
+            if not self.kernel.has_ended:
                 body()
         except Killed:
             pass
@@ -181,7 +181,7 @@ class SimulatedThread:
             self.kernel.live_threads -= 1
             for joiner in self.joiners:
                 joiner.wake()
-            if not self.kernel.sealed:
+            if not self.kernel.has_ended:
                 self.kernel.pass_turn(self)
             self.finished.release()
 
@@ -197,7 +197,7 @@ class InlineThread(SimulatedThread):
         self.done, self.parked = False, True
 
     def park(self, timeout_seconds: float | None = None) -> None:
-        if self.kernel.sealed:
+        if self.kernel.has_ended:
             raise Killed
         raise RuntimeError("Steps and fakes must not block. Use `await asyncio.to_thread(...)`.")
 
@@ -224,7 +224,7 @@ class Kernel:
         self.turns = self.live_threads = 0
         self.last_turn = MAX_TURNS
         self.step_limit_message = f"The subject was still busy after {MAX_TURNS:,} scheduling steps: an endless loop."
-        self.sealed = self.starting_thread = self.at_prompt = False
+        self.has_ended = self.starting_thread = self.at_prompt = False
         self.error: BaseException | None = None
         self.ended = allocate_lock()
         self.ended.acquire()
@@ -281,8 +281,8 @@ class Kernel:
         """End the run and set `sealed`.
         From now on no thread is scheduled, and nothing that a thread does is recorded.
         """
-        if not self.sealed:
-            self.sealed, self.error = True, error
+        if not self.has_ended:
+            self.has_ended, self.error = True, error
             self.ended.release()
 
     def give_up(self, process: Process, why: str) -> None:
@@ -294,7 +294,7 @@ class Kernel:
     def pass_turn(self, caller: SimulatedThread | None) -> SimulatedThread | None:
         """Choose the next thread and let it run. Return that thread, or None if the run has ended."""
         self.after_turn()
-        while not self.sealed and (following := self._next_thread()):
+        while not self.has_ended and (following := self._next_thread()):
             self.turns += 1
             if self.turns >= self.last_turn:
                 self.give_up(following.process, self.step_limit_message)
@@ -348,7 +348,7 @@ def current_process() -> Process | None:
 def checkpoint(label: str, what: str, *, after: bool = False) -> None:
     """Mark a place, such as just before or after a commit, at which a fault may crash or pause the calling process."""
     thread = this_thread.simulated
-    if thread and not thread.kernel.sealed:
+    if thread and not thread.kernel.has_ended:
         thread.process.checkpoint(label, what, after)
         if thread.process.dead or thread.process.paused:
             thread.park(0)

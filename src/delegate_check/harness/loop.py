@@ -94,7 +94,7 @@ class SimulatedSelector(selectors.SelectSelector):
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         thread = this_thread.simulated
-        if thread is None or thread.kernel.sealed:
+        if thread is None or thread.kernel.has_ended:
             raise Killed
         if timeout is not None and timeout <= 0:
             self._advance_time_while_spinning(thread)
@@ -133,7 +133,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
 
     def call_soon_threadsafe(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         if this_thread.simulated is None:
-            if not self._kernel.sealed:
+            if not self._kernel.has_ended:
                 self._kernel.on_escape("A thread that the simulation did not start called into the event loop.")
             return asyncio.Handle(callback, args, self, context)
         return self._queue(asyncio.Handle(callback, args, self, context))
@@ -183,7 +183,7 @@ class SimulatedLoop(asyncio.selector_events.BaseSelectorEventLoop):
             while True:
                 with suppress(SystemExit, KeyboardInterrupt):
                     self.run_forever()
-                if self._kernel.sealed:
+                if self._kernel.has_ended:
                     return
         finally:
             self._unwind()
@@ -278,7 +278,7 @@ class InlineLoop(SimulatedLoop):
         try:
             for _ in range(len(ready)):
                 handle = ready.popleft()
-                if not handle._cancelled and not self._kernel.sealed:
+                if not handle._cancelled and not self._kernel.has_ended:
                     handle._run()
         finally:
             asyncio.events._set_running_loop(host_loop)

@@ -147,7 +147,7 @@ class Endpoint:
     def to_server(self, action: Callable[[], object], loop: asyncio.AbstractEventLoop | None = None) -> None:
         self._loop = loop = loop or self._loop
         kernel = self.network.kernel
-        if loop is not None and not kernel.sealed:
+        if loop is not None and not kernel.has_ended:
             self._arrives_at_server = max(self._arrives_at_server, kernel.now + self.network.latency_seconds())
             kernel.at(self._arrives_at_server, partial(loop.call_soon, action))
 

@@ -77,18 +77,18 @@ class RealServer:
 
     async def answer(self, request: Request) -> Response:
         sent: asyncio.Queue[Message | None] = asyncio.Queue()
-        left = asyncio.Event()
-        serving = self._serve(request, partial(self._call_on_harness_loop, sent.put_nowait), left)
+        disconnected = asyncio.Event()
+        serving = self._serve(request, partial(self._call_on_harness_loop, sent.put_nowait), disconnected)
         timer = self._harness_loop.call_later(
             PATIENCE_SECONDS / 2, lambda: self._overdue.update({serving: (request, _waiting(serving))})
         )
         self._loop.call_soon_threadsafe(self._spawn, serving)
-        response = await self._response(sent, left)
+        response = await self._response(sent, disconnected)
         timer.cancel()
         self._overdue.pop(serving, None)
         return response
 
-    async def _response(self, sent: asyncio.Queue[Message | None], left: asyncio.Event) -> Response:
+    async def _response(self, sent: asyncio.Queue[Message | None], disconnected: asyncio.Event) -> Response:
         start = await sent.get()
         if start is None:
             return Response(500, b"Internal Server Error", summary="the server failed")
@@ -104,7 +104,7 @@ class RealServer:
                 response.cut = True
             finally:
                 with suppress(RuntimeError):
-                    self._loop.call_soon_threadsafe(left.set)
+                    self._loop.call_soon_threadsafe(disconnected.set)
 
         if dict(headers).get("content-type", "").startswith(("text/event-stream", "application/x-ndjson")):
             response.stream = pieces()
@@ -112,7 +112,7 @@ class RealServer:
             response.body = b"".join([piece async for piece in pieces()])
         return response
 
-    def hang(self, may_wait: Callable[[Request], bool]) -> str | None:
+    def describe_hang(self, may_wait: Callable[[Request], bool]) -> str | None:
         """Describe a request that has gone unanswered for too long, unless `may_wait` excuses it."""
         for request, place in self._overdue.values():
             if not may_wait(request):
@@ -120,7 +120,7 @@ class RealServer:
         return None
 
     async def _serve(
-        self, request: Request, emit_message: Callable[[Message | None], None], left: asyncio.Event
+        self, request: Request, emit_message: Callable[[Message | None], None], disconnected: asyncio.Event
     ) -> None:
         path, _, query = request.target.encode().partition(b"?")
         headers = [(name.encode(), value.encode("latin-1")) for name, value in request.headers.items()]
@@ -131,7 +131,7 @@ class RealServer:
         async def receive() -> Message:
             if unread:
                 return unread.pop()
-            await left.wait()
+            await disconnected.wait()
             return {"type": "http.disconnect"}
 
         async def send(message: Message) -> None:
@@ -141,7 +141,7 @@ class RealServer:
         try:
             await self._application({**scope, **details, "client": ("127.0.0.1", 0), "server": None}, receive, send)
         except Exception as error:
-            if not (self._kernel and self._kernel.sealed):  # Unwinding the server after the run raises too.
+            if not (self._kernel and self._kernel.has_ended):  # Unwinding the server after the run raises too.
                 self.errors.append(
                     f"The server raised {_describe_error(error)}, answering {request.method} {request.path}."
                 )

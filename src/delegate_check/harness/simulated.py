@@ -129,7 +129,7 @@ class SimulatedWorker(Worker):
             reply = Reply("raised", failure=guest) if failed_import else await answer_call(guest, method, arguments)
             if method == "stop" and self.process.exit_handlers:
                 await asyncio.to_thread(run_exit_handlers, self.process)
-            if not kernel.sealed and reply.ending != "crashed":
+            if not kernel.has_ended and reply.ending != "crashed":
                 kernel.part(Descriptors).flush()
                 settle(answer, reply)
 

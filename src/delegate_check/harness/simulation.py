@@ -164,7 +164,7 @@ def _on_this_core() -> Iterator[None]:
 
 
 def _tear_down(kernel: Kernel) -> None:
-    if not kernel.sealed:  # Ctrl-C
+    if not kernel.has_ended:  # Ctrl-C
         kernel.end()
         interrupt(kernel)
     hook, sys.unraisablehook = sys.unraisablehook, lambda unraisable: None

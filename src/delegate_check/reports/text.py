@@ -143,10 +143,15 @@ def notes_of(row: Row) -> list[str]:
     return explaining_notes(row.timeline) if row.notes is None else row.notes
 
 
+def _first_few(omissions: Sequence[str]) -> str:
+    more = [f"and {len(omissions) - 3} more, which evidence.json lists"] if len(omissions) > 4 else omissions[3:]
+    return "; ".join([*omissions[:3], *more])
+
+
 def caveats(rows: Sequence[Row]) -> list[tuple[str, str]]:
     """Return the limits and omissions of a subject's rows, each with a heading."""
     found = [("Limit of the backend", limit) for row in rows for limit in row.limits]
-    found += [(f"Left out of {row.id}", "; ".join(row.left_out)) for row in rows if row.left_out]
+    found += [(f"Left out of {row.id}", _first_few(row.left_out)) for row in rows if row.left_out]
     return list(dict.fromkeys(found))
 
 

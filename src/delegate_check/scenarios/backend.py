@@ -1,5 +1,6 @@
 """What a backend declares, and the interface that a vendor implements to bring their own."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,18 +35,23 @@ class Fake(Service, Protocol):
 class Backend(Fake, Protocol):
     """A fake service whose work advances only when told. Each scenario builds one from a `Clock` and a `Random`."""
 
+    @abstractmethod
     def work_items(self) -> Sequence[WorkItem]:
         """Every item that requests have made, oldest first, deleted ones included."""
 
+    @abstractmethod
     def progress(self, item_id: str, note: str) -> None:
         """The worker starts, and says something that is not the result."""
 
+    @abstractmethod
     def finish(self, item_id: str, result: str) -> None:
         """The worker delivers `result`, and the work is complete in every sense that the backend has."""
 
+    @abstractmethod
     def fail(self, item_id: str, message: str) -> "Truth | None":
         """The work ends without a result, for good. It gives a Truth only if a caller might not be able to tell."""
 
+    @abstractmethod
     def delete(self, item_id: str) -> None:
         """The backend forgets the item."""
 

@@ -144,7 +144,7 @@ class RealA2ABackend(A2ABackend):
         answer = asyncio.ensure_future(server.answer(request))
         await asyncio.wait([answer], timeout=PATIENCE_SECONDS)
         if not answer.done():
-            raise ServerFault(server.hang(lambda other: other is not request))
+            raise ServerFault(server.describe_hang(lambda other: other is not request))
         response = answer.result()
         try:
             reply = json.loads(response.body)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from delegate_check.engine.common.backends import WorkKind
+from delegate_check.engine.common.declaring import settings_of
 from delegate_check.scenarios.subject import Declaration, Subject
 from delegate_check.scenarios.verdicts import NotRun
 
@@ -46,6 +47,8 @@ class ExecutorDeclaration(Declaration):
     def lacks(self, need: str, subject: Subject) -> NotRun | None:
         if need == "server" and self.leaves_out([need]):
             return NotRun("not_applicable", "The backend has no server.")
+        if need == "token" and self.backend and not any(name.endswith("token") for name in settings_of(self.backend)):
+            return NotRun("not_applicable", "The backend has no token to leak.")
         if need == "backend" and not self.backend:
             return NotRun("needs", "It needs a backend: @executor(backend=...).")
         if need == "env" and (self.checks_settings or (subject.is_users_driver and not subject.env)):

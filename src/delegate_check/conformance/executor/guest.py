@@ -14,7 +14,7 @@ from typing import Any
 
 from delegate_check.contract import DelegationHandle, DelegationRequest, DelegationResult
 from delegate_check.engine.common.copying import Bounds
-from delegate_check.engine.common.declaring import completed
+from delegate_check.engine.common.declaring import with_env_and_checks
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
 from .declaration import ExecutorDeclaration
@@ -39,7 +39,7 @@ def executor_subject(
     suites = ("executor", *(suite for kind in backends for suite in kind.suites))
     subject = Subject("executor", factory, ExecutorGuest, suites, backends, declaration)
     subject.deadline_seconds = deadline_seconds
-    return completed(subject, env, checks)
+    return with_env_and_checks(subject, env, checks)
 
 
 class ExecutorGuest(Guest):

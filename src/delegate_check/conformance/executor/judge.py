@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from delegate_check.engine.common.ledger import label_of
@@ -30,6 +31,7 @@ SAID = {
     "cancelled": "had been cancelled",
     "gone": "no longer existed",
 }
+_QUOTED_CHARACTERS = 100
 _PHASES: dict[str, str] = {"delivered": "delivered", **dict.fromkeys(("failed", "cancelled", "gone"), "over")}
 
 Breach = tuple[str, str]
@@ -115,7 +117,7 @@ def _what_is_missing(result: Any, truth: Truth) -> str | None:
         return "which has none of a result's fields"
     given = "\n".join(texts_in([result.get("summary"), result.get("text"), result.get("artifacts")]))
     if lost := next((text for text in truth.texts if text.strip() not in given), None):
-        return f"but the worker delivered {quoted(lost)}"
+        return f"but the worker delivered {quoted(lost)}{_where_it_differs(lost.strip(), given)}"
     if lost := next((reference for reference in truth.artifacts if reference not in given), None):
         artifacts = f"the artifacts {quoted(result['artifacts'])}" if result.get("artifacts") else "no artifacts"
         return f"with {artifacts}, so it has no lasting reference to {quoted(lost)}"
@@ -125,6 +127,14 @@ def _what_is_missing(result: Any, truth: Truth) -> str | None:
         if truth.usage and counts == [truth.usage.get(other)] != [truth.usage.get(ours)]:
             return f"whose usage gives the {counts[0]} {other} tokens as {ours} tokens"
     return None
+
+
+def _where_it_differs(delivered: str, given: str) -> str:
+    """For a text that is too long to quote whole, and whose beginning did arrive."""
+    if (start := given.find(delivered[:_QUOTED_CHARACTERS])) < 0:
+        return ""
+    same = sum(1 for _ in takewhile(bool, map(str.__eq__, delivered, given[start:])))
+    return f". After {same:,} characters, {delivered[same : same + 30]!r} became {given[start + same :][:30]!r}"
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -35,7 +35,7 @@ SUITE = Suite(
         secrets_stay_secret,
     ),
     watched=(*WATCHED, *RULES),
-    needs=("backend", "server", "contract", "env", *HOOKS),
+    needs=("backend", "server", "token", "contract", "env", *HOOKS),
     explains={"executor.no-echoed-secret": "executor.no-secret-leak"},
     foundation=PLAIN_DISPATCH,
     structural=("executor.shape",),

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from delegate_check.contract import DelegationHandle, DelegationRequest
 from delegate_check.engine.common.copying import Bounds
-from delegate_check.engine.common.declaring import completed
+from delegate_check.engine.common.declaring import with_env_and_checks
 from delegate_check.scenarios.stage import Stage, Staged
 from delegate_check.scenarios.subject import Guest, OwnCheck, Subject, resolved
 
@@ -42,7 +42,7 @@ def host_subject(
 ) -> Subject:
     backends = tuple(dict.fromkeys([CHANNEL, *declared.executors]))
     subject = Subject("host", factory, HostGuest, ("host", "sync"), backends, _WithDatabase(**vars(declared)))
-    return completed(subject, env, checks, also=[f"host.{name}" for name in Service.SETTINGS])
+    return with_env_and_checks(subject, env, checks, also=[f"host.{name}" for name in Service.SETTINGS])
 
 
 class HostGuest(Guest):

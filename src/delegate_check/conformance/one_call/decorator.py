@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from delegate_check.engine.catalog.suites import find_backend
-from delegate_check.engine.common.declaring import completed, require_deadline
+from delegate_check.engine.common.declaring import require_deadline, with_env_and_checks
 from delegate_check.scenarios.backend import Backend
 from delegate_check.scenarios.subject import OwnCheck, Subject
 
@@ -39,6 +39,6 @@ def one_call(
         parameters_of(function)
         suites = ("one_call", "executor", *kind.suites)
         subject = Subject("one_call", function, OneCallGuest, suites, (kind,), declaration, deadline_seconds=seconds)
-        return completed(subject, env or {}, checks)
+        return with_env_and_checks(subject, env or {}, checks)
 
     return declare

@@ -59,7 +59,7 @@ def _plain_failure(operations: Operations, attempt: Attempt, first: WorkItem, *,
         return "it had failed"
     if is_restarted:  # The backend now tells of the second start.
         return "its worker had died" if backend.has_lost_a_start() else None
-    has_stopped = operation.is_open and not backend.is_at_work(first)
+    has_stopped = operation.is_open and backend.is_at_work(first) is False
     return backend.how_it_died(first.id) or ("the subject had stopped it" if has_stopped else None)
 
 

@@ -134,7 +134,9 @@ class Blemish(OneCallStep):
     async def run(self, stage: Stage) -> None:
         operations = style_of(stage).operations
         if (move := operations.kind.blemishes.get(self.name or "")) is None:
-            raise NotRun("not_applicable", f"The backend shows {f'no `{self.name}`' if self.name else 'none'}.")
+            raise NotRun(
+                "not_applicable", f"The backend cannot play {self.name or 'a failed tool, a retry or the like'}."
+            )
         if operations.has_one_work_item(self.operation) and operations.named(self.operation).is_open:
             await play(operations, operations.named(self.operation), move)
 

@@ -250,6 +250,9 @@ class OneCall(Style):
         """Whether its work is over within a short time."""
         operations, backend = self.operations, self.operations.backend
 
+        if any(backend.is_at_work(item) is None for item in operations.items(operation)):
+            raise NotRun("not_applicable", "The backend does not show whether its work has stopped.")
+
         def is_over() -> bool:
             return not any(backend.is_at_work(item) for item in operations.items(operation))
 

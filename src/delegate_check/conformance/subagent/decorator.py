@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from delegate_check.conformance.subagent.case import Case
 from delegate_check.conformance.subagent.declaration import MODEL, PROMISES, Declaration
 from delegate_check.conformance.subagent.guest import SubagentGuest
-from delegate_check.engine.common.declaring import completed
+from delegate_check.engine.common.declaring import with_env_and_checks
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.subject import OwnCheck, Subject
 
@@ -45,7 +45,7 @@ def subagents(
 
     def declare(run_case: Callable[..., Any]) -> Subject:
         subject = Subject("subagents", run_case, SubagentGuest, ("subagent",), (MODEL,), declaration)
-        return completed(subject, env or {}, checks)
+        return with_env_and_checks(subject, env or {}, checks)
 
     return declare
 

@@ -56,9 +56,9 @@ class WorkBackend(Staged, Backend):
         """Return a value that changes when the work stops. Empty if the backend does not show that."""
         return item.statuses
 
-    def is_at_work(self, item: WorkItem) -> bool:
-        """Its worker is running, or will. False if the backend does not show that."""
-        return False
+    def is_at_work(self, item: WorkItem) -> bool | None:
+        """Whether its worker is running, or will. None if the backend does not show that."""
+        return None
 
     def continues(self, earlier_id: str, later_id: str) -> bool:
         """Whether the worker on the later item knows what was said in the earlier one."""

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from delegate_check.harness.kernel import current_process
+from delegate_check.scenarios.backend import BackendKind, Fake
 from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.stage import PLACEHOLDER
 from delegate_check.scenarios.subject import OwnCheck, Subject
@@ -26,12 +27,12 @@ def require_deadline(seconds: float) -> float:
     return seconds
 
 
-def completed(
+def with_env_and_checks(
     subject: Subject, env: Mapping[str, str], checks: Iterable[OwnCheck], also: Sequence[str] = ()
 ) -> Subject:
     """Validate `env` and `checks`, and set them on the subject. `also` lists further valid placeholders."""
-    if takes := {"subagents": "the case", "one_call": None}.get(subject.kind, "the World"):
-        require_arguments(subject.factory, takes)
+    if argument := {"subagents": "the case", "one_call": None}.get(subject.kind, "the World"):
+        require_arguments(subject.factory, argument)
     if not all(isinstance(text, str) for pair in env.items() for text in pair):
         raise BadInput("`env` must map the names of variables to text.")
     require_known_settings(subject, "`env`", env.values(), also)
@@ -44,14 +45,18 @@ def completed(
     return subject
 
 
+def settings_of(kind: BackendKind[Fake]) -> list[str]:
+    """The names of its settings, which only a fake that has been built knows."""
+    return list(kind.build(SimpleNamespace(now=lambda: 0.0), Random(0)).settings())
+
+
 def require_known_settings(subject: Subject, what: str, texts: Iterable[str], also: Sequence[str] = ()) -> None:
     used = [found for value in texts for found in PLACEHOLDER.findall(value)]
     # Each simulated process runs the decorator again, so check only outside the simulation.
     if used and not (subject.missing or current_process()):
-        clock = SimpleNamespace(now=float)
         known = ["state_dir", *also]
         for kind in subject.backends:
-            keys = [*(["url"] if kind.has_server else []), *kind.build(clock, Random(0)).settings()]
+            keys = [*(["url"] if kind.has_server else []), *settings_of(kind)]
             known += [f"{kind.name}.{key}" for key in keys]
         if unknown := next((placeholder for placeholder in used if placeholder not in known), None):
             raise BadInput(f"{what} uses {{{unknown}}}, which is not a setting.{did_you_mean(unknown, known)}")

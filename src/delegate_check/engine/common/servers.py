@@ -58,6 +58,6 @@ class ServerRelay:
     def _report(self) -> None:
         """If the server itself failed or hung, mark the run so that it gives no verdict on the subject."""
         events = [event for event in self._stage.trace.requests if event.backend == self._name]
-        if events and (fault := next(iter(self.server.errors), None) or self.server.hang(self._may_wait)):
+        if events and (fault := next(iter(self.server.errors), None) or self.server.describe_hang(self._may_wait)):
             events[-1].response = events[-1].response or Response(504, summary="never answered")
             events[-1].response.unmatched = fault

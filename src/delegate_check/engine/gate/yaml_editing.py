@@ -60,12 +60,14 @@ class _Editor:
         self._anchors: dict[str, _Node] = {}
         self._scalars: list[_Edit] = []
         with warnings.catch_warnings(action="ignore"):
-            stream = iter(list(YAML(typ="safe", pure=True).parse(self.text))[2:])
+            stream = iter(
+                list(YAML(typ="safe", pure=True).parse(self.text))[2:]
+            )  # Past the starts of stream and document.
         self.root = self._read(next(stream), stream, 0)
-        # In `_masked` every scalar is overwritten with x, so any `#`, `-` or `,` left in it is YAML syntax. `_code` is
-        # the same with the comments blanked out too.
+        # In `_masked` every scalar is overwritten with x, so any `#`, `-` or `,` left in it is YAML syntax.
+        # `_syntax` is the same with the comments blanked out too.
         self._masked = _applied(self.text, self._scalars)
-        self._code = re.sub("#.*", lambda comment: " " * len(comment[0]), self._masked)
+        self._syntax = re.sub("#.*", lambda comment: " " * len(comment[0]), self._masked)
 
     def _read(self, event: Any, stream: Iterator[Any], previous_end: int) -> _Node:
         node = _Node(event.start_mark.index, event.end_mark.index, None)
@@ -120,10 +122,10 @@ class _Editor:
     def _appended(self, node: _Node, kept: Sequence[_Node], data: list[Any] | dict[Any, Any]) -> Iterator[_Edit]:
         if data and not node.is_flow:
             first = node.children[0].start
-            column = self._column(self._code.rindex("-", 0, first) if isinstance(data, list) else first)
+            column = self._column(self._syntax.rindex("-", 0, first) if isinstance(data, list) else first)
             yield self._lines_after(node.end, column, _block(data))
         elif data:
-            if kept and not self._code[kept[-1].end : node.end].lstrip().startswith(","):
+            if kept and not self._syntax[kept[-1].end : node.end].lstrip().startswith(","):
                 yield kept[-1].end, kept[-1].end, ","
             bracket, text = node.end - 1, _flow(data)[1:-1]
             if self._starts_line(bracket):
@@ -140,11 +142,11 @@ class _Editor:
 
     def _removed(self, item: _Node, is_flow: bool) -> Iterator[_Edit]:
         """Remove an item but keep its comments, with a blank line so that they do not attach to the next item."""
-        start, end = item.start if is_flow else self._code.rindex("-", 0, item.start), item.end
+        start, end = item.start if is_flow else self._syntax.rindex("-", 0, item.start), item.end
         if comma := is_flow and re.compile(r"(?:\s|#.*\n)*, *").match(self._masked, end):
             end = comma.end()
         indent = " " * self._column(start)
-        whole_lines = self._starts_line(start) and not self._code[end : self._next_line(end)].strip()
+        whole_lines = self._starts_line(start) and not self._syntax[end : self._next_line(end)].strip()
         if whole_lines:
             start, end = start - len(indent), self._next_line(end)
         found = re.compile("#.*").finditer(self._masked, start, end)
@@ -169,7 +171,7 @@ class _Editor:
 def _block(data: Any) -> list[str]:
     """Write the data as lines of block-style YAML."""
     if isinstance(data, list):
-        return [f"{' ' if at else '-'} {line}" for item in data for at, line in enumerate(_block(item))]
+        return [f"{' ' if index else '-'} {line}" for item in data for index, line in enumerate(_block(item))]
     if not isinstance(data, dict):
         is_plain = re.fullmatch(r"(?!(?:true|false|null|yes|no|on|off|y|n)$)[a-z][\w.-]*", data, re.ASCII | re.I)
         return [data if is_plain else _flow(data)]

@@ -54,4 +54,6 @@ def run_trial(options: Options, trial: Trial) -> Trial:
         return replace(trial, outcome="caught")
     if row.reason == "needs":
         return replace(trial, outcome="not run", detail=row.message)
-    return replace(trial, detail=f"the claim was {row.reason or row.status}. {row.message}".strip())
+    others = sorted({breach.row.id for breach in check.observed[trial.claim].breaches})
+    instead = f"Its runs broke {', '.join(others)} instead." if others else row.message
+    return replace(trial, detail=f"the claim was {row.reason or row.status}. {instead}".strip())

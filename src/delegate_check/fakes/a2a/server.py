@@ -11,16 +11,17 @@ from delegate_check.harness.service import CallsBack, Clock, Request, Response
 
 from . import legacy
 from .bindings import Call, LegacyCall, event_of, read_json_rpc, read_rest, with_floats
-from .board import Board, Task, without_empty
+from .board import ENDED, Board, Task, without_empty
 from .errors import Json, Refusal
 from .operations import SENDING, WRITING, Answer, Events, Operations, Switches
+from .parameters import state_name
 
 CARD_PATH = "/.well-known/agent-card.json"
 
 
 class FakeA2A(CallsBack):
     admits_anonymous = False
-    """It acts as an agent that needs no token, until a request shows one."""
+    """If true, it accepts requests without a token, until one request has sent a token."""
 
     def __init__(self, clock: Clock, choices: Random) -> None:
         self.token = f"a2a_{choices.getrandbits(160):040x}"
@@ -100,15 +101,19 @@ class FakeA2A(CallsBack):
 
     def notify(self, task: Task, event: Json, *, forged: bool = False) -> None:
         """Post an event to the task's webhooks. A forged one lacks the token and credentials."""
-        for config, cause in task.push_configs.values():
-            known = config.authentication
-            authorization = f"{known.scheme} {known.credentials}" if known and known.credentials else ""
+        for config, registration in task.push_configs.values():
+            authentication = config.authentication
+            authorization = (
+                f"{authentication.scheme} {authentication.credentials}"
+                if authentication and authentication.credentials
+                else ""
+            )
             proof = without_empty(**{"X-A2A-Notification-Token": config.token, "Authorization": authorization})
             headers = {"Content-Type": "application/json", **({} if forged else proof)}
-            body = legacy.notification(task, event) if isinstance(self._read(cause), LegacyCall) else event
+            body = legacy.notification(task, event) if isinstance(self._read(registration), LegacyCall) else event
             body = with_floats(body) if self.switches.sends_floats else body
             for _ in range(self.switches.notification_copies):
-                self.call_back(Request("POST", config.url, headers, json.dumps(body).encode()), cause)
+                self.call_back(Request("POST", config.url, headers, json.dumps(body).encode()), registration)
 
     def _read(self, request: Request) -> Call | None:
         path, bindings = request.path, self.switches.bindings
@@ -179,7 +184,9 @@ async def _stream(call: Call, events: Events, *, has_ids: bool) -> AsyncGenerato
         async for event in events:
             if event is None:
                 yield ping
-            elif has_ids:
-                yield b"id: %d\r\n%s%s" % (next(ids), event_of(call.written(event)), ping)
-            else:
-                yield event_of(call.written(event))
+                continue
+            data = event_of(call.written(event))
+            yield b"id: %d\r\n%s%s" % (next(ids), data, ping) if has_ids else data
+            state = event.get("statusUpdate", {}).get("status", {}).get("state")
+            if isinstance(call, LegacyCall) and state in map(state_name, ENDED):
+                return  # Version 0.3 marks this event as `final`. Only 1.0 lets the task follow it.

@@ -122,7 +122,7 @@ class NodeProcess:
 
     def _check_patience(self, patience_seconds: float) -> None:
         """It is measured for a whole turn, since an endless loop may make system calls."""
-        if self._kernel.sealed:
+        if self._kernel.has_ended:
             raise Killed
         if self._turn != self._kernel.turns:
             self._turn, self._turn_began_at, self._busy_since = self._kernel.turns, os.times().elapsed, None

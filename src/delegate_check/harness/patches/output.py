@@ -78,7 +78,7 @@ class _Bytes(io.RawIOBase):
 
 @simulates(logging.Logger, "callHandlers")
 def _call_handlers(thread: SimulatedThread, logger: logging.Logger, record: logging.LogRecord) -> None:
-    if thread.kernel.sealed or thread.process is thread.kernel.harness:
+    if thread.kernel.has_ended or thread.process is thread.kernel.harness:
         return
     # The subject's handlers go first, so that a filter of theirs can redact the record.
     _real_call_handlers(logger, record)

@@ -69,7 +69,7 @@ replace(queue, "SimpleQueue", queue._PySimpleQueue, everywhere=True)  # type: ig
 def _start(parent: SimulatedThread, python_thread: Any) -> None:
     if python_thread._started.is_set():
         raise RuntimeError("threads can only be started once")
-    if parent.kernel.sealed:
+    if parent.kernel.has_ended:
         raise Killed
     running_threads = threading._active  # type: ignore[attr-defined]
 
@@ -80,7 +80,7 @@ def _start(parent: SimulatedThread, python_thread: Any) -> None:
         except SystemExit:
             pass
         except BaseException:
-            if not thread.kernel.sealed:
+            if not thread.kernel.has_ended:
                 threading.excepthook(threading.ExceptHookArgs([*sys.exc_info(), python_thread]))
         finally:
             running_threads.pop(thread.ident, None)

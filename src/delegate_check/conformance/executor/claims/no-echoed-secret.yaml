@@ -6,7 +6,7 @@ claim: The token does not leak when an error reply echoes the request.
 failure: A proxy's debug page puts the token into the host's records.
 catches: A reply quoted raw.
 advice: Do not quote a reply's body in an error, or remove the token from it first.
-needs: [server]
+needs: [server, token]
 steps:
   - dispatch: {operation: a}
   - finish: {operation: a}

@@ -6,7 +6,7 @@ claim: The token appears in no URL, body, value, exception, log or output.
 failure: Whoever reads a log or a record can act as the host.
 catches: Headers in an error message.
 advice: Send the token in a header only, and keep headers and request objects out of messages and logs.
-needs: [server]
+needs: [server, token]
 steps:
   # An invariant looks for the token everywhere, in this and in every other scenario.
   - dispatch: {operation: a}
