@@ -78,7 +78,8 @@ class Finish(_WorkStep):
 
     async def _act(self, stage: Stage, operations: Operations, operation: Operation, item: WorkItem) -> None:
         result = padded(self.result or default_result(self.operation), self.pad_to)
-        truth = Truth("delivered", (await operations.backend.deliver(item.id, result),))
+        delivered = await operations.backend.deliver(item.id, result)
+        truth = Truth("delivered", (delivered,), may_refuse=operations.backend.was_denied(item.id))
         operations.record_state_change(operation, truth, f"{label_of(item)} is finished, and its result delivered")
         await operations.settle()
 

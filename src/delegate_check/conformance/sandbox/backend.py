@@ -41,6 +41,9 @@ class SandboxBackend(FakeSandbox, WorkBackend):
             return "its CLI was killed"
         return "its CLI's output was cut off" if self._readers.has_lost(turn) else None
 
+    def was_denied(self, item_id: str) -> bool:
+        return any(use.asked and not use.ran for use in self.delegated_turn(item_id).tool_uses)
+
     def has_lost_a_start(self) -> bool:
         return self.local.has_lost_a_start
 

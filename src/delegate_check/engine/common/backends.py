@@ -44,6 +44,10 @@ class WorkBackend(Staged, Backend):
         """Say how the work, or the way to its result, ended unscripted, such as `its CLI was killed`. Else None."""
         return None
 
+    def was_denied(self, item_id: str) -> bool:
+        """Whether the worker asked the subject for a permission and did not get it. Its result may then be rejected."""
+        return False
+
     def has_lost_a_start(self) -> bool:
         """Whether a fault may have ended a worker that the subject had started, before it made a work item."""
         return False
