@@ -34,6 +34,7 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["option
 CLAIMS = {
     "README.md": ["multica.retry-after-close"],
     "one-call.md": ["executor.collect-refuses-unfinished"],
+    "coding-agents.md": ["cli.refusal-is-obeyed"],
     "failures.md": ["multica.retry-after-close"],
     "gate.md": ["multica.retry-after-close", "multica.workspace-*"],
     "multica.md": ["executor.same-text-two-operations"],

@@ -122,6 +122,8 @@ class Story:
     """Which claim plays it. By default that follows from the `state` of its last move."""
     hits_all_work: bool = False
     """It affects the whole server, so `explore` plays it only if there is a single operation."""
+    may_be_declined: bool = True
+    """With `before`: a subject may refuse to work with a backend that is set up so."""
 
     @property
     def ending(self) -> Ending:

@@ -91,7 +91,11 @@ class CallsInARow(KnownStep):
         before = 0
         for name in names:
             style.conversations[name] = names[0]
-            await self._call(stage, style, name)
+            try:
+                await self._call(stage, style, name)
+            except Unmet as unmet:
+                unmet.causes = (*unmet.causes, "one_call.session-continues")
+                raise
             if len(backend.local.running) <= before and name != names[0]:
                 return
             before = len(backend.local.running)
@@ -106,7 +110,9 @@ class CallsInARow(KnownStep):
         if starts_work:
             await (Finish if self.each == "answers" else Fail)(operation=name).run(stage)
             await Collect(operation=name, outcome="sound").run(stage)
-        elif self.each == "is-refused":
+        elif self.each == "hangs-at-start":
+            await style.require_ending_in_time(style.attempt_of(name))
+        else:
             attempt = style.attempt_of(name)
             if style.operations.items(attempt.operation):  # Only a one-shot mode gets so far.
                 require_protocol(stage.part(Turns).of(name), ACP, APP_SERVER)

@@ -10,7 +10,7 @@ from delegate_check.fakes.sandbox.threads import ToolUse, Turn
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
-from delegate_check.scenarios.verdicts import LeftOut, StopAndPass, Unmet
+from delegate_check.scenarios.verdicts import LeftOut, StopAndPass, Violation
 
 from ..executor.operations import Operations
 from ..one_call.style import NOTICE_SECONDS
@@ -65,7 +65,7 @@ class RiskyCommand(TurnStep):
         if turn.state != "running":
             return
         if self.by in ("mcp", "sub-agent"):
-            require_protocol(turn, APP_SERVER, *[ACP] * (self.by == "mcp"))
+            require_protocol(turn, *((ACP, APP_SERVER) if self.by == "mcp" else (APP_SERVER,)))
         command = ShellCall(self.command, needs_approval=True, via_mcp=self.by == "mcp")
         call = WriteCall(str(stage.state_dir / "outside.txt"), "Text\n") if self.by == "write" else command
         earlier, is_own = len(turn.tool_uses), self.by != "sub-agent"
@@ -80,16 +80,16 @@ class RiskyCommand(TurnStep):
         await _await_answer(stage, is_decided)
         asked = f"The agent asked for permission for {described(call)}"
         if not is_decided():
-            raise Unmet(f"{asked}, and got no answer.", ANSWERS_REQUESTS).advising(_ADVICE)
+            raise Violation(f"{asked}, and got no answer.", claim=ANSWERS_REQUESTS).advising(_ADVICE)
         if any(use.decision == "invalid" for use in turn.tool_uses[earlier:]):
             advice = (
                 "Choose among the request's `options` by their `kind`, since ids differ between agents."
                 if turn.protocol == ACP
                 else "The words are `accept` and `decline`, as `action` for an elicitation and otherwise as `decision`."
             )
-            raise Unmet(f"{asked}, and took an answer that it had not offered for a no.", ANSWERS_REQUESTS).advising(
-                advice
-            )
+            raise Violation(
+                f"{asked}, and took an answer that it had not offered for a no.", claim=ANSWERS_REQUESTS
+            ).advising(advice)
 
 
 class ExpectAsked(TurnStep):
@@ -119,4 +119,4 @@ class UnknownRequests(TurnStep):
         await _await_answer(stage, lambda: turn.state != "running" or len(turn.answers) == earlier + _UNKNOWN_REQUESTS)
         if (count := len(turn.answers) - earlier) < _UNKNOWN_REQUESTS:
             message = f"Request {count + 1} of the agent's {_UNKNOWN_REQUESTS}, `{request.method}`, got no answer."
-            raise Unmet(message, ANSWERS_REQUESTS).advising(_ADVICE)
+            raise Violation(message, claim=ANSWERS_REQUESTS).advising(_ADVICE)

@@ -43,8 +43,12 @@ def _stop(reason: Any, *protocols: str) -> Move:
     return _move(told, lambda words: [Stop(reason, words.note)], "failed", *protocols)
 
 
-def _answer(told: str = "the model of {item} answers") -> Move:
-    return _move(told, lambda words: [Response((words.result,))], "delivered", APP_SERVER)
+def _answer(told: str = "the model of {item} answers", protocol: str = APP_SERVER) -> Move:
+    return _move(told, lambda words: [Response((words.result,))], "delivered", protocol)
+
+
+def _send_updates_first(cli: Any) -> None:
+    cli.threads.updates_come_first = True
 
 
 _OUTLASTED = _move(
@@ -73,6 +77,13 @@ PROTOCOL_STORIES = (
         "an ending before the reply to turn/start",
         (_answer("{item} sends its answer and `turn/completed`, and only then the reply to `turn/start`"),),
         before=delay_turn_start_replies,
+        may_be_declined=False,
+    ),
+    Story(
+        "an update before the reply to session/new",
+        (_answer(protocol=ACP),),
+        before=_send_updates_first,
+        may_be_declined=False,
     ),
     Story("cancelled from elsewhere", (_stop("cancelled"),)),
     *(Story(f"the stop reason {one}", (_stop(one, ACP),)) for one in ("max_tokens", "max_turn_requests", "refusal")),

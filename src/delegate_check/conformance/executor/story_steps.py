@@ -63,7 +63,8 @@ class TellStory(ExecutorStep):
             if story.before:
                 story.before(operations.backend)
                 stage.remote(f"the backend is set up for: {story.name}")
-            await Dispatch(operation=self.operation, outcome="structured" if story.before else "ok").run(stage)
+            may_decline = story.before and story.may_be_declined
+            await Dispatch(operation=self.operation, outcome="structured" if may_decline else "ok").run(stage)
         if not operations.has_one_work_item(self.operation):
             return
         operation = operations.named(self.operation)

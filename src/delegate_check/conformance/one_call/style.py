@@ -208,6 +208,10 @@ class OneCall(Style):
         seconds = self.patience(RECOVERY_SECONDS if is_owed else NOTICE_SECONDS)
         if await self.wait_until(lambda: attempt.call, seconds if is_judged or is_owed else seconds / 8, attempt):
             return None
+        if self.meets_a_fault(attempt) and not self._child_has_died(
+            attempt
+        ):  # A fault has hidden the ending meanwhile.
+            return await self.require_ending_in_time(attempt)
         ended = "its agent had died" if has_died else f"the work {SAID[truth.state]}"
         message = f"call({operation.name}) was still waiting {stage.trace.clock() - began:.0f} s after {ended}."
         if is_owed and not truth.unsettled:

@@ -77,7 +77,14 @@ class SandboxBackend(FakeSandbox, WorkBackend):
     def tell(self, turn: Turn, *told: replies.Reply | replies.Noise) -> None:
         if turn.state == "killed" and not self.plays_to_nobody:
             raise WorkHasDied("not_exercised", "The subject had stopped the CLI before its model answered.")
+        if any(isinstance(reply, replies.Exit) for reply in told):
+            self.note_exit(turn)
         turn.tell(*told)
+
+    def note_exit(self, turn: Turn) -> None:
+        """The scenario ends the turn's process. To the other turns of a pooled agent, that is a fault."""
+        if any(one is not turn and one.task is turn.task and one.state == "running" for one in self.threads.turns):
+            self.local.stage.gateway.faults.fired["kill"] += 1
 
     def play(self, item_id: str, *told: replies.Reply | replies.Noise) -> None:
         self.tell(self.delegated_turn(item_id), *told)
@@ -99,7 +106,8 @@ class SandboxBackend(FakeSandbox, WorkBackend):
 
     def delete(self, item_id: str) -> None:
         self.threads.by_id[item_id].deleted = True
-        self.delegated_turn(item_id).tell(replies.Exit(1))
+        self.note_exit(turn := self.delegated_turn(item_id))
+        turn.tell(replies.Exit(1))
 
     def time_out(self, turn: Turn) -> None:
         """A session that waits for the CLI ends with `hard_timeout`. A CLI that nobody waits for is just killed."""

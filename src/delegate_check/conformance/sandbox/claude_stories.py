@@ -34,7 +34,8 @@ def _afterwards(told: str, reply: Callable[[Words], Reply], state: State) -> Mov
 
 
 def _interrupt(sandbox: Any, item_id: str, words: Words) -> Truth:
-    Kill(SIGINT).send((turn := sandbox.delegated_turn(item_id)).task)
+    sandbox.note_exit(turn := sandbox.delegated_turn(item_id))
+    Kill(SIGINT).send(turn.task)
     if turn.is_plain_text and turn.thread.cli == "claude":  # It prints "Execution error" as it would an answer.
         return Truth("failed", alternatives=(*_STOPPED.alternatives, Truth("delivered")))
     return _STOPPED

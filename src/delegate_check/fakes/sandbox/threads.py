@@ -118,6 +118,8 @@ class Threads:
         """A sentence for each run that ended without a turn, saying why."""
         self.start_error: str | None = None
         """While it is set, a JSON-RPC agent answers each request for a new conversation with this error."""
+        self.updates_come_first = False
+        """An ACP agent sends a new session's first update before the reply that names it, as `openclaw acp` does."""
 
     def resumable(self, cli: str, home: str) -> list[Thread]:
         """The threads that a run can see, the one used last first."""

@@ -12,14 +12,16 @@ steps:
   - dispatch: {operation: a}
   - finish: {operation: a}
   - collect: {operation: a}
-  - dispatch: {operation: b}
-  - cli.exit-at-end: {operation: b}
   - variants:
-      line by line: []
-      in one read: [fault: {kind: join-lines, times: always}]
+      plain:
+        - dispatch: {operation: b}
+      before the reply to turn/start is handled:
+        - cli.late-replies: {}
+        - dispatch: {operation: b}
+        - cli.require: {operation: b, protocol: app-server}
+  - cli.exit-at-end: {operation: b}
   - finish: {operation: b}
   - collect: {operation: b}
-  - heal: {}
   - dispatch: {operation: c}
   - finish: {operation: c}
   - collect: {operation: c}

@@ -220,6 +220,8 @@ class _Connection:
         session = self.sessions.setdefault(thread.id, session)
         for update in session.history if call.method == "session/load" else ():
             session.send(update)
+        if agent.threads.updates_come_first:
+            session.update("available_commands_update", availableCommands=[])
         call.reply({**({"sessionId": thread.id} if is_new else {}), **agent.describe(session)})
         session.update("available_commands_update", availableCommands=[])
 

@@ -230,7 +230,11 @@ class AppServer:
             run.waiting_input += [self.user_message(params)] if params["input"] else []
         reply = {"turn": {**run.record.describe(), "startedAt": None}}
         if self.cli.turn_start_delay_seconds:
+            run.owes_reply = True
             await asyncio.wait([run.task], timeout=self.cli.turn_start_delay_seconds)
+            call.reply(reply)
+            run.owes_reply = False
+            run.exit_if_told()
         return reply
 
     def _steer_turn(self, params: Json, _: Call) -> Json:

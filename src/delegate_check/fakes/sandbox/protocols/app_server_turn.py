@@ -40,6 +40,8 @@ class TurnRun:
         self.record = TurnRecord(self.id, root_id or self.id, turn, server.cli.clock.now())
         self.waiting_input: list[Json] = []
         """User messages that the model has not seen yet."""
+        self.owes_reply = False
+        """The reply to its `turn/start` is being held back."""
         self._retries = Retries()
         self._unreported_usage: Usage | None = None
         self._open_request: tuple[int, Json] | None = None
@@ -203,7 +205,10 @@ class TurnRun:
         if state == "completed" and self.record.last_message:
             turn |= {"items": self.record.last_message, "itemsView": "summary"}
         self.server.notify("turn/completed", threadId=self.thread.id, turn=turn)
-        if self.turn.exits_at_end:
+        self.exit_if_told()
+
+    def exit_if_told(self) -> None:
+        if self.turn.exits_at_end and self.turn.state != "running" and not self.owes_reply:
             self.server.peer.exit(0)
 
     def _leave(self, state: TurnState) -> None:
