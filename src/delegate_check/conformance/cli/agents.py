@@ -8,7 +8,7 @@ from delegate_check.fakes.sandbox.replies import SubAgent
 from delegate_check.scenarios.basics import InjectFault
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
-from delegate_check.scenarios.verdicts import LeftOut, StopAndPass, Unmet, Violation
+from delegate_check.scenarios.verdicts import LeftOut, NotRun, StopAndPass, Unmet, Violation
 
 from ..executor.dispatching import Dispatch
 from ..executor.judge import NOT_SUCCESS
@@ -82,7 +82,10 @@ class CallsInARow(KnownStep):
     async def run(self, stage: Stage) -> None:
         style, backend = style_of(stage), stage.part(Turns).backend
         if self.each == "hangs-at-start":
-            await InjectFault(kind="stall", when="create", times="always").run(stage)
+            try:
+                await InjectFault(kind="stall", when="create", times="always").run(stage)
+            except NotRun:  # It would take too much real time.
+                raise LeftOut("starts that hang (pass --slow)") from None
         if self.each == "is-refused":
             backend.threads.start_error = "The model's provider could not be set up."
             stage.remote("the agent will answer each request for a new conversation with an error")
