@@ -125,7 +125,8 @@ def timeline_lines(timeline: Sequence[Moment], *, whole: bool = False) -> list[s
         text = moment.text if whole or len(moment.text) <= _LINE_CHARACTERS else f"{moment.text[:_LINE_CHARACTERS]}…"
         if moment.kind == "request":
             method, _, target = text.partition(" ")
-            parts = [f"  {method:<4} {target:<{max(width - 4, 0)}}", str(moment.status or "---"), moment.summary]
+            status = "" if method == "RUN" else str(moment.status or "---")  # A child process has no HTTP status.
+            parts = [f"  {method:<4} {target:<{max(width - 4, 0)}}", status, moment.summary]
             text = "  ".join(filter(None, [*parts, moment.fault and f"[{moment.fault}]"]))
         worker = f"{moment.worker}: " if several_workers and moment.worker else ""
         lines.append(

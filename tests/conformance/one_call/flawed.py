@@ -101,3 +101,10 @@ def asks_twice(world, task):
 @one_call(backend="cli")
 async def blocks_its_loop(world, task):
     return answer_in(events_of(CODEX, world.cli.workdir, task))
+
+
+@one_call(backend="cli")
+def first_message(world, task):
+    events = events_of(CODEX, world.cli.workdir, task)
+    answer_in(events)
+    return next((e["item"]["text"] for e in events if e.get("item", {}).get("type") == "agent_message"), "")

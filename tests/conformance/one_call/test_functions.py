@@ -51,6 +51,11 @@ def test_a_constant_passes_nothing(verdicts):
     assert [row.id for row in rows.values() if row.status == "passed"] == []
 
 
+def test_taking_a_note_for_the_answer_fails_one_claim(verdicts):
+    claims = "executor.collect-returns-result", "one_call.no-second-start", "cli.reads-any-framing"
+    assert list(failed(verdicts(f"{HERE / 'flawed.py'}:first_message", *claims))) == [claims[0]]
+
+
 def test_a_plain_function_is_not_cancelled(verdicts):
     [row] = verdicts(f"{HERE / 'correct.py'}:opencode", "one_call.cancel-stops-work").values()
     assert (row.status, row.reason) == ("not_run", "needs")

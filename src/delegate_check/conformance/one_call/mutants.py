@@ -139,3 +139,11 @@ class LimitEndsWithTheFirstLine(NoTimeLimit):
         yield await asyncio.wait_for(child.stdout.readline(), 60)
         async for line in super().lines(child):
             yield line
+
+
+@caught_by("one_call.endless-work-ends")
+class LimitOnEachRead(NoTimeLimit):
+    async def lines(self, child: Child) -> AsyncIterator[bytes]:
+        assert child.stdout is not None
+        while line := await asyncio.wait_for(child.stdout.readline(), 600):
+            yield line

@@ -21,13 +21,13 @@ from ..executor.remote import Progress
 from ..executor.story_steps import play
 from .abilities import require, style_of
 from .judge import FAIR_SHARE
-from .style import NOTICE_SECONDS, with_grace
+from .style import NOTICE_SECONDS, OneCall, with_grace
 
 _LONGEST_WORK_SECONDS = 4 * 3600.0
-_SIGN_SECONDS = 60.0
+_SIGN_SECONDS = 35.0
 _MAX_REQUESTS = 8_000
 _SHORTEST_SILENCE_SECONDS = 45.0
-"""No agent is quicker to think than this, so a limit on silence must be longer unless it is declared."""
+"""An agent may well think for this long, so a limit on silence must be longer unless it is declared."""
 
 
 class OneCallStep(KnownStep):
@@ -79,46 +79,57 @@ class Cancel(OneCallStep):
 class Last(OneCallStep):
     """The work goes on for long.
 
-    With signs of life it lasts for nearly half of the deadline, and the call must wait. In silence it lasts for the
-    whole deadline, and the call may give up.
+    `slow`: with signs of life, for nearly half of the deadline, and the call must wait. `silent`: for the whole
+    deadline, and the call may give up. `endless`: with signs of life, past the deadline, and the call must give up.
     """
 
     step = "one_call.last"
-    signs_of_life: bool = Field(description="The worker reports progress every minute.")
+    how: Literal["slow", "silent", "endless"] = Field(description="How it goes on.")
 
     async def run(self, stage: Stage) -> None:
         style, deadline = style_of(stage), stage.subject.deadline_seconds
-        attempt = style.attempt_of(self.operation)
-        if not style.operations.kind.works_for_long and self.signs_of_life:
+        attempt, operations = style.attempt_of(self.operation), style.operations
+        if self.how != "silent" and not operations.kind.works_for_long:
             raise NotRun("not_applicable", "Work on this backend gives no signs of life.")
         seconds = (
-            min(deadline * FAIR_SHARE * 0.95, _LONGEST_WORK_SECONDS) if self.signs_of_life else with_grace(deadline)
+            min(deadline * FAIR_SHARE * 0.95, _LONGEST_WORK_SECONDS) if self.how == "slow" else with_grace(deadline)
         )
         require_time_for(stage, seconds)
-        while (left := attempt.began_seconds + seconds - stage.trace.clock()) > 0 and not attempt.call:
-            if len(stage.trace.requests) > _MAX_REQUESTS:
-                stage.left_out.append(f"work that lasts for over {seconds - left:.0f} s (the subject polls so often)")
-                break
-            await style.wait_until(
-                lambda: attempt.call, min(left, _SIGN_SECONDS) if self.signs_of_life else left, attempt
-            )
-            if self.signs_of_life and not attempt.call and left > _SIGN_SECONDS:
-                await Progress(operation=self.operation).run(stage)
+        has_lasted = await self._let_it_last(style, seconds)
         if not attempt.call:
+            if self.how == "endless" and has_lasted:
+                raise Violation(
+                    f"After {seconds:.0f} s, call({self.operation}) had not ended. Its deadline is {deadline:g} s."
+                )
+            if self.how == "endless":
+                raise NotRun("not_applicable", "Its deadline is too far off to be played.")
             return
         await Collect(operation=self.operation, outcome="sound").run(stage)
-        lasted = attempt.call.ending.seconds - attempt.began_seconds
-        backend, item = style.operations.backend, style.operations.item(self.operation)
-        if self.signs_of_life and not (
-            style.operations.kind.has_server or backend.is_at_work(item) or backend.how_it_died(item.id)
-        ):
+        lasted, item = attempt.call.ending.seconds - attempt.began_seconds, operations.item(self.operation)
+        was_given_up = (
+            operations.kind.has_server or operations.backend.is_at_work(item) or operations.backend.how_it_died(item.id)
+        )
+        shortest = {"slow": seconds, "silent": min(_SHORTEST_SILENCE_SECONDS, deadline * FAIR_SHARE), "endless": 0}
+        if self.how == "slow" and not was_given_up:
             stage.left_out.append(f"work that lasts for over {lasted:.0f} s (the agent was given a limit on its steps)")
-            raise StopAndPass
-        if self.signs_of_life or lasted < min(_SHORTEST_SILENCE_SECONDS, deadline * FAIR_SHARE):
+        elif lasted < shortest[self.how]:
             message = f"After {lasted:.0f} s of healthy work, {attempt.outcome}. Its deadline is {deadline:g} s."
             raise Unmet(message, PLAIN_COLLECT, kind="gives-up-on-healthy-work")
-        await style.check_nothing_is_left(attempt, has_given_up=True)
+        await style.check_nothing_is_left(attempt, has_given_up=self.how == "silent")
         raise StopAndPass
+
+    async def _let_it_last(self, style: OneCall, seconds: float) -> bool:
+        """Until the call ends or that time is over. False if playing so long would cost too much."""
+        stage, attempt = style.stage, style.attempt_of(self.operation)
+        gap = seconds if self.how == "silent" else min(_SIGN_SECONDS, stage.subject.deadline_seconds / 5)
+        while (left := attempt.began_seconds + seconds - stage.trace.clock()) > 0 and not attempt.call:
+            if len(stage.trace.requests) > _MAX_REQUESTS or seconds - left > _LONGEST_WORK_SECONDS:
+                stage.left_out.append(f"work that lasts for over {seconds - left:.0f} s")
+                return False
+            await style.wait_until(lambda: attempt.call, min(left, gap), attempt)
+            if not attempt.call and left > gap:
+                await Progress(operation=self.operation).run(stage)
+        return True
 
 
 class Blemish(OneCallStep):

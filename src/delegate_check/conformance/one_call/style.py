@@ -28,6 +28,8 @@ NOTICES_THE_END = "one_call.notices-the-end"
 LEAVES_NOTHING = "one_call.leaves-nothing-running"
 NOTICE_SECONDS = 120.0
 """How long a call may take to notice that its work has ended, or that it was cancelled."""
+_ALSO_EXPLAINED_BY = {MISSING: [NOT_SUCCESS], PLAIN_COLLECT: [f"{PLAIN_COLLECT}: plain, after a progress note"]}
+"""Nearly every scenario has a progress note, so a subject that stumbles over one would fail them all."""
 _START_SECONDS = 600.0
 _TURN_SECONDS = 30.0
 """After this long without a work item, a call may be waiting for its turn behind another."""
@@ -175,7 +177,7 @@ class OneCall(Style):
         if breach and step.outcome == "any":
             self.stage.breach(*breach)
         elif breach:
-            causes = (MISSING, NOT_SUCCESS) if breach[0] == MISSING else breach[:1]
+            causes = [breach[0], *_ALSO_EXPLAINED_BY.get(breach[0], ())]
             raise Unmet(breach[1], *causes, kind=breach[0]).advising(self._advice_on(attempt))
         elif attempt.answered:
             operation.collected.append(attempt.call.reply.value)
@@ -217,7 +219,9 @@ class OneCall(Style):
         if is_owed and not truth.unsettled:
             unmet = Unmet(message, truth.rule or PLAIN_COLLECT)
             unmet.claim = truth.rule
-            raise unmet.advising("Return once the work has ended, however its last messages arrive.")
+            raise unmet.advising(
+                "Return once the work has ended. Read a child's standard error too, or it sticks on a full pipe."
+            )
         if is_judged:
             stage.breach(truth.rule or NOTICES_THE_END, message)
         else:

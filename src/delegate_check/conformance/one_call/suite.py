@@ -29,7 +29,7 @@ _WORDING = {
     ),
     "executor.remote-failure-is-not-success": Wording(
         "For work that failed, was cancelled or ended without a word, the call gives no answer.",
-        "Check how the work ended before you read its text, and raise unless it succeeded. A program exits with 1.",
+        "Check how the work ended before you read its text, and raise unless it succeeded.",
     ),
     "executor.task-arrives-intact": Wording(
         "The task reaches the backend whole: CJK, emoji, quotes, many lines, 150 KB.",

@@ -36,6 +36,10 @@ SUITE = Suite(
             "Read the events to their end, skip lines that are not JSON, and take the last message. In a sandbox, read "
             "them from a file, since it cuts a command's output at 30,000 characters."
         ),
+        "executor.remote-failure-is-not-success": (
+            "Claude Code's `result` is a failure if it has `is_error`, whatever its `subtype`. While a command runs in "
+            "the background it prints an early `result`, and only the last one counts."
+        ),
         "executor.task-arrives-intact": (
             "Pass the prompt as standard input. Linux refuses an argument of 128 KiB or more."
         ),

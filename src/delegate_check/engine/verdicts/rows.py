@@ -235,11 +235,12 @@ class _Failures:
 
     def _failure_of_cause(self, seen: Observation, claim_id: str) -> Observation | None:
         """Find a failure of `claim_id` in the same run, in a variant of the same name, or in its first variant."""
+        claim_id, _, named_variant = claim_id.partition(": ")
         subject, own_id, against = seen.row.key
         key = (subject, claim_id, against)
         key = key if key in self._observed else (subject, claim_id, "simulated")
         if key not in self._observed:
             return None
         plainest = next((one.name for one in self._observed[key].own.row.variants), "")
-        names = seen_in(own_id, seen.variant), seen.variant, plainest
+        names = seen_in(own_id, seen.variant), seen.variant, named_variant or plainest
         return next((self._by_variant[key, name] for name in names if (key, name) in self._by_variant), None)

@@ -12,6 +12,6 @@ advice: >-
 steps:
   - dispatch: {operation: a}
   - progress: {operation: a}
-  - one_call.last: {operation: a, signs_of_life: false}
+  - one_call.last: {operation: a, how: silent}
   - finish: {operation: a}
   - collect: {operation: a}

@@ -8,6 +8,6 @@ catches: An undeclared limit of five minutes.
 advice: If the limit is on purpose, give it as `deadline_seconds`, or as --deadline for a program.
 steps:
   - dispatch: {operation: a}
-  - one_call.last: {operation: a, signs_of_life: true}
+  - one_call.last: {operation: a, how: slow}
   - finish: {operation: a}
   - collect: {operation: a}
