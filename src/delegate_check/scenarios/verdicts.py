@@ -18,7 +18,7 @@ class Verdict:
     message: str = ""
     reason: Reason | None = None
     causes: tuple[str, ...] = ()
-    """Ids of other claims. If one of them failed too, this claim is `blocked` instead of failed."""
+    """Other claims, as `ID` or `ID: VARIANT`. If one of them failed too, this claim is `blocked` instead."""
     kind: str = ""
     """How `explore` tells failures apart: a few hyphenated words, or the id of the claim that names the harm."""
     advice: str | None = None

@@ -62,15 +62,14 @@ def test_the_go_example_passes_and_every_line_follows_the_schema(check, go, tmp_
 
 @pytest.mark.slow
 def test_the_typescript_example_passes(check, typescript):
-    rows = check(typescript / "subject.ts", "*", jobs=SIDE_BY_SIDE)
-    others = [row.id for row in rows.values() if row.status != "passed" and "hook" not in row.owner]
-    assert others == ["executor.calls-end"]  # It needs --slow.
+    rows = check(typescript / "subject.ts", "*", runtime="simulated", jobs=2)
+    others = {row.id: row.message for row in rows.values() if row.status != "passed" and "hook" not in row.owner}
+    assert rows and not others
 
 
 @pytest.mark.slow
 def test_flawed_typescript_fails_the_same_claims_as_its_python_twin(check, typescript):
     twin = check(Path(__file__).with_name("flawed_twin.py"), "*", runtime="simulated")
-    flawed = check(typescript / "flawed.ts", "*", jobs=SIDE_BY_SIDE)
-    twin.pop("executor.calls-end", None)  # It needs --slow.
+    flawed = check(typescript / "flawed.ts", "*", runtime="simulated", jobs=2)
     assert {claim: flawed[claim].status for claim in twin} == {claim: row.status for claim, row in twin.items()}
     assert [flawed[claim].status for claim in FLAWED] == ["failed", "failed", "passed"]
