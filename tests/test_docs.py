@@ -35,6 +35,7 @@ CLAIMS = {
     "README.md": ["multica.retry-after-close"],
     "one-call.md": ["executor.collect-refuses-unfinished"],
     "coding-agents.md": ["cli.refusal-is-obeyed"],
+    "any-language.md": ["executor.collect-refuses-unfinished"],
     "failures.md": ["multica.retry-after-close"],
     "gate.md": ["multica.retry-after-close", "multica.workspace-*"],
     "multica.md": ["executor.same-text-two-operations"],
@@ -82,6 +83,7 @@ class Session:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ambient)}
         self.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{self.env['PATH']}"
         (folder / "examples").symlink_to(ROOT / "examples")
+        (folder / "node_modules").symlink_to(ROOT / "examples/typescript/node_modules")  # tsx, from .ci/drivers.sh
 
     def write(self, block):
         (self.folder / block.file).parent.mkdir(exist_ok=True)
