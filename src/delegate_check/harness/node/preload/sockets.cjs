@@ -92,3 +92,9 @@ whenLoaded("tls", (tls) => {
     return Object.assign(socket, { encrypted: true, authorized: true, alpnProtocol: "http/1.1" });
   };
 });
+
+// fetch parses HTTP in WebAssembly. Node 20 would optimise that at once, for two fifths of a short process's CPU time.
+// Not set at start, since a changed flag makes Node compile each built-in module from its source.
+whenLoaded("internal/deps/undici/undici", () => {
+  if (process.version.startsWith("v20.")) binding("v8").setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
+});
