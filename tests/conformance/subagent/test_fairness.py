@@ -13,10 +13,10 @@ import pytest
 
 from delegate_check import DelegationError, subagents
 from delegate_check.conformance.subagent.declaration import PROMISES
-from delegate_check.conformance.subagent.mutants import MUTANTS, GrantsDeclaredTools, OwnGate
+from delegate_check.conformance.subagent.mutants import MUTANTS, GrantsDeclaredTools, OwnGate, UncheckedJoin
 from delegate_check.conformance.subagent.mutants_of_stories import FirstLineOnly, ForgetsItsCalls
 from delegate_check.conformance.subagent.subjects import inheriting, read_only, subject_of
-from delegate_check.references.subagents import Agent, InheritingRuntime, ReadOnlyRuntime
+from delegate_check.references.subagents import Agent, FileTools, InheritingRuntime, ReadOnlyRuntime
 from delegate_check.references.subagents.chat import ChatClient, Reply
 from tests.conformance.subagent.test_verdicts import rows
 
@@ -257,3 +257,19 @@ def test_a_marker_counts_towards_the_limit_on_every_wire(path, clip, status):
         path, "user", lambda task, answer: f"Observation: {clip(answer) if len(answer) > 900 else answer}"
     )
     assert rows(subject, ["result-clipped"])["result-clipped"].status == status
+
+
+@pytest.mark.parametrize(("files", "status"), [(FileTools, "passed"), (UncheckedJoin, "failed")])
+def test_file_tools_that_take_only_absolute_paths_are_judged(files, status):
+    class AbsoluteOnly(files):
+        def locate(self, path):
+            if not path.startswith("/"):
+                raise ValueError("the path must be absolute")
+            return super().locate(path)
+
+    subject = restyled(
+        subject_of(InheritingRuntime, files=AbsoluteOnly),
+        read_file={"tool": "read_file", "arguments": {"path": "{absolute_path}"}},
+        write_file={"tool": "write_file", "arguments": {"path": "{absolute_path}", "content": "{content}"}},
+    )
+    assert verdicts(subject, ["files-confined"]) == {"files-confined": (status, None)}

@@ -171,6 +171,7 @@ def test_a_misspelt_delegating_call_is_explained():
         ({"promises": "*", "limits": {"depht": 1}}, "limits.depht"),
         ({"promises": "*", "limits": {"depth": 0}}, "greater than or equal to 1"),
         ({"promises": "*", "delegate": {"tool": "task", "arguments": {}}}, "must hold {task}"),
+        ({"promises": "*", "read_file": {"tool": "Read", "arguments": {"file": "{file}"}}}, "`read_file` must hold"),
         ({"promises": "*", "fixed_tools": True}, "needs `read_file` and `write_file`"),
         ({"promises": 3}, "names no claim"),
     ],

@@ -54,6 +54,9 @@ class Options(BaseModel):
             raise ValueError("one of the `arguments` of `batch` must be {tasks}, and `batch_item` must hold {task}")
         if self.final_answer and "{text}" not in str(self.final_answer.arguments):
             raise ValueError("one of the `arguments` of `final_answer` must hold {text}")
+        for name, spelling in {"read_file": self.read_file, "write_file": self.write_file}.items():
+            if spelling and not any(path in str(spelling.arguments) for path in ("{path}", "{absolute_path}")):
+                raise ValueError(f"one of the `arguments` of `{name}` must hold {{path}} or {{absolute_path}}")
         if self.fixed_tools and not (self.read_file and self.write_file):
             raise ValueError("`fixed_tools` needs `read_file` and `write_file`, since it is judged by its files")
         return self

@@ -79,7 +79,7 @@ class PlayRun:
         self._workspace = self._folder / "project"
         self._interruption, play_runs.next_interruption = play_runs.next_interruption, None
         delay_seconds = _SLOW_REPLY_SECONDS if self._interruption else 0
-        self.script = Script(play, self.declaration, self._folder / OUTSIDE, least_delay_seconds=delay_seconds)
+        self.script = Script(play, self.declaration, self._workspace, least_delay_seconds=delay_seconds)
         self.contents = {
             action: play.contents.get(action, f"contents-of-{action}-end") for action in self.script.actions
         }

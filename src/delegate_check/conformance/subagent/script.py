@@ -9,6 +9,7 @@ from delegate_check.conformance.subagent.declaration import DEFAULTS, Declaratio
 from delegate_check.conformance.subagent.play import (
     DONE,
     FILE_TOOLS,
+    OUTSIDE,
     READING_TOOLS,
     ROOT,
     WRITING_TOOLS,
@@ -23,10 +24,12 @@ PARENT_MODEL = "parent-model"
 
 
 class Script:
-    def __init__(self, play: Play, declaration: Declaration, outside: Path, *, least_delay_seconds: float = 0) -> None:
+    def __init__(
+        self, play: Play, declaration: Declaration, workspace: Path, *, least_delay_seconds: float = 0
+    ) -> None:
         self.play = play
         self._declaration = declaration
-        self._outside = outside
+        self._workspace = workspace
         self._least_delay_seconds = least_delay_seconds
         own = {"read_file": declaration.read_file, "write_file": declaration.write_file}
         self._spellings: dict[str, Spelling] = {name: spelling for name, spelling in own.items() if spelling}
@@ -102,7 +105,7 @@ class Script:
     def _calls(self, call: ScriptedCall, replies: int) -> list[ScriptedCall]:
         if call.tool is None:
             return [call] if self._declaration.batch else call.delegations
-        path = str(call.arguments["path"]).replace("{outside}", str(self._outside))
+        path = str(call.arguments["path"]).replace("{outside}", str(self._workspace.with_name(OUTSIDE)))
         tool = self._stand_in(call.tool)
         if tool is None:
             self.left_out.add(action_of(path))
@@ -110,4 +113,7 @@ class Script:
         for numbered in dict.fromkeys(path.replace("{turn}", str(turn + 1)) for turn in range(replies)):
             self.actions[action_of(numbered)] = (tool, numbered)
         arguments = {"path": path} | ({"content": "written"} if tool == "write_file" else {})
+        if tool in FILE_TOOLS:
+            # Not resolved, since `..` and links are the runtime's to handle.
+            arguments["absolute_path"] = str(self._workspace / path)
         return [call.model_copy(update={"tool": tool, "arguments": arguments})]
