@@ -17,7 +17,7 @@ def updated(page: str, programs: list[Program]) -> str:
     tried = [program for program in programs if program.matrices("latest")]
     parts = {"figures": _figures(tried), "programs": _programs(programs), "faults": _faults(tried)}
     parts["false alarms"] = _false_alarms(tried)
-    marked = re.compile(r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)", re.S)
+    marked = re.compile(rf"(<!-- ({'|'.join(parts)}) -->\n).*?(<!-- end -->)", re.S)
     return marked.sub(lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", page)
 
 
