@@ -65,6 +65,19 @@ def test_a_node_without_the_bindings_runs_on_loopback_and_the_evidence_says_so(
     assert provenance["fallback"] in printed
 
 
+@pytest.mark.parametrize(("fields", "status"), [("{ output }", "passed"), ("{}", "failed")])
+def test_the_reason_may_be_in_a_field_of_the_error(command_line, tmp_path, fields, status):
+    start = _IGNORES_THE_ENDING.partition("  return")[0]
+    end = f"""
+      const [output, code] = await Promise.all([text(child.stdout), new Promise((done) => child.on("exit", done))]);
+      if (code) throw Object.assign(new Error("It failed."), {fields});
+      return output;
+    }});"""
+    (tmp_path / "subject.mjs").write_text(start + end)
+    command_line("run", "subject.mjs", "--claim", "executor.reason-*", "--jobs", "1")
+    assert evidence()[1]["status"] == status
+
+
 def test_the_tools_for_python_are_refused(command_line, subject):
     code, printed = command_line("run", subject, "--coverage")
     assert code == 2

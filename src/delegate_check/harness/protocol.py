@@ -46,11 +46,14 @@ class Error(_Strict):
     """The name of the error's type, for reports."""
     place: str | None = None
     """Where in the subject's own code it was raised, such as `ask (client.ts:12)`."""
+    details: str | None = None
+    """What the error's own fields hold, as text. The worker's reason may be here. It is never shown."""
 
     def as_failure(self) -> Failure:
         kind, message = self.type or "Error", self.message[:MAX_FAILURE_CHARACTERS]
         place = (self.place or "")[:_MAX_PLACE_CHARACTERS]
-        return Failure(kind, message, self.error_code or None, place, printed=f"{kind}: {message}")
+        details = (self.details or "")[:MAX_FAILURE_CHARACTERS]
+        return Failure(kind, message, self.error_code or None, place, f"{kind}: {message}", details)
 
 
 def call_line(number: int, method: str, params: Mapping[str, Any], *, to_driver: bool) -> bytes:

@@ -30,6 +30,8 @@ class Failure:
     place: str = ""
     printed: str = ""
     """The text that a log would show for the exception, including its causes."""
+    details: str = ""
+    """What its attributes hold, which a caller can read and a log does not show."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -56,11 +58,19 @@ class Failure:
             str.__str__(code) if isinstance(code, str) and code else None,
             describe_raise(error),
             printed[:MAX_FAILURE_CHARACTERS],
+            _details(error)[:MAX_FAILURE_CHARACTERS],
         )
 
     def __str__(self) -> str:
         message = self.message if len(self.message) <= 300 else f"{self.message[:300].rpartition(' ')[0]} ..."
         return self.type + (f" [{self.error_code}]" if self.error_code else "") + (f": {message}" if message else "")
+
+
+def _details(error: BaseException) -> str:
+    try:
+        return " ".join(value if isinstance(value, str) else repr(value) for value in vars(error).values())
+    except Exception:
+        return ""
 
 
 def _cause(error: BaseException) -> BaseException | None:

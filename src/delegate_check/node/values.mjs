@@ -87,6 +87,7 @@ export function failureOf(thrown) {
     type: String((thrown?.name === "Error" ? thrown.constructor?.name : thrown?.name) || "Error"),
     error_code: typeof code === "string" || typeof code === "number" ? String(code) : null,
     place: chain.map(placeOf).find(Boolean) ?? "",
+    details: inspect(thrown, { depth: 4, customInspect: false, maxStringLength: MAX_VALUES }),
   };
 }
 

@@ -44,6 +44,20 @@ def returns_a_list(world, task):
 
 
 @one_call(backend="cli")
+def tells_only_the_exit_code(world, task):
+    done = subprocess.run(CODEX, cwd=world.cli.workdir, input=task.encode(), capture_output=True)
+    if done.returncode:
+        raise subprocess.CalledProcessError(done.returncode, CODEX)
+    return answer_in(parsed(done.stdout))
+
+
+@one_call(backend="cli")
+def keeps_the_output_in_its_error(world, task):
+    done = subprocess.run(CODEX, cwd=world.cli.workdir, input=task.encode(), capture_output=True, check=True)
+    return answer_in(parsed(done.stdout))
+
+
+@one_call(backend="cli")
 def without_a_limit(world, task):
     return answer_in(
         parsed(subprocess.run(CODEX, cwd=world.cli.workdir, input=task.encode(), capture_output=True).stdout)

@@ -31,6 +31,7 @@ def test_a_correct_function_passes_however_it_is_built(verdicts, subject):
         ("constant_after_the_work", "executor.collect-returns-result", "returned the text 'Done.', but the worker"),
         ("always_raises", "executor.collect-returns-result", "raised RuntimeError: No., although the work was"),
         ("returns_a_list", "executor.collect-returns-result", "a list, which is neither text nor shaped like"),
+        ("tells_only_the_exit_code", "executor.reason-reaches-the-caller", "does not pass that on"),
         ("without_a_limit", "executor.calls-end", "had not ended"),
         ("kills_only_the_wrapper", "one_call.leaves-nothing-running", "the work on codex thread 1 goes on"),
         ("waits_for_a_closing_event", "one_call.notices-the-end", "120 s after the work no longer existed"),
@@ -54,6 +55,11 @@ def test_a_constant_passes_nothing(verdicts):
 def test_taking_a_note_for_the_answer_fails_one_claim(verdicts):
     claims = "executor.collect-returns-result", "one_call.no-second-start", "cli.reads-any-framing"
     assert list(failed(verdicts(f"{HERE / 'flawed.py'}:first_message", *claims))) == [claims[0]]
+
+
+def test_the_reason_may_be_in_an_attribute_of_the_exception(verdicts):
+    [row] = verdicts(f"{HERE / 'flawed.py'}:keeps_the_output_in_its_error", "executor.reason-*").values()
+    assert row.status == "passed"
 
 
 def test_a_plain_function_is_not_cancelled(verdicts):

@@ -103,7 +103,8 @@ class ExpectReason(ExecutorStep):
             blame = NOT_SUCCESS if self.of == "failure" else UNFINISHED
             await Collect(operation=self.operation, outcome="failed", blame=blame).run(stage)
             replies = [call.reply for call in stage.calls[first_call:]]
-            said = [reply.failure.printed if reply.failure else " ".join(texts_in(reply.value)) for reply in replies]
+            said = [" ".join(texts_in(reply.value)) for reply in replies]
+            said += [f"{reply.failure.printed} {reply.failure.details}" for reply in replies if reply.failure]
             if not any(words.rstrip(".?") in text for text in said):
                 asked = stage.calls[-1].label
                 raise Unmet(f"The worker said {quoted(words)}, and {asked} does not pass that on.", blame)

@@ -220,7 +220,8 @@ class OneCall(Style):
             unmet = Unmet(message, truth.rule or PLAIN_COLLECT)
             unmet.claim = truth.rule
             raise unmet.advising(
-                "Return once the work has ended. Read a child's standard error too, or it sticks on a full pipe."
+                "Return once the work has ended, also if its last text and its ending come in one read, as on a busy "
+                "host. Read a child's standard error too, or it sticks on a full pipe."
             )
         if is_judged:
             stage.breach(truth.rule or NOTICES_THE_END, message)

@@ -5,7 +5,9 @@ owner: dispatch, collect
 claim: An answer that comes with the reply to the send, as a message or as a completed task, is collected.
 failure: Every quick agent fails, or its answer is lost.
 catches: Every reply taken for a task.
-advice: A send gives `task` or `message`. After a message there is nothing to fetch, so keep it yourself.
+advice: >-
+  A send gives `task` or `message`. That task may already hold the result, with no update to follow. After a message there
+  is nothing to fetch, so keep it yourself.
 steps:
   - variants:
       a message in place of a task:
