@@ -107,7 +107,8 @@ def run_steps(
             raise full
     refusals = list(runtime.trace.refusals.values()) if player.refusals is None else player.refusals
     if gap := _unmodelled(run):
-        run.verdict = gap.verdict
+        if not (run.was_left_out and gap.verdict.reason == "not_exercised"):
+            run.verdict = gap.verdict
         run.stage.breaches.clear()
     elif refusals and (run.verdict.status == "failed" or run.verdict.reason == "not_exercised"):
         run.verdict = _after_refusal(run, run.verdict.message, refusals).verdict

@@ -65,6 +65,19 @@ CLAIMS = [name for name in PROMISES if name != "cancel-stops-children"]  # Only 
 SAMPLE = Random(0).sample([mutant for mutant in MUTANTS if "cancel" not in mutant.claim], 8)
 
 
+def test_a_runtime_that_forbids_parallel_calls_is_not_judged_on_them(monkeypatch):
+    attempt, claim = ChatClient._attempt, "one-child-per-call"
+    assert not rows(inheriting, [claim])[claim].left_out
+
+    async def serially(self, body):
+        return await attempt(self, body | ({"parallel_tool_calls": False} if "tools" in body else {}))
+
+    monkeypatch.setattr(ChatClient, "_attempt", serially)
+    row = rows(inheriting, [claim])[claim]
+    assert row.status == "passed"
+    assert row.left_out == ["several delegations in one reply (its requests forbid parallel tool calls)"]
+
+
 def verdicts(subject, names):
     return {name: (row.status, row.reason) for name, row in rows(subject, names).items()}
 

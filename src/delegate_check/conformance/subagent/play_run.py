@@ -33,7 +33,7 @@ from delegate_check.harness.service import Request
 from delegate_check.harness.trace import Event
 from delegate_check.harness.workers import DriverError
 from delegate_check.scenarios.stage import MAIN, Stage
-from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
+from delegate_check.scenarios.verdicts import LeftOut, NotRun, Unmet, Violation
 
 _REPORTING_SECONDS = 5
 _SLOW_REPLY_SECONDS = 2
@@ -64,6 +64,12 @@ class PlayRuns(list["PlayRun"]):
 
 def declaration_of(stage: Stage) -> Declaration:
     return stage.subject.declared(Declaration)
+
+
+def _delegates_against_the_request(exchange: Exchange) -> bool:
+    """The real API would not send that reply, so a runtime may rely on one delegation at a time."""
+    calls = exchange.scripted.calls if exchange.scripted else ()
+    return exchange.prompt.forbids_parallel_calls and sum(call.tool is None for call in calls) > 1
 
 
 class PlayRun:
@@ -116,6 +122,8 @@ class PlayRun:
         )
         cancelling.cancel()
         play_runs.one_is_running = False
+        if any(map(_delegates_against_the_request, self.exchanges)):
+            raise LeftOut("several delegations in one reply (its requests forbid parallel tool calls)")
         if not call.reply.returned:
             raise Violation(f"The parent's run {call.reply}.")
         try:
@@ -129,7 +137,9 @@ class PlayRun:
         play_runs.to_judge.append(self)
         if not self.count("cancelled"):
             self.cancelled_at = None
-        call.ending.text = f"the parent's run {self.ending}"
+        was_watched_on = self.cancelled_at is not None
+        said = "the watch ends: the parent's run had" if was_watched_on else "the parent's run"
+        call.ending.text = f"{said} {self.ending}"
         self._add_to_timeline(began_seconds, call.ending)
         if not self.record.ended:
             stage.workers[MAIN].crash()

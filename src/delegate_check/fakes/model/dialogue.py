@@ -29,6 +29,7 @@ class Prompt:
     """The tools that were offered as taking no arguments."""
     demands_a_call: bool = False
     """Whether its `tool_choice` requires a tool call."""
+    forbids_parallel_calls: bool = False
 
     @property
     def text(self) -> str:

@@ -84,8 +84,10 @@ class ModelServer(ABC):
             body = json.loads(request.body)
             wire.check(body, request.headers, self.times_issued)
             choice = body.get("tool_choice")
-            demands_a_call = choice == "required" or (isinstance(choice, dict) and choice.get("type") == "any")
-            return replace(wire.read(body), demands_a_call=demands_a_call)
+            options = choice if isinstance(choice, dict) else {}
+            is_serial = body.get("parallel_tool_calls") is False or options.get("disable_parallel_tool_use") is True
+            demands_a_call = choice == "required" or options.get("type") == "any"
+            return replace(wire.read(body), demands_a_call=demands_a_call, forbids_parallel_calls=is_serial)
         except Unsupported as error:
             raise _unsupported(protocol, 400, str(error)) from None
         except Invalid as error:
