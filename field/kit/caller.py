@@ -19,6 +19,22 @@ def one_call(*, env=(), **_):
     return lambda function: function
 
 
+def subagents(**_):
+    """The case is a parent with one child, `helper`, and no tools."""
+    agent = {"model": "model", "tools": [], "instructions": "Help."}
+    case = SimpleNamespace(model_url=world.model.url, token=world.model.token, prompt=order["task"], tools={})
+    case.parent = SimpleNamespace(name="parent", children=["helper"], **agent)
+    case.children = {"helper": SimpleNamespace(name="helper", **agent)}
+
+    def decorate(function):
+        async def subject(world, task):
+            return await function(case)
+
+        return subject
+
+    return decorate
+
+
 def report(**outcome):
     draft = Path(order["result"] + ".draft")
     draft.write_text(json.dumps(outcome, default=str))
@@ -41,5 +57,5 @@ async def main(subject):
     await asyncio.Future()  # A host lives on after a call, and so does whatever the call left running.
 
 
-sys.modules["delegate_check"] = SimpleNamespace(one_call=one_call)
+sys.modules["delegate_check"] = SimpleNamespace(one_call=one_call, subagents=subagents)
 asyncio.run(main(runpy.run_path(sys.argv[1])["subject"]))
