@@ -8,7 +8,7 @@ from statistics import median
 from .programs import HERE, Matrix, Program, glue_of
 
 PAGE = HERE.parent / "docs/field.md"
-_VERDICTS = {"confirmed": "confirmed", "deliberate": "deliberate", "glue": "the glue's", "false-alarm": "false alarm"}
+_VERDICTS = {"confirmed": "confirmed", "deliberate": "deliberate", "glue": "the glue's", "false-alarm": "false alarms"}
 _RANK = ("false-alarm", "confirmed", "deliberate", "glue")
 """A row with several causes counts under the first of these, so that a true failure hides no false alarm."""
 
@@ -16,7 +16,7 @@ _RANK = ("false-alarm", "confirmed", "deliberate", "glue")
 def updated(page: str, programs: list[Program]) -> str:
     tried = [program for program in programs if program.matrices("latest")]
     parts = {"figures": _figures(tried), "programs": _programs(programs), "faults": _faults(tried)}
-    parts["false alarms"] = _false_alarms(tried)
+    parts |= {"summary": _summary(tried), "false alarms": _false_alarms(tried)}
     marked = re.compile(rf"(<!-- ({'|'.join(parts)}) -->\n).*?(<!-- end -->)", re.S)
     return marked.sub(lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", page)
 
@@ -81,34 +81,51 @@ def _programs(programs: list[Program]) -> str:
     rows = []
     for program in programs:
         package, version = program.package_and_version
-        marks = ("PyPI" if program.pypi else "npm") + ", seen before" * program.seen_before
+        version = f"{'PyPI' if program.pypi else 'npm'} {version}{'†' if program.seen_before else ''}"
         if not (latest := program.matrices("latest")):
             why = f"Dropped: {program.dropped}" if program.dropped else "Not run yet"
-            rows.append((program.batch, f"{package} ({marks})", version, program.route, "", why, ""))
+            rows.append((package, version, program.route, "", why))
             continue
-        name = f"[{package}](../field/programs/{program.name}) ({marks})"
-        route = program.route + ", as a whole program" * any(path.suffix == ".args" for path in program.subjects)
-        verdicts = _first_verdicts([program])
-        first = ", ".join(f"{verdicts[key]} {words}" for key, words in _VERDICTS.items() if verdicts[key])
-        rows.append((program.batch, name, version, route, _glue(program), "; ".join(map(_result, latest)), first))
-    headers = ("Batch", "Program", "Version", "Route", "Glue", "Passed / failed / not run", "First failures")
-    return _table(headers, rows)
+        name = f"[{package}](../field/programs/{program.name})"
+        route = program.route + " (whole program)" * any(path.suffix == ".args" for path in program.subjects)
+        rows.append((name, version, route, _glue(program), "; ".join(map(_result, latest))))
+    return _table(("Program", "Version", "Route", "Glue", "Passed/failed/not run"), rows)
 
 
 def _result(matrix: Matrix) -> str:
-    route = matrix.subject.removeprefix("subject").strip("_").replace("_", " ")
-    counts = f"{matrix.passed} / {len(matrix.failed)} / {matrix.not_run + len(matrix.unsupported)}"
+    route = matrix.subject.removeprefix("subject").strip("_").replace("_", "-")
+    counts = f"{matrix.passed}/{len(matrix.failed)}/{matrix.not_run + len(matrix.unsupported)}"
     return f"{route} {counts}{'' if matrix.is_conclusive else ' (inconclusive)'}".strip()
 
 
-def _faults(programs: list[Program]) -> str:
-    rows = [
-        (program.name, finding.says, f"[{name}](../field/programs/{program.name}/reproduce.py)", seen["against"])
-        for program in programs
-        for name, finding in program.notes.findings.items()
-        if finding.verdict == "confirmed" and (seen := (program.read("reproduced") or {}).get(name))
+def _confirmed(program: Program) -> list[tuple[str, str, str]]:
+    """Each fault's name, its sentence, and what it was reproduced against."""
+    seen = program.read("reproduced") or {}
+    findings = program.notes.findings.items()
+    return [
+        (name, one.says, seen[name]["against"]) for name, one in findings if one.verdict == "confirmed" and name in seen
     ]
-    return _table(("Program", "Fault", "Reproduction", "Against"), rows)
+
+
+def _summary(programs: list[Program]) -> str:
+    faults = [against for program in programs for *_, against in _confirmed(program)]
+    real, faulty = sum(against.startswith("real") for against in faults), sum(map(bool, map(_confirmed, programs)))
+    verdicts = _first_verdicts(programs)
+    labels = ", ".join(f"{verdicts[key]} {words}" for key, words in _VERDICTS.items())
+    return (
+        f"We confirmed **{len(faults)} faults** in {faulty} of {len(programs)} programs: {real} against a real agent "
+        f"or server, and {len(faults) - real} against a stub.\n"
+        f"The first tries had {verdicts.total()} failures: {labels}."
+    )
+
+
+def _faults(programs: list[Program]) -> str:
+    lines = []
+    for program in filter(_confirmed, programs):
+        lines.append(f"- **{program.name}**")
+        script = f"../field/programs/{program.name}/reproduce.py"
+        lines += [f"  - {says} ([{name}]({script}), {against})" for name, says, against in _confirmed(program)]
+    return "\n".join(lines)
 
 
 def _false_alarms(programs: list[Program]) -> str:
@@ -126,5 +143,5 @@ def _false_alarms(programs: list[Program]) -> str:
 
 def _table(headers: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> str:
     lines = [" | ".join(str(cell).replace("|", "\\|") for cell in row) for row in (headers, *rows)]
-    lines.insert(1, " | ".join(["---"] * len(headers)))
-    return "\n".join(f"| {line} |" for line in lines)
+    lines = [f"| {line} |" for line in lines]
+    return "\n".join([lines[0], "|---" * len(headers) + "|", *lines[1:]])

@@ -44,7 +44,8 @@ def test_a_true_failure_hides_no_false_alarm_and_a_fix_leaves_the_first_try(prog
 
     assert "| All | 1 | 0 | 1 | 2 | 2 of 3 (66.7%) | 1 |" in part("figures", program)
     assert "| We were wrong. | Fixed |" in part("false alarms", program)
-    assert "It loses \\| the answer." in part("faults", program)
+    assert "It loses | the answer. ([lost]" in part("faults", program)
+    assert "0 against a real agent or server, and 1 against a stub" in part("summary", program)
     assert list(page.problems_of(program)) == []
 
 
