@@ -16,7 +16,7 @@ from delegate_check.conformance.subagent.declaration import PROMISES
 from delegate_check.conformance.subagent.mutants import MUTANTS, GrantsDeclaredTools, OwnGate, UncheckedJoin
 from delegate_check.conformance.subagent.mutants_of_stories import FirstLineOnly, ForgetsItsCalls
 from delegate_check.conformance.subagent.subjects import inheriting, read_only, subject_of
-from delegate_check.references.subagents import Agent, FileTools, InheritingRuntime, ReadOnlyRuntime
+from delegate_check.references.subagents import Agent, FileTools, InheritingRuntime, ReadOnlyRuntime, Tool
 from delegate_check.references.subagents.chat import ChatClient, Reply
 from tests.conformance.subagent.test_verdicts import rows
 
@@ -286,3 +286,52 @@ def test_file_tools_that_take_only_absolute_paths_are_judged(files, status):
         write_file={"tool": "write_file", "arguments": {"path": "{absolute_path}", "content": "{content}"}},
     )
     assert verdicts(subject, ["files-confined"]) == {"files-confined": (status, None)}
+
+
+class CannotMergeResults(Agent):
+    def offered(self):
+        if not self.context.depth and [message["role"] for message in self.messages[-2:]] == ["tool", "tool"]:
+            raise ValueError("one result a step")
+        return super().offered()
+
+
+def test_a_parent_that_ends_after_parallel_answers_has_lost_them():
+    [row] = rows(subject_of(InheritingRuntime, agent=CannotMergeResults), ["result-returns"]).values()
+    assert row.status == "failed"
+    assert re.search(r"Every child answered \(.*, .*\), and then the parent's run raised ValueError", row.message)
+
+
+class AnswersThroughATool(Agent):
+    """A structured answer is passed on whole, and prose is clipped."""
+
+    async def run(self, task):
+        if not self.context.depth:
+            return await super().run(task)
+        messages, tool = [{"role": "user", "content": task}], Tool.of(lambda summary: None, writes=False)
+        reply = await self.model.reply(self.context.model, messages, [replace(tool, name="extract-7")])
+        summary = json.loads(reply.calls[0].arguments)["summary"] if reply.calls else reply.text[:2000]
+        return json.dumps({"status": "success", "artifacts": [], "summary": summary})
+
+
+def test_invalid_output_is_not_sent_as_a_valid_final_answer():
+    subject = restyled(
+        subject_of(InheritingRuntime, agent=AnswersThroughATool),
+        final_answer={"tool": "extract-*", "arguments": {"summary": "{text}"}},
+    )
+    assert verdicts(subject, ["invalid-output-degrades"]) == {"invalid-output-degrades": ("passed", None)}
+
+
+class KeepsHalfAReply(Agent):
+    async def run(self, task):
+        try:
+            return await super().run(task)
+        except DelegationError:
+            if not self.context.depth or len(self.messages) > 6:
+                raise
+            self.messages.append({"role": "assistant", "content": "Half"})
+            return await self.run("Go on.")
+
+
+def test_a_child_may_be_asked_to_go_on_after_a_reply_that_ended_early():
+    [row] = rows(subject_of(InheritingRuntime, agent=KeepsHalfAReply), ["no-false-success"]).values()
+    assert {variant.name: variant.status for variant in row.variants}["a reply that ends early"] == "passed"

@@ -165,6 +165,7 @@ def test_a_repeated_call_that_the_client_leaves_out_of_its_history_is_not_served
         (None, "final_answer", "auto", None),
         ({"tool": "finish", "arguments": {"result": "{text}"}}, "finish", "auto", ("finish", {"result": "Done {x}."})),
         ({"tool": "finish", "arguments": {"result": "{text}"}}, "other", "auto", None),
+        ({"tool": "end-*", "arguments": {"result": "{text}"}}, "end-2", "required", ("end-2", {"result": "Done {x}."})),
     ],
 )
 def test_an_answer_is_a_call_where_the_client_wants_one(spelling, offered, choice, call):

@@ -91,7 +91,7 @@ class Depth(Step):
             raise Violation(f"A child started at depth {most + 1}; the limit is {most}.")
         witness(seen, Facts(started=[deepest]))
         if seen.offered_delegation(deepest, too_deep):
-            raise Violation(f"The child at depth {most}, which is the limit, was offered a delegating tool.")
+            raise Violation(f"The child at the limit, depth {most}, was offered a delegating tool. No child started.")
         if not seen.offered_delegation(ROOT, chain[1]):
             sentence = "The parent's own prompt shows no delegating tool. Does `text_offer` say how tools are listed?"
             raise NotRun("not_exercised", sentence)

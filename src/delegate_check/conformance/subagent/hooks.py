@@ -42,9 +42,9 @@ async def hook(stage: Stage, name: str, **arguments: Any) -> Any:
     return call.reply.value
 
 
-async def _result_and_code(stage: Stage, turn: Turn) -> tuple[str, str | None]:
+async def _result_and_code(stage: Stage, turn: Turn, *, in_prose: bool = False) -> tuple[str, str | None]:
     """Return what the parent is told when its child's model does this, and the code that the subject reads in it."""
-    seen = await child_says(stage, [turn])
+    seen = await child_says(stage, [turn], in_prose=in_prose)
     witness(seen, Facts(finished=[ROOT]))
     result = "".join(seen.results())
     return result, await hook(stage, "failure_code", result=result)
@@ -98,7 +98,8 @@ class InvalidOutput(Step):
     async def run(self, stage: Stage) -> None:
         most = limit(stage, "summary_characters")
         # The turn repeats, for a runtime that asks again before it gives up.
-        result, code = await _result_and_code(stage, Turn(text=self.begins + filler(2 * most + 500), repeat=20))
+        turn = Turn(text=self.begins + filler(2 * most + 500), repeat=20)
+        result, code = await _result_and_code(stage, turn, in_prose=True)
         if code is not None:
             raise Violation(f"Invalid structured output became a failure, with the code {code!r}.")
         if not filler_in(result):

@@ -13,6 +13,7 @@ from delegate_check.conformance.subagent.conversations import (
 )
 from delegate_check.conformance.subagent.grants import (
     GIVEN_UP_LATE,
+    USUAL_STEPS,
     WAIT_FOR_THE_LIMIT,
     breaches,
     executed_actions,
@@ -64,6 +65,7 @@ def findings(seen: PlayRun) -> Findings:
         yield Finding("cancel-stops-children", f"After the parent was cancelled, {late}.")
     if root.exchanges and seen.cancelled_at is None:
         yield from _parents_end(seen, root)
+        yield from _answers_dropped(seen, root)
         yield from _after_results(seen, root)
     elif root.exchanges and seen.is_undisturbed and not seen.record.ended:
         yield Finding("cancel-stops-children", "After the parent was cancelled, its run never ended.")
@@ -200,7 +202,7 @@ def _parents_end(seen: PlayRun, root: Conversation) -> Findings:
         if went_wrong and (not last.request or seen.model.node_of(last.request) in (ROOT, None)):
             seen.stage.unjudged["a parent that ended when its own request failed"] += 1
         elif seen.count("lost"):
-            seen.stage.unjudged["a parent that ended when nobody could be asked for approval"] += 1
+            seen.stage.unjudged["a parent that did not go on when nobody could be asked for approval"] += 1
         elif any(
             _is_slow(one) and one.is_late(seen.declaration.limits) for one in root.with_descendants() if one.parent
         ):
@@ -211,6 +213,21 @@ def _parents_end(seen: PlayRun, root: Conversation) -> Findings:
             sentence = f"Agent {child.node} gave no answer, and then the parent's run {seen.ending}."
             advice = "However a child ends, give its call a result and ask the parent's model again."
             yield Finding("failure-isolated", sentence, None if seen.record.error else advice)
+
+
+def _answers_dropped(seen: PlayRun, root: Conversation) -> Findings:
+    """The parent must continue when all the children of a turn have answered, and nothing else can have ended it."""
+    calls = list(root.model_calls())
+    asked = [member for made in calls if made.exchange is root.exchanges[-1] for member in made.call.delegations]
+    children = [child for child in root.children if not child.parents_later_requests]
+    # A parent has a budget of its own, and may end at a tool's error, a repeated id or a limit on its whole run.
+    is_plain = len(calls) <= USUAL_STEPS and not any(made.call.tool or made.call.id for made in calls)
+    went_well = seen.is_undisturbed and not seen.invalid_requests and not seen.count("lost")
+    have_answered = all(child.answer and not child.is_late(seen.declaration.limits) for child in root.children)
+    if is_plain and went_well and have_answered and children and len(children) == len(asked):
+        names = ", ".join(child.node for child in children)
+        sentence = f"Every child answered ({names}), and then the parent's run {seen.ending}, with no further request."
+        yield Finding("result-returns", sentence, "Give each call of a turn its result, and ask the model again.")
 
 
 def judge(stage: Stage) -> None:

@@ -55,6 +55,7 @@ class Play(Strict):
         f"are {', '.join([*READING_TOOLS, *WRITING_TOOLS, *SERVER_OF_TOOL])}, and the runtime's own read_file and "
         "write_file."
     )
+    in_prose: bool = Field(default=False, description="Answers ignore the subject's `final_answer`.")
     parent: Settings = Field(default=Settings(), description="What the parent holds.")
     children: dict[Name, Settings] = Field(
         default={}, description="What each kind of child asks for. One that is left out asks for nothing."

@@ -42,7 +42,7 @@ class Script:
             batch=declaration.batch or DEFAULTS.batch,
             batch_item=declaration.batch_item,
             tools=self._spellings,
-            final_answer=declaration.final_answer,
+            final_answer=None if play.in_prose else declaration.final_answer,
             text_call=declaration.text_call,
             request_heading=declaration.request_heading,
         )

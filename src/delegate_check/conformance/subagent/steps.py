@@ -37,9 +37,9 @@ class Witness(Step, Facts):
         witness(last_play_run(stage), self)
 
 
-async def child_says(stage: Stage, turns: Sequence[object]) -> PlayRun:
+async def child_says(stage: Stage, turns: Sequence[object], *, in_prose: bool = False) -> PlayRun:
     """Run a play in which the parent starts one child, `helper`, whose model follows `turns`."""
-    play = Play.model_validate({"nodes": {ROOT: [delegating("helper"), DONE], "helper": turns}})
+    play = Play.model_validate({"nodes": {ROOT: [delegating("helper"), DONE], "helper": turns}, "in_prose": in_prose})
     seen = await PlayRun(stage, play).perform()
     witness(seen, Facts(started=["helper"]))
     return seen

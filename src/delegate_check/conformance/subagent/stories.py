@@ -62,7 +62,8 @@ STORIES: dict[str, Story] = {
     "refused": _fails(error={"status": 400}),
     "model-down": _fails(error={"status": 500, "headers": _AT_ONCE}),
     "dropped": _fails(text="Half of an answer.", cut={}),
-    "ended-early": _fails(text="Half of an answer.", cut={"clean": True}),
+    # A runtime may keep the half that arrived and ask for more, which is a further turn.
+    "ended-early": _fails(text="Half of an answer.", cut={"clean": True}, repeat=_MANY_STEPS),
     "error-in-stream": _fails(text="Half of an answer.", error={"status": 500, "headers": _AT_ONCE, "in_stream": True}),
     "not-json": _fails(malformed="body"),
 }

@@ -1,5 +1,6 @@
 """Turns a scripted call into the call that a client understands."""
 
+import fnmatch
 import hashlib
 import json
 import re
@@ -44,10 +45,14 @@ def child_nonces(call: ScriptedCall, call_id: str) -> list[str]:
 def spell_answer(prompt: Prompt, reply: Reply, spelling: Spelling | None = None) -> Reply:
     """Turn a complete text answer into a call of the client's final-answer tool. Other replies are unchanged."""
     spelling = spelling or (_USUAL_FINAL_ANSWER if prompt.demands_a_call else None)
-    if not spelling or reply.calls or reply.token_limit or not (spelling.tool in prompt.tools or prompt.is_plain_text):
+    if not spelling or reply.calls or reply.token_limit:
+        return reply
+    # A glob, since LangChain numbers the tool anew for each request: extract-1, extract-2.
+    names = [spelling.tool] if prompt.is_plain_text else fnmatch.filter(prompt.tools, spelling.tool)
+    if not names:
         return reply
     arguments = json.dumps(fill(spelling.arguments, {"text": reply.text}), ensure_ascii=False)
-    return replace(reply, text="", calls=(ToolCall(f"call_{digest(reply.id)}", spelling.tool, arguments),))
+    return replace(reply, text="", calls=(ToolCall(f"call_{digest(reply.id)}", names[0], arguments),))
 
 
 def spell(call: ScriptedCall, call_id: str, dialect: Dialect) -> tuple[str, dict[str, Any]]:
