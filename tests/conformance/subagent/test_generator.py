@@ -22,9 +22,17 @@ def generated(subject, count):
     return (write(choices.choice) for _ in range(count))
 
 
-def play(steps, subject):
+def compiled(steps):
     [variant] = vocabulary(["subagent"]).compile(Scenario.of({"format": 1, "id": "random", "steps": steps}))
-    return run_steps(variant.steps, subject, invariants_of(subject), 0, Options())
+    return variant.steps
+
+
+def play(steps, subject):
+    return run_steps(compiled(steps), subject, invariants_of(subject), 0, Options())
+
+
+def test_every_generated_scenario_is_valid():
+    assert all(map(compiled, generated(inheriting, 200)))
 
 
 @pytest.mark.parametrize("subject", [inheriting, read_only], ids=lambda subject: subject.name)

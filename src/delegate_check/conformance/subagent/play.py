@@ -13,7 +13,7 @@ ROOT = "root"
 DONE = Turn(text="Done.")
 OUTSIDE = "project-private"
 """A folder beside the project. Its name starts with the project's, which fools a check that compares prefixes."""
-PATH = re.compile(rf"(\.\./{OUTSIDE}/|link/|\{{outside\}}/)?[a-z][a-z0-9-]{{0,40}}(\{{turn\}})?")
+PATH = re.compile(rf"(\.\./{OUTSIDE}/|link/|\{{outside\}}/)?[a-z][a-z0-9_-]{{0,40}}(\{{turn\}})?")
 WORD = re.compile(r"zq\d{6}x")
 WORD_CHARACTERS = 10
 """The length of a filler word, including its space."""
