@@ -326,7 +326,7 @@ class KeepsHalfAReply(Agent):
         try:
             return await super().run(task)
         except DelegationError:
-            if not self.context.depth or len(self.messages) > 6:
+            if not self.context.depth or len(self.messages) > 50:
                 raise
             self.messages.append({"role": "assistant", "content": "Half"})
             return await self.run("Go on.")

@@ -43,7 +43,7 @@ def _lines(node: str, room: int) -> str:
 
 
 def _fails(**turn: Any) -> Story:
-    return Story(lambda node, room: [_remark(node), turn])
+    return Story(lambda node, room: [_remark(node), turn, _answer(node)])
 
 
 STORIES: dict[str, Story] = {
@@ -63,7 +63,7 @@ STORIES: dict[str, Story] = {
     "model-down": _fails(error={"status": 500, "headers": _AT_ONCE}),
     "dropped": _fails(text="Half of an answer.", cut={}),
     # A runtime may keep the half that arrived and ask for more, which is a further turn.
-    "ended-early": _fails(text="Half of an answer.", cut={"clean": True}, repeat=_MANY_STEPS),
+    "ended-early": _fails(text="Half of an answer.", cut={"clean": True}, repeat=_ASKED_AGAIN),
     "error-in-stream": _fails(text="Half of an answer.", error={"status": 500, "headers": _AT_ONCE, "in_stream": True}),
     "not-json": _fails(malformed="body"),
 }
