@@ -20,7 +20,7 @@ from .model import Played, PlayedModel
 
 def on_cli(name: str, replies: list[Played], *, wrapper: str = "", old_codex: bool = False, **options: Any) -> Outcome:
     """The real codex, claude or opencode, whose model plays the replies. `wrapper` is shell code that runs first."""
-    played = PlayedModel(replies, serves_an_agent=True)
+    played = PlayedModel(replies, serves_an_agent=True, sub_agents=options.pop("sub_agents", {}))
     with _scratch() as scratch, PortMount("model", played) as model:
         cli = RealCli(name, scratch, f"{model.url}/v1", model.token)
         cli.configure("fake/fake-model")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from delegate_check.fakes.model.dialogue import Prompt, Reply, ToolCall
 from delegate_check.fakes.model.server import ModelServer, cut_short, error_response, failing_stream, reply_response
 from delegate_check.fakes.mounts.mount import UsersClock
-from delegate_check.harness.service import Request, Response
+from delegate_check.harness.service import Chunk, Request, Response
 
 _SHELL_TOOLS = {"exec_command": "cmd", "Bash": "command", "bash": "command"}
 
@@ -55,14 +56,18 @@ Played = str | Say | Error | Broken | Silence | Page
 
 
 class PlayedModel(ModelServer):
-    def __init__(self, replies: list[Played], *, serves_an_agent: bool) -> None:
+    def __init__(self, replies: list[Played], *, serves_an_agent: bool, sub_agents: Mapping[str, str] = {}) -> None:
         super().__init__(UsersClock(), Random(0))
         self.replies, self.serves_an_agent = list(replies), serves_an_agent
+        self.sub_agents = sub_agents
+        """The answer to each task that the agent hands to a sub-agent."""
         self.prompts: list[Prompt] = []
 
     async def answer(self, prompt: Prompt, request: Request) -> Response:
         if self.serves_an_agent and not prompt.tools:  # An agent also asks for titles and the like.
             return reply_response(prompt, self._reply(prompt, Say("A title")))
+        if answer := self.sub_agents.get(prompt.messages[-1].text):
+            return reply_response(prompt, self._reply(prompt, Say(answer)))
         self.prompts.append(prompt)
         match played := self.replies.pop(0) if self.replies else Silence():
             case Silence():
@@ -78,7 +83,11 @@ class PlayedModel(ModelServer):
                 return cut_short(reply_response(prompt, self._reply(prompt, Say(text))), clean=clean)
         said = played if isinstance(played, Say) else Say(played)
         await asyncio.sleep(said.after_seconds)
-        return reply_response(prompt, self._reply(prompt, said))
+        response = reply_response(prompt, self._reply(prompt, said))
+        if said.call and "/" in said.call[0]:  # codex offers some tools in a namespace.
+            old, new = f'"name": "{said.call[0]}"', '"namespace": "{}", "name": "{}"'.format(*said.call[0].split("/"))
+            response.chunks = [Chunk(chunk.data.replace(old.encode(), new.encode())) for chunk in response.chunks]
+        return response
 
     def _reply(self, prompt: Prompt, said: Say) -> Reply:
         number, call = len(self.prompts), said.call

@@ -22,7 +22,10 @@ _WORDING = {
     "executor.concurrent-operations": Wording(
         "Calls that run together never swap answers.", "Keep what belongs to one call in its local variables."
     ),
-    "executor.missing-remote": Wording("For work that has vanished, the call gives no answer.", "Raise."),
+    "executor.missing-remote": Wording(
+        "For work that has vanished, the call gives no answer.",
+        "Raise if the work is not found, or its stream ends without a final state. An earlier note is no answer.",
+    ),
     "executor.reason-reaches-the-caller": Wording(
         "The reason for which the work failed is in what the call raises or returns.",
         "Put the worker's own words into the exception's message.",
