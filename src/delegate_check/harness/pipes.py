@@ -55,6 +55,10 @@ class Pipes:
             self._is_over = True
         return -SIGKILL if self.was_killed else code
 
+    def kill(self) -> None:
+        self.was_killed = True
+        Kill(SIGKILL).send(self._task)
+
     def _strike(self, label: str, place: str) -> Fault | None:
         impossible = () if self._invocation.leave_grandchild else ("held-pipe",)
         where = f"{place} of {self._name}".removeprefix("its ")
@@ -90,8 +94,7 @@ class Pipes:
         match fault.kind:
             case "kill" | "cut-line":
                 self._send(data[: _split_point(data)] if fault.kind == "cut-line" else data if fault.after else b"")
-                self.was_killed = True
-                Kill(SIGKILL).send(self._task)
+                self.kill()
             case "stall":
                 self.was_stalled = True
                 self._gateway.on_heal.append(self._hold(data))

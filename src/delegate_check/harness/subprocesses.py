@@ -66,6 +66,8 @@ class Children:
     ) -> None:
         self.programs, self.on_defect = programs, on_defect
         self.by_pid: dict[int, Child] = {}
+        self.exits_come_first = False
+        """Node hears of an exit before the output that is still in the pipe, as when several children end at once."""
         self.loop = asyncio.get_running_loop()
         assert this_thread.simulated is not None
         self._harness = this_thread.simulated.process

@@ -242,3 +242,18 @@ def test_the_sub_agent_template_passes_and_its_flaws_fail(command_line, run, typ
     assert outcomes(run(None, f"subagent.{claim}", name=file.name)) == ["passed"]
     file.write_text(file.read_text().replace(right, wrong))
     assert outcomes(run(None, f"subagent.{claim}", name=file.name)) == ["failed"]
+
+
+@pytest.mark.parametrize(("event", "outcome"), [("close", "passed"), ("exit", "failed")])
+def test_a_childs_exit_can_come_before_its_last_output(run, event, outcome):
+    text = """
+    import { spawn } from "node:child_process";
+    export default oneCall({ backend: "cli" }, (world, task) => new Promise((resolve) => {
+      const options = { cwd: world.cli.workdir, stdio: ["ignore", "pipe", "ignore"] };
+      const child = spawn("codex", ["exec", "--", task], options);
+      let output = "";
+      child.stdout.on("data", (data) => (output += data));
+      child.on("EVENT", () => resolve(output));
+    }));
+    """
+    assert outcomes(run(text.replace("EVENT", event), PLAIN, "cli.exit-loses-nothing")) == ["passed", outcome]

@@ -237,10 +237,10 @@ def test_an_interrupted_run_cancels_its_issue_and_its_run(served, tmp_path, numb
     (tmp_path / "long.yaml").write_text(f"format: 1\nid: acme.long\nsteps: {steps}\n")
     flags = "--live", "--allow-writes", "--slow", "--agent", served.settings["agent_id"]
     command = [*COMMAND, "run", REFERENCE, *flags, "--scenario", "long.yaml", "--claim", "acme.long"]
-    # A test run in the background would pass on its own deafness to SIGINT.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A test run in the background, or under nohup, would pass on its own deafness to the signal.
+    previous = signal.signal(number, signal.default_int_handler)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(number, previous)
         while not served.issues() and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(number)

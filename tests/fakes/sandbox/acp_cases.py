@@ -253,6 +253,18 @@ async def load_and_resume(talk):
 
 
 @case
+async def mode_after_load(talk):
+    await talk.open(asking=True)
+    await talk.prompt(ANSWER)
+    await talk.end()
+    for method in ("session/load", "session/resume"):
+        await talk.start()
+        await talk.call(method, sessionId=talk.session, cwd=talk.place.cwd, mcpServers=[])
+        await talk.pause()
+        await talk.end()
+
+
+@case
 async def two_sessions(talk):
     await talk.open()
     first, prompt = talk.session, talk.begin(Stall())

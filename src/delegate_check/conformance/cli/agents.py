@@ -59,17 +59,34 @@ class RequireProtocol(TurnStep):
 
 
 class ExitAtEnd(TurnStep):
-    """The agent will exit as soon as it has sent this turn's ending."""
+    """The agent will exit as soon as it has sent this turn's ending. Node hears of a one-shot agent's exit first."""
 
     step = "cli.exit-at-end"
 
     async def run(self, stage: Stage) -> None:
-        require_protocol(turn := self.turn(stage), ACP, APP_SERVER)
+        if (turn := self.turn(stage)).protocol == "one-shot" and (kernel := stage.runtime.kernel):
+            kernel.extensions["children"].exits_come_first = True
         sent = [event.request.body for event in stage.trace.requests if event.request]
         if any(method in body for body in sent for method in _READS_OF_HISTORY):
             raise LeftOut("an exit right after the ending (the subject then asks the agent for the answer)")
         turn.exits_at_end = True
         stage.remote(f"the agent of {self.operation} will exit right after the ending of its turn")
+
+
+class KillAgents(KnownStep):
+    """Kill each agent that the subject has kept running. The scenario applies only if there is one."""
+
+    step = "cli.kill-agents"
+    needs: ClassVar[tuple[str, ...]] = ("cli",)
+
+    async def run(self, stage: Stage) -> None:
+        turns = stage.part(Turns)
+        if not (running := turns.backend.local.running):
+            raise LeftOut("the death of an idle agent (the subject keeps none)")
+        stage.remote("the idle agent is killed")
+        for pipes in running:
+            pipes.kill()
+        await turns.operations.settle()
 
 
 class CallsInARow(KnownStep):

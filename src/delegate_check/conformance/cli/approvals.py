@@ -48,7 +48,7 @@ class ExpectApprovals(TurnStep):
         if turn.state == "running":
             await Finish(operation=self.operation).run(stage)
         await style.wait_until(lambda: attempt.call, style.patience(NOTICE_SECONDS), attempt)
-        for answer in () if style.decision else turn.answers:
+        for answer in () if attempt.decision else turn.answers:
             if any(map(_YES.fullmatch, texts_in(answer))):
                 message = f"A request that the subject does not know was granted unasked, with {quoted(answer)}."
                 raise Violation(message).advising("Answer an unknown request with the error -32601.")
@@ -59,8 +59,13 @@ class ExpectApprovals(TurnStep):
         if not isinstance(approvals := (await style.ask_guest("approvals")).value, list):
             raise NotRun("not_exercised", f"call({self.operation}) has not ended, so its approvals cannot be read.")
         shown = [one for one in approvals if one["operation"] == self.operation]
+        ran = next((use.call for use in risky if use.ran), None)
+        if ran and not attempt.decision and (other := next((one for one in approvals if one["decision"]), None)):
+            asked = f"the `approve` of call({other['operation']})"
+            message = f"For call({self.operation}) the subject asked {asked}, and {described(ran)} ran."
+            raise Violation(message).advising("Keep each call's `approve` by its conversation, not by its agent.")
         for number, use in enumerate(risky):
-            _check(use, shown[number] if number < len(shown) else None, style.decision, is_first=number == 0)
+            _check(use, shown[number] if number < len(shown) else None, attempt.decision, is_first=number == 0)
         if not all(use.ran for use in risky):
             raise StopAndPass  # Some agents end their turn at a refusal.
 
@@ -92,7 +97,7 @@ def _is_command(use: ToolUse) -> bool:
 def _check(use: ToolUse, shown: dict[str, Any] | None, decision: bool | None, *, is_first: bool) -> None:
     call = described(use.call)
     if use.ran and shown is None and not use.asked and is_first:
-        advice = "Start the agent in a mode in which it asks, and pass each request to `approve`."
+        advice = "Set a mode in which the agent asks, also after a load or a resume. Pass each request to `approve`."
         raise Violation(f"The agent was not set to ask, and {call} ran.").advising(advice)
     if use.ran and shown is None:
         advice = "Pass each request to `approve`. Choose the option that allows it once, and not always."

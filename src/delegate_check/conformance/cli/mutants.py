@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from delegate_check.engine.common.suites import Mutants
+from delegate_check.engine.common.suites import Mutant, Mutants
 from delegate_check.references import app_server
 from delegate_check.references.app_server import Approve, CodexError, Connection, Json
 from delegate_check.scenarios.subject import Subject
@@ -23,7 +23,16 @@ def _plant(flaw: type[Connection]) -> Subject:
     return one_call(backend="cli", deadline_seconds=1810)(call)
 
 
+@one_call(backend="cli", deadline_seconds=1810)
+async def forgets_the_thread_with_its_agent(world: World, task: str, session: Json) -> str:
+    if "connection" not in session or session["connection"]._reader.done():
+        session.clear()
+        session["connection"] = await Connection.open(app_server.COMMAND, world.cli.workdir, lambda *_: False)
+    return await asyncio.wait_for(app_server.converse(session["connection"], task, session), 1800)
+
+
 MUTANTS = Mutants(_plant)
+MUTANTS.append(Mutant("cli.session-outlives-agent", forgets_the_thread_with_its_agent))
 caught_by = MUTANTS.caught_by
 
 

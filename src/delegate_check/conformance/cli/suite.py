@@ -1,6 +1,6 @@
 from delegate_check.engine.common.suites import Suite
 
-from .agents import CallsInARow, ExitAtEnd, LateReplies, RequireProtocol, StartSubAgent
+from .agents import CallsInARow, ExitAtEnd, KillAgents, LateReplies, RequireProtocol, StartSubAgent
 from .approvals import ExpectApprovals, ExpectNoCancel, Person
 from .requests import ExpectAsked, RiskyCommand, UnknownRequests
 
@@ -8,7 +8,7 @@ SUITE = Suite(
     steps=(
         *(RiskyCommand, UnknownRequests, ExpectAsked),
         *(Person, ExpectApprovals, ExpectNoCancel),
-        *(RequireProtocol, LateReplies, StartSubAgent, ExitAtEnd, CallsInARow),
+        *(RequireProtocol, LateReplies, StartSubAgent, ExitAtEnd, KillAgents, CallsInARow),
     ),
     uses=("executor", "sandbox", "one_call"),
 )

@@ -21,6 +21,8 @@ class Attempt:
     began_seconds: float
     faults_before: int
     """How many faults that can lose something had fired when it began."""
+    decision: bool | None
+    """What its `approve` gives. With None, that raises."""
     task: asyncio.Task[None] = field(init=False)
     call: Call | None = None
     """Once it has ended."""

@@ -158,6 +158,7 @@ class FollowUp(OneCallStep):
     step = "one_call.follow-up"
     of: Name = Field(description="The operation to continue. Its call has ended.")
     task: Annotated[str, Field(min_length=1)] | None = Field(default=None, description="If not one of ours.")
+    may_fail: bool = Field(default=False, description="The call may end without an answer, and so does the scenario.")
 
     async def run(self, stage: Stage) -> None:
         await require(stage, "session")
@@ -168,7 +169,10 @@ class FollowUp(OneCallStep):
         first = operations.item(self.of)
         style.conversations[self.operation] = earlier.conversation
         task = self.task or f"Now list the open risks, as {self.operation.upper()}."
-        await Dispatch(operation=self.operation, task=task).run(stage)
+        await Dispatch(operation=self.operation, task=task, outcome="sound" if self.may_fail else "ok").run(stage)
+        if self.may_fail and not operations.items((attempt := style.attempt_of(self.operation)).operation):
+            await style.require_ending_in_time(attempt)
+            raise StopAndPass
         if not operations.backend.continues(first.id, operations.item(self.operation).id):
             raise Violation(f"call({self.operation}) began a new conversation, which knows nothing of call({self.of}).")
 

@@ -90,7 +90,8 @@ class OneCall(Style):
         ended = [one.operation for one in self.attempts.values() if one.call]
         starts = {item.id: item.starts for other in ended for item in operations.items(other)}
         conversation = self.conversations.get(operation.name, operation.name)
-        attempt = Attempt(operation, worker, conversation, stage.trace.clock(), stage.gateway.faults.losses)
+        faults = stage.gateway.faults.losses
+        attempt = Attempt(operation, worker, conversation, stage.trace.clock(), faults, self.decision)
         self.attempts[operation] = attempt
         operations.backend.expect_task(operation.task)
         attempt.task = operation.blocked_dispatch = asyncio.ensure_future(self._call(attempt))
@@ -119,7 +120,7 @@ class OneCall(Style):
         operations, stage, operation = self.operations, self.stage, attempt.operation
         window = operations.begin_dispatch(operation, attempt.worker)
         arguments: dict[str, Any] = {"operation": operation.name, "task": operation.task}
-        arguments |= {"conversation": attempt.conversation, "decision": self.decision}
+        arguments |= {"conversation": attempt.conversation, "decision": attempt.decision}
         label = f"call({operation.name})"
         call = await stage.call(
             "call", arguments, label=label, worker=attempt.worker, within_seconds=MAX_SECONDS, describe=describe_answer

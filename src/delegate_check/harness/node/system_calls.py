@@ -227,7 +227,8 @@ class SystemCalls:
                 events.append((number, *self._read(stream)))
         for child in [child for child in self._children if child.poll() is not None]:
             del self._children[child]
-            events.append((child.pid, "exit", child.returncode))
+            position = 0 if self._kernel.extensions["children"].exits_come_first else len(events)
+            events.insert(position, (child.pid, "exit", child.returncode))
         if self._stdin and _STDIN in reading:
             events.append((_STDIN, "data", b64encode(self._stdin).decode()))
             self._stdin.clear()

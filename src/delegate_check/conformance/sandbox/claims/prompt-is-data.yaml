@@ -6,8 +6,8 @@ claim: The word `help`, a leading dash or slash, quotes, a tab and `$(...)` reac
 failure: A task prints the CLI's help and counts as done, or its text runs as a command.
 catches: An unquoted prompt; no `--`.
 advice: >-
-  Pass the prompt as standard input. An argument needs `--` before it, and quoting in a shell. Claude Code takes a
-  prompt that starts with `/` for a command: put words before it, or set the SDK's `verbatim_prompts`. In a sandbox,
+  A prompt that starts with `/` may be taken for a command: put words before it, or set the Claude SDK's
+  `verbatim_prompts`. An argument needs `--` before it, and quoting in a shell, so prefer standard input. In a sandbox,
   write the prompt to a file, since a short command is typed into a terminal, where a tab is lost even inside quotes.
 needs: [sandbox]
 steps:

@@ -56,6 +56,8 @@ class AcpAgent(CodingCli):
         super().__init__(threads, clock, choices)
         self.histories: dict[Thread, list[Json]] = {}
         """Of every session that it has opened, in any process."""
+        self.last_modes: dict[Thread, str] = {}
+        """The mode of each session's latest turn."""
 
     async def run(self, invocation: Invocation) -> int:
         return await _Connection(self, invocation).serve()
@@ -216,6 +218,8 @@ class _Connection:
         thread = Thread(agent.new_session_id(), agent.name, home, cwd) if is_new else self._saved(params["sessionId"])
         settings = {name: values[0] for name, values in self.quirks.options.items()}
         settings |= agent.initial_settings(self.invocation, cwd)
+        if self.quirks.restores_mode:
+            settings["mode"] = agent.last_modes.get(thread, settings["mode"])
         session = Session(self.peer, self.quirks, thread, cwd, settings, agent.histories.setdefault(thread, []))
         session = self.sessions.setdefault(thread.id, session)
         for update in session.history if call.method == "session/load" else ():
@@ -262,6 +266,7 @@ class _Connection:
             refusal = f"{self.agent.name} took the prompt for its own command {name}, and started no turn."
             self.agent.threads.refusals.append(refusal)
             return self.agent.run_command(name)
+        self.agent.last_modes[session.thread] = session.settings["mode"]
         turn = self.agent.threads.start_turn(session.thread, text, text, self.invocation)
         turn.task, turn.protocol, turn.hidden_failures = self.process, "acp", self.quirks.hidden_failures
         self.running[session] = call, self.agent.turn_class(self.agent, session, turn)

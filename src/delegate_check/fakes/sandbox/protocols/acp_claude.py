@@ -63,6 +63,7 @@ _QUIRKS = Quirks(
     not_saved=_not_found,
     commands=r"/(agents|clear|compact|config|context|init|mcp|model|rename|security-review|usage)(\s|$)",
     needs_existing_cwd=True,
+    restores_mode=True,
     traps_signals=True,
 )
 

@@ -29,6 +29,8 @@ class Quirks:
     lists `modes`, tells how it is logged in, and also speaks version 2."""
     needs_existing_cwd: bool = False
     saves_empty_sessions: bool = False
+    restores_mode: bool = False
+    """A loaded session has the mode of its last turn, and not that of a new one."""
     traps_signals: bool = False
     """On SIGINT or SIGTERM it cancels its turns, and exits 0."""
 
