@@ -71,7 +71,7 @@ class Terminal:
         verdict = evidence.gate.explanation if out else "This is a repeat, and the evidence is as it was."
         self.line(f"{tally(evidence.claims)}. ", (verdict, "bold red" if evidence.gate.exit_code else "bold green"))
         if out:
-            self.line(f"Evidence: {out}")
+            self.line(f"Evidence: {out / 'evidence.html'}")
 
     def matrix(self, rows: Sequence[Row], provenances: Sequence[Provenance] = ()) -> None:
         for subject, group in groupby(rows, key=lambda row: row.subject):

@@ -137,7 +137,9 @@ def timeline_lines(timeline: Sequence[Moment], *, whole: bool = False) -> list[s
 
 def has_story(row: Row) -> bool:
     """Whether the row has details to show. A blocked row has its cause's timeline, if the cause is not shown."""
-    return row.status in ("failed", "error") or (row.reason in _REASONS_WITH_DETAILS and bool(row.timeline))
+    return row.status in ("failed", "error") or (
+        row.reason in _REASONS_WITH_DETAILS and bool(row.timeline or row.replay)
+    )
 
 
 def notes_of(row: Row) -> list[str]:

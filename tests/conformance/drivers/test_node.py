@@ -224,7 +224,9 @@ def test_init_writes_one_call_that_works_and_its_types(command_line, typescript,
     Path("package.json").write_text(package)
     assert command_line("init", "--language", "TypeScript")[0] == 0
     assert Path(f"delegation_subject.{file}").exists() and "oneCall" in Path("delegate-check.d.ts").read_text()
-    assert command_line("run", "--claim", "one_call.cancel-stops-work", "--jobs=1")[0] == 0
+    claims = "cli.stall-ends" if file == "ts" else "one_call.cancel-stops-work"
+    code, output = command_line("run", "--claim", claims, "--strict")
+    assert code == 0, output
 
 
 @pytest.mark.parametrize(
@@ -257,3 +259,11 @@ def test_a_childs_exit_can_come_before_its_last_output(run, event, outcome):
     }));
     """
     assert outcomes(run(text.replace("EVENT", event), PLAIN, "cli.exit-loses-nothing")) == ["passed", outcome]
+
+
+def test_a_blocked_row_shows_a_cause_that_was_not_selected(command_line):
+    Path("subject.mjs").write_text(
+        IMPORTS + "export default oneCall({ backend: 'model' }, () => Promise.reject('No.'));"
+    )
+    code, output = command_line("run", "subject.mjs", "--claim", "executor.missing-remote", "--jobs=1")
+    assert code == 3 and f"Blocked by {PLAIN}, which fails: call(a) raised Error: No, and no work" in output

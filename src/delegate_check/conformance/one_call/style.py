@@ -142,7 +142,7 @@ class OneCall(Style):
             return
         waited = self.stage.trace.clock() - attempt.began_seconds
         did = attempt.outcome if attempt.call else f"call({attempt.operation.name}) has run for {waited:.0f} s"
-        message, advice = f"{did}, and no work was started.", None if attempt.answered else ""
+        message, advice = f"{did.removesuffix('.')}, and no work was started.", None if attempt.answered else ""
         if why := self.operations.backend.why_no_work():
             message, advice = f"{message} {why[0]}", why[1]
         elif not self.stage.trace.requests:

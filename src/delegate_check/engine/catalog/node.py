@@ -20,7 +20,9 @@ from .drivers import declared_subject
 from .starting import start_once
 
 NODE_FOLDER = Path(__file__).parents[2] / "node"
-_DECLARE = "Export what `oneCall`, `executor` or `subagents` gives."
+_DECLARE = "Write `export default oneCall(...)`, or the same with `executor` or `subagents`."
+_NEEDS_TSX = re.compile(r"Cannot use import statement|Cannot find module|not supported in strip-only mode")
+"""Node's own support for TypeScript refuses these, which tsx runs."""
 
 
 def node_subjects(source: str) -> list[Subject]:
@@ -64,6 +66,10 @@ class _Import(Step):
             failure, target = started.failure, portable(stage.subject.source)
             cause = f"{failure.type}: {failure.message[:1000]}" if failure else f"Its import {started}."
             cause = cause.replace(f"{Path.cwd()}{os.sep}", "")
+            if split_source(target)[0].lower().endswith("ts") and _NEEDS_TSX.search(cause):
+                cause += (
+                    "\nIf the project has no tsx, `npm install --save-dev tsx`: Node runs only a part of TypeScript."
+                )
             raise Violation(f"{(failure and failure.place) or target}: The subject does not load: {cause}")
 
 

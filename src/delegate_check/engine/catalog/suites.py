@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from delegate_check.scenarios.backend import BackendKind
 from delegate_check.scenarios.basics import BASIC_STEPS
-from delegate_check.scenarios.documents import BadInput, did_you_mean
+from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.format import Scenario, read_scenario
 from delegate_check.scenarios.steps import Invariant, Vocabulary
 from delegate_check.scenarios.subject import OwnCheck, Subject
@@ -98,8 +98,8 @@ def find_backend(given: Any) -> WorkKind:
         return vendors_kind(given)
     name, known = given.lower(), folders_with("backend.py")
     if name not in known:
-        hint = did_you_mean(name, known) or f" Use one of {', '.join(known)}, or your own class."
-        raise BadInput(f"Unknown backend `{given}`.{hint}")
+        hint = f"Use one of {', '.join(known)}, or in Python your own class. A local coding agent is `cli`."
+        raise BadInput(f"Unknown backend `{given}`.{did_you_mean(name, known)} {hint}")
     try:
         kind: WorkKind = vars(suite_module(name, "backend"))["BACKEND"]
     except MissingExtra as extra:

@@ -14,6 +14,7 @@ _Flaw = TypeVar("_Flaw", bound=type)
 class Wording:
     claim: str
     advice: str
+    owner: str
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { addAbortSignal, type Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { oneCall } from "delegate-check";
 
@@ -12,11 +13,14 @@ export default oneCall({ backend: "cli", deadlineSeconds: 1800 }, async (world, 
   return askCodex(task, world.cli.workdir, signal);
 });
 
-async function askCodex(task: string, cwd: string, signal: AbortSignal): Promise<string> {
+async function askCodex(task: string, cwd: string, cancel: AbortSignal): Promise<string> {
   const command = ["exec", "--json", "--sandbox", "workspace-write", "-"];
-  const child = spawn("codex", command, { cwd, signal, timeout: 1_790_000 });
+  const signal = AbortSignal.any([cancel, AbortSignal.timeout(1_790_000)]);
+  const child = spawn("codex", command, { cwd, signal });
+  // The limit covers reading too, since a process that codex started may hold the pipes open.
+  const read = (pipe: Readable) => text(addAbortSignal(signal, pipe));
   child.stdin.on("error", () => {}).end(task); // If it has ended already, its output says why.
-  const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
+  const [output, errors] = await Promise.all([read(child.stdout), read(child.stderr), once(child, "exit")]);
   const events = output.split("\n").flatMap((line) => {
     try {
       return [JSON.parse(line)];

@@ -4,7 +4,7 @@ level: must
 owner: collect
 claim: Work that failed, was cancelled or ended without a word is raised, or carries `error_code`.
 failure: An error message is stored as the result.
-catches: An error comment returned as the result.
+catches: An error's text returned as the result.
 advice: Check how the work ended before you read its text.
 steps:
   - variants:
