@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from delegate_check.scenarios.backend import BackendKind
 from delegate_check.scenarios.basics import BASIC_STEPS
-from delegate_check.scenarios.documents import BadInput
+from delegate_check.scenarios.documents import BadInput, did_you_mean
 from delegate_check.scenarios.format import Scenario, read_scenario
 from delegate_check.scenarios.steps import Invariant, Vocabulary
 from delegate_check.scenarios.subject import OwnCheck, Subject
