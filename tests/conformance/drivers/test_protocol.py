@@ -47,7 +47,10 @@ def test_what_the_schema_allows_is_read(answer, outcome):
         ({"id": 1, "results": 1}, "`results` is no field. There are: id, result, error."),
         ({"id": 1, "error": "no"}, "`error`: Input should be an object"),
         ({"id": 1, "error": {}}, "`error.message`: Field required"),
-        ({"id": 1, "error": {"message": "no", "code": "gone"}}, "There are: message, error_code, type, place."),
+        (
+            {"id": 1, "error": {"message": "no", "code": "gone"}},
+            "There are: message, error_code, type, place, details.",
+        ),
         ({"id": 1, "result": 1, "error": {"message": "no"}}, "not both"),
     ],
 )
