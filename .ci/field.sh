@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Fails if docs/field.md differs from the records in field/, or if two quick public programs no longer give what is
-# recorded of them. Needs the dev extra's python on PATH. `make field` runs them all.
+# Fails if docs/reference/field.md differs from the records in field/, or if two quick public programs no longer give
+# what is recorded of them. Needs the dev extra's python on PATH. `make field` runs them all.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

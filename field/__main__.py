@@ -93,14 +93,14 @@ def fixes(names: tuple[str, ...]) -> None:
 @main.command()
 @CHECK
 def page(check: bool) -> None:
-    """Write the figures and tables of docs/field.md from the records."""
+    """Write the figures and tables of docs/reference/field.md from the records."""
     programs = list(listed_programs().values())
     problems = [f"{program.name}: {problem}" for program in programs for problem in pages.problems_of(program)]
     text = pages.updated(pages.PAGE.read_text(encoding="utf-8"), programs)
     if not check:
         pages.PAGE.write_text(text, encoding="utf-8")
     elif text != pages.PAGE.read_text(encoding="utf-8"):
-        problems.append("docs/field.md differs from the records. Run `python -m field page`.")
+        problems.append("docs/reference/field.md differs from the records. Run `python -m field page`.")
     sys.exit("\n".join(problems) or None)
 
 

@@ -1,4 +1,4 @@
-"""Fills the marked parts of docs/field.md, and says where the records do not support it."""
+"""Fills the marked parts of docs/reference/field.md, and says where the records do not support it."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from statistics import median
 
 from .programs import HERE, Matrix, Program, glue_of
 
-PAGE = HERE.parent / "docs/field.md"
+PAGE = HERE.parent / "docs/reference/field.md"
 _VERDICTS = {"confirmed": "confirmed", "deliberate": "deliberate", "glue": "the glue's", "false-alarm": "false alarms"}
 _RANK = ("false-alarm", "confirmed", "deliberate", "glue")
 """A row with several causes counts under the first of these, so that a true failure hides no false alarm."""
@@ -86,7 +86,7 @@ def _programs(programs: list[Program]) -> str:
             why = f"Dropped: {program.dropped}" if program.dropped else "Not run yet"
             rows.append((package, version, program.route, "", why))
             continue
-        name = f"[{package}](../field/programs/{program.name})"
+        name = f"[{package}](../../field/programs/{program.name})"
         route = program.route + " (whole program)" * any(path.suffix == ".args" for path in program.subjects)
         rows.append((name, version, route, _glue(program), "; ".join(map(_result, latest))))
     return _table(("Program", "Version", "Route", "Glue", "Passed/failed/not run"), rows)
@@ -123,7 +123,7 @@ def _faults(programs: list[Program]) -> str:
     lines = []
     for program in filter(_confirmed, programs):
         lines.append(f"- **{program.name}**")
-        script = f"../field/programs/{program.name}/reproduce.py"
+        script = f"../../field/programs/{program.name}/reproduce.py"
         lines += [f"  - {says} ([{name}]({script}), {against})" for name, says, against in _confirmed(program)]
     return "\n".join(lines)
 
