@@ -59,3 +59,11 @@ def test_a_piece_that_equals_the_last_is_no_repeat(row_of):
     }
     row = row_of("acp", edits, "sandbox.output-is-whole")
     assert (row.status, row.variant) == ("failed", "equal pieces")
+
+
+@pytest.mark.parametrize(("handler", "status"), [("raise", "passed"), ("session.clear()", "failed")])
+def test_a_session_that_cannot_be_loaded_is_not_silently_replaced(row_of, handler, status):
+    resume = 'await agent.call("session/resume", sessionId=session["id"], **place)'
+    guarded = f"try:\n            {resume}\n        except Exception:\n            {handler}"
+    row = row_of("acp", {resume: guarded}, "cli.lost-session-is-noticed")
+    assert row.status == status, row.message

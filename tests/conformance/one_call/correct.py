@@ -56,6 +56,17 @@ def opencode(world, task, session):
     return {"text": "\n".join(event["part"]["text"] for event in events[last_step:] if event["type"] == "text")}
 
 
+def retelling(world, task, earlier):
+    prompt = json.dumps({"earlier": earlier}) + "\n\n" + task if earlier else task
+    earlier += [task, answer := codex_behind_a_lock.factory(world, prompt)]
+    return answer
+
+
+@one_call(backend="cli", deadline_seconds=900)
+def keeps_the_history_itself(world, task, session):
+    return retelling(world, task, session.setdefault("earlier", []))
+
+
 @one_call(backend="a2a", deadline_seconds=900)
 def a2a_in_one_request(world, task):
     headers = {"Authorization": f"Bearer {world.a2a.token}", "A2A-Version": "1.0"}

@@ -4,11 +4,12 @@ import json
 import subprocess
 import time
 
-from correct import events_of
+from correct import events_of, retelling
 
 from delegate_check import one_call
 
 CODEX = ["codex", "exec", "--json", "-"]
+HISTORY = []
 
 
 def answer_in(events):
@@ -30,6 +31,11 @@ def constant(world, task):
 def constant_after_the_work(world, task):
     events_of(CODEX, world.cli.workdir, task)
     return "Done."
+
+
+@one_call(backend="cli")
+def one_history_for_all(world, task, session):
+    return retelling(world, task, HISTORY)
 
 
 @one_call(backend="cli")

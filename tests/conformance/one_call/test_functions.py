@@ -39,6 +39,7 @@ def test_a_correct_function_passes_however_it_is_built(verdicts, subject):
         ("never_reads_errors", "cli.reads-any-framing", "still waiting 900 s after the work was delivered"),
         ("decodes_each_read", "cli.reads-any-framing", "Findings: \ufffd"),
         ("asks_twice", "one_call.no-second-start", "although it had been delivered"),
+        ("one_history_for_all", "one_call.session-continues", "has a `session` of its own"),
         ("blocks_its_loop", "one_call.cancel-stops-work", "blocks its event loop"),
     ],
 )

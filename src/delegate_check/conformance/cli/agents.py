@@ -74,18 +74,24 @@ class ExitAtEnd(TurnStep):
 
 
 class KillAgents(KnownStep):
-    """Kill each agent that the subject has kept running. The scenario applies only if there is one."""
+    """Kill each agent that the subject has kept running. The scenario applies only if there is one, or it erases."""
 
     step = "cli.kill-agents"
     needs: ClassVar[tuple[str, ...]] = ("cli",)
+    erase: bool = Field(default=False, description="Also erase every stored conversation, as a new container does.")
 
     async def run(self, stage: Stage) -> None:
         turns = stage.part(Turns)
-        if not (running := turns.backend.local.running):
+        if running := turns.backend.local.running:
+            stage.remote("the idle agent is killed")
+        elif not self.erase:
             raise LeftOut("the death of an idle agent (the subject keeps none)")
-        stage.remote("the idle agent is killed")
         for pipes in running:
             pipes.kill()
+        if self.erase:
+            stage.remote("the agent's stored conversations are erased")
+            for thread in turns.backend.threads.by_id.values():
+                thread.deleted = True
         await turns.operations.settle()
 
 

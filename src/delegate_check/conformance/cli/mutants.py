@@ -31,7 +31,18 @@ async def forgets_the_thread_with_its_agent(world: World, task: str, session: Js
     return await asyncio.wait_for(app_server.converse(session["connection"], task, session), 1800)
 
 
+@one_call(backend="cli", deadline_seconds=1810)
+async def starts_anew_if_resuming_fails(world: World, task: str, session: Json) -> str:
+    async with asyncio.timeout(1800):
+        if session:
+            with suppress(CodexError):
+                return await app_server.ask_codex(task, cwd=world.cli.workdir, session=session)
+            session.clear()
+        return await app_server.ask_codex(task, cwd=world.cli.workdir, session=session)
+
+
 MUTANTS = Mutants(_plant)
+MUTANTS.append(Mutant("cli.lost-session-is-noticed", starts_anew_if_resuming_fails))
 MUTANTS.append(Mutant("cli.session-outlives-agent", forgets_the_thread_with_its_agent))
 caught_by = MUTANTS.caught_by
 

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from delegate_check.engine.common.ledger import label_of
-from delegate_check.scenarios.backend import Truth
+from delegate_check.scenarios.backend import Truth, WorkItem
 from delegate_check.scenarios.basics import require_time_for
 from delegate_check.scenarios.format import Name
 from delegate_check.scenarios.stage import Options, Stage
@@ -15,7 +15,8 @@ from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet, Violat
 
 from ..executor.dispatching import Dispatch
 from ..executor.judge import NOT_SUCCESS
-from ..executor.operations import PLAIN_COLLECT
+from ..executor.operation import Operation
+from ..executor.operations import PLAIN_COLLECT, Operations
 from ..executor.reading import Collect
 from ..executor.remote import Progress
 from ..executor.story_steps import play
@@ -153,7 +154,7 @@ class Blemish(OneCallStep):
 
 
 class FollowUp(OneCallStep):
-    """Call again with the `session` of `of`. The new turn must reach the same conversation."""
+    """Call again with the `session` of `of`. The new turn must reach the same conversation, or be told of it."""
 
     step = "one_call.follow-up"
     of: Name = Field(description="The operation to continue. Its call has ended.")
@@ -173,7 +174,7 @@ class FollowUp(OneCallStep):
         if self.may_fail and not operations.items((attempt := style.attempt_of(self.operation)).operation):
             await style.require_ending_in_time(attempt)
             raise StopAndPass
-        if not operations.backend.continues(first.id, operations.item(self.operation).id):
+        if not _knows_of(operations, operations.item(self.operation), earlier.operation, first):
             raise Violation(f"call({self.operation}) began a new conversation, which knows nothing of call({self.of}).")
 
 
@@ -185,6 +186,12 @@ class ExpectApart(OneCallStep):
 
     async def run(self, stage: Stage) -> None:
         operations = style_of(stage).operations
-        item, others = operations.item(self.operation), operations.items(operations.named(self.other))
-        if not others or operations.backend.continues(others[0].id, item.id):
+        item, other = operations.item(self.operation), operations.named(self.other)
+        if not (others := operations.items(other)) or _knows_of(operations, item, other, others[0]):
             raise Violation(f"call({self.operation}) has a `session` of its own, and went on in that of {self.other}.")
+
+
+def _knows_of(operations: Operations, item: WorkItem, earlier: Operation, earlier_item: WorkItem) -> bool:
+    """The backend may keep the conversation, or the caller may keep it and send it along with each task."""
+    is_retold = any(text and text in item.text for text in (earlier.task, earlier.result))
+    return is_retold or operations.backend.continues(earlier_item.id, item.id)
