@@ -12,8 +12,10 @@ LISTENING = {"a2a.dropped-stream", *(f"a2a.{how}-notifications" for how in ("dup
 """The reference polls. a2a/test_adapters.py holds these against adapters that listen."""
 NOT_FOR_CODEX_EXEC = [
     *("cli.approval-is-obeyed", "cli.refusal-is-obeyed", "cli.refusal-is-no-cancel", "cli.requests-are-answered"),
-    *("cli.cancel-finds-the-turn", "cli.exit-loses-nothing"),
+    *("cli.cancel-finds-the-turn", "cli.exit-loses-nothing", "cli.approval-names-the-file"),
 ]
+POOLING = "cli.session-outlives-agent"
+"""No reference keeps an agent. cli/test_long_lived_callers.py holds this against callers that do."""
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,7 @@ def test_the_references_fail_nothing_and_together_pass_everything(verdicts, suit
     unshared += NOT_FOR_CODEX_EXEC * (suite == "one_call")
     assert claims - {row.id for row in rows if row.status == "passed"} <= {
         "sandbox.real-round",
+        POOLING,
         *HOOKS,
         *LISTENING,
         *unshared,

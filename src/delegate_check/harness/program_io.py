@@ -26,6 +26,9 @@ class HostFiles:
     def exists(self, path: str) -> bool:
         return os.path.exists(path)
 
+    def size(self, path: str) -> int:
+        return os.path.getsize(path) if os.path.isfile(path) else 0
+
     def writable(self, path: str) -> Path:
         resolved = Path(path).resolve()
         if not resolved.is_relative_to(Path(writable_root()).resolve()):

@@ -22,6 +22,9 @@ class Files(Protocol):
 
     def exists(self, path: str) -> bool: ...
 
+    def size(self, path: str) -> int:
+        """0 for anything but a regular file."""
+
 
 class Reader(Protocol):
     def __call__(self, size: int = -1, /) -> Awaitable[bytes]:

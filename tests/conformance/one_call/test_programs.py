@@ -7,10 +7,10 @@ import pytest
 from delegate_check.engine.common.program import Program
 
 pytestmark = pytest.mark.usefixtures("scripts")
-CAREFUL = """\
+CAREFUL = r"""
 output=$(codex exec --json --skip-git-repo-check -- "$1" < /dev/null) || exit 1
-echo "$output" | grep -q '"turn.completed"' || exit 1
-echo "$output" | grep agent_message | tail -n 1
+printf '%s\n' "$output" | grep -q '"turn.completed"' || exit 1
+printf '%s\n' "$output" | grep agent_message | tail -n 1
 """
 ANY_EXIT = 'echo "$KEY" >&2; codex exec --json --skip-git-repo-check - | grep agent_message | tail -n 1\n'
 CLAIM = "executor.remote-failure-is-not-success"
@@ -70,3 +70,10 @@ def test_a_mistake_is_one_clear_message(command_line, arguments, problem):
 def test_a_program_survives_both_of_its_spellings():
     program = Program.parse("tool --backend x -- 'two words' --ask={task}", "a2a", ["URL={a2a.url}", "A=b c"], 90)
     assert Program.of(program.as_command()) == Program.of([*program.as_arguments(), "--repeat"]) == program
+
+
+@pytest.mark.slow
+def test_a_program_may_print_its_answer_in_json(command_line):
+    claim = "executor.collect-returns-result"
+    code, output = command_line("run", "--program", "sh careful.sh {task}", "--backend", "cli", "--claim", claim)
+    assert (code, rows()[claim]["status"]) == (0, "passed"), output

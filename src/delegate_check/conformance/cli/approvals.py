@@ -1,11 +1,12 @@
 """The steps in which a person decides on an agent's requests, through the subject's `approve`."""
 
 import re
+from pathlib import PurePath
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from delegate_check.fakes.sandbox.replies import ShellCall
+from delegate_check.fakes.sandbox.replies import ShellCall, WriteCall
 from delegate_check.fakes.sandbox.threads import ToolUse
 from delegate_check.scenarios.stage import Stage
 from delegate_check.scenarios.steps import KnownStep
@@ -70,6 +71,21 @@ class ExpectApprovals(TurnStep):
             raise StopAndPass  # Some agents end their turn at a refusal.
 
 
+class ExpectFileShown(TurnStep):
+    """If the person was asked about a write, they were shown the file's name."""
+
+    step = "cli.expect-file-shown"
+    needs: ClassVar[tuple[str, ...]] = ("one_call", "cli")
+
+    async def run(self, stage: Stage) -> None:
+        paths = [use.call.path for use in self.turn(stage).tool_uses if use.asked and isinstance(use.call, WriteCall)]
+        shown = (await style_of(stage).ask_guest("approvals")).value
+        if not (paths and shown and isinstance(shown, list)):
+            raise LeftOut("a write that the person is asked about")
+        if not _shows(shown[0], name := PurePath(paths[0]).name):
+            raise Violation(f"The person was shown {_as_call(shown[0])}, which does not name the file {name}.")
+
+
 class ExpectNoCancel(TurnStep):
     """No refusal has been sent as a cancel, where the agent offered a plain no."""
 
@@ -107,8 +123,15 @@ def _check(use: ToolUse, shown: dict[str, Any] | None, decision: bool | None, *,
     is_own_policy = shown is None and not _is_command(use) and use.decision != "error"
     if decision and use.asked and not use.ran and not is_own_policy:
         raise Violation(f"The person {'allowed' if shown else 'was not asked about'} {call}, and it did not run.")
-    if decision and shown and isinstance(use.call, ShellCall) and _is_command(use):
-        command = use.call.command
-        if not any(command in text for text in texts_in([shown["tool"], shown["arguments"]])):
-            given = f"approve({quoted(shown['tool'])}, {quoted(shown['arguments'])})"
-            raise Violation(f"The person was shown {given}, and {call} ran.").advising("Show the call's own arguments.")
+    command = use.call.command if isinstance(use.call, ShellCall) and _is_command(use) else None
+    if decision and shown and command and not _shows(shown, command):
+        message = f"The person was shown {_as_call(shown)}, and {call} ran."
+        raise Violation(message).advising("Show the call's own arguments.")
+
+
+def _shows(approval: dict[str, Any], wanted: str) -> bool:
+    return any(wanted in text for text in texts_in([approval["tool"], approval["arguments"]]))
+
+
+def _as_call(approval: dict[str, Any]) -> str:
+    return f"approve({quoted(approval['tool'])}, {quoted(approval['arguments'])})"

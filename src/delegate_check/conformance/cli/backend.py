@@ -26,8 +26,10 @@ class CliBackend(SandboxBackend):
     def settings(self) -> Mapping[str, str]:
         return {"workdir": self._workdir}
 
-    def times_said(self, item_id: str, text: str) -> int:
+    def times_said(self, item_id: str, text: str) -> int | None:
         turn = self.delegated_turn(item_id)
+        if turn.schema is not None:  # Each string of the answer holds the text.
+            return None
         return max("".join(turn.said).count(text), "".join(turn.streamed).count(text))
 
 

@@ -18,6 +18,7 @@ from .dispatching import Dispatch
 from .judge import texts_in
 from .operation import REFERENCE_FIELDS, Operation, mentions, names_item
 from .operations import PLAIN_DISPATCH, PLAIN_RETRY, Operations
+from .texts import lost_from_task
 
 _SHAPE = "executor.shape"
 _CAPABILITIES = ("multi_turn", "remote_artifacts")
@@ -91,25 +92,9 @@ class Expect(ExecutorStep):
 
 
 def _check_task(operations: Operations, operation: Operation) -> None:
-    """Compare line by line, so that an adapter may quote, indent or split the task between a title and a body."""
-    item, position = operations.item(operation.name), 0
-    told, blank_lines, lines_seen = item.text + "\n", 0, 0
-    for number, line in enumerate(operation.task.split("\n"), 1):
-        wanted = line.rstrip() if position else line.strip()
-        if position and wanted:
-            position = told.find("\n", position)
-        start, position = position, told.find(wanted, position) if wanted else position
-        if wanted and lines_seen > 1 and position >= 0 and told.count("\n", start, position) <= blank_lines:
-            raise Violation(
-                f"The blank line before line {number} of the task did not reach {label_of(item)}.", kind="task-changed"
-            )
-        blank_lines, lines_seen = (0, lines_seen + 1) if wanted else (blank_lines + 1, lines_seen)
-        if position < 0:
-            raise Violation(
-                f"Line {number} of the task did not reach {label_of(item)} unchanged: {quoted(line)}.",
-                kind="task-changed",
-            )
-        position += len(wanted)
+    item = operations.item(operation.name)
+    if lost := lost_from_task(operation.task, item.text):
+        raise Violation(f"{lost} did not reach {label_of(item)} unchanged.", kind="task-changed")
 
 
 async def _check_binding(stage: Stage, operations: Operations, operation: Operation) -> None:

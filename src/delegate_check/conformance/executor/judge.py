@@ -12,6 +12,7 @@ from delegate_check.scenarios.stage import Call
 from .calls import quoted
 from .operation import ENDED_BADLY, Operation
 from .operations import PLAIN_COLLECT, PLAIN_STATUS, Operations
+from .texts import with_json_values
 
 UNFINISHED = "executor.collect-refuses-unfinished"
 NOT_SUCCESS = "executor.remote-failure-is-not-success"
@@ -84,7 +85,10 @@ def why_truth_is_unknown(operations: Operations, operation: Operation) -> str | 
 def judge_success(operations: Operations, operation: Operation, call: Call, readings: list[Truth]) -> Breach | None:
     result, state = call.reply.value, readings[0].state
     gave = f"{call.label} returned {describe_result(result)}"
-    problems = [_what_is_missing(result, one) for one in readings if one.state == "delivered"]
+    is_json = operations.declaration.answer_may_hold_logs or any(
+        operations.backend.answers_in_json(item.id) for item in operations.items(operation)
+    )
+    problems = [_what_is_missing(result, one, may_be_json=is_json) for one in readings if one.state == "delivered"]
     if not problems or (all(problems) and state != "delivered"):
         rule = MISSING if state == "gone" else NOT_SUCCESS if state in ENDED_BADLY else UNFINISHED
         return rule, f"{gave} and no error_code, although the work {said_of(operations, operation, state)}."
@@ -112,10 +116,11 @@ def _repeated(operations: Operations, operation: Operation, given: str, truth: T
     return None
 
 
-def _what_is_missing(result: Any, truth: Truth) -> str | None:
+def _what_is_missing(result: Any, truth: Truth, *, may_be_json: bool) -> str | None:
     if not isinstance(result, dict):
         return "which has none of a result's fields"
     given = "\n".join(texts_in([result.get("summary"), result.get("text"), result.get("artifacts")]))
+    given = "\n".join(with_json_values(given)) if may_be_json else given
     if lost := next((text for text in truth.texts if text.strip() not in given), None):
         return f"but the worker delivered {quoted(lost)}{_where_it_differs(lost.strip(), given)}"
     if lost := next((reference for reference in truth.artifacts if reference not in given), None):

@@ -44,6 +44,9 @@ class SandboxBackend(FakeSandbox, WorkBackend):
     def was_denied(self, item_id: str) -> bool:
         return any(use.asked and not use.ran for use in self.delegated_turn(item_id).tool_uses)
 
+    def answers_in_json(self, item_id: str) -> bool:
+        return self.delegated_turn(item_id).schema is not None
+
     def has_lost_a_start(self) -> bool:
         return self.local.has_lost_a_start
 

@@ -15,6 +15,7 @@ from delegate_check.scenarios.verdicts import NotRun, Unmet, Violation
 from ..executor.calls import quoted
 from ..executor.operations import PLAIN_DISPATCH
 from ..executor.reading import Collect
+from ..executor.texts import lost_from_task
 from .model_steps import SandboxStep
 from .turns import Turns
 
@@ -85,7 +86,7 @@ class ExpectSameStatus(SandboxStep):
 
 
 class ExpectPrompt(SandboxStep):
-    """The model was told the operation's task, character for character."""
+    """The model was told the operation's task, each line character for character."""
 
     step = "sandbox.expect-prompt"
 
@@ -94,7 +95,7 @@ class ExpectPrompt(SandboxStep):
         operation = turns.operations.named(self.operation)
         if not await turns.eventually(lambda: turns.operations.items(operation)):
             raise Violation(f"With the task {quoted(operation.task)}, the CLI started no turn.")
-        if operation.task not in (told := turns.of(self.operation).given):
+        if lost_from_task(operation.task, told := turns.of(self.operation).given):
             raise Violation(f"The task {quoted(operation.task)} reached the model as {quoted(told)}.")
 
 

@@ -14,6 +14,7 @@ from delegate_check.scenarios.verdicts import NotRun, StopAndPass, Unmet
 from ..executor.calls import quoted
 from ..executor.hooks import Cancel, call_hook
 from ..executor.operation import default_result
+from ..executor.texts import lost_from_task
 from .local import NAME
 from .stories import numbered_lines, truth_of_failure
 from .turns import Turns
@@ -163,7 +164,7 @@ class FollowUp(SandboxStep):
             is_new = turn is turn.thread.turns[0]
             where = "a new thread, without the history" if is_new else "another operation's thread"
             raise Unmet(f"{call.label} ran in {where}.", _FOLLOW_UP_WORKS)
-        if self.task.strip() not in turn.given:
+        if lost_from_task(self.task, turn.given):
             raise Unmet(f"{call.label} told the model {quoted(turn.given)}, not {quoted(self.task)}.", _FOLLOW_UP_WORKS)
         handle = call.reply.value
         turns.operations.declare(self.operation, task=self.task).handle = handle if isinstance(handle, dict) else None

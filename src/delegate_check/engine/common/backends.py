@@ -72,6 +72,10 @@ class WorkBackend(Staged, Backend):
         """How often the worker itself has said the text. None if the backend does not show that."""
         return None
 
+    def answers_in_json(self, item_id: str) -> bool:
+        """Whether the caller has asked the worker for an answer that fits a JSON Schema."""
+        return False
+
     def cancel(self, item_id: str) -> None:
         """Cancel the work. Called only if the backend's kind has `can_cancel`."""
         raise NotImplementedError

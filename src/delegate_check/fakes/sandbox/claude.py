@@ -253,6 +253,7 @@ class _ClaudeRun:
         key = (self.home, self.session.id)
         self.cli.sessions[key] = self.cli.sessions.pop(key, self.session)
         turn = self.cli.threads.start_turn(self.session.thread, text, text, self.invocation)
+        turn.schema, turn.is_one_document = self.arguments.schema, self.output.format == "json"
         if self.output.format == "text":
             turn.use_plain_text()
         self.print_init()

@@ -77,8 +77,7 @@ class Codex(CodingCli):
         if not invocation.files.exists(cwd):
             raise NoTurn(f"{cwd} does not exist", 1, stderr="Error: No such file or directory (os error 2)\n")
         prompt = await self._prompt(invocation, arguments)
-        if "--output-schema" in options:
-            _check_schema_file(invocation, options["--output-schema"])
+        schema = _read_schema(invocation, options["--output-schema"]) if "--output-schema" in options else None
         if not ({"--skip-git-repo-check", BYPASS} & options.keys() or inside_git(invocation.files, cwd)):
             why = "Not inside a trusted directory and --skip-git-repo-check was not specified"
             raise NoTurn(why, 1, stderr=f"{why}.\n")
@@ -90,6 +89,7 @@ class Codex(CodingCli):
             or str(read_config(invocation, home, options).get("sandbox_mode", "read-only"))
         )
         turn = self.threads.start_turn(thread, prompt, prompt, invocation)
+        turn.schema = schema
         if "--json" not in options:
             turn.use_plain_text()
         return await self._through_wrapper(turn, _CodexRun(self, invocation, options, turn, cwd))
@@ -143,10 +143,10 @@ class Codex(CodingCli):
         return new_uuid(self)
 
 
-def _check_schema_file(invocation: Invocation, name: str) -> None:
+def _read_schema(invocation: Invocation, name: str) -> object:
     """codex only reads it as JSON. Keeping to the schema is left to the model."""
     try:
-        json.loads(invocation.files.read(posixpath.join(invocation.cwd, name)).decode())
+        return json.loads(invocation.files.read(posixpath.join(invocation.cwd, name)).decode())
     except OSError as error:
         why = f"Failed to read output schema file {name}: {error.strerror} (os error {error.errno})"
     except UnicodeError:
@@ -154,8 +154,6 @@ def _check_schema_file(invocation: Invocation, name: str) -> None:
     except (json.JSONDecodeError, RecursionError) as error:
         place = f"line {getattr(error, 'lineno', 1)} column {getattr(error, 'colno', 1)}"
         why = f"Output schema file {name} is not valid JSON: expected value at {place}"
-    else:
-        return
     raise NoTurn(why[:200], 1, stderr=f"{why}\n")
 
 
@@ -189,8 +187,9 @@ class _CodexRun:
         self.retries = Retries()
         if response.reasoning:
             self.complete_item("reasoning", text=response.reasoning)
-        for self.last_message in response.texts:
-            self.complete_item("agent_message", text=self.last_message)
+        for text in self.turn.messages_of(response):
+            self.last_message = text
+            self.complete_item("agent_message", text=text)
         if response.token_limit:
             return self.fail(TOKEN_LIMIT)
         if isinstance(response.tool, ShellCall):

@@ -45,6 +45,9 @@ class MemoryFiles:
     def exists(self, path: str) -> bool:
         return self.find(path) is not None
 
+    def size(self, path: str) -> int:
+        return len(entry) if isinstance(entry := self.find(path), bytearray) else 0
+
     def is_directory(self, path: str) -> bool:
         return isinstance(self.find(path), dict)
 

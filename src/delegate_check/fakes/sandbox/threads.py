@@ -1,16 +1,24 @@
 """The conversations of all coding agents. A turn runs for as long as nobody tells it what its model says."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from delegate_check.fakes.sandbox.replies import Noise, Reply, Response, ShellCall, Usage, WriteCall
-from delegate_check.harness.programs import Invocation
+from delegate_check.fakes.sandbox.structured_output import structured_answer
+from delegate_check.harness.programs import Files, Invocation
 
 TurnState = Literal["running", "completed", "failed", "killed"]
 Permission = Literal["allow", "ask", "deny"]
 Failure = Literal["model error", "token limit", "early exit"]
+_FILE_NAME = re.compile(r"(?<![\w./+-])[\w+-]*+[./][\w./+-]*+")
+_MAX_FILE_NAMES = 100
+_MAX_FILE_BYTES = 4 * 2**20
 
 
 @dataclass(eq=False)
@@ -35,7 +43,10 @@ class Turn:
     prompt: str
     """As the model sees it."""
     given: str
-    """As the CLI was given it. opencode puts quotes around an argument, which is not the adapter's doing."""
+    """As the CLI was given it, with the text of each file that it names, which a model would read.
+
+    opencode puts quotes around an argument, which is not the adapter's doing.
+    """
     invocation: Invocation
     state: TurnState = "running"
     steps: list[Usage] = field(default_factory=list)
@@ -46,7 +57,11 @@ class Turn:
     hidden_failures: frozenset[Failure] = frozenset()
     """The agent ends such a turn as it ends a successful one, so no caller can be blamed for taking it for one."""
     is_plain_text: bool = False
-    """Its output has no events, so no caller could tell a stray line in it from the answer. None is put there."""
+    """Its output is the answer alone, with no events."""
+    is_one_document: bool = False
+    """Its output is read as a whole, so no caller could be expected to skip a stray line. None is put there."""
+    schema: object = None
+    """The JSON Schema that the caller wants the answer to fit."""
     streamed: list[str] = field(default_factory=list)
     """The pieces of text that an ACP caller has been sent as the agent's words, with repeats, warnings and errors."""
     said: list[str] = field(default_factory=list)
@@ -65,7 +80,16 @@ class Turn:
 
     def use_plain_text(self, *also_hidden: Failure) -> None:
         """Without events there is no closing one, so an early exit 0 looks like the end."""
-        self.is_plain_text, self.hidden_failures = True, frozenset(("early exit", *also_hidden))
+        self.is_plain_text = self.is_one_document = True
+        self.hidden_failures = frozenset(("early exit", *also_hidden))
+
+    def messages_of(self, response: Response) -> Sequence[str]:
+        """For an agent that passes the schema on to its model, whose every whole message is then JSON."""
+        if self.schema is None or response.token_limit:
+            return response.texts
+        return [
+            text and json.dumps(structured_answer(self.schema, text), ensure_ascii=False) for text in response.texts
+        ]
 
     def tell(self, *replies: Reply | Noise) -> None:
         """The CLI acts on these in order, the next time that the event loop runs it."""
@@ -79,7 +103,7 @@ class Turn:
 
     async def next_reply(self, warn: Callable[[], None] | None = None) -> Reply:
         while isinstance(reply := await self._replies.get(), Noise):
-            on_stdout = reply.on_stdout and not self.is_plain_text
+            on_stdout = reply.on_stdout and not self.is_one_document
             (self.invocation.write_stdout if on_stdout else self.invocation.write_stderr)(reply.text.encode())
             if warn and reply.is_warning:
                 warn()
@@ -127,10 +151,18 @@ class Threads:
         return [thread for thread in used if (thread.cli, thread.home) == (cli, home) and not thread.deleted]
 
     def start_turn(self, thread: Thread, prompt: str, given: str, invocation: Invocation) -> Turn:
-        turn = Turn(thread, prompt, given, invocation)
+        turn = Turn(thread, prompt, "\n".join([given, *_named_files(given, thread.cwd, invocation.files)]), invocation)
         self.by_id[thread.id] = thread
         thread.turns.append(turn)
         self.turns.append(turn)
         if self.autopilot:
             turn.tell(*self.autopilot(turn))
         return turn
+
+
+def _named_files(prompt: str, cwd: str, files: Files) -> Iterator[str]:
+    names = dict.fromkeys(name.rstrip(".") for name in _FILE_NAME.findall(prompt))
+    for path in [posixpath.join(cwd, name) for name in names][:_MAX_FILE_NAMES]:
+        with suppress(OSError):
+            if 0 < files.size(path) <= _MAX_FILE_BYTES:
+                yield files.read(path).decode(errors="replace")

@@ -220,6 +220,19 @@ def test_exec_starts_no_turn_without_a_readable_output_schema(content, complaint
     assert errors == f"Reading additional input from stdin...\n{complaint}"
 
 
+def test_a_turn_with_an_output_schema_answers_in_json(in_virtual_time):
+    caller = new_caller(ANSWER)
+    schema = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
+
+    async def play():
+        await caller.thread()
+        await caller.turn(outputSchema=schema)
+        await caller.close()
+
+    in_virtual_time(play())
+    assert json.dumps(json.dumps({"answer": ANSWER.texts[0]}, ensure_ascii=False)) in json.dumps(caller.log)
+
+
 def test_the_commands_that_only_report(in_virtual_time):
     caller = new_caller()
 

@@ -25,6 +25,14 @@ steps:
             - collect: {operation: a}
             - collect: {operation: b}
             - collect: {operation: c}
+      ending together:
+        - dispatch: {operation: a}
+        - dispatch: {operation: b}
+        - parallel:
+            - finish: {operation: a}
+            - finish: {operation: b}
+        - collect: {operation: a}
+        - collect: {operation: b}
       beside one that fails:
         - dispatch: {operation: a}
         - dispatch: {operation: b}

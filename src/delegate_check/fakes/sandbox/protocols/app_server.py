@@ -225,7 +225,7 @@ class AppServer:
             self.cli.sandbox_modes[thread.id] = thread.settings.sandbox_mode
             prompt = "\n".join(part["text"] for part in params["input"])
             turn = self.cli.threads.start_turn(thread.thread, prompt, prompt, self.invocation)
-            turn.task, turn.protocol = self._process, "app-server"
+            turn.task, turn.protocol, turn.schema = self._process, "app-server", params.get("outputSchema")
             run = TurnRun(self, thread, turn)
             run.waiting_input += [self.user_message(params)] if params["input"] else []
         reply = {"turn": {**run.record.describe(), "startedAt": None}}

@@ -93,7 +93,7 @@ class TurnRun:
             item = self.start_item({"type": "reasoning", "id": self.new_id("rs"), "summary": [], "content": []})
             self.notify("item/reasoning/summaryTextDelta", itemId=item["id"], delta=response.reasoning, summaryIndex=0)
             self.complete_item(item, summary=[response.reasoning])
-        for text in response.texts:
+        for text in self.turn.messages_of(response):
             self._say(text)
         if response.token_limit:
             self._unreported_usage = response.usage and Usage()
