@@ -1,6 +1,8 @@
 """What a scripted model answers when its caller demands a value that fits a JSON Schema."""
 
+import json
 import math
+from contextlib import suppress
 from typing import Any
 
 from delegate_check.harness.program_endings import NotModelled
@@ -8,6 +10,14 @@ from delegate_check.harness.program_endings import NotModelled
 _MAX_DEPTH = 16
 _MAX_VALUES = 10_000
 _CONSTRAINTS = {"pattern", "format", "allOf", "not", "if", "multipleOf", "uniqueItems", "prefixItems"}
+
+
+def structured_message(schema: object, text: str) -> str:
+    """The answer as JSON text. A script that wrote a JSON object itself is taken at its word."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(text), dict):
+            return text
+    return json.dumps(structured_answer(schema, text), ensure_ascii=False)
 
 
 def structured_answer(schema: object, text: str) -> Any:

@@ -1,7 +1,6 @@
 """The conversations of all coding agents. A turn runs for as long as nobody tells it what its model says."""
 
 import asyncio
-import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from delegate_check.fakes.sandbox.replies import Noise, Reply, Response, ShellCall, Usage, WriteCall
-from delegate_check.fakes.sandbox.structured_output import structured_answer
+from delegate_check.fakes.sandbox.structured_output import structured_message
 from delegate_check.harness.programs import Files, Invocation
 
 TurnState = Literal["running", "completed", "failed", "killed"]
@@ -87,9 +86,7 @@ class Turn:
         """For an agent that passes the schema on to its model, whose every whole message is then JSON."""
         if self.schema is None or response.token_limit:
             return response.texts
-        return [
-            text and json.dumps(structured_answer(self.schema, text), ensure_ascii=False) for text in response.texts
-        ]
+        return [text and structured_message(self.schema, text) for text in response.texts]
 
     def tell(self, *replies: Reply | Noise) -> None:
         """The CLI acts on these in order, the next time that the event loop runs it."""

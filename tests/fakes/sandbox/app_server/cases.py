@@ -335,7 +335,7 @@ FIRST_CALLS = (
 )
 
 
-@case(ANSWER)
+@case(Response(('{"answer": "The answer."}',)))
 async def settings(caller):
     options = (
         "-c",

@@ -205,7 +205,7 @@ def test_exec_asks_nobody(reply, options, ran, in_virtual_time):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b'{"type": "object"}', ""),
+        (b'{"properties": {"answer": {"type": "string"}}}', ""),
         (None, "Failed to read output schema file s.json: No such file or directory (os error 2)\n"),
         (b"\xff", "Failed to read output schema file s.json: stream did not contain valid UTF-8\n"),
         (b"\xef\xbb\xbf{}", "Output schema file s.json is not valid JSON: expected value at line 1 column 1\n"),
