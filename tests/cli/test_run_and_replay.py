@@ -202,3 +202,11 @@ def test_claims_lists_and_explains(command_line):
     code, printed = command_line("claims", CLAIM)
     assert code == 0
     assert "lose-response" in printed
+
+
+def test_a_replay_uses_the_subject_of_its_own_folder(failed_run, command_line, variation, tmp_path, monkeypatch):
+    assert command_line("replay", REPLAY)[0] == 1
+    (tmp_path / "mended").mkdir()
+    variation(name="mended/adapter.py")
+    monkeypatch.chdir(tmp_path / "mended")
+    assert command_line("replay", tmp_path / REPLAY)[0] == 0

@@ -1,7 +1,5 @@
 """Where subjects come from: Python modules, Node modules, and drivers in any language."""
 
-from functools import cache
-
 from delegate_check.scenarios.documents import BadInput
 from delegate_check.scenarios.loading import is_node_source, load_subjects
 from delegate_check.scenarios.stage import Options
@@ -25,7 +23,6 @@ def find_subjects(source: str) -> list[Subject]:
     return node_subjects(source) if is_node_source(source) else load_subjects(source)
 
 
-@cache
 def find_subject(source: str) -> Subject:
     subjects = find_subjects(source)
     if len(subjects) > 1:
