@@ -26,6 +26,8 @@ from .style import NOTICE_SECONDS, OneCall, with_grace
 
 _LONGEST_WORK_SECONDS = 4 * 3600.0
 _SIGN_SECONDS = 35.0
+_AGENT_SIGN_SECONDS = 65.0
+"""A coding agent prints nothing while one command runs, and a test suite often takes over a minute."""
 _MAX_REQUESTS = 8_000
 _SHORTEST_SILENCE_SECONDS = 45.0
 """An agent may well think for this long, so a limit on silence must be longer unless it is declared."""
@@ -122,7 +124,8 @@ class Last(OneCallStep):
     async def _let_it_last(self, style: OneCall, seconds: float) -> bool:
         """Until the call ends or that time is over. False if playing so long would cost too much."""
         stage, attempt = style.stage, style.attempt_of(self.operation)
-        gap = seconds if self.how == "silent" else min(_SIGN_SECONDS, stage.subject.deadline_seconds / 5)
+        between_signs = _SIGN_SECONDS if style.operations.kind.has_server else _AGENT_SIGN_SECONDS
+        gap = seconds if self.how == "silent" else min(between_signs, stage.subject.deadline_seconds / 5)
         while (left := attempt.began_seconds + seconds - stage.trace.clock()) > 0 and not attempt.call:
             if len(stage.trace.requests) > _MAX_REQUESTS or seconds - left > _LONGEST_WORK_SECONDS:
                 stage.left_out.append(f"work that lasts for over {seconds - left:.0f} s")
