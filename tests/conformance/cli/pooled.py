@@ -18,6 +18,7 @@ class Agent:
     def __init__(self, process):
         self.process, self.ids, self.waiting = process, itertools.count(), {}
         self.inboxes, self.approvers, self.is_gone = {}, {}, False
+        self.changes = {}
         self.reader = asyncio.create_task(self.read())
 
     def send(self, **message):
@@ -63,7 +64,10 @@ class Agent:
             return
         params = message.get("params") or {}
         conversation = params.get("threadId") or params.get("sessionId")
+        if "changes" in params.get("item", {}):
+            self.changes[params["item"]["id"]] = {"changes": params["item"]["changes"]}
         if "id" in message:
+            params |= self.changes.get(params.get("itemId"), {})
             self.send(id=message["id"], **self.answer(message["method"], params, conversation))
         elif conversation in self.inboxes:
             self.inboxes[conversation].put_nowait((message["method"], params))

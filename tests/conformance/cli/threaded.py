@@ -65,7 +65,9 @@ class Agent:
             return {"action": "accept" if self.is_allowed(method, params) else "decline", "content": {}}
         if method in ("item/commandExecution/requestApproval", "item/fileChange/requestApproval"):
             no = "decline" if "decline" in params.get("availableDecisions", ["decline"]) else "cancel"
-            return {"decision": "accept" if self.is_allowed(method, params) else no}
+            items = [event["item"] for name, event in self.events if name == "item/started"]
+            item = next((item for item in items if item["id"] == params["itemId"]), {})
+            return {"decision": "accept" if self.is_allowed(method, item | params) else no}
         return None
 
 

@@ -232,7 +232,7 @@ class SubtypeIsSuccess(ClaudeExecutor):
         return super().error_code(trusted, 0 if results(events) else exit_code, resumed)
 
 
-@caught_by("executor.remote-failure-is-not-success")
+@caught_by("sandbox.needs-closing-event")
 class AnyResultCloses(ClaudeExecutor):
     def error_code(self, events: list[Event], exit_code: int, resumed: str | None) -> str | None:
         return super().error_code(_up_to(events, results(events)[-1:]), exit_code, resumed)
